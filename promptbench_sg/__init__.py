@@ -1,0 +1,1 @@
+"""Evaluate language models by prompting."""

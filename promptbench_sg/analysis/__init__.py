@@ -1,0 +1,1 @@
+"""Metrics, intervals and comparisons, as pure functions of records."""

@@ -1,0 +1,1 @@
+"""Each backend turns requests into responses, and no more."""

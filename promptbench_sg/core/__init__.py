@@ -1,0 +1,1 @@
+"""Frozen types, errors and file helpers. No third-party imports."""

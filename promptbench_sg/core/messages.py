@@ -1,0 +1,134 @@
+"""What is sent to a model, and what comes back."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+Form = Literal["text", "chat"]
+Scoring = Literal["logit", "generate"]
+Finish = Literal["stop", "length", "refusal"]
+Step = tuple[str, tuple[tuple[str, float], ...]]
+"""A generated token, and the likeliest tokens at its position with their log-probabilities."""
+
+
+def _utf8(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Prefix:
+    """All that comes before the question. Items share one object, so it is stored once."""
+
+    form: Form
+    instruction: str = ""
+    shots: tuple[tuple[str, str], ...] = ()
+    """(body, answer) pairs."""
+    separator: str = " "
+    shot_separator: str = "\n\n"
+    size: int = field(init=False, repr=False)
+    """In UTF-8 bytes."""
+    _hash: "hashlib._Hash" = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.form == "text":
+            content = _utf8(self.text())
+            state, size = hashlib.sha256(b"text\0" + content), len(content)
+        else:
+            state, size = hashlib.sha256(b"chat\0"), 0
+            for role, turn in self.turns():
+                content = _utf8(turn)
+                state.update(b"%s %d\0%s" % (role.encode(), len(content), content))
+                size += len(content)
+            state.update(b"question\0")
+        object.__setattr__(self, "_hash", state)
+        object.__setattr__(self, "size", size)
+
+    def text(self) -> str:
+        """The text form, up to the question's first character."""
+        parts = [self.instruction] if self.instruction else []
+        parts += [body + self.separator + answer for body, answer in self.shots]
+        return "".join(part + self.shot_separator for part in parts)
+
+    def turns(self) -> list[tuple[str, str]]:
+        """The chat form, as (role, content)."""
+        turns = [("system", self.instruction)] if self.instruction else []
+        for body, answer in self.shots:
+            turns += [("user", body), ("assistant", answer)]
+        return turns
+
+    def digest(self, question: str = "") -> str:
+        """A hash of the whole prompt's bytes, wherever the prefix ends and the question starts."""
+        state = self._hash.copy()
+        state.update(_utf8(question))
+        return state.hexdigest()
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """Score `choices` after the prompt, or generate a reply to it."""
+
+    prefix: Prefix
+    question: str
+    scoring: Scoring
+    choices: tuple[str, ...] = ()
+    """The texts to score. In generation, the only replies allowed; empty for a free reply."""
+    max_tokens: int | None = None
+    """The room that the template asks for its answer."""
+    repeat: int = 0
+
+    def text(self) -> str:
+        return self.prefix.text() + self.question
+
+    def messages(self) -> list[dict[str, str]]:
+        """The prompt as chat messages. The text form is a single one."""
+        if self.prefix.form == "text":
+            return [{"role": "user", "content": self.text()}]
+        turns = [*self.prefix.turns(), ("user", self.question)]
+        return [{"role": role, "content": content} for role, content in turns]
+
+    def continuations(self) -> list[str]:
+        """Each choice as it follows the prompt."""
+        separator = self.prefix.separator if self.prefix.form == "text" else ""
+        return [separator + choice for choice in self.choices]
+
+    def with_shots(self, count: int) -> "Request":
+        """Keeps the first shots, so that a trimmed prompt still shares its start with others."""
+        if count >= len(self.prefix.shots):
+            return self
+        return replace(self, prefix=replace(self.prefix, shots=self.prefix.shots[:count]))
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    """A model's raw answer, as the cache holds it."""
+
+    text: str | None = None
+    finish: Finish = "stop"
+    logprobs: tuple[float, ...] | None = None
+    """Exact scoring: the summed log-probability of each choice, in the request's order."""
+    token_counts: tuple[int, ...] | None = None
+    steps: tuple[Step, ...] | None = None
+    """Scoring on a hosted API, which reveals only the top tokens along its own reply."""
+    input_tokens: int = 0
+    """All of them, those read from and written to the provider's prompt cache included."""
+    output_tokens: int = 0
+    """All of them, reasoning included."""
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
+    cost_usd: float | None = None
+    shots_used: int | None = None
+    version: str | None = None
+    """The model version that the provider reported."""
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """One item as a template renders it."""
+
+    text: str
+    choices: Mapping[str, str]
+    """Label -> the text that the model should give. Numeric tasks: points on the scale."""
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    """Label -> another text that clearly names it, such as a lettered option's own words."""

@@ -1,0 +1,51 @@
+"""The outcome for one item in one cell."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from promptbench_sg.core.messages import Finish, Prefix, Question
+from promptbench_sg.core.task import Gold
+
+Status = Literal["ok", "unparsed", "refused", "truncated", "failed"]
+PROBLEMS: tuple[Status, ...] = ("unparsed", "refused", "truncated", "failed")
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """Holds all that it takes to decide the item again, so rescoring needs no cache."""
+
+    id: str
+    gold: Gold
+    prediction: str | float | None = None
+    status: Status = "failed"
+    reply: str | None = None
+    finish: Finish = "stop"
+    logprobs: Mapping[str, float | None] | None = None
+    """Label -> summed log-probability; None outside a hosted API's top-k."""
+    token_counts: Mapping[str, int] | None = None
+    prior: Mapping[str, float | None] | None = None
+    """The same scores for calibration's content-free prompt."""
+    confidence: float | None = None
+    """The prediction's probability among the choices, after normalisation and calibration."""
+    error: str | None = None
+    group: str = ""
+    cluster: str = ""
+    categories: tuple[str, ...] = ()
+    content: str = ""
+    """A hash of the item's fields and gold. Only items with equal content are paired."""
+    shots_used: int | None = None
+    cost_usd: float | None = None
+    """What the response cost when it was bought, in this run or an earlier one."""
+    keys: tuple[str, ...] = ()
+    """The cache entries used."""
+    prefix: Prefix | None = None
+    question: Question | None = None
+    """None, like `prefix`, for predictions made elsewhere."""
+
+    @property
+    def correct(self) -> bool | None:
+        """None where right and wrong do not apply: no gold, no answer at all, or a number."""
+        if self.gold is None or self.status == "failed" or isinstance(self.gold, float):
+            return None
+        return self.prediction in (self.gold if isinstance(self.gold, tuple) else (self.gold,))

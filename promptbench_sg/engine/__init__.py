@@ -1,0 +1,1 @@
+"""The plan and its execution: cache, retries, concurrency, budget and batch jobs."""

@@ -1,0 +1,1 @@
+"""Templates, the choice of shots, and their assembly into prompts."""

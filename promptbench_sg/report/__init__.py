@@ -1,0 +1,1 @@
+"""Terminal output, HTML, tables and submission files. Reads finished runs only."""

@@ -1,0 +1,1 @@
+"""From a stored response to a label: ranking, calibration and answer parsing."""

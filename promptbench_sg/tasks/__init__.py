@@ -1,0 +1,1 @@
+"""Task definitions, readers of the data formats, and download."""
