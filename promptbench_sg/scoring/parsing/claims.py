@@ -1,0 +1,115 @@
+"""Judge how firmly a sentence puts forward each answer it mentions."""
+
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+from . import cues
+from .mentions import Answer, Finder, Mention
+from .sentences import PLACEHOLDER, Sentence
+
+_CONTEXT = 160  # characters read on each side of a mention, which keeps the work linear
+
+
+class Force(IntEnum):
+    PASSING = 1  # "It uses the word in a different way."
+    STATED = 2  # "The review is positive."
+    CONCLUDED = 3  # "So the review is positive."
+    ALONE = 4  # "Positive."
+    DECLARED = 5  # "Answer: positive"
+
+
+class Claim(NamedTuple):
+    answer: Answer | None
+    force: Force
+
+
+def claims(sentence: Sentence, previous: str, finder: Finder) -> Iterator[Claim]:
+    """Yield what the sentence claims; `previous` is the text of the sentence before it."""
+    text, position = sentence.text, -1
+    heading = previous[-_CONTEXT:] + "\n" if cues.HEADING.search(previous[-20:]) else ""
+    for index, mention in enumerate(sentence.mentions):
+        position = text.index(PLACEHOLDER, position + 1)
+        before = text[max(0, position - _CONTEXT) : position]
+        after = text[position + 1 : position + 1 + _CONTEXT]
+        if sentence.is_item and index == 0:
+            if cues.ENDORSED.match(after):
+                yield Claim(mention.answer, Force.CONCLUDED)
+        elif not _is_only_entertained(before, after) and (
+            claim := _claim(mention, heading, before, after, finder)
+        ):
+            yield claim
+
+
+def _is_only_entertained(before: str, after: str) -> bool:
+    """Tell whether the mention is asked about, supposed, hedged or conceded."""
+    if after.endswith("?") and not (cues.CLAUSE_BREAK.search(after) and not before):
+        return True
+    return bool(
+        cues.SUPPOSED.search(before)
+        or cues.SUPPOSED_AFTER.match(after)
+        or cues.CONCEDED.search(before)
+        or cues.HEDGED.search(_clause(before))
+        or cues.DISMISSED.match(after)
+        and not cues.REJECTED.match(after)
+    )
+
+
+def _claim(mention: Mention, heading: str, before: str, after: str, finder: Finder) -> Claim | None:
+    clause = _clause(before)
+    negators = list(cues.NEGATOR.finditer(clause))
+    is_rejected = bool(cues.REJECTED.match(after))
+    if negators or is_rejected:
+        if negators and (
+            is_rejected or not cues.PLAIN_NEGATION.fullmatch(clause, negators[0].start())
+        ):
+            return None
+        other = finder.opposite(mention.answer)
+        return None if other is None else Claim(other, _force_in_prose(before, after))
+
+    force = _force(mention, heading, before, after)
+    if mention.is_list:
+        # Listing the options is an echo, unless the list is given as the answer.
+        if force < Force.STATED or after.startswith(":"):
+            return None
+        return Claim(None, min(force, Force.CONCLUDED))
+    if force is Force.PASSING and mention.needs_cue:
+        return None
+    return Claim(mention.answer, force)
+
+
+def _force(mention: Mention, heading: str, before: str, after: str) -> Force:
+    ends_phrase = cues.NOTHING_AFTER.match(after)
+    if cues.DECLARED.search(heading + before) and not after.startswith("'s"):
+        return Force.DECLARED
+    if ends_phrase and cues.NOTHING_BEFORE.fullmatch(before):
+        return Force.ALONE
+    if cues.ENDORSED.match(after):
+        return Force.CONCLUDED
+    if after.startswith(" that ") and not cues.CONCLUDING.search(before):
+        return Force.PASSING  # "It is true that" grants a point more often than it answers
+    if ends_phrase and cues.ONLY_CONCLUDING.search(before):
+        return Force.CONCLUDED
+    stands_apart = ends_phrase and not _clause(before).strip() and len(after) < 2
+    is_corrected = ends_phrase and cues.CORRECTION.search(before)
+    if cues.PREDICATED.search(before) or mention.self_evident or stands_apart or is_corrected:
+        return _force_in_prose(before, after)
+    if not mention.needs_cue and (
+        cues.CONCLUDING.search(before) or cues.ABOUT_THE_WHOLE.match(before)
+    ):
+        return _force_in_prose(before, after)
+    return Force.PASSING
+
+
+def _force_in_prose(before: str, after: str) -> Force:
+    if cues.OVERALL_AFTER.match(after):
+        return Force.CONCLUDED
+    contrast = cues.CONTRAST.search(after)
+    if contrast and PLACEHOLDER in after[contrast.end() :]:
+        return Force.PASSING  # what follows "but" outweighs it
+    return Force.CONCLUDED if cues.CONCLUDING.search(before) else Force.STATED
+
+
+def _clause(before: str) -> str:
+    """Return the part of the mention's own clause that comes before it."""
+    return cues.CLAUSE_BREAK.split(before.removesuffix("("))[-1]

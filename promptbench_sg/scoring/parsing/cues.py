@@ -1,0 +1,144 @@
+"""The wording that shows what a sentence does with the answer it mentions.
+
+The patterns run on short stretches of lower-case text in which each mention is replaced by "§".
+Those that end in \\Z read what comes before a mention; the others read from where it ends.
+"""
+
+import re
+
+_ANSWER = (
+    r"(?:answer|ans|label|verdict|choice|option|classification|class|category|prediction|decision"
+    r"|conclusion|response|result|output|judge?ment|assessment|selection|guess|pick|score|rating"
+    r"|respuesta|réponse|antwort|resposta|risposta|ответ)"
+)
+_FIELD = rf"(?:{_ANSWER}|sentiment|similarity|relation|relationship|entity|overall|final|tl;dr)"
+_ADVERB = (
+    r"(?:(?!partly|partially|only|hardly|barely|rarely|initially)\w{3,14}ly|therefore|thus|indeed"
+    r"|still|then|most|more|very|quite|overall|also|just|best|now|here|probably)"
+)
+_LEAD_IN = (
+    rf"(?:[^\w§]|\b(?:{_ADVERB}|an?|the|option|choice|letter|answer|alternative|label|number|that"
+    r"|about|around|approximately|roughly|one of|clear|definite|resounding|solid|strong|firm)\b)"
+    r"{0,12}"
+)
+_IS = r"(?: is| are| was|'s|'re| be| seems| appears| remains| sounds| looks| feels| as)"
+_I = rf"\b(?:i|we)(?:'d|'ll|'m| would| will| am| must| can| have to| {_ADVERB}){{0,3}}"
+_GOOD = (
+    r"(?:correct|right|best|better|appropriate|fair|reasonable|answer|my (?:final )?\w+"
+    r"|(?:more|most|far more|much more) \w+|likelier|makes (?:the )?(?:more|most) sense)"
+)
+
+
+def _before(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?:{pattern}){_LEAD_IN}\Z")
+
+
+# Declaring an answer
+NOTHING_BEFORE = re.compile(
+    r"(?:[^\w§]|\b(?:the|option|choice|letter|well|sure|ok|okay|hmm+|um|ah|oh|probably|likely|most"
+    r"|definitely|clearly|certainly|absolutely|mostly|technically|generally|about|around|roughly"
+    r"|approximately|assistant|an?)\b)*+"
+)
+NOTHING_AFTER = re.compile(
+    r" ?(?:\Z|[^\w\s§']|§)|です|だ| (?:because|since|as|given|based|according|due|the|it|this"
+    r"|there|they|he|she|you|i|both|but|on (?:a|the)|explanation|reason|reasoning)\b"
+)
+DECLARED = _before(
+    rf"\b{_FIELD}(?: ?\([^()]{{0,40}}\)?| §)? ?(?::|=|->| -|\n)(?: ?it(?: is|'s))?"
+    rf"|\b{_ANSWER}(?: (?:to|for|here|of|between|that|i|in|on|from)\b[^:;]{{0,90}}?)?"
+    rf"(?: {_ADVERB})?(?:{_IS}| (?:would|should|must|has to|will|seems to|appears to) be)"
+    rf"|{_I} (?:say|choose|pick|select|answer|go with|going with|go for|conclude|vote|guess"
+    r"|lean(?: towards?)?|opt for)"
+    rf"|{_I} (?:rate|give|score|assign|classify|label|put|call)\b[^.:;§]{{0,70}}?"
+    r"|§ ?(?:\):?|\?) ?:|\A[aq]:|答案[是为為]?|答え[はわ]?|回答|정답은?"
+)
+ENDORSED = re.compile(
+    rf"\)?(?:(?: is| seems| would be| appears)(?: to be)?(?: {_ADVERB})?(?: the)? {_GOOD}\b"
+    r"| (?:makes (?:the )?(?:more|most) sense|fits (?:best|better)|(?:best|better) \w+s\b)"
+    r"|[ .:(-]{1,4}(?:correct\b(?! \w)|[✓✔✅]))"
+)
+PREDICATED = _before(
+    rf"{_IS}|:|=|->|\b(?:refers? to|stands? for|means|says?|choose|select|with|at|expresses"
+    r"|conveys|indicates|suggests|shows|have|has|leans?|deserves|gets|warrants|merits)"
+    r"|\b(?:score|rating|similarity|case|example) of|は|[是为]"
+)
+CONCLUDING = re.compile(
+    r"\b(?:so(?! (?:far|much|many|that))|therefore|thus|hence|overall|ultimately|consequently|final"
+    r"|in (?:conclusion|summary|short)|on balance|all in all|accordingly|as a result"
+    r"|(?:this|that|which) (?:means|makes)|making (?:it|this))\b|->"
+)
+ONLY_CONCLUDING = _before(CONCLUDING.pattern)
+OVERALL_AFTER = re.compile(r"(?: \w+)?,? (?:overall|on balance|on the whole)\b")
+ABOUT_THE_WHOLE = re.compile(
+    r"(?:based on [^,]{1,60}, )?(?:it|this|they|(?:the|this|these) (?:overall |two )?(?:sentiment"
+    r"|review|hypothesis|statement|claim|premise|relationship|meanings?|word|sentences?|questions"
+    r"|tone|similarity|placeholder|(?:more|most) \w+ \w+))\b(?! (?:\d|one|says|states|mentions))"
+)
+EMPTY_FIELD = re.compile(
+    r"\W{0,4}(?:(?:so|thus|therefore),? )?(?:the |my )?(?:final )?answer(?::| is)"
+)
+HEADING = re.compile(rf"(?:\b{_FIELD}:?|\b(?:is|be|as|so|therefore|thus)[:,]?)\Z")
+
+# Holding it back
+CLAUSE_BREAK = re.compile(
+    r"[,;:()]| - |\b(?:but|because|since|so|and|yet|however|therefore|thus|which|hence)\b"
+)
+SUPPOSED = re.compile(
+    r"\b(?:if(?! (?:i had|i must|i have to|forced|anything|pressed|we (?:look|read|compare)))"
+    r"|unless|whether|suppose|supposing|otherwise|in case)\b(?:(?!\b(?:but|so|since)\b)[^;])*\Z"
+)
+SUPPOSED_AFTER = re.compile(
+    r"\)?,? otherwise| (?:only )?(?:if|when|unless)\b|, (?:only )?(?:if|when)\b.*§"
+    r"|\)? (?:would|could|might) (?!be (?:the|my|more|most|best|better|correct|appropriate|fair))"
+    r"| (?:means|requires|refers to|applies when)\b|: ?[\d.]+%?(?:,|\Z)"
+    r"| (?:would be|is) [^,;]{1,50} (?:if|when)\b"
+)
+HEDGED = re.compile(
+    r"\b(?:could|might|may|can(?! (?:not|conclude|say|infer|see|be (?:classified|concluded)))"
+    r"|maybe|perhaps|possibly|either|tempt\w+|at first|initially|first (?:thought|glance|instinct)"
+    r"|(?:wrong|incorrect|other|opposite) (?:answer|option|choice|label)|some(?:one| people)? (?:would )?"
+    r"(?:say|argue|think)|between(?! the)|rather than|instead of|than|unlike|as opposed to|to be considered"
+    r"|(?:reply|respond|answer) (?:only )?with|asked|options|choices|labels|partly|partially)\b"
+)
+CONCEDED = re.compile(
+    r"\b(?:although|though|while|whilst|despite|in spite of|even if|aside from|apart from|granted"
+    r"|admittedly|at first glance|on the surface)\b,?[^,;]*\Z"
+)
+CONTRAST = re.compile(r"\b(?:but|yet|however)\b")
+NEGATOR = re.compile(
+    r"\b(?:not|never|non|no(?! (?:doubt|question))|nor|neither|without(?! (?:a )?doubt)|nothing"
+    r"|hardly|far from|lacks?|rules? out|eliminate|pas|nicht|kein\w*|não|не)\b|[不非没]"
+)
+PLAIN_NEGATION = re.compile(
+    r"(?:not|non|不)(?:[ -]+(?:an?|the|be|been|being|used|use|in|with|have|share|carry|mean|think"
+    r"|believe|it|it's|this|that|they|is|are|answer|review|hypothesis|statement|meanings|option"
+    r"|at all|logically|directly|actually|really|considered|seem|to))*+[ (-]*"
+)
+REJECTED = re.compile(
+    r"\)?(?: (?:is|seems|would be)|[ .:(-]{1,3}) ?(?:\w+ly )?(?:incorrect|wrong|unlikely|implausible"
+    r"|less \w+|ruled out|not (?:the )?(?:correct|right|plausible|likely|answer|best))\b"
+)
+DISMISSED = re.compile(
+    r"\)? (?:is not|does not (?:fit|apply|make|explain|follow))\b|ではない|ではありません"
+)
+
+# Changing one's mind
+CORRECTION = re.compile(
+    r"(?:\A\W{0,3}|[,;(-] ?|\b(?:but|no|hmm|oh) )(?:wait|actually(?=[,:]| §| it| the answer| i\b)"
+    r"|hold on|on (?:second thoughts?|reflection|closer \w+)|correction|i meant?\b|scratch that|oops"
+    r"|sorry(?=,)|or rather|make that|let me (?:re-?\w+|correct|think again)|(?:upon|after) re-?\w+"
+    r"|re-?reading|i was wrong|my mistake|i misread|i take that back)"
+)
+RETRACTION = re.compile(
+    r"\b(?:(?:that|this)(?:'s| is| was) (?:wrong|incorrect|not (?:right|correct))|i was wrong"
+    r"|scratch that|i take that back|my mistake|i misread)\b"
+)
+DOUBT = re.compile(
+    r"\b(?:(?:can not|unable to|impossible to|hard to|difficult to|no way to) (?:\w+ly )?"
+    r"(?:tell|say|decide|determine|choose|know|answer|pick|give|rate)"
+    r"|not (?:sure|certain)|do not know|equally|could go either way|depend(?:s|ing) on)\b"
+)
+PLANNING = re.compile(
+    r"\b(?:let me|let's|let us|(?:i|we) (?:\w+ )?(?:need|have|want) to|to (?:decide|determine|check)"
+    r"|consider(?:ing)?|step \d|first,|looking at)"
+)

@@ -1,0 +1,67 @@
+"""Cut off the further examples that a base model invents after it has answered."""
+
+import re
+
+from . import cues
+from .claims import Force
+from .markup import plain
+from .mentions import Finder
+from .verdict import verdict
+
+_NEXT_EXAMPLE = re.compile(
+    r"(?:^[ *#]{0,6}|(?<= )(?=(?-i:[A-Z])))"
+    r"(?:(?P<task>passage|question|q|human|user|problem)|premise|hypothesis|sentence|review|text"
+    r"|context|paragraph|input|word|query|title|article|example|statement|tweet|instruction)"
+    r" ?[\dAB]{0,2}\*{0,2}:",
+    re.IGNORECASE | re.MULTILINE,
+)
+_FIELD_LINE = re.compile(r"^[\w ]{1,24}:|\?", re.MULTILINE)
+_ARGUES = re.compile(
+    r"\b(?:therefore|thus|hence|let me|let's|step|the (?:passage|premise|hypothesis|reviewer))\b"
+    r"|^(?:however|but|so)\b",
+    re.MULTILINE,
+)
+_FINAL = re.compile(r"\b(?:final|corrected|revised) (?:answer|score|label|verdict)")
+_MOST_HEADERS = 12  # each one tried costs a reading of the text before it
+
+
+def without_run_on(text: str, finder: Finder) -> str:
+    """Return the text up to where a new example starts, if one does."""
+    first_line, _, rest = text.lstrip("\n").partition("\n")
+    if rest and _is_followed_by_example(first_line, plain(rest).lower(), finder):
+        return first_line
+    for header in list(_NEXT_EXAMPLE.finditer(text))[:_MOST_HEADERS]:
+        head, tail = text[: header.start()], text[header.start() :]
+        if not head.strip() or _revises(head.lower(), plain(tail).lower()):
+            continue
+        # A leading space shows a base model going on from "Answer:", whatever it answered.
+        if header["task"] and text.startswith(" ") and head.endswith("\n\n"):
+            return head
+        claim = verdict(plain(head), finder)
+        opens_paragraph = header["task"] and head.endswith("\n\n") and claim.answer is not None
+        if claim.force >= Force.CONCLUDED or opens_paragraph:
+            return head
+    return text
+
+
+def _is_followed_by_example(first_line: str, rest: str, finder: Finder) -> bool:
+    """Recognise an example by its layout alone, since its passage may have no header."""
+    if not _FIELD_LINE.search(rest) or _revises(first_line.lower(), rest):
+        return False
+    opening = plain(first_line)
+    mentions = finder.mentions(opening)
+    if not mentions or mentions[0].start > 1 or len(opening) - mentions[-1].end > 1:
+        return False
+    next_line = rest.partition("\n")[0]
+    if any(mention.start <= 1 for mention in finder.mentions(next_line)) and "\n" in rest:
+        return False  # the options, echoed one a line
+    if verdict(opening, finder).force < Force.ALONE or next_line.startswith(("answer", "score")):
+        return False
+    return first_line.startswith(" ") or not _ARGUES.search(rest)
+
+
+def _revises(head: str, tail: str) -> bool:
+    """Tell whether the tail goes back over the head's answer instead of starting afresh."""
+    if _FINAL.search(tail) and not _FINAL.search(head):
+        return True
+    return any(cues.CORRECTION.match(line) for line in tail.split("\n"))

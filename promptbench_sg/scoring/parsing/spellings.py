@@ -1,0 +1,59 @@
+"""Other ways to write a choice's text, and the answers models give that were not offered."""
+
+from collections.abc import Iterator
+
+_ENTAILS = ("entailment", "entails", "entail", "entailed", "entailing")
+_NOT_ENTAILS = tuple(
+    f"{negation} {form}"
+    for negation in ("not", "non", "no", "not necessarily", "not an", "not be", "fails to")
+    for form in _ENTAILS
+)
+_NEUTRAL = (
+    "neither positive nor negative",
+    "neither negative nor positive",
+    "neither entails nor contradicts",
+    "neither contradicts nor entails",
+    "neither entailed nor contradicted",
+    "neither entailment nor contradiction",
+)
+_FAMILIES = (
+    _ENTAILS,
+    (*_NOT_ENTAILS, "nonentailment", "notentailment"),
+    ("contradiction", "contradicts", "contradict", "contradicted", "contradictory"),
+    ("neutral", *_NEUTRAL),
+    ("neither", "neither true nor false", "neither false nor true"),
+    ("positive", "positively"),
+    ("negative", "negatively"),
+    ("same", "identical"),
+    ("different", "differently", "differ", "differs"),
+    ("duplicate", "duplicates"),
+    ("not duplicate", "not duplicates", "non duplicate", "non duplicates"),
+    ("paraphrase", "paraphrases"),
+    ("not paraphrase", "not paraphrases", "not a paraphrase", "non paraphrase"),
+    ("not equivalent", "non equivalent", "nonequivalent", "inequivalent"),
+    ("unacceptable", "not acceptable"),
+    ("ungrammatical", "not grammatical"),
+    ("yes", "yeah", "yep"),
+    ("no", "nope"),
+    ("是", "是的"),
+)
+_FAMILY_OF = {spelling: family for family in _FAMILIES for spelling in family}
+_ORDINALS = {"A": "first", "B": "second", "C": "third", "D": "fourth"}
+
+NOT_OFFERED = (
+    "neutral", "mixed", "neither", "both", "none", "maybe", "unknown", "unclear", "uncertain",
+    "unsure", "not sure", "ambiguous", "undetermined", "indeterminate", "inconclusive", "n/a",
+    "it depends", "can not be determined", "not enough information", "insufficient information",
+    "none of the above", "none of these", "partially", "partly", "sometimes", "I do not know",
+)  # fmt: skip
+
+
+def other_spellings(text: str) -> Iterator[str]:
+    """Yield the inflections and paraphrases that mean the same as a choice's text."""
+    words = text.lower().replace("-", " ")
+    yield from _FAMILY_OF.get(words, ())
+    if words.startswith("not "):
+        yield "non" + words.removeprefix("not")
+    if text in _ORDINALS:
+        for noun in ("option", "choice", "alternative", "one"):
+            yield f"{_ORDINALS[text]} {noun}"
