@@ -1,0 +1,88 @@
+"""Parquet and Arrow files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from promptbench_sg.core.errors import InputError, missing_extra
+from promptbench_sg.core.files import read_bytes
+from promptbench_sg.tasks.own.limits import MAX_FILE_BYTES, check_shape, check_unpacked
+from promptbench_sg.tasks.own.table import Hints, Table, field_names, from_records
+
+# Parquet stores a repeated value once, so only reading shows its true size. Small batches
+# let us stop in time.
+_BATCH_ROWS = 1024
+
+
+def read_table(path: Path) -> Any:
+    """A pyarrow Table from Parquet, or from Arrow's stream or file format."""
+    return _unpack(read_bytes(path, MAX_FILE_BYTES), path)
+
+
+def read_columnar(content: bytes, path: Path, hints: Hints) -> Table:
+    table = _unpack(content, path)
+    with _damage_reported(path):
+        field_names(table.column_names, str(path))
+        names = [name for name in table.column_names if not name.startswith("__index_level_")]
+        columns = [_values(table[name]) for name in names]
+    records = (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
+    return from_records(enumerate(records, 1), f"{path}, row")
+
+
+def _unpack(content: bytes, path: Path) -> Any:
+    try:
+        import pyarrow
+    except ImportError:
+        raise missing_extra("Reading Parquet or Arrow", "parquet") from None
+
+    with _damage_reported(path):
+        schema, batches = _open(pyarrow.BufferReader(content), content[:6], path)
+        kept, rows, size = [], 0, 0
+        for batch in batches:
+            batch.validate(full=True)
+            rows, size = rows + batch.num_rows, size + batch.nbytes
+            check_shape(path, rows, batch.num_columns)
+            check_unpacked(path, size)
+            kept.append(batch)
+        return pyarrow.Table.from_batches(kept, schema)
+
+
+def _open(file: Any, magic: bytes, path: Path) -> tuple[Any, Iterator[Any]]:
+    from pyarrow import ipc, parquet
+
+    if magic.startswith(b"PAR1"):
+        reader = parquet.ParquetFile(file)
+        about = reader.metadata
+        groups = map(about.row_group, range(about.num_row_groups))
+        check_shape(path, about.num_rows, about.num_columns)
+        check_unpacked(path, sum(group.total_byte_size for group in groups))
+        return reader.schema_arrow, reader.iter_batches(_BATCH_ROWS, use_threads=False)
+    if magic == b"ARROW1":
+        reader = ipc.open_file(file)
+        return reader.schema, map(reader.get_batch, range(reader.num_record_batches))
+    reader = ipc.open_stream(file)
+    return reader.schema, iter(reader)
+
+
+def _values(column: Any) -> list[Any]:
+    from pyarrow import types
+
+    if types.is_float32(column.type):
+        # By way of text, 0.1 stays 0.1 rather than 0.10000000149011612.
+        column = column.cast("string").cast("float64")
+    values: list[Any] = column.to_pylist()
+    return [pairs and dict(pairs) for pairs in values] if types.is_map(column.type) else values
+
+
+@contextmanager
+def _damage_reported(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # pyarrow reports damage with many unrelated types
+        raise InputError(
+            f"{path} is damaged, or is not a Parquet or Arrow file ({str(error).strip()[:200]}). "
+            "Export or download it again."
+        ) from None

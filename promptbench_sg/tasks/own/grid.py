@@ -1,0 +1,125 @@
+"""From the lines of a CSV file or a sheet to a table: titles, header, empty rows and columns."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.task import label_key
+from promptbench_sg.tasks.own.limits import MAX_COLUMNS, check_shape
+from promptbench_sg.tasks.own.table import Hints, Row, Table, field_name, field_names, quote
+
+HEADER_SEARCH_LINES = 50
+_LONGEST_HEADER = 500
+_QUOTING_HINT = "Put double quotes around text that holds the delimiter or a line break."
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    number: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        return sum(bool(cell.strip()) for cell in self.cells)
+
+
+def filled_lines(lines: Iterable[Line], source: str) -> list[Line]:
+    kept = []
+    for count, line in enumerate(lines, 1):
+        check_shape(f"{source} {line.number}", count, len(line.cells))
+        if any(map(str.strip, line.cells)):
+            kept.append(line)
+    return kept
+
+
+def find_header(lines: Sequence[Line], hints: Hints) -> int | None:
+    """The position of the first line that has an expected column among others."""
+    for position, line in enumerate(lines[:HEADER_SEARCH_LINES]):
+        names = (field_name(cell[:_LONGEST_HEADER]) for cell in line.cells[:MAX_COLUMNS])
+        if line.filled > 1 and not hints.expected.isdisjoint(names):
+            return position
+    return None
+
+
+def from_grid(lines: list[Line], hints: Hints, source: str, *, delimited: bool) -> Table:
+    """`lines` are not empty. A delimited file, unlike a sheet, spells out its empty cells."""
+    if not lines:
+        return Table((), [])
+    if hints.columns:
+        header, body = Line(lines[0].number, list(hints.columns)), lines
+    else:
+        position = _header_position(lines, hints, source)
+        header, body = lines[position], lines[position + 1 :]
+    named = {column: cell for column, cell in enumerate(header.cells) if field_name(cell)}
+    fields = field_names(named.values(), f"{source} {header.number}")
+    check_shape(f"{source} {header.number}", len(body), len(fields))
+
+    # Files that were joined end to end repeat their header.
+    header_keys = [label_key(cell) for cell in named.values()]
+    body = [line for line in body if list(map(label_key, _pick(line, named))) != header_keys]
+    if delimited and named:
+        _check_lengths(body, max(named) + 1, len(header.cells), source)
+    _check_unnamed_columns(body, named, source)
+    rows = [
+        Row(source, line.number, dict(zip(fields, cells, strict=True)))
+        for line in body
+        if any(map(str.strip, cells := _pick(line, named)))
+    ]
+    return Table(fields, rows)
+
+
+def _pick(line: Line, columns: Iterable[int]) -> list[str]:
+    return [line.cells[column] if column < len(line.cells) else "" for column in columns]
+
+
+def _header_position(lines: list[Line], hints: Hints, source: str) -> int:
+    position = find_header(lines, hints)
+    if position is None:
+        widths = [line.filled for line in lines[:HEADER_SEARCH_LINES]]
+        usual = max(Counter(widths).items(), key=lambda pair: (pair[1], pair[0]))[0]
+        return next(position for position, width in enumerate(widths) if width >= usual)
+    if position:
+        above, header = lines[position - 1], lines[position]
+        first = above.cells[0].strip()
+        is_note = first.startswith("#") or first.endswith(":")
+        if above.number + 1 == header.number and above.filled == header.filled and not is_note:
+            raise InputError(
+                f"{source} {header.number}: this looks like the header, and so does the one "
+                "above. If that is a title, remove it or leave an empty row below it."
+            )
+    return position
+
+
+def _check_lengths(body: list[Line], needed: int, header_length: int, source: str) -> None:
+    usual = {header_length, *dict(Counter(len(line.cells) for line in body).most_common(1))}
+    known_endings = {""} | {
+        label_key(line.cells[needed - 1])
+        for line in body
+        if len(line.cells) in usual and len(line.cells) >= needed
+    }
+    for line in body:
+        length = len(line.cells)
+        # One more empty cell is a stray delimiter, unless the text before it has spilled over.
+        spilled = length > needed and (
+            any(map(str.strip, line.cells[header_length:]))
+            or (length not in usual and label_key(line.cells[needed - 1]) not in known_endings)
+        )
+        if length < needed or spilled:
+            fix = _QUOTING_HINT if spilled else f"Add the missing ones. {_QUOTING_HINT}"
+            raise InputError(
+                f"{source} {line.number}: {length} cell{'s' * (length != 1)} where {needed} are "
+                f"expected. {fix}"
+            )
+
+
+def _check_unnamed_columns(body: list[Line], named: dict[int, str], source: str) -> None:
+    for line in body:
+        for column, cell in enumerate(line.cells):
+            is_index = column == 0 and cell.strip().isdecimal()  # as pandas and R write it
+            if column not in named and cell.strip() and not is_index:
+                raise InputError(
+                    f"{source} {line.number}: {quote(cell)} is in column {column + 1}, which has "
+                    "no header. Name the column or clear it. For a file with no header at all, "
+                    "set `columns` in a task file."
+                )

@@ -1,0 +1,151 @@
+"""What every format is read into: rows of cells under field names."""
+
+import math
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime, time
+from itertools import groupby
+from typing import Any
+
+from promptbench_sg.core.errors import InputError
+from promptbench_sg.tasks.own.limits import MAX_NESTING, check_shape
+
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user has said about a file."""
+
+    expected: frozenset[str] = frozenset()
+    """Fields by which to tell the header from the titles above it."""
+    columns: tuple[str, ...] = ()
+    rows: str = ""
+    sheet: str = ""
+    delimiter: str = ""
+    encoding: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    source: str
+    """The file and how it counts, such as "reviews.csv, line"."""
+    number: int
+    cells: dict[str, Any]
+    """Field -> text, or a list or object."""
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"{self.source} {self.number}: {problem}")
+
+    def text(self, field: str) -> str:
+        """A cell that names something, without its outer spaces."""
+        value = self.cells.get(field, "")
+        if not isinstance(value, str):
+            raise self.error(f"{field!r} holds a list or object where one value is expected.")
+        return tidy(value)
+
+
+@dataclass(frozen=True)
+class Table:
+    fields: tuple[str, ...]
+    rows: list[Row]
+
+
+def tidy(text: str) -> str:
+    return unicodedata.normalize("NFC", text.translate(_INVISIBLE)).strip()
+
+
+def quote(text: str) -> str:
+    """Users' text in a message."""
+    return repr(text if len(text) <= 60 else f"{text[:57]}...")
+
+
+def listing(names: Iterable[str]) -> str:
+    shown = [quote(name) for name in names]
+    return ", ".join(shown if len(shown) <= 30 else [*shown[:30], "..."])
+
+
+def unify_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def field_name(header: str) -> str:
+    """`Review Text ` is `review_text`."""
+    runs = groupby(tidy(header).lower(), _belongs_in_name)
+    return "".join("".join(run) if kept else "_" for kept, run in runs)
+
+
+def _belongs_in_name(character: str) -> bool:
+    # Many scripts write their vowels as marks, which `\w` leaves out.
+    return character == "_" or unicodedata.category(character)[0] in "LMN"
+
+
+def field_names(headers: Iterable[str], where: str) -> tuple[str, ...]:
+    seen: dict[str, str] = {}
+    for header in headers:
+        field = field_name(header)
+        if field in seen:
+            raise InputError(
+                f"{where}: the columns {quote(seen[field])} and {quote(header)} would both be "
+                f"the field {quote(field)}. Rename one."
+            )
+        seen[field] = header
+    return tuple(seen)
+
+
+def cell_text(value: object) -> str:
+    """A typed value as a CSV file of the same table would hold it."""
+    match value:
+        case str():
+            return unify_newlines(value)
+        case None:
+            return ""
+        case bool():
+            return str(value).lower()
+        case float():
+            return "" if math.isnan(value) else repr(value).removesuffix(".0")
+        case datetime() if value.time() == time() and not value.tzinfo:
+            return str(value.date())
+        case bytes():
+            return unify_newlines(value.decode())
+    return str(value)
+
+
+def from_records(records: Iterable[tuple[int, Mapping[str, Any]]], source: str) -> Table:
+    """The table of a typed format, whose numbered rows name their own columns."""
+    names: dict[tuple[str, ...], tuple[str, ...]] = {}
+    fields: dict[str, str] = {}
+    rows = []
+    for number, record in records:
+        where = f"{source} {number}"
+        headers = tuple(record)
+        if headers not in names:
+            names[headers] = field_names(headers, where)
+            fields.update(dict.fromkeys(filter(None, names[headers]), ""))
+        check_shape(where, len(rows) + 1, len(fields))
+        values = (typed_cell(value, where) for value in record.values())
+        cells = dict(zip(names[headers], values, strict=True))
+        cells.pop("", None)  # pandas' unnamed index
+        if any(not isinstance(cell, str) or cell.strip() for cell in cells.values()):
+            rows.append(Row(source, number, cells))
+    return Table(tuple(fields), [Row(source, row.number, fields | row.cells) for row in rows])
+
+
+def typed_cell(value: object, where: str) -> Any:
+    try:
+        cell = value if isinstance(value, list | dict) else cell_text(value)
+        _check_contents(cell, where, MAX_NESTING)
+    except UnicodeError:
+        raise InputError(f"{where}: a value is not valid Unicode text. Remove it.") from None
+    return cell
+
+
+def _check_contents(value: object, where: str, levels_left: int) -> None:
+    if isinstance(value, str):
+        value.encode()  # JSON can spell half of a surrogate pair, which no request can carry
+    elif isinstance(value, list | tuple | dict):
+        if not levels_left:
+            raise InputError(f"{where}: nested deeper than the limit of {MAX_NESTING} levels.")
+        for part in (*value, *value.values()) if isinstance(value, dict) else value:
+            _check_contents(part, where, levels_left - 1)

@@ -1,0 +1,157 @@
+"""Excel workbooks."""
+
+import io
+import re
+import warnings
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from promptbench_sg.core.errors import InputError, unknown
+from promptbench_sg.core.task import label_key
+from promptbench_sg.tasks.own.grid import (
+    HEADER_SEARCH_LINES,
+    Line,
+    filled_lines,
+    find_header,
+    from_grid,
+)
+from promptbench_sg.tasks.own.limits import MAX_CELLS, check_shape, check_unpacked
+from promptbench_sg.tasks.own.table import Hints, Table, cell_text, listing
+
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})"')
+_FORMULA = re.compile(rb"<(?:\w{1,20}:)?f[ >/]")
+_PLAIN_DIGITS = re.compile(r"(0{1,30})(?:\.(0{1,30}))?")
+
+
+def read_workbook(content: bytes, path: Path, hints: Hints) -> Table:
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            check_unpacked(path, sum(member.file_size for member in archive.infolist()))
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions
+            book = _Book(content, path)
+            title = _choose_sheet(book, hints)
+            lines = filled_lines(book.lines(title), book.source(title))
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl reports damage with many unrelated types
+        raise InputError(
+            f"{path} is damaged, has a password, or is not an xlsx file ({str(error)[:200]}). "
+            "Save it again, as xlsx or CSV."
+        ) from None
+    return from_grid(lines, hints, book.source(title), delimited=False)
+
+
+class _Book:
+    """openpyxl shows either formulas or their results, so a file may be opened twice."""
+
+    def __init__(self, content: bytes, path: Path) -> None:
+        self._content = content
+        self.path = path
+        self.results = self._open(data_only=True)
+
+    @cached_property
+    def _formulas(self) -> Any:
+        return self._open(data_only=False)
+
+    def _open(self, *, data_only: bool) -> Any:
+        import openpyxl
+
+        file = io.BytesIO(self._content)
+        book = openpyxl.load_workbook(file, read_only=True, data_only=data_only, keep_links=False)
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # some programs declare a wrong size
+        return book
+
+    def source(self, title: str) -> str:
+        return f"{self.path}, sheet {title!r}, row"
+
+    def top(self, title: str) -> list[Line]:
+        rows = islice(self.results[title].values, 2 * HEADER_SEARCH_LINES)
+        lines = (Line(0, [cell_text(value) for value in row]) for row in rows)
+        return [line for line in lines if line.filled]
+
+    def lines(self, title: str) -> Iterator[Line]:
+        sheet = self.results[title]
+        with sheet._get_source() as file:  # a read-only sheet does not tell of merged cells
+            xml = file.read()
+        merges = _downward_merges(xml)
+        formulas = self._formulas[title].rows if _FORMULA.search(xml) else iter(())
+        del xml
+        carried: dict[int, tuple[int, str]] = {}
+        seen = 0
+        for number, row in enumerate(sheet.rows, 1):
+            where = f"{self.source(title)} {number}"
+            _check_results(row, next(formulas, ()), where)
+            cells = {
+                column: _text(cell) for column, cell in enumerate(row) if cell.value is not None
+            }
+            carried = {column: held for column, held in carried.items() if held[0] >= number}
+            cells |= {column: text for column, (_, text) in carried.items()}
+            for column, last_row in merges.get(number, ()):
+                if column in cells:
+                    carried[column] = last_row, cells[column]
+            width = max(cells, default=-1) + 1
+            seen += len(row)
+            if seen > MAX_CELLS:  # empty cells that only have a format count too
+                check_shape(where, number, seen // number + 1)
+            yield Line(number, [cells.get(column, "") for column in range(width)])
+
+
+def _choose_sheet(book: _Book, hints: Hints) -> str:
+    sheets = book.results.worksheets
+    if hints.sheet:
+        titles = {label_key(sheet.title): str(sheet.title) for sheet in sheets}
+        if label_key(hints.sheet) not in titles:
+            raise unknown("sheet", hints.sheet, titles.values(), str(book.path))
+        return titles[label_key(hints.sheet)]
+    tops = {
+        str(each.title): book.top(each.title) for each in sheets if each.sheet_state == "visible"
+    }
+    with_header = [title for title, top in tops.items() if find_header(top, hints) is not None]
+    candidates = with_header or [title for title, top in tops.items() if top]
+    if len(candidates) > 1:
+        raise InputError(
+            f"{book.path}: the data could be in any of the sheets {listing(candidates)}. Name "
+            "the label column with --label, or the sheet with `sheet` in a task file."
+        )
+    return candidates[0] if candidates else str(sheets[0].title)
+
+
+def _downward_merges(xml: bytes) -> dict[int, list[tuple[int, int]]]:
+    """First row -> (column, last row). Such a cell's value holds for each of its rows."""
+    from openpyxl.utils import column_index_from_string
+
+    merges = defaultdict(list)
+    for letters, first, last in _MERGED.findall(xml):
+        merges[int(first)].append((column_index_from_string(letters.decode()) - 1, int(last)))
+    return merges
+
+
+def _check_results(results: Any, formulas: Any, where: str) -> None:
+    for result, formula in zip(results, formulas, strict=False):
+        # A formula whose result is empty text has no value either, but has a type.
+        if formula.data_type == "f" and result.value is None and result.data_type != "str":
+            raise InputError(
+                f"{where}: the formula in {formula.coordinate} has no stored result. Open the "
+                "file in a spreadsheet program and save it."
+            )
+
+
+def _text(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, str):
+        return cell_text(value.replace("_x000D_", "\r"))
+    if type(value) not in (int, float):
+        return cell_text(value)
+    if isinstance(value, float):
+        value = float(f"{value:.15g}")  # all the digits that a spreadsheet shows
+    if digits := _PLAIN_DIGITS.fullmatch(cell.number_format or ""):
+        shown = f"{value:0{len(digits[0]) + (value < 0)}.{len(digits[2] or '')}f}"
+        if float(shown) == value:  # 007 and 2.50, but never a rounded number
+            return shown
+    return cell_text(value)
