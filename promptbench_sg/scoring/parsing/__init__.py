@@ -43,6 +43,9 @@ def parse_number(reply: str, low: float, high: float, *, cut: bool = False) -> f
 
 def is_refusal(reply: str) -> bool:
     """Tell whether the model declined the request, as opposed to being unsure."""
+    if " " not in reply.strip():
+        return False
+
     from .refusal import declines
 
     return declines(reply)

@@ -15,6 +15,8 @@ def bare_labels(reply: str, choices: Mapping[str, Sequence[str]]) -> list[str]:
     """Return the labels that have the whole reply as a text; more than one is a tie."""
     for form in _FORMS:
         wanted = form(reply)
+        if reply and not wanted:
+            break  # nothing is left to compare
         labels = []
         for label, texts in choices.items():
             for text in texts:

@@ -50,8 +50,7 @@ def _is_only_entertained(before: str, after: str) -> bool:
         or cues.SUPPOSED_AFTER.match(after)
         or cues.CONCEDED.search(before)
         or cues.HEDGED.search(_clause(before))
-        or cues.DISMISSED.match(after)
-        and not cues.REJECTED.match(after)
+        or (cues.DISMISSED.match(after) and not cues.REJECTED.match(after))
     )
 
 
@@ -90,19 +89,21 @@ def _force(mention: Mention, heading: str, before: str, after: str) -> Force:
         return Force.PASSING  # "It is true that" grants a point more often than it answers
     if ends_phrase and cues.ONLY_CONCLUDING.search(before):
         return Force.CONCLUDED
-    stands_apart = ends_phrase and not _clause(before).strip() and len(after) < 2
+    clause = _clause(before)
+    stands_apart = cues.NOTHING_BEFORE.fullmatch(clause) and len(after) < 2
     is_corrected = ends_phrase and cues.CORRECTION.search(before)
-    if cues.PREDICATED.search(before) or mention.self_evident or stands_apart or is_corrected:
+    is_main_verb = not mention.needs_cue and cues.ABOUT_THE_WHOLE.match(clause)
+    if stands_apart or is_corrected or is_main_verb or mention.self_evident:
         return _force_in_prose(before, after)
-    if not mention.needs_cue and (
-        cues.CONCLUDING.search(before) or cues.ABOUT_THE_WHOLE.match(before)
-    ):
+    if cues.PREDICATED.search(before):
         return _force_in_prose(before, after)
+    if not mention.needs_cue and cues.CONCLUDING.search(before):
+        return Force.STATED
     return Force.PASSING
 
 
 def _force_in_prose(before: str, after: str) -> Force:
-    if cues.OVERALL_AFTER.match(after):
+    if cues.OVERALL_AFTER.match(after) or (after == "." and cues.SUMMING_UP.match(before)):
         return Force.CONCLUDED
     contrast = cues.CONTRAST.search(after)
     if contrast and PLACEHOLDER in after[contrast.end() :]:
@@ -112,4 +113,5 @@ def _force_in_prose(before: str, after: str) -> Force:
 
 def _clause(before: str) -> str:
     """Return the part of the mention's own clause that comes before it."""
-    return cues.CLAUSE_BREAK.split(before.removesuffix("("))[-1]
+    clause = cues.CLAUSE_BREAK.split(before.removesuffix("("))[-1]
+    return cues.QUOTED_CLAIM.sub("it", clause)

@@ -8,7 +8,7 @@ _NAMES = (
     "finalanswer", "answer", "correctanswer", "finallabel", "label", "finalscore", "score",
     "similarityscore", "similarity", "rating", "choice", "option", "prediction", "verdict",
     "classification", "class", "category", "sentiment", "decision", "relation", "relationship",
-    "entity", "result", "conclusion", "output", "response",
+    "entity", "result", "conclusion", "output", "response", "value",
 )  # fmt: skip
 
 # A pattern rather than json.loads, since models write JSON that is cut off or Python-quoted.

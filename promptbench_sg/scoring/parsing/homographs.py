@@ -12,6 +12,7 @@ _NOT_A_NOUN = re.compile(
     re.IGNORECASE,
 )
 _WORD_FOLLOWS = re.compile(r"[ -]\w")
+_HAN = re.compile("[\u3400-\u9fff]")
 _GLUED_BEFORE = re.compile(r"(?:\w[.'&-])\Z")
 _GLUED_AFTER = re.compile(r"[.'&-]\w|[+#]")
 _SENTENCE_START = re.compile(r"(?:\A|[\n.!?:;(),-]|[^\w\s]|\b(?:is|be|was)) ?\Z")
@@ -22,6 +23,7 @@ _NUMBERED_THING = re.compile(
 )
 _IDIOM = re.compile(
     r"same (?:(?:target )?words?|time|spelling|part of speech)\b|different (?:words|wording)\b"
+    r"|positive that\b|no\. \d\d?(?: (?-i:[A-Z])|,)"
     r"|neither (?!because|since|as\b|is (?:the )?(?:correct|right|best|answer))\w"
     r"|(?:true|false) (?:story|positives?|negatives?|alarm|name|identity|nature)\b"
     r"|(?:both|none|maybe|partially|partly|sometimes) (?!are\b|could\b|equally\b)\w",
@@ -51,9 +53,11 @@ def is_ordinary_word(text: str, start: int, end: int, choice: str) -> bool:
             return True
     if word.lower() in _FUNCTION_WORDS and word != choice:
         return word_follows or not _SENTENCE_START.search(before)
+    if len(word) == 1 and _HAN.match(word):
+        return before.endswith("答案") or bool(_HAN.match(text, end))
     if word == "I":
         return word_follows and not text.startswith((" is ", " because "), end)
-    if word in ("A", "a", "i") or word.lower() == "no" or word.isdecimal():
-        return noun_follows
+    if noun_follows and (word in ("A", "a", "i") or word.lower() == "no" or word.isdecimal()):
+        return True
     idiom = _IDIOM.match(text, start)
     return idiom is not None and idiom.end() > end and " " not in word

@@ -1,5 +1,8 @@
 """The steps of reading a reply that is more than a bare answer, in order."""
 
+import re
+
+from . import cues
 from .fields import answer_fields, is_object
 from .markup import plain
 from .mentions import Answer, Finder
@@ -8,6 +11,7 @@ from .traces import spoken
 from .verdict import verdict
 
 _EDGE = 6000  # characters read at each end of a long reply: answers are not in the middle
+_QUOTED_SUBJECT = re.compile(r'["“]\w[^"“”\n]{8,400}+["”](?= is )')
 
 
 def read(reply: str, finder: Finder, *, cut: bool) -> Answer | None:
@@ -17,19 +21,34 @@ def read(reply: str, finder: Finder, *, cut: bool) -> Answer | None:
         return None
     if (answer := finder.bare(text)) is not None:
         return answer
-    text = without_run_on(_ends(text), finder) if "\n" in text or ":" in text else _ends(text)
+    text = without_run_on(_ends(text), finder)
+    cut = cut and reply.endswith(text[-40:])  # otherwise only the discarded part was cut off
     values = answer_fields(text)
-    for value in values:
-        if (answer := _read_prose(value, finder, cut=False)) is not None:
+    if not values and not is_object(text):
+        return _read_prose(text, finder, cut=cut)
+    for value in (_correction_after_fields(text), *values):
+        if value and (answer := _read_prose(value, finder, cut=False)) is not None:
             return answer
-    if values or is_object(text):
-        return None
-    return _read_prose(text, finder, cut=cut and reply.endswith(text[-20:]))
+    return None
 
 
 def _read_prose(text: str, finder: Finder, *, cut: bool) -> Answer | None:
-    answer = finder.bare(text)
-    return verdict(plain(text), finder, cut=cut).answer if answer is None else answer
+    if (answer := finder.bare(text)) is not None:
+        return answer
+    return verdict(plain(_without_quoted_input(text, finder)), finder, cut=cut).answer
+
+
+def _without_quoted_input(text: str, finder: Finder) -> str:
+    """Keep the "not" of '"not bad at all" is positive' from negating the answer."""
+    return _QUOTED_SUBJECT.sub(
+        lambda quote: quote[0] if finder.mentions(plain(quote[0])) else "this", text
+    )
+
+
+def _correction_after_fields(text: str) -> str:
+    end = max(text.rfind("}"), text.rfind(">"))
+    tail = text[end + 1 :].strip()
+    return tail if end >= 0 and cues.CORRECTION.search(tail.lower()) else ""
 
 
 def _ends(text: str) -> str:

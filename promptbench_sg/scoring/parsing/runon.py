@@ -27,6 +27,8 @@ _MOST_HEADERS = 12  # each one tried costs a reading of the text before it
 
 def without_run_on(text: str, finder: Finder) -> str:
     """Return the text up to where a new example starts, if one does."""
+    if "\n" not in text and ":" not in text:
+        return text
     first_line, _, rest = text.lstrip("\n").partition("\n")
     if rest and _is_followed_by_example(first_line, plain(rest).lower(), finder):
         return first_line
@@ -37,11 +39,18 @@ def without_run_on(text: str, finder: Finder) -> str:
         # A leading space shows a base model going on from "Answer:", whatever it answered.
         if header["task"] and text.startswith(" ") and head.endswith("\n\n"):
             return head
-        claim = verdict(plain(head), finder)
-        opens_paragraph = header["task"] and head.endswith("\n\n") and claim.answer is not None
-        if claim.force >= Force.CONCLUDED or opens_paragraph:
+        if _has_answered(head, finder, new_task=bool(header["task"])):
             return head
     return text
+
+
+def _has_answered(head: str, finder: Finder, *, new_task: bool) -> bool:
+    """Ask for more before a header such as "Premise:", which reasoning also uses to quote."""
+    claim = verdict(plain(head), finder)
+    if new_task and head.endswith("\n\n") and claim.answer is not None:
+        return True
+    may_conclude = new_task or "\n" not in head.strip()
+    return claim.force >= (Force.CONCLUDED if may_conclude else Force.ALONE)
 
 
 def _is_followed_by_example(first_line: str, rest: str, finder: Finder) -> bool:

@@ -25,11 +25,12 @@ _SCALE = re.compile(
 _NAMES_SOMETHING_ELSE = re.compile(
     r"\b(?:sentences?|steps?|texts?|questions?|pair|example|line|part|out of|than|from|below|above"
     r"|under|over|at (?:least|most)|up to|max|maximum|min|minimum|where|confidence(?: \w+)?:?"
-    r"|(?:the|this|that|which|no|each|first|second|other)(?= \Z)|[<>≤≥]=?) ?\Z|[<>≤≥]=? ?\Z",
+    r"|(?:number of \w+(?: \w+)?|count|length|difference) is"
+    r"|which|no|each|first|second|other|the) ?\Z|[<>≤≥]=? ?\Z",
     re.IGNORECASE,
 )
 _COUNTS_OR_DEFINES = re.compile(
-    r"[a-z]|[.,:]\d|-\w| ?= ?[a-z]|(?: \([^()]{0,60}\))? to \d"
+    r"[a-z]|[.,:]\d|-\w| ?[+<>×÷] ?\w| x \d| ?= ?[a-z]|(?: \([^()]{0,60}\))? to \d"
     r"| (?!(?:because|since|as|on|for|given|based|due|with|but|and|so|if|here|in|overall|seems"
     r"|feels|fits|though|although|considering|rather|the|they|both|similarity|score|rating"
     r"|(?:is|would be) (?:my|the (?:score|rating|answer)|appropriate|fair|reasonable|right))\b)"
@@ -69,7 +70,7 @@ class ScoreFinder:
         text, start = match.string, match.start()
         if match["upper"] and self._is_whole_scale(match):
             return False
-        if _NAMES_SOMETHING_ELSE.search(text[max(0, start - 24) : start]):
+        if _NAMES_SOMETHING_ELSE.search(text[max(0, start - 40) : start]):
             return False
         return not _COUNTS_OR_DEFINES.match(text, match.end())
 

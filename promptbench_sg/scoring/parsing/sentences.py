@@ -14,7 +14,7 @@ _CONJUNCTION = re.compile(
     r"(?: (?:maybe|perhaps|possibly|also|an?|the|option|partly|somewhat|slightly)\b){0,2} ?\(?",
     re.IGNORECASE,
 )
-_COMMA = re.compile(r"\)?[,;]? ?\(?")
+_COMMA = re.compile(r"\)?,? ?\(?")
 _LIST_GOES_ON = re.compile(r"$|[,.?:)\n]| (?:or|and)\b")
 _BULLET = re.compile(r"(?:[^\w§]|\d[.)]|option|choice){0,5}§")
 
@@ -60,6 +60,8 @@ def _are_listed(text: str, first: Mention, second: Mention) -> bool:
         return True
     if "(" in gap and not gap.startswith(")"):
         return False  # a gloss, as in "No (unknown)"
+    if text.endswith(("not ", "Not "), 0, first.start):
+        return False  # "Not A, B."
     is_gloss = second.answer is None and first.answer is not None and not first.is_list
     return bool(not is_gloss and _COMMA.fullmatch(gap) and _LIST_GOES_ON.match(text, second.end))
 

@@ -3,11 +3,8 @@
 from collections.abc import Iterator
 
 _ENTAILS = ("entailment", "entails", "entail", "entailed", "entailing")
-_NOT_ENTAILS = tuple(
-    f"{negation} {form}"
-    for negation in ("not", "non", "no", "not necessarily", "not an", "not be", "fails to")
-    for form in _ENTAILS
-)
+_NEGATIONS = ("not", "non", "no", "not necessarily", "not an", "not be", "can not be", "fails to")
+_NOT_ENTAILS = tuple(f"{negation} {form}" for negation in _NEGATIONS for form in _ENTAILS)
 _NEUTRAL = (
     "neither positive nor negative",
     "neither negative nor positive",

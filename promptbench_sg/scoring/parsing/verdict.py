@@ -3,60 +3,65 @@
 from . import cues
 from .claims import Claim, Force, claims
 from .mentions import Finder
-from .sentences import Sentence, split
+from .sentences import PLACEHOLDER, Sentence, split
 
 NO_CLAIM = Claim(None, Force.PASSING)
 
 _SHORT_REPLY = 3  # sentences; in a longer reply a passing mention is just part of the discussion
+_BARE_SENTENCE = 12  # characters; room for a mention and a word such as "option"
 
 
 def verdict(text: str, finder: Finder, *, cut: bool = False) -> Claim:
     """Return the claim that stands at the end of plain text."""
     sentences = split(text, finder.mentions(text))
-    standing: Claim | None = None
-    claimed_at = 0
-    reconsidering = False
+    standing, claimed_at, reconsidering = NO_CLAIM, -1, False
     for index, sentence in enumerate(sentences):
         previous = sentences[index - 1].text if index else ""
-        if standing and cues.CORRECTION.search(sentence.text):
-            reconsidering = True
-        if standing and _withdraws(sentence, standing, reconsidering):
+        corrects = bool(cues.CORRECTION.search(sentence.text))
+        reconsidering = reconsidering or corrects
+        if _withdraws(sentence, standing, reconsidering):
             standing = NO_CLAIM
+        # While the model thinks it over, a mere statement is not yet its new answer.
+        revision = Force.STATED if corrects or index == len(sentences) - 1 else Force.CONCLUDED
         for claim in claims(sentence, previous, finder):
             if claim.force is Force.ALONE and index > 0:
                 claim = _late_bare_answer(claim, sentence, previous, standing)
             if not _counts(claim, index, sentences, cut):
                 continue
-            if standing and reconsidering and claim.force > Force.PASSING:
+            if reconsidering and claim.force >= revision:
                 standing = Claim(claim.answer, max(claim.force, standing.force))
-                reconsidering = bool(cues.CORRECTION.search(sentence.text)) and not cut
             else:
-                is_abrupt = index - claimed_at <= 1 and not _turns(sentence)
-                standing = _after(standing, claim, is_abrupt)
+                standing = _after(standing, claim, _is_abrupt(sentence, index - claimed_at))
             claimed_at = index
-        if index == claimed_at and sentence.mentions:
-            reconsidering = reconsidering and standing is not None and sentence.text.endswith("§.")
-    return NO_CLAIM if standing is None or (cut and reconsidering) else standing
+        if claimed_at == index:
+            # "Wait, no." may be an answer, or only the start of one.
+            reconsidering = corrects and (cut or sentence.text.endswith("wait, §."))
+    return NO_CLAIM if cut and reconsidering else standing
 
 
-def _after(standing: Claim | None, claim: Claim, is_abrupt: bool) -> Claim:
+def _after(standing: Claim, claim: Claim, is_abrupt: bool) -> Claim:
     """Return what stands once a new claim is made without any sign of a correction."""
-    if standing is None or standing is NO_CLAIM:
+    if standing is NO_CLAIM or claim.force > standing.force:
         return claim
     if claim.answer == standing.answer:
-        return max(standing, claim, key=lambda each: each.force)
-    disputed = Claim(None, standing.force)
-    if claim.force > standing.force:
+        return standing
+    is_revision = claim.force in (Force.CONCLUDED, Force.DECLARED) and not is_abrupt
+    is_undecided = standing.answer is None and standing.force < Force.DECLARED
+    if is_revision and (claim.force == standing.force or is_undecided):
         return claim
-    if claim.force == standing.force:
-        is_revision = claim.force in (Force.CONCLUDED, Force.DECLARED) and not is_abrupt
-        return claim if is_revision else disputed
     # Reasons may mention other answers, but one that concludes otherwise undoes the answer.
-    return disputed if claim.force >= Force.CONCLUDED and claim.answer is not None else standing
+    concludes_otherwise = claim.force >= Force.CONCLUDED and claim.answer is not None
+    if claim.force == standing.force or concludes_otherwise:
+        return Claim(None, standing.force)
+    return standing
 
 
-def _turns(sentence: Sentence) -> bool:
-    return bool(cues.CONCLUDING.search(sentence.text) or cues.CONTRAST.search(sentence.text))
+def _is_abrupt(sentence: Sentence, sentences_since_claim: int) -> bool:
+    """Tell whether a claim follows the last one with nothing to explain a change of mind."""
+    lead_up = sentence.text.rpartition(PLACEHOLDER)[0]
+    if sentences_since_claim > 1 or cues.CONTRAST.search(lead_up):
+        return False
+    return sentences_since_claim == 0 or not cues.CONCLUDING.search(sentence.text)
 
 
 def _withdraws(sentence: Sentence, standing: Claim, reconsidering: bool) -> bool:
@@ -69,36 +74,36 @@ def _withdraws(sentence: Sentence, standing: Claim, reconsidering: bool) -> bool
     return False
 
 
-def _late_bare_answer(
-    claim: Claim, sentence: Sentence, previous: str, standing: Claim | None
-) -> Claim:
+def _late_bare_answer(claim: Claim, sentence: Sentence, previous: str, standing: Claim) -> Claim:
     """Weaken a bare answer that only replies to the model's own question or opens a remark."""
-    is_remark = len(sentence.text) > 12
-    if standing and (previous.endswith("?") or (is_remark and standing.force >= Force.ALONE)):
-        return Claim(claim.answer, Force.STATED)
-    return Claim(claim.answer, Force.STATED) if previous.endswith("?") else claim
+    is_remark = len(sentence.text) > _BARE_SENTENCE and standing.force >= Force.ALONE
+    return Claim(claim.answer, Force.STATED) if is_remark or previous.endswith("?") else claim
 
 
 def _counts(claim: Claim, index: int, sentences: list[Sentence], cut: bool) -> bool:
     """Tell whether a claim is firm enough for the kind of reply it is in."""
-    text = sentences[index].text
-    if claim.force is Force.DECLARED or (claim.force is Force.ALONE and index == 0):
-        return True
-    if claim.force <= Force.STATED and cues.PLANNING.search(text):
+    if claim.force <= Force.STATED and cues.PLANNING.search(sentences[index].text):
         return False
     if cut:
-        # Anything else in a reply that was cut off may be a step on the way to another answer.
-        is_opening = index == 0 and not cues.CONTRAST.search(text)
-        if claim.force is Force.ALONE:
-            return len(text) <= 12
-        return (
-            is_opening
-            and claim.force > Force.PASSING
-            and (claim.force is Force.CONCLUDED or bool(cues.ABOUT_THE_WHOLE.match(text)))
-        )
+        return _survives_cut(claim, index, sentences)
     if claim.force <= Force.STATED and _is_doubted(sentences[index : index + _SHORT_REPLY]):
         return False
     return claim.force > Force.PASSING or len(sentences) <= _SHORT_REPLY
+
+
+def _survives_cut(claim: Claim, index: int, sentences: list[Sentence]) -> bool:
+    """Tell an answer from what may have been a step on the way to another one."""
+    text = sentences[index].text
+    if claim.force is Force.DECLARED:
+        return True
+    if claim.force is Force.ALONE and index == 0:
+        return not cues.DEFINITION.match(text)
+    if claim.force is Force.ALONE:
+        is_finished = index < len(sentences) - 1 or text.endswith(".")
+        return is_finished and len(text) <= _BARE_SENTENCE
+    if index > 0 or claim.force is Force.PASSING or cues.CONTRAST.search(text):
+        return False
+    return claim.force is Force.CONCLUDED or bool(cues.ABOUT_THE_WHOLE.match(text))
 
 
 def _is_doubted(sentences: list[Sentence]) -> bool:
