@@ -1,0 +1,107 @@
+"""Finding template files, with all the files that they extend, include or import."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, TemplateSyntaxError, meta, nodes
+
+from promptbench_sg.core.errors import InputError, unknown
+from promptbench_sg.core.files import read_text
+from promptbench_sg.core.task import Task
+
+SUFFIX = ".jinja"
+PLAIN = "plain"
+MAX_FILES = 50
+_PACKAGE = Path(__file__).parent.parent
+# Inside the wheel, or beside the package in a checkout.
+SHIPPED = _PACKAGE / "prompts" if (_PACKAGE / "prompts").is_dir() else _PACKAGE.parent / "prompts"
+
+
+@dataclass(frozen=True)
+class TemplateSource:
+    """Complete in itself, so that a run's record can be repeated without the files."""
+
+    name: str
+    origin: str
+    """Where errors point to."""
+    text: str
+    uses: Mapping[str, "TemplateSource"] = field(default_factory=dict)
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "TemplateSource":
+        uses = {key: cls.from_json(value) for key, value in stored["uses"].items()}
+        return cls(stored["name"], stored["origin"], stored["text"], uses)
+
+    def parse(self, environment: Environment) -> nodes.Template:
+        try:
+            return environment.parse(self.text)
+        except TemplateSyntaxError as error:
+            raise InputError(f"{self.origin}, line {error.lineno}: {error.message}") from None
+        except RecursionError:
+            raise InputError(f"{self.origin}: nested too deeply.") from None
+
+
+class Library:
+    """The shipped templates, under a user's folder of the same layout: `<task>/<name>.jinja`."""
+
+    def __init__(self, own_folder: Path | None = None) -> None:
+        if own_folder and not own_folder.is_dir():
+            raise InputError(f"The template folder {own_folder} does not exist.")
+        self._own_folder = own_folder
+        self._roots = [own_folder, SHIPPED] if own_folder else [SHIPPED]
+
+    def names(self, task: Task) -> list[str]:
+        return [*([PLAIN] if task.plain_template else []), *sorted(self._files(task))]
+
+    def find(self, task: Task, name: str) -> TemplateSource:
+        if name.endswith(SUFFIX) or "/" in name:
+            return self._load(Path(name).expanduser(), task, (), [])
+        if path := self._files(task).get(name):
+            return self._load(path, task, (), [])
+        if name == PLAIN and task.plain_template:
+            return TemplateSource(PLAIN, f"{task.name}/{PLAIN}", task.plain_template)
+        raise unknown("template", name, self.names(task), task.name)
+
+    def _folders(self, task: Task) -> list[Path]:
+        names = dict.fromkeys([task.name, task.family or task.name])
+        # A user's file may share a benchmark's name without sharing its fields.
+        roots = self._roots if task.suite or task.family else self._roots[:-1]
+        return [root / name for root in roots for name in names]
+
+    def _files(self, task: Task) -> dict[str, Path]:
+        folders = reversed(self._folders(task))
+        return {path.stem: path for folder in folders for path in folder.glob(f"*{SUFFIX}")}
+
+    def _load(
+        self, path: Path, task: Task, chain: Sequence[Path], loaded: list[Path]
+    ) -> TemplateSource:
+        shipped = path.is_relative_to(SHIPPED)
+        origin = path.relative_to(SHIPPED).as_posix() if shipped else str(path)
+        loaded.append(path)
+        if len(loaded) > MAX_FILES:
+            raise InputError(f"{loaded[0]} draws on more than {MAX_FILES} other templates.")
+        source = TemplateSource(path.stem, origin, read_text(path))
+        chain = [*chain, path.resolve()]
+        uses = {}
+        for reference in meta.find_referenced_templates(source.parse(Environment())):
+            if reference is None:
+                raise InputError(f"{origin}: name the template to extend or include in quotes.")
+            uses[reference] = self._load(
+                self._resolve(reference, path, task, chain), task, chain, loaded
+            )
+        return TemplateSource(source.name, origin, source.text, uses)
+
+    def _resolve(self, reference: str, user: Path, task: Task, chain: Sequence[Path]) -> Path:
+        """Skips the files on the way here, so that `classic.jinja` can extend our `classic`."""
+        if Path(reference).is_absolute() or ".." in Path(reference).parts:
+            raise InputError(f"{user}: {reference!r} is outside the template folders.")
+        name = reference if reference.endswith(SUFFIX) else reference + SUFFIX
+        for folder in (user.parent, *self._folders(task), *self._roots):
+            if (folder / name).is_file() and (folder / name).resolve() not in chain:
+                return folder / name
+        if (user.parent / name).is_file():
+            raise InputError(f"{user}: {reference!r} extends or includes itself.")
+        known = [f"{task.family or task.name}/{each}{SUFFIX}" for each in self._files(task)]
+        raise unknown("template", reference, known, str(user))

@@ -1,0 +1,53 @@
+"""Assembling prompts, so that whatever is equal is rendered once and held once."""
+
+from collections.abc import Sequence
+
+from promptbench_sg.core.hashing import permutation
+from promptbench_sg.core.messages import Form, Prefix
+from promptbench_sg.core.task import Example
+from promptbench_sg.prompting.template import Rendered, Template
+
+CONTENT_FREE = "N/A"
+
+
+class Prompter:
+    """Serves every cell that uses one template, in one variant, on one task."""
+
+    def __init__(self, template: Template) -> None:
+        self.template = template
+        self._rendered: dict[str, Rendered] = {}
+        self._shots: dict[str, tuple[str, str]] = {}
+        self._prefixes: dict[object, Prefix] = {}
+
+    def render(self, item: Example) -> Rendered:
+        if item.id not in self._rendered:
+            self._rendered[item.id] = self.template.render(item)
+        return self._rendered[item.id]
+
+    def prefix(self, rendered: Rendered, shots: Sequence[Example], form: Form) -> Prefix:
+        separators = rendered.separator, rendered.shot_separator
+        key = form, rendered.instruction, separators, *(shot.id for shot in shots)
+        if key not in self._prefixes:
+            if order := self.template.variant.order:
+                shots = [shots[index] for index in permutation(len(shots), "order", order)]
+            turns = tuple(map(self._shot, shots))
+            self._prefixes[key] = Prefix(form, rendered.instruction, turns, *separators)
+        return self._prefixes[key]
+
+    def prior(self, item: Example, prefix: Prefix, method: str) -> tuple[Prefix, str]:
+        """The prompt that shows the model's leaning when it knows nothing of the item."""
+        if method == "contextual":
+            return prefix, self.template.render(item, blank=CONTENT_FREE).question.text
+        body = self.template.render(item, blank="").question.text
+        last_line = body[body.rstrip().rfind("\n") + 1 :]
+        key = prefix.form, prefix.separator
+        if key not in self._prefixes:
+            self._prefixes[key] = Prefix(prefix.form, separator=prefix.separator)
+        return self._prefixes[key], last_line
+
+    def _shot(self, example: Example) -> tuple[str, str]:
+        if example.id not in self._shots:
+            rendered = self.template.render(example)
+            answer = self.template.answer(example, rendered)
+            self._shots[example.id] = rendered.question.text, answer
+        return self._shots[example.id]

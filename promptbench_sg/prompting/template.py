@@ -1,0 +1,214 @@
+"""Rendering one item with one template."""
+
+import re
+import traceback
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jinja2
+from jinja2 import nodes
+
+from promptbench_sg.core.errors import InputError, unknown
+from promptbench_sg.core.messages import Question
+from promptbench_sg.core.task import Example, Task, label_key
+from promptbench_sg.prompting.lettered import Lettered
+from promptbench_sg.prompting.library import TemplateSource
+from promptbench_sg.prompting.sandbox import MAX_CHARACTERS, Sandbox
+from promptbench_sg.prompting.vary import Variant
+
+_TEXT_SETTINGS = {"instruction": "", "separator": " ", "shot_separator": "\n\n"}
+_SETTINGS = {*_TEXT_SETTINGS, "choices", "choice", "max_tokens"}
+_REFERENCES = (nodes.Extends, nodes.Include, nodes.Import, nodes.FromImport)
+_UNDEFINED = re.compile(r"'([^']*)' is undefined|Item object' has no attribute '([^']*)'")
+
+
+@dataclass(frozen=True, slots=True)
+class Rendered:
+    question: Question
+    instruction: str
+    separator: str
+    shot_separator: str
+    max_tokens: int | None
+    declares_choices: bool
+
+
+class _Item:
+    """`item.NAME`. A dict would answer `item.items` with its method."""
+
+    __slots__ = ("_fields",)
+
+    def __init__(self, fields: Mapping[str, Any]) -> None:
+        self._fields = fields
+
+    def __getitem__(self, name: str) -> Any:
+        return self._fields[name]
+
+
+class Template:
+    def __init__(self, source: TemplateSource, task: Task, variant: Variant | None = None) -> None:
+        self.source = source
+        self.task = task
+        self.variant = variant or Variant()
+        self._sandbox = Sandbox()
+        self._sandbox.globals["lettered"] = partial(Lettered, order=self.variant.order)
+        self._compiled = self._compile(source, overridden=set())
+
+    def render(self, example: Example, blank: str | None = None) -> Rendered:
+        """With `blank`, that text stands in for the item's content."""
+        fields = example.fields
+        if blank is not None:
+            names = self.task.text_fields or [n for n, v in fields.items() if isinstance(v, str)]
+            fields = {**fields, **dict.fromkeys(names, blank)}
+        labels = example.labels or self.task.labels
+        self._sandbox.steps = 0
+        try:
+            module = self._compiled.make_module({"labels": labels, **fields, "item": _Item(fields)})
+            return self._read(str(module), vars(module), labels, strict=blank is None)
+        except Exception as error:  # a template can raise anything that Python can
+            raise self._explain(error, example) from None
+
+    def answer(self, example: Example, rendered: Rendered) -> str:
+        """The text that a shot shows after its body."""
+        gold, choices = example.gold, rendered.question.choices
+        if isinstance(gold, float):
+            if not rendered.declares_choices:
+                return f"{round(gold, 2):.12g}"
+            return choices[min(choices, key=lambda point: (abs(float(point) - gold), point))]
+        label = min(gold) if isinstance(gold, tuple) else str(gold)
+        if label not in choices:
+            raise InputError(f"{self.task.name}, shot {example.id}: {label!r} is not a choice.")
+        return choices[label]
+
+    def _read(
+        self, body: str, exported: Mapping[str, Any], labels: tuple[str, ...], strict: bool
+    ) -> Rendered:
+        if len(body) > MAX_CHARACTERS:
+            raise ValueError(f"it builds more than {MAX_CHARACTERS:,} characters")
+        if strict and not body.strip():
+            raise ValueError("its body is empty")
+        texts = {name: _text(exported.get(name, _TEXT_SETTINGS[name]), name) for name in _TEXT_SETTINGS}
+        limit = exported.get("max_tokens")
+        if limit is not None and (type(limit) is not int or limit < 1):
+            raise ValueError("`max_tokens` must be a whole number above 0")
+        choices, aliases = self._choices(exported, labels)
+        if strict:
+            _check_distinct(choices, fixed=not self.task.scale and labels == self.task.labels)
+        declared = "choices" in exported or "choice" in exported
+        return Rendered(
+            Question(body, choices, aliases), **texts, max_tokens=limit, declares_choices=declared
+        )
+
+    def _choices(
+        self, exported: Mapping[str, Any], labels: tuple[str, ...]
+    ) -> tuple[dict[str, str], dict[str, str]]:
+        given = exported.get("choices")
+        if given is None:
+            labels = _scale_points(*self.task.scale) if self.task.scale else labels
+            macro = exported.get("choice", str)
+            choices = {label: _text(macro(label), "choice") for label in labels}
+            # Where labels are texts of the item, a reply may name just that text.
+            return choices, {} if self.task.labels or macro is str else {n: n for n in labels}
+        if not isinstance(given, Mapping):
+            raise ValueError('`choices` must map labels to texts, as in {"true": "yes"}')
+        if self.task.scale:
+            return {f"{float(k):g}": _text(text, "choices") for k, text in given.items()}, {}
+        keys = _match_labels(given, labels)
+        words = getattr(given, "texts", None)
+        choices = {label: _text(given[key], "choices") for label, key in keys.items()}
+        return choices, {label: words[key] for label, key in keys.items()} if words else {}
+
+    def _compile(self, source: TemplateSource, overridden: set[str]) -> jinja2.Template:
+        tree = source.parse(self._sandbox)
+        _check_setting_names(tree, source.origin)
+        # Jinja runs a parent's `set` after its child's. Dropping it lets the child win.
+        tree.body = [node for node in tree.body if _defined_name(node) not in overridden]
+        defined = overridden | {name for node in tree.body if (name := _defined_name(node))}
+        if defined & {"choices", "choice"}:
+            defined |= {"choices", "choice"}
+        for node in tree.find_all(_REFERENCES):
+            assert isinstance(node, _REFERENCES)
+            if not isinstance(node.template, nodes.Const) or node.template.value not in source.uses:
+                raise InputError(f"{source.origin}, line {node.lineno}: name one file, in quotes.")
+            inherited = defined if isinstance(node, nodes.Extends) else set()
+            used = self._compile(source.uses[node.template.value], inherited)
+            name = f"_template{id(used)}"
+            self._sandbox.globals[name] = used
+            node.template = nodes.Name(name, "load", lineno=node.lineno)
+        for output in tree.find_all(nodes.Output):
+            for position, part in enumerate(output.nodes):
+                if isinstance(part, nodes.TemplateData):
+                    part.data = self.variant.rewrite(part.data, starts_line=position == 0)
+        try:
+            self._sandbox.instrument(tree)
+            code = self._sandbox.compile(tree, source.origin, source.origin)
+        except jinja2.TemplateSyntaxError as error:
+            raise InputError(f"{source.origin}, line {error.lineno}: {error.message}") from None
+        except (RecursionError, SyntaxError):
+            raise InputError(f"{source.origin}: nested too deeply.") from None
+        return jinja2.Template.from_code(self._sandbox, code, self._sandbox.globals)
+
+    def _explain(self, error: Exception, example: Example) -> InputError:
+        where = self.source.origin
+        for frame, line in traceback.walk_tb(error.__traceback__):
+            if template := frame.f_globals.get("__jinja_template__"):
+                where = f"{template.name}, line {template.get_corresponding_lineno(line)}"
+        where += f" ({self.task.name} item {example.id})"
+        if isinstance(error, jinja2.UndefinedError) and (match := _UNDEFINED.search(str(error))):
+            return unknown("field", match[1] or match[2], example.fields, where)
+        cause = "it calls itself without end" if isinstance(error, RecursionError) else error
+        return InputError(f"{where}: {str(cause).rstrip('.')}.")
+
+
+def _defined_name(node: nodes.Node) -> str | None:
+    if isinstance(node, nodes.Assign | nodes.AssignBlock) and isinstance(node.target, nodes.Name):
+        return node.target.name
+    return node.name if isinstance(node, nodes.Macro) else None
+
+
+def _check_setting_names(tree: nodes.Template, origin: str) -> None:
+    """A misspelt setting would be ignored, and the prompt silently differ from the intended one."""
+    unusual = {name: n for n in tree.body if (name := _defined_name(n)) and name not in _SETTINGS}
+    if not unusual:
+        return
+    from difflib import get_close_matches
+
+    used = {node.name for node in tree.find_all(nodes.Name) if node.ctx == "load"}
+    for name, node in unusual.items():
+        if name not in used and get_close_matches(name.lower(), _SETTINGS, cutoff=0.85):
+            raise unknown("setting", name, _SETTINGS, f"{origin}, line {node.lineno}")
+
+
+def _text(value: Any, setting: str) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | float | jinja2.Undefined):
+        raise ValueError(f"`{setting}` must give text, not {value!r:.60}")
+    return str(value)
+
+
+def _scale_points(low: float, high: float) -> tuple[str, ...]:
+    steps = int(high - low) if (high - low) % 1 == 0 and 2 <= high - low <= 10 else 10
+    return tuple(f"{low + (high - low) * step / steps:g}" for step in range(steps + 1))
+
+
+def _match_labels(given: Mapping[Any, Any], labels: tuple[str, ...]) -> dict[str, Any]:
+    if all(label in given for label in labels):
+        return {label: label for label in labels}
+    keys = {label_key(key): key for key in given}
+    if missing := [label for label in labels if label_key(label) not in keys]:
+        raise ValueError(
+            f"`choices` has no text for the label {missing[0]!r} (it has "
+            f"{', '.join(map(str, given))}; the labels are {', '.join(labels)})"
+        )
+    return {label: keys[label_key(label)] for label in labels}
+
+
+def _check_distinct(choices: Mapping[str, str], fixed: bool) -> None:
+    """An item's own options may differ in case alone ("US", "us"); a task's labels may not."""
+    seen: dict[str, str] = {}
+    for label, text in choices.items():
+        if not text.strip():
+            raise ValueError(f"the choice for {label!r} is empty")
+        other = seen.setdefault(label_key(text) if fixed else text, label)
+        if other != label:
+            raise ValueError(f"the labels {other!r} and {label!r} share the choice {text!r}")

@@ -1,0 +1,89 @@
+"""How a benchmark task is declared, and how its files become examples."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.task import Example, Gold, Split, Task, label_key
+from promptbench_sg.tasks.rows import Layout, LazyExamples, Row, open_rows
+from promptbench_sg.tasks.sources import Source, locate
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    task: Task
+    source: Source
+    convert: Callable[["Benchmark", Row, int], Iterable[Example]]
+    """(this benchmark, a row in the official or the Hub's layout, its position) -> examples."""
+    sizes: Mapping[str, int]
+    """Examples in each complete official split."""
+    numbered: tuple[str, ...] = ()
+    """The labels that the files write as 0, 1, 2. The order differs between tasks."""
+    val_counts: tuple[int, ...] = ()
+    """How often each of those occurs in the complete validation split."""
+    layout: Layout = field(default_factory=Layout)
+
+    def as_task(self) -> Task:
+        return replace(self.task, load=self.load)
+
+    def load(self, split: str, data: Path | None) -> Split:
+        if self.task.diagnostic:
+            split = "test"
+        path = locate(self.source, split, data)
+        rows = open_rows(path, self.layout, split)
+        hidden = split == "test" and not self.task.diagnostic
+
+        def convert(row: Row, position: int) -> list[Example]:
+            examples = list(self.convert(self, row, position))
+            if hidden:
+                return [replace(example, gold=None) for example in examples]
+            if split != "test" and any(example.gold is None for example in examples):
+                raise ValueError(f"no label, though the {split} split is labelled")
+            return examples
+
+        examples: Sequence[Example] = LazyExamples(rows, convert)
+        if not examples:
+            raise InputError(f"{path} holds no examples.")
+        partial = len(examples) != self.sizes[split]
+        if split != "train":
+            examples = list(examples)
+            _check_ids(examples, path)
+        if split == "val" and self.val_counts and not partial:
+            counts = Counter(example.gold for example in examples)
+            partial = tuple(counts[label] for label in self.numbered) != self.val_counts
+        return Split(examples, rows.sha256, partial)
+
+    def gold(self, value: Any) -> Gold:
+        """A label as any of the layouts writes it: a boolean, a number or a name."""
+        if value is None or value == -1:
+            return None
+        if self.task.scale:
+            low, high = self.task.scale
+            if not low <= float(value) <= high:
+                raise ValueError(f"the score {value!r} is outside {low:g}-{high:g}")
+            return round(float(value), 5)  # the Hub stores float32
+        name = label_key(value)
+        if name in self.task.labels:
+            return name
+        if name.isdecimal() and int(name) < len(self.numbered):
+            return self.numbered[int(name)]
+        raise ValueError(f"the label {value!r} is none of {', '.join(self.task.labels)}")
+
+
+def text(row: Row, *names: str) -> str:
+    """The text under the first of `names` that the row has."""
+    for name in names:
+        if name in row:
+            if not isinstance(row[name], str):
+                raise ValueError(f"{name!r} must be text, not {row[name]!r:.60}")
+            return str(row[name])
+    raise KeyError(names[0])
+
+
+def _check_ids(examples: Sequence[Example], path: Path) -> None:
+    repeated, count = Counter(example.id for example in examples).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{path}: the id {repeated} is used by {count} items.")

@@ -1,0 +1,149 @@
+"""Fetching a benchmark: the official archive by its pinned hash, else the Hub's pinned revision."""
+
+import hashlib
+import http.client
+import json
+import os
+import shutil
+import urllib.request
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from rich.console import Console
+from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
+
+from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.files import MEGABYTE, atomic_write
+from promptbench_sg.core.model_spec import check_url, public_url
+from promptbench_sg.tasks.sources import Source
+
+_HUB_REPOSITORIES = {
+    "superglue": "aps/super_glue/resolve/3de24cf8022e94f4ee4b9d55a6f539891524d646",
+    "glue": "nyu-mll/glue/resolve/bcdcba79d07bc864c1c254ccfcedcce55bcc9a8c",
+}
+_MAX_UNPINNED_BYTES = 512 * MEGABYTE
+_TIMEOUT_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Pin:
+    url: str
+    bytes: int = _MAX_UNPINNED_BYTES
+    sha256: str | None = None
+
+    @property
+    def name(self) -> str:
+        return urlsplit(self.url).path.rpartition("/")[2]
+
+
+class _FetchError(Exception):
+    pass
+
+
+def download(source: Source, split: str, root: Path) -> Path:
+    pins = json.loads(Path(__file__).with_name("pins.json").read_text())
+    official = [Pin(**pin) for pin in pins["official"][f"{source.suite}/{source.folder}"]]
+    suite = root / source.suite
+    try:
+        files = [_fetch(pin, _mirrored(pin, source), suite / pin.name) for pin in official]
+        _unpack(files, source, suite / source.folder)
+        return suite / source.folder / source.files[split]
+    except _FetchError as official_failure:
+        try:
+            return _from_hub(source, split, suite, pins["hub"])
+        except (_FetchError, InputError) as hub_failure:
+            wanted = "; ".join(f"fetch {p.url} and save it as {suite / p.name}" for p in official)
+            raise InputError(
+                f"Could not download {source.folder}: {official_failure}. The Hugging Face Hub's "
+                f"copy failed too: {str(hub_failure).rstrip('.')}.\nTo go on, {wanted}. "
+                "Or set PBSG_DATA_MIRROR, or point --data at a folder that has the data."
+            ) from None
+
+
+def _mirrored(pin: Pin, source: Source) -> list[str]:
+    mirror = os.environ.get("PBSG_DATA_MIRROR")
+    if not mirror:
+        return [pin.url]
+    base = check_url(mirror, "PBSG_DATA_MIRROR").rstrip("/")
+    # Both suites have an RTE.zip, so a mirror of both needs a folder for each.
+    return [f"{base}/{source.suite}/{pin.name}", f"{base}/{pin.name}"]
+
+
+def _from_hub(source: Source, split: str, suite: Path, pins: dict[str, dict[str, str]]) -> Path:
+    from promptbench_sg.tasks.own.columnar import read_table
+
+    name = f"{source.hub_config}/{source.hub_splits[split]}-00000-of-00001.parquet"
+    endpoint = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
+    url = f"{endpoint}/datasets/{_HUB_REPOSITORIES[source.suite]}/{name}"
+    known = pins.get(f"{source.suite}/{name}")
+    pin = Pin(url, int(known["bytes"]), known["sha256"]) if known else Pin(url)
+    path = _fetch(pin, [url], suite / name)
+    try:
+        read_table(path)
+    except InputError:
+        path.unlink()  # kept, it would hide the official archive from every later run
+        raise
+    return path
+
+
+def _fetch(pin: Pin, urls: list[str], target: Path) -> Path:
+    if target.is_file():
+        with target.open("rb") as file:
+            if pin.sha256 in (None, hashlib.file_digest(file, "sha256").hexdigest()):
+                return target
+    failures = []
+    for url in urls:
+        try:
+            _stream(pin, url, target)
+            return target
+        except _FetchError as error:
+            failures.append(f"{public_url(url)}: {error}")
+    raise _FetchError("; ".join(failures))
+
+
+def _stream(pin: Pin, url: str, target: Path) -> None:
+    console = Console(stderr=True)
+    columns = TextColumn(pin.name), BarColumn(), DownloadColumn(), TimeRemainingColumn()
+    checksum, received = hashlib.sha256(), 0
+    with Progress(*columns, console=console, transient=True) as bar, atomic_write(target) as file:
+        task = bar.add_task("", total=pin.bytes if pin.sha256 else None)
+        try:
+            with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as reply:
+                while (block := reply.read(1 << 16)) and received <= pin.bytes:
+                    received += len(block)
+                    checksum.update(block)
+                    file.write(block)
+                    bar.advance(task, len(block))
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            raise _FetchError(getattr(error, "reason", None) or str(error)) from None
+        if received > pin.bytes or pin.sha256 not in (None, checksum.hexdigest()):
+            raise _FetchError("its size or sha256 is not the official file's")
+
+
+def _unpack(files: list[Path], source: Source, folder: Path) -> None:
+    if source.folder == "MRPC":
+        _split_mrpc(files, folder)
+    elif files[0].suffix == ".zip":
+        # Only the members that we name are written, and the archive's hash is already checked.
+        with zipfile.ZipFile(files[0]) as archive:
+            members = {Path(name).name: name for name in archive.namelist()}
+            for name in source.files.values():
+                with archive.open(members[name]) as member, atomic_write(folder / name) as file:
+                    shutil.copyfileobj(member, file)
+    else:
+        with atomic_write(folder / files[0].name) as file:
+            file.write(files[0].read_bytes())
+
+
+def _split_mrpc(files: list[Path], folder: Path) -> None:
+    """MRPC has no archive: its validation split is the training rows with the listed ids."""
+    dev_ids, (header, *train), test = (path.read_bytes().splitlines() for path in files)
+    held_out = {tuple(line.split()) for line in dev_ids}
+    splits = {"train.tsv": [header], "dev.tsv": [header], "test.tsv": test}
+    for line in train:
+        splits["dev.tsv" if tuple(line.split(b"\t")[1:3]) in held_out else "train.tsv"].append(line)
+    for name, lines in splits.items():
+        with atomic_write(folder / name) as file:
+            file.write(b"\n".join(lines) + b"\n")
