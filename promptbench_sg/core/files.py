@@ -45,10 +45,11 @@ def decode(content: bytes, where: object, encoding: str | None = None) -> str:
         raise InputError(
             f"{where}, line {line}: not valid {encoding} text. Save the file as UTF-8."
         ) from None
-    except LookupError:
+    except (LookupError, ValueError):
         raise InputError(f"{where}: unknown encoding {encoding!r}.") from None
-    if "\0" in text:
-        raise InputError(f"{where} is not a text file.")
+    if (position := text.find("\0")) >= 0:
+        line = text.count("\n", 0, position) + 1
+        raise InputError(f"{where} is not a text file: line {line} holds a NUL character.")
     return text.removeprefix("\ufeff")
 
 
@@ -57,7 +58,8 @@ def _detect(content: bytes) -> str:
         if content.startswith(mark):
             return encoding
     even, odd = content[0:2000:2].count(0), content[1:2000:2].count(0)
-    if even != odd:
+    # UTF-16 has a zero byte for each ASCII character. One or two are strays in other text.
+    if abs(even - odd) > min(2, len(content) // 8):
         return "utf-16-le" if odd > even else "utf-16-be"
     try:
         content.decode()

@@ -55,8 +55,9 @@ def option_lists(rows: Sequence[Row], column: str, settings: Settings) -> Target
             return Answer(None, options)
         return Answer(best[0] if len(best) == 1 else best, options)
 
-    # Some BIG-bench tasks spell the answer out in `target` as well.
-    return Target(answer, ("accuracy", "em"), hidden=(field, "target") * has_scores(rows, settings))
+    # Some BIG-bench tasks spell the answer out in `target`, or explain it in `comment`.
+    hidden = (field, "target", "comment") if has_scores(rows, settings) else ()
+    return Target(answer, ("accuracy", "em"), hidden=hidden)
 
 
 def has_scores(rows: Sequence[Row], settings: Settings) -> bool:
@@ -132,7 +133,7 @@ def _gold_position(
         )
         raise row.error(
             f"the answer {quote(gold)} could mean {meanings}. Correct the row, or set `label_is` "
-            'to "letter" or "text".'
+            'to "letter", "text" or "column".'
         )
     if not texts[agreed[0]]:
         raise row.error(f"the answer {quote(gold)} names an empty option. Fill it in.")

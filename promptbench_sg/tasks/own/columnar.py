@@ -7,12 +7,15 @@ from typing import Any
 
 from promptbench_sg.core.errors import InputError, missing_extra
 from promptbench_sg.core.files import read_bytes
-from promptbench_sg.tasks.own.limits import MAX_FILE_BYTES, check_shape, check_unpacked
+from promptbench_sg.tasks.own.limits import (
+    MAX_FILE_BYTES,
+    MAX_UNPACKED_BYTES,
+    check_shape,
+    check_unpacked,
+)
 from promptbench_sg.tasks.own.table import Hints, Table, field_names, from_records
 
-# Parquet stores a repeated value once, so only reading shows its true size. Small batches
-# let us stop in time.
-_BATCH_ROWS = 1024
+_BATCH_ROWS = 65_536
 
 
 def read_table(path: Path) -> Any:
@@ -25,7 +28,7 @@ def read_columnar(content: bytes, path: Path, hints: Hints) -> Table:
     with _damage_reported(path):
         field_names(table.column_names, str(path))
         names = [name for name in table.column_names if not name.startswith("__index_level_")]
-        columns = [_values(table[name]) for name in names]
+        columns = [_values(table[name], path) for name in names]
     records = (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
     return from_records(enumerate(records, 1), f"{path}, row")
 
@@ -45,7 +48,7 @@ def _unpack(content: bytes, path: Path) -> Any:
             check_shape(path, rows, batch.num_columns)
             check_unpacked(path, size)
             kept.append(batch)
-        return pyarrow.Table.from_batches(kept, schema)
+        return pyarrow.Table.from_batches(kept, schema).combine_chunks()
 
 
 def _open(file: Any, magic: bytes, path: Path) -> tuple[Any, Iterator[Any]]:
@@ -54,10 +57,12 @@ def _open(file: Any, magic: bytes, path: Path) -> tuple[Any, Iterator[Any]]:
     if magic.startswith(b"PAR1"):
         reader = parquet.ParquetFile(file)
         about = reader.metadata
-        groups = map(about.row_group, range(about.num_row_groups))
+        sizes = [about.row_group(each).total_byte_size for each in range(about.num_row_groups)]
         check_shape(path, about.num_rows, about.num_columns)
-        check_unpacked(path, sum(group.total_byte_size for group in groups))
-        return reader.schema_arrow, reader.iter_batches(_BATCH_ROWS, use_threads=False)
+        check_unpacked(path, sum(sizes))
+        # A repeated value is stored once, so each row may unpack to the size of its whole group.
+        batch_rows = min(_BATCH_ROWS, MAX_UNPACKED_BYTES // max([1, *sizes]))
+        return reader.schema_arrow, reader.iter_batches(batch_rows, use_threads=False)
     if magic == b"ARROW1":
         reader = ipc.open_file(file)
         return reader.schema, map(reader.get_batch, range(reader.num_record_batches))
@@ -65,14 +70,24 @@ def _open(file: Any, magic: bytes, path: Path) -> tuple[Any, Iterator[Any]]:
     return reader.schema, iter(reader)
 
 
-def _values(column: Any) -> list[Any]:
+def _values(column: Any, path: Path) -> list[Any]:
     from pyarrow import types
 
+    if types.is_dictionary(column.type):
+        return [value for chunk in column.chunks for value in _looked_up(chunk, path)]
     if types.is_float32(column.type):
         # By way of text, 0.1 stays 0.1 rather than 0.10000000149011612.
         column = column.cast("string").cast("float64")
     values: list[Any] = column.to_pylist()
     return [pairs and dict(pairs) for pairs in values] if types.is_map(column.type) else values
+
+
+def _looked_up(chunk: Any, path: Path) -> list[Any]:
+    """A dictionary-encoded column, whose size in the file says little of its size as rows."""
+    entries, indices = _values(chunk.dictionary, path), chunk.indices.to_pylist()
+    sizes = [len(str(entry)) for entry in entries]
+    check_unpacked(path, sum(sizes[index] for index in indices if index is not None))
+    return [None if index is None else entries[index] for index in indices]
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from promptbench_sg.tasks.own.grid import (
     find_header,
     from_grid,
 )
-from promptbench_sg.tasks.own.limits import MAX_FILE_BYTES
+from promptbench_sg.tasks.own.limits import MAX_FILE_BYTES, check_cells
 from promptbench_sg.tasks.own.table import Hints, Table, unify_newlines
 
 _EXCEL_DECLARATION = re.compile(r'"?sep=([^\n"])"?[ ,;\t]*(?=\n)', re.IGNORECASE)
@@ -38,14 +38,14 @@ def read_delimited(content: bytes, path: Path, hints: Hints) -> Table:
     if not delimiter:
         candidates = ",;\t|" if path.suffix.lower() == ".csv" else "\t,;|"
         delimiter = max(candidates, key=lambda each: _fit(_sample(text, each), hints))
+    check_cells(path, text.count(delimiter))
     if delimiter == "\t":
         return _read_tabs(text, hints, source)
     return _read_quoted(text, delimiter, hints, source)
 
 
 def _sample(text: str, delimiter: str) -> list[Line]:
-    quoting = csv.QUOTE_NONE if delimiter == "\t" and '"\t' not in text else csv.QUOTE_MINIMAL
-    reader = csv.reader(io.StringIO(text[:MEGABYTE]), delimiter=delimiter, quoting=quoting)
+    reader = csv.reader(io.StringIO(text[:MEGABYTE]), delimiter=delimiter)
     rows = (cells for cells in reader if any(map(str.strip, cells)))
     return [Line(0, cells) for cells in islice(rows, 2 * HEADER_SEARCH_LINES)]
 
@@ -62,7 +62,8 @@ def _fit(sample: list[Line], hints: Hints) -> tuple[bool, float]:
 
 def _read_tabs(text: str, hints: Hints, source: str) -> Table:
     """Some programs quote a TSV's cells. In others' files a quote is just a character."""
-    split = (Line(number, line.split("\t")) for number, line in enumerate(text.split("\n"), 1))
+    numbered = enumerate(io.StringIO(text), 1)
+    split = (Line(number, line.removesuffix("\n").split("\t")) for number, line in numbered)
     lines = filled_lines(split, source)
     quoted = (cell for line in lines for cell in line.cells if '"' in cell)
     if all(map(_WELL_QUOTED.fullmatch, quoted)):

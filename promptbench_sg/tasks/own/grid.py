@@ -18,6 +18,11 @@ _QUOTING_HINT = "Put double quotes around text that holds the delimiter or a lin
 class Line:
     number: int
     cells: list[str]
+    after_gap: bool = False
+
+    @property
+    def extent(self) -> int:
+        return max((count for count, cell in enumerate(self.cells, 1) if cell.strip()), default=0)
 
     @property
     def filled(self) -> int:
@@ -25,21 +30,27 @@ class Line:
 
 
 def filled_lines(lines: Iterable[Line], source: str) -> list[Line]:
-    kept = []
+    kept, after_gap = [], False
     for count, line in enumerate(lines, 1):
         check_shape(f"{source} {line.number}", count, len(line.cells))
-        if any(map(str.strip, line.cells)):
-            kept.append(line)
+        is_empty = not any(map(str.strip, line.cells))
+        if not is_empty:
+            kept.append(Line(line.number, line.cells, after_gap))
+        after_gap = is_empty
     return kept
 
 
 def find_header(lines: Sequence[Line], hints: Hints) -> int | None:
-    """The position of the first line that has an expected column among others."""
+    """Of the lines that name an expected column, the first widest: a title may name one too."""
+    extents = {}
     for position, line in enumerate(lines[:HEADER_SEARCH_LINES]):
-        names = (field_name(cell[:_LONGEST_HEADER]) for cell in line.cells[:MAX_COLUMNS])
-        if line.filled > 1 and not hints.expected.isdisjoint(names):
-            return position
-    return None
+        if line.filled > 1 and not hints.expected.isdisjoint(_names(line)):
+            extents[position] = line.extent
+    return max(extents, key=extents.__getitem__, default=None)
+
+
+def _names(line: Line) -> list[str]:
+    return [field_name(cell[:_LONGEST_HEADER]) for cell in line.cells[:MAX_COLUMNS]]
 
 
 def from_grid(lines: list[Line], hints: Hints, source: str, *, delimited: bool) -> Table:
@@ -79,16 +90,37 @@ def _header_position(lines: list[Line], hints: Hints, source: str) -> int:
         widths = [line.filled for line in lines[:HEADER_SEARCH_LINES]]
         usual = max(Counter(widths).items(), key=lambda pair: (pair[1], pair[0]))[0]
         return next(position for position, width in enumerate(widths) if width >= usual)
-    if position:
-        above, header = lines[position - 1], lines[position]
-        first = above.cells[0].strip()
-        is_note = first.startswith("#") or first.endswith(":")
-        if above.number + 1 == header.number and above.filled == header.filled and not is_note:
-            raise InputError(
-                f"{source} {header.number}: this looks like the header, and so does the one "
-                "above. If that is a title, remove it or leave an empty row below it."
-            )
+    _check_above(lines, position, source)
+    if position + 1 < len(lines):
+        _check_below(lines[position], lines[position + 1], hints, source)
     return position
+
+
+def _check_above(lines: list[Line], position: int, source: str) -> None:
+    """A row of data may hold the word "label", and the rows above it are then no titles."""
+    header = lines[position]
+    width = header.filled
+    start = max((each for each in range(position + 1) if lines[each].after_gap), default=0)
+    for above in lines[start:position]:
+        first = above.cells[0].strip()
+        if above.filled == width and not (first.startswith("#") or first.endswith(":")):
+            raise InputError(
+                f"{source} {header.number} names the label column, but the header seems to be "
+                f"{quote(first)}, ... above it. If that is a title, remove it or leave an empty "
+                "row below it. If not, name one of its columns with --label."
+            )
+
+
+def _check_below(header: Line, below: Line, hints: Hints, source: str) -> None:
+    """A title such as "Sentiment, March" can be as wide as the header."""
+    upper, lower = _names(header), _names(below)
+    # A label may well be spelled like its column: "spam" under "spam".
+    moved = {name for name, above in zip(lower, upper, strict=False) if name != above}
+    if hints.expected & set(upper) <= moved:
+        raise InputError(
+            f"{source} {header.number} or {below.number} could be the header. If the first is a "
+            "title, remove it. If the second is an item, move it further down."
+        )
 
 
 def _check_lengths(body: list[Line], needed: int, header_length: int, source: str) -> None:

@@ -12,13 +12,18 @@ MAX_NESTING = 50
 
 
 def check_shape(where: object, rows: int, columns: int) -> None:
-    for count, limit, what in (
-        (rows, MAX_ROWS, "rows"),
-        (columns, MAX_COLUMNS, "columns"),
-        (rows * columns, MAX_CELLS, "cells"),
-    ):
-        if count > limit:
-            raise InputError(f"{where}: over the limit of {limit:,} {what}. Use a smaller file.")
+    _check_count(where, rows, MAX_ROWS, "rows")
+    _check_count(where, columns, MAX_COLUMNS, "columns")
+    check_cells(where, rows * columns)
+
+
+def check_cells(where: object, cells: int) -> None:
+    _check_count(where, cells, MAX_CELLS, "cells")
+
+
+def _check_count(where: object, count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise InputError(f"{where}: over the limit of {limit:,} {what}. Use a smaller file.")
 
 
 def check_unpacked(where: object, size: int) -> None:

@@ -1,8 +1,10 @@
 """Numeric targets, written with a decimal point or a decimal comma."""
 
+import math
 import re
 from collections.abc import Sequence
 
+from promptbench_sg.core.task import label_key
 from promptbench_sg.tasks.own.table import Row, quote
 from promptbench_sg.tasks.own.target import Answer, Target
 
@@ -15,6 +17,7 @@ def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 
 
 _PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_SUMMARY_WORDS = {"total", "grand total", "sum", "average", "mean"}
 
 
 def numeric(rows: Sequence[Row], column: str, scale: tuple[float, float]) -> Target:
@@ -22,6 +25,8 @@ def numeric(rows: Sequence[Row], column: str, scale: tuple[float, float]) -> Tar
     # The decimal marks of those cells that can be read in only one way.
     readings = (_readings(row.text(column)) for row in rows)
     marks = {mark for each in readings if len(each) == 1 for mark in each}
+
+    _check_for_summary(rows, column, marks)
 
     def answer(row: Row) -> Answer:
         text = row.text(column)
@@ -43,6 +48,18 @@ def numeric(rows: Sequence[Row], column: str, scale: tuple[float, float]) -> Tar
         return Answer(in_range[0])
 
     return Target(answer, ("pearson", "spearman"))
+
+
+def _check_for_summary(rows: Sequence[Row], column: str, marks: set[str]) -> None:
+    """A spreadsheet's total would pass for one more item, and sway a correlation."""
+    last = rows[-1]
+    if _SUMMARY_WORDS.isdisjoint(label_key(cell).rstrip(":") for cell in last.cells.values()):
+        return
+    others = [min(each) for row in rows[:-1] if (each := _likely_values(row.text(column), marks))]
+    summaries = (sum(others), sum(others) / len(others)) if others else ()
+    for value in _likely_values(last.text(column), marks):
+        if any(math.isclose(value, summary, abs_tol=0.005) for summary in summaries):
+            raise last.error("this row sums up the others, and is no item. Remove it.")
 
 
 def _readings(text: str) -> dict[str, float]:

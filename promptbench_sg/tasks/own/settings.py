@@ -77,7 +77,7 @@ def read_task_file(path: Path) -> Settings:
         label=keys.text("label"),
         labels=keys.texts("labels", at_least=2),
         choices=keys.text("choices") if one_column else keys.columns("choices"),
-        label_is=keys.one_of("label_is", ("letter", "text")) or "",
+        label_is=keys.one_of("label_is", ("letter", "text", "column")) or "",
         first_index=keys.one_of("first_index", (0, 1)),
         scale=keys.scale(),
         group=keys.text("group"),

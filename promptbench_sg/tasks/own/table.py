@@ -116,7 +116,7 @@ def from_records(records: Iterable[tuple[int, Mapping[str, Any]]], source: str) 
     """The table of a typed format, whose numbered rows name their own columns."""
     names: dict[tuple[str, ...], tuple[str, ...]] = {}
     fields: dict[str, str] = {}
-    rows = []
+    rows: list[Row] = []
     for number, record in records:
         where = f"{source} {number}"
         headers = tuple(record)

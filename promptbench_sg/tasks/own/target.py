@@ -1,6 +1,7 @@
 """What a task asks for, and the commonest kind: one of a fixed set of classes."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -40,7 +41,8 @@ def spelling(label: str) -> str:
 
 
 def class_key(label: str) -> str:
-    return label_key(spelling(label))
+    """Full-width letters and doubled spaces do not make another class."""
+    return label_key(spelling(" ".join(unicodedata.normalize("NFKC", label).split())))
 
 
 def classes(rows: Sequence[Row], column: str, settings: Settings) -> Target:
@@ -63,19 +65,31 @@ def classes(rows: Sequence[Row], column: str, settings: Settings) -> Target:
 
 def _find_labels(rows: Sequence[Row], column: str, settings: Settings) -> tuple[str, ...]:
     counts: Counter[str] = Counter()
+    first_rows: dict[str, Row] = {}
     for row in rows:
         text = row.text(column)
         if label_key(text) in _SPREADSHEET_ERRORS:
             raise row.error(f"the label is the spreadsheet error {text}. Correct it or clear it.")
         if text:
             counts[spelling(text)] += 1
+            first_rows.setdefault(class_key(text), row)
     # The best spelling comes last, and so stays: the commonest, then the one in lower case.
-    ranked = sorted(counts, key=lambda label: (counts[label], label == label.lower(), label))
-    by_key = {label_key(label): label for label in ranked}
+    ranked = sorted(counts, key=lambda label: (counts[label], _plainness(label), label))
+    by_key = {class_key(label): label for label in ranked}
     labels = tuple(by_key[key] for key in sorted(by_key))
     if problem := _why_not_classes(labels, counts.total()):
         raise settings.error(f"the column {quote(column)} {problem}")
+    for key, row in first_rows.items():
+        if key.endswith(".") and key[:-1] in by_key:
+            raise row.error(
+                f"the label {quote(by_key[key])} differs from {quote(by_key[key[:-1]])} only by "
+                "a full stop. Correct it, or list both as `labels` in a task file."
+            )
     return labels
+
+
+def _plainness(label: str) -> tuple[bool, bool]:
+    return unicodedata.is_normalized("NFKC", label), label == label.lower()
 
 
 def _why_not_classes(labels: tuple[str, ...], labelled_rows: int) -> str:

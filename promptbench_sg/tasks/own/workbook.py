@@ -20,7 +20,7 @@ from promptbench_sg.tasks.own.grid import (
     find_header,
     from_grid,
 )
-from promptbench_sg.tasks.own.limits import MAX_CELLS, check_shape, check_unpacked
+from promptbench_sg.tasks.own.limits import check_cells, check_unpacked
 from promptbench_sg.tasks.own.table import Hints, Table, cell_text, listing
 
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})"')
@@ -83,7 +83,7 @@ class _Book:
         formulas = self._formulas[title].rows if _FORMULA.search(xml) else iter(())
         del xml
         carried: dict[int, tuple[int, str]] = {}
-        seen = 0
+        cell_count = text_size = 0
         for number, row in enumerate(sheet.rows, 1):
             where = f"{self.source(title)} {number}"
             _check_results(row, next(formulas, ()), where)
@@ -96,9 +96,10 @@ class _Book:
                 if column in cells:
                     carried[column] = last_row, cells[column]
             width = max(cells, default=-1) + 1
-            seen += len(row)
-            if seen > MAX_CELLS:  # empty cells that only have a format count too
-                check_shape(where, number, seen // number + 1)
+            cell_count += len(row)  # with the empty ones that only have a format
+            text_size += sum(map(len, cells.values()))  # the file holds a repeated text once
+            check_cells(where, cell_count)
+            check_unpacked(self.path, text_size)
             yield Line(number, [cells.get(column, "") for column in range(width)])
 
 
