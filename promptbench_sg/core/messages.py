@@ -11,6 +11,14 @@ Finish = Literal["stop", "length", "refusal"]
 Step = tuple[str, tuple[tuple[str, float], ...]]
 """A generated token, and the likeliest tokens at its position with their log-probabilities."""
 
+TOKEN_FIELDS = (
+    "input_tokens",
+    "output_tokens",
+    "cache_read_tokens",
+    "cache_write_tokens",
+    "reasoning_tokens",
+)
+
 
 def _utf8(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass")

@@ -1,0 +1,219 @@
+"""The official metrics, as functions of a weight for each cluster.
+
+All weights at one give the score itself; resampled weights give the bootstrap. So an interval is
+always about the real metric.
+"""
+
+import re
+import string
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from promptbench_sg.core.errors import unknown
+from promptbench_sg.core.record import Record
+from promptbench_sg.core.task import Task
+
+Array = NDArray[Any]
+Sums = Mapping[str, Array]
+
+_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_ARTICLES = re.compile(r"\b(a|an|the)\b")
+
+
+class Scorer(Protocol):
+    """Scores clusters 0..n-1. Two more stand for an average cluster all right, and all wrong."""
+
+    signatures: Array
+    """A row per cluster. Clusters with equal rows are interchangeable."""
+
+    def metrics(self, clusters: Array, weights: Array) -> dict[str, Array]:
+        """`weights` has a row per resample and a column per entry of `clusters`."""
+
+
+def scorer(task: Task, sides: Sequence[Sequence[Record]]) -> Scorer:
+    """The clusters of a second side, which has the same items, follow those of the first."""
+    ids: dict[tuple[int, str], int] = {}
+    clusters = np.array(
+        [ids.setdefault((n, r.cluster), len(ids)) for n, side in enumerate(sides) for r in side]
+    )
+    records = [record for side in sides for record in side]
+    return (_Ratings if task.scale else _Counts)(task, records, clusters)
+
+
+def score_of(metrics: Mapping[str, Array]) -> Array:
+    return np.asarray(np.mean(list(metrics.values()), axis=0))
+
+
+def exact_metrics(task: Task, records: Sequence[Record]) -> dict[str, float | None]:
+    return point_metrics(scorer(task, [records]))
+
+
+def point_metrics(scoring: Scorer) -> dict[str, float | None]:
+    size = len(scoring.signatures)
+    values = scoring.metrics(np.arange(size), np.ones((1, size)))
+    return {name: defined(value[0]) for name, value in values.items()}
+
+
+def defined(value: Any) -> float | None:
+    return None if np.isnan(value) else float(value)
+
+
+def scorable(records: Sequence[Record]) -> list[Record]:
+    """Labelled items, in groups of which no request failed."""
+    broken = {record.group for record in records if record.status == "failed"}
+    return [r for r in records if r.gold is not None and r.group not in broken]
+
+
+def _ratio(top: Array, bottom: Array) -> Array:
+    return np.asarray(np.divide(top, bottom, out=np.full(top.shape, np.nan), where=bottom > 0))
+
+
+def _f1(sums: Sums, task: Task) -> Array:
+    if not task.labels:
+        return _ratio(sums["overlap"], sums["items"])
+    by_class = _ratio(2 * sums["hits"], sums["gold"] + sums["predicted"])
+    if task.positive:
+        return by_class[:, task.labels.index(task.positive)]
+    return _ratio(np.nansum(by_class, axis=1), np.isfinite(by_class).sum(axis=1))
+
+
+def _mcc(sums: Sums, task: Task) -> Array:
+    total, gold, predicted = sums["items"], sums["gold"], sums["predicted"]
+    covariance = sums["right"] * total - (gold * predicted).sum(axis=1)
+    spread = (total**2 - (gold**2).sum(axis=1)) * (total**2 - (predicted**2).sum(axis=1))
+    return np.nan_to_num(_ratio(covariance, np.sqrt(spread.clip(0))))  # 0 by convention
+
+
+_FORMULAS: dict[str, Callable[[Sums, Task], Array]] = {
+    "accuracy": lambda sums, _: _ratio(sums["right"], sums["items"]),
+    "em": lambda sums, _: _ratio(sums["groups_right"], sums["groups"]),
+    "gender_parity": lambda sums, _: _ratio(sums["groups_agreeing"], sums["groups"]),
+    "f1": _f1,
+    "f1a": _f1,
+    "mcc": _mcc,
+}
+
+
+def check_metrics(task: Task) -> None:
+    known = ("pearson", "spearman") if task.scale else _FORMULAS
+    for name in task.metrics:
+        if name not in known:
+            raise unknown("metric", name, known, task.name)
+
+
+class _Counts:
+    """Classification metrics are all functions of counts that add up over clusters."""
+
+    def __init__(self, task: Task, records: Sequence[Record], clusters: Array) -> None:
+        self._task, self._clusters, self._size = task, clusters, int(clusters.max()) + 1
+        ids: dict[tuple[int, str], int] = {}
+        pairs = zip(clusters.tolist(), records, strict=True)
+        self._groups = np.array([ids.setdefault((c, r.group), len(ids)) for c, r in pairs])
+        index: dict[Any, int] = {label: n for n, label in enumerate(task.labels)}
+        self._gold = np.array([index.get(record.gold, 0) for record in records])
+        predicted = np.array([index.get(record.prediction, -1) for record in records])
+        if task.labels or "f1" not in task.metrics:
+            right = overlap = np.array([record.correct for record in records], dtype=float)
+        else:
+            right, overlap = np.array([_match(record) for record in records]).T
+        real = self._tally(predicted, right, overlap)
+        ones = np.ones(len(records))
+        best = self._tally(self._gold, ones, ones)
+        worst = self._tally(np.full(len(records), -1), 0 * ones, 0 * ones)
+        self.signatures = np.column_stack(list(real.values()))
+        self._counts = {
+            name: np.concatenate([real[name], [best[name].mean(0), worst[name].mean(0)]])
+            for name in real
+        }
+
+    def metrics(self, clusters: Array, weights: Array) -> dict[str, Array]:
+        sums = {name: weights @ counts[clusters] for name, counts in self._counts.items()}
+        return {name: 100 * _FORMULAS[name](sums, self._task) for name in self._task.metrics}
+
+    def _tally(self, predicted: Array, right: Array, overlap: Array) -> dict[str, Array]:
+        """`predicted` is -1 for an unreadable reply."""
+        clusters, groups, metrics = self._clusters, self._groups, self._task.metrics
+        first = np.unique(groups, return_index=True)[1]
+        counts = {"items": np.bincount(clusters), "right": np.bincount(clusters, right)}
+        if "em" in metrics or "gender_parity" in metrics:
+            apart = (predicted < 0) | (predicted != predicted[first][groups])
+            counts["groups"] = np.bincount(clusters[first])
+            counts["groups_right"] = np.bincount(clusters[first], np.bincount(groups, 1 - right) == 0)
+            counts["groups_agreeing"] = np.bincount(clusters[first], np.bincount(groups, apart) == 0)
+        if not self._task.labels:
+            counts["overlap"] = np.bincount(clusters, overlap)
+        elif {"f1", "f1a", "mcc"}.intersection(metrics):
+            # An unreadable reply counts as the first label that is not the gold one.
+            labelled = np.where(predicted < 0, self._gold == 0, predicted)
+            counts["gold"] = self._by_label(self._gold, None)
+            counts["predicted"] = self._by_label(labelled, None)
+            counts["hits"] = self._by_label(self._gold, right)
+        return counts
+
+    def _by_label(self, labels: Array, weights: Array | None) -> Array:
+        width = max(len(self._task.labels), 2)
+        cells = np.bincount(self._clusters * width + labels, weights, self._size * width)
+        return cells.reshape(self._size, width)
+
+
+@lru_cache(maxsize=1 << 16)
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(_ARTICLES.sub(" ", text.lower().translate(_PUNCTUATION)).split())
+
+
+def _match(record: Record) -> tuple[float, float]:
+    """ReCoRD's exact match and token F1, each the best over the gold answers."""
+    if record.correct or record.prediction is None:
+        return (1.0, 1.0) if record.correct else (0.0, 0.0)
+    given = _words(str(record.prediction))
+    golds = [_words(g) for g in (record.gold if isinstance(record.gold, tuple) else [record.gold])]
+    if given in golds:
+        return 1.0, 1.0
+    touching = (gold for gold in golds if not set(gold).isdisjoint(given))
+    shared = (((Counter(given) & Counter(gold)).total(), gold) for gold in touching)
+    return 0.0, max((2 * n / (len(given) + len(gold)) for n, gold in shared), default=0.0)
+
+
+class _Ratings:
+    """Correlations. They need no smoothing, so the two average clusters have no items."""
+
+    def __init__(self, task: Task, records: Sequence[Record], clusters: Array) -> None:
+        assert task.scale
+        low, high = task.scale
+        self._task, self._clusters = task, clusters
+        gold = np.array([record.gold for record in records], dtype=float)
+        predicted = np.array([record.prediction for record in records], dtype=float)
+        farthest = np.where(gold - low >= high - gold, low, high)
+        self._values = gold, np.where(np.isnan(predicted), farthest, predicted)
+        self.signatures = np.arange(clusters.max() + 1)[:, None]
+
+    def metrics(self, clusters: Array, weights: Array) -> dict[str, Array]:
+        by_cluster = np.zeros((len(weights), len(self.signatures) + 2))
+        by_cluster[:, clusters] = weights
+        by_item = by_cluster[:, self._clusters]
+        ranks = [_ranks(values, by_item) for values in self._values]
+        # Ranks are exact, so they tell a constant apart from rounding noise.
+        varies = np.isfinite(spearman := _correlation(ranks[0], ranks[1], by_item))
+        pearson = np.where(varies, _correlation(*self._values, by_item), np.nan)
+        both = {"pearson": pearson, "spearman": spearman}
+        return {name: 100 * both[name] for name in self._task.metrics}
+
+
+def _ranks(values: Array, weights: Array) -> Array:
+    """Mid-ranks of the values, each taken as many times as its weight."""
+    order = np.argsort(values, kind="stable")
+    _, starts = np.unique(values[order], return_index=True)
+    tied = np.add.reduceat(weights[:, order], starts, axis=1)
+    return np.asarray((tied.cumsum(axis=1) - tied / 2)[:, np.unique(values, return_inverse=True)[1]])
+
+
+def _correlation(x: Array, y: Array, weights: Array) -> Array:
+    total = weights.sum(axis=1, keepdims=True)
+    x, y = (v - (weights * v).sum(axis=1, keepdims=True) / total for v in (x, y))
+    spread = (weights * x * x).sum(axis=1) * (weights * y * y).sum(axis=1)
+    return _ratio((weights * x * y).sum(axis=1), np.sqrt(spread)).clip(-1, 1)

@@ -1,0 +1,90 @@
+"""Deciding a finished run's items again, with no calls."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from promptbench_sg.api.options import PathLike, read_options
+from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.experiment import Cell
+from promptbench_sg.core.hashing import digest
+from promptbench_sg.runs.result import Result
+from promptbench_sg.runs.run import NO_USAGE, Run, as_run, summarise
+from promptbench_sg.scoring.decide import Parser, decide
+
+
+def rescore(
+    run: Run | PathLike,
+    *,
+    parser: Parser | None = None,
+    regex: str | None = None,
+    normalize: str | None = None,
+    out: PathLike | None = None,
+) -> Run:
+    """A new run from the stored replies. `summary["changes"]` lists the items that changed.
+
+    `parser(reply, choices)` gives a choice's text, a label, a number or None. `regex` picks the
+    answer out of a reply: its first match's first group that matched, or else the whole match.
+    With none of these, the built-in parser is applied anew.
+    """
+    run = as_run(run)
+    if parser and regex:
+        raise InputError("Give either a parser or a regular expression.")
+    how = {
+        "parser": parser and getattr(parser, "__qualname__", "custom"),
+        "regex": regex,
+        "normalize": normalize and read_options({"normalize": normalize})["normalize"][0],
+    }
+    parser = _from_regex(regex) if regex else parser
+    methods = {result.cell.scoring for result in run.results}
+    if parser and "generate" not in methods:
+        raise InputError("A parser reads generated replies, and this run has none.")
+    if normalize and "logit" not in methods:
+        raise InputError("Normalisation applies to logit scoring, and this run has none.")
+    results: dict[tuple[Cell, str], Result] = {}
+    changes = []
+    for old in run.results:
+        cell = _cell(old, how)
+        if (cell, old.task.name) in results:  # cells that differed in normalisation alone
+            continue
+        records = decide(old.records, old.task, cell, parser)
+        results[cell, old.task.name] = replace(old, cell=cell, records=records)
+        where = {"cell": cell.id, "model": cell.model, "task": old.task.name}
+        changes += [
+            {**where, "id": b.id, "gold": b.gold, "before": a.prediction, "after": b.prediction}
+            for a, b in zip(old.records, records, strict=True)
+            if a.prediction != b.prediction
+        ]
+    applied = {name: value for name, value in how.items() if value}
+    record = {**run.record, "rescored": [*run.record.get("rescored", ()), applied]}
+    rescored = summarise(list(results.values()), record, NO_USAGE)
+    rescored.summary["changes"] = changes
+    if out:
+        rescored.save(Path(out))
+    return rescored
+
+
+def _cell(result: Result, how: Mapping[str, Any]) -> Cell:
+    cell = result.cell
+    if cell.scoring == "generate" and (how["parser"] or how["regex"]):
+        return replace(cell, details=digest(cell.details, how["parser"], how["regex"], length=8))
+    if cell.scoring != "logit" or not how["normalize"]:
+        return cell
+    if how["normalize"] != "none" and any(r.logprobs and not r.token_counts for r in result.records):
+        raise InputError(f"{cell.model} scored only the start of each choice: it cannot be normalised.")
+    return replace(cell, normalization=None if how["normalize"] == "none" else how["normalize"])
+
+
+def _from_regex(regex: str) -> Parser:
+    try:
+        pattern = re.compile(regex)
+    except re.error as error:
+        raise InputError(f"{regex!r} is not a valid regular expression: {error}.") from None
+
+    def parse(reply: str, choices: Mapping[str, str]) -> str | None:
+        match = pattern.search(reply)
+        return match and next((group for group in match.groups() if group is not None), match[0])
+
+    return parse

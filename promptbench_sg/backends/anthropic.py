@@ -1,0 +1,167 @@
+"""Anthropic's Messages and Message Batches."""
+
+import json
+import re
+from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from promptbench_sg.backends.base import Fault
+from promptbench_sg.backends.faults import classify
+from promptbench_sg.backends.hosted import (
+    HostedBackend,
+    JobState,
+    answer_schema,
+    count,
+    id_of,
+    marked_messages,
+)
+from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.messages import Finish, Request, Response, Scoring
+from promptbench_sg.core.model_spec import ModelSpec
+
+_CLOCK_SKEW_SECONDS = 300
+_FINISHES: dict[str, Finish] = {
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "refusal": "refusal",
+}
+
+
+@dataclass(frozen=True)
+class _Rules:
+    thinks_unasked: bool
+    off_switch: str | None = None
+    """The `thinking` type that turns it off."""
+    adaptive: bool = True
+    denser_tokens: bool = True
+
+
+# Changing a model's rules changes its cache keys. Only ever add rows.
+_MODELS = {
+    r"opus-5-[56]|sonnet-5-6|(fable|mythos)-5(-[12])?": _Rules(True),
+    r"sonnet-5-5": _Rules(True, "between_tools"),
+    r"haiku-5-5|opus-5|sonnet-5": _Rules(True, "disabled"),
+    r"opus-4-[78]": _Rules(False),
+    r"opus-4-6|sonnet-4-6": _Rules(False, denser_tokens=False),
+    r"haiku-4-5|opus-4-5": _Rules(False, adaptive=False, denser_tokens=False),
+}
+
+
+def _rules(model: str) -> _Rules | None:
+    matches = (r for name, r in _MODELS.items() if re.fullmatch(rf"claude-({name})(-\d{{8}})?", model))
+    return next(matches, None)
+
+
+class AnthropicBackend(HostedBackend):
+    sdk_name = "anthropic"
+    client_class = "AsyncAnthropic"
+    default_url = "https://api.anthropic.com"
+    path = "/v1/messages"
+    batch_max_requests = 100_000
+    batch_max_bytes = 240_000_000
+    labels_jobs = False
+
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__(spec)
+        self.base_url = self.base_url.removesuffix("/v1")  # the SDK adds it
+        rules = _rules(self.model)
+        self.known = rules is not None
+        if rules and (spec.temperature is not None or spec.params.keys() & {"top_p", "top_k"}):
+            raise InputError(f"{spec.title}: Anthropic's API takes no temperature, top_p or top_k.")
+        if rules and rules.denser_tokens:
+            self.tokens_per_byte = 0.325
+        self.check_effort(("none", "low", "medium", "high", "xhigh", "max"))
+        self._effort = None if spec.effort == "none" else spec.effort
+        self._thinking: str | None = None
+        self.thinks = bool(self._effort)
+        if not rules:
+            self._thinking = "disabled" if spec.effort == "none" else None
+        elif self._effort:
+            self.thinks = rules.adaptive
+            self._thinking = "adaptive" if rules.adaptive and not rules.thinks_unasked else None
+        else:
+            self._thinking = rules.off_switch
+            self.thinks = rules.thinks_unasked and not rules.off_switch
+            if self.thinks and spec.effort:
+                raise InputError(f"{spec.title} always thinks. Its lowest effort is effort=low.")
+        if isinstance(own := spec.params.get("thinking"), Mapping):
+            self.thinks = own.get("type") in ("enabled", "adaptive")
+
+    def check_method(self, scoring: Scoring, constrain: bool) -> None:
+        if scoring == "logit":
+            raise InputError(
+                f"{self.spec.title}: Anthropic's API gives no log-probabilities, so logit scoring "
+                "is impossible. Use --scoring generate (or auto)."
+            )
+
+    def parameters(self, request: Request) -> Mapping[str, Any]:
+        parameters: dict[str, Any] = {"max_tokens": self.token_limit(request)}
+        if self._thinking:
+            parameters["thinking"] = {"type": self._thinking}
+        if self._effort:
+            parameters["output_config"] = {"effort": self._effort}
+        if self.spec.temperature is not None:
+            parameters["temperature"] = self.spec.temperature
+        return parameters | dict(self.spec.params)
+
+    def body(self, request: Request, shared: bool) -> dict[str, Any]:
+        messages: list[Any] = request.messages()
+        if shared and request.prefix.shots:
+            messages = marked_messages(request, {"cache_control": {"type": "ephemeral"}})
+        body = {"model": self.spec.name, "messages": messages, **self.parameters(request)}
+        if messages[0]["role"] == "system":
+            body["system"] = messages.pop(0)["content"]
+        if request.choices:
+            shape = {"type": "json_schema", "schema": answer_schema(request.choices)}
+            body["output_config"] = {**body.get("output_config", {}), "format": shape}
+        return body
+
+    def read(self, answer: Any, request: Request | None) -> Response:
+        usage = answer.get("usage")
+        read = count(usage, "cache_read_input_tokens")
+        written = count(usage, "cache_creation_input_tokens")
+        return Response(
+            "".join(block["text"] for block in answer["content"] if block["type"] == "text"),
+            _FINISHES.get(answer.get("stop_reason"), "stop"),
+            input_tokens=count(usage, "input_tokens") + read + written,
+            output_tokens=count(usage, "output_tokens"),
+            cache_read_tokens=read,
+            cache_write_tokens=written,
+            reasoning_tokens=count(usage, "output_tokens_details", "thinking_tokens"),
+            version=str(answer.get("model") or "") or None,
+        )
+
+    def batch_row(self, key: str, request: Request, shared: bool) -> dict[str, Any]:
+        return {"custom_id": key, "params": self.body(request, shared)}
+
+    async def submit_job(self, rows: Sequence[bytes], token: str) -> str:
+        job = await self.client.messages.batches.create(requests=list(map(json.loads, rows)))
+        return id_of(job)
+
+    async def find_jobs(self, token: str, size: int, since: float) -> list[str]:
+        """These jobs carry no metadata. Reading a stranger's is harmless: rows join by key."""
+        found = []
+        async for job in self.client.messages.batches.list(limit=100):
+            if job.created_at.timestamp() < since - _CLOCK_SKEW_SECONDS:
+                break
+            if sum(job.request_counts.to_dict().values()) == size:
+                found.append(job.id)
+        return found
+
+    async def job_state(self, job_id: str) -> JobState:
+        job = await self.client.messages.batches.retrieve(job_id)
+        return JobState(job.processing_status, job.processing_status == "ended", job)
+
+    async def job_results(self, state: JobState) -> AsyncIterator[tuple[str, Any]]:
+        async for row in await self.client.messages.batches.results(state.details.id):
+            result = row.result.to_dict(mode="json", warnings=False)
+            if result["type"] == "succeeded":
+                yield row.custom_id, result["message"]
+            elif result["type"] == "errored":
+                yield row.custom_id, classify(200, result)
+            else:
+                yield row.custom_id, Fault("passing", f"The batch job was {result['type']}")
+
+    async def cancel_job(self, job_id: str) -> None:
+        await self.client.messages.batches.cancel(job_id)

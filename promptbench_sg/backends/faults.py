@@ -1,0 +1,102 @@
+"""Sorting the providers' errors by what should be done about them."""
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from promptbench_sg.backends.base import Fault, FaultKind
+
+_NO_CREDIT = re.compile(
+    r"insufficient_quota|billing_not_active|billing_error|credit.balance|spend_limit"
+    r"|usage_limit_exceeded|API usage limits|billing_hard_limit"
+)
+_TOO_LONG = re.compile(
+    r"context.(length|window|size|limit)|prompt is too long|maximum (context|model) length"
+    r"|string_above_max_length|request_too_large",
+    re.IGNORECASE,
+)
+_FILTERED = re.compile(r"content.(filter|policy)|moderation|flagged|invalid_prompt", re.IGNORECASE)
+_PARAMETER = re.compile(
+    r"\b(max_completion_tokens|max_tokens|temperature|top_p|top_k|top_logprobs|logprobs|seed"
+    r"|reasoning_effort|thinking|output_config|response_format|prompt_cache_\w+|cache_control)\b"
+)
+_STATUS_OF_TYPE = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "request_too_large": 413,
+    "rate_limit_error": 429,
+}
+_ADVICE = {
+    401: "The API key was not accepted",
+    403: "The API key may not use this model",
+    404: "The model or the base URL is unknown",
+}
+_LONGEST_WAIT_SECONDS = 1800
+_PROXY_GAVE_UP = (408, 502, 504, 520, 524)
+
+
+def classify(status: int, body: Any, headers: Mapping[str, str] | None = None) -> Fault:
+    """`status` 200 stands for an error inside a successful reply, or in a batch's row."""
+    error = _error_object(body)
+    everything = json.dumps(error, default=str)
+    message = " ".join(str(error.get("message") or everything).split())
+    maybe_billed = status == 200 or status in _PROXY_GAVE_UP
+    code = status
+    if status == 200:
+        inner = error.get("code")
+        code = inner if isinstance(inner, int) else _STATUS_OF_TYPE.get(str(error.get("type")), 500)
+    param = str(error.get("param") or "")
+    if param.startswith("messages") or not param:
+        param = named[1] if (named := _PARAMETER.search(f"{param} {message}")) else ""
+    retry_after = _retry_after(headers or {})
+
+    kind: FaultKind
+    if code == 402 or _NO_CREDIT.search(everything):
+        kind, message = "halt", f"No credit left, or a spend limit was reached: {message}"
+    elif retry_after and retry_after > _LONGEST_WAIT_SECONDS:
+        kind, message = "halt", f"Asked to wait {retry_after / 60:.0f} minutes: {message}"
+    elif code == 429:
+        kind = "limited"
+    elif code in (408, 409) or code >= 500:
+        kind = "passing"
+    elif code == 413 or param == "input_tokens" or _TOO_LONG.search(everything):
+        kind = "too_long"
+    elif code in (400, 403) and _FILTERED.search(everything):
+        kind = "item"
+    elif code in _ADVICE:
+        kind, message = "setup", f"{_ADVICE[code]}: {message}"
+    else:
+        kind = "setup" if param or code not in (400, 422) else "item"
+    return Fault(
+        kind,
+        message if status == 200 else f"{message} (HTTP {status})",
+        retry_after=retry_after,
+        maybe_billed=maybe_billed,
+        param=param or None,
+    )
+
+
+def _error_object(body: Any) -> Mapping[str, Any]:
+    if isinstance(body, list) and body:  # Gemini
+        body = body[0]
+    while isinstance(body, Mapping) and body.get("error"):
+        body = body["error"]
+    return body if isinstance(body, Mapping) else {"message": str(body or "no details")}
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        if re.fullmatch(r"\d+(\.\d*)?", value := headers.get(name, "").strip()):
+            return float(value) * unit
+    if not value:
+        return None
+    from email.utils import parsedate_to_datetime
+
+    try:
+        return max(parsedate_to_datetime(value).timestamp() - time.time(), 0.0)
+    except ValueError:
+        return None

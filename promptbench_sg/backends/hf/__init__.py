@@ -1,0 +1,1 @@
+"""The `hf:` backend. Only `backend.py` may be imported without torch."""

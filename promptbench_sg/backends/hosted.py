@@ -1,0 +1,156 @@
+"""What the paid APIs have in common."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+from urllib.parse import urlsplit
+
+from promptbench_sg.backends.base import Fault
+from promptbench_sg.backends.http import HttpBackend
+from promptbench_sg.core.errors import unknown
+from promptbench_sg.core.hashing import digest
+from promptbench_sg.core.messages import Request, Response
+
+ANSWER_TOKENS = 256
+UNKNOWN_MODEL_TOKENS = 4096
+_FEWEST_TOKENS = 16
+_THINKING_TOKENS = {"high": 16_384, "xhigh": 32_768, "max": 32_768}
+_USUAL_THINKING_TOKENS = 8192
+
+
+@dataclass(frozen=True)
+class JobState:
+    status: str
+    ended: bool
+    details: Any = None
+    """The provider's own description, for reading the results."""
+
+
+class HostedBackend(HttpBackend):
+    accepts = HttpBackend.accepts | {"like", "effort", "price_in", "price_out"}
+    hosted = True
+    default_concurrency = 32
+    path: ClassVar[str]
+    batch_max_requests: ClassVar[int]
+    batch_max_bytes: ClassVar[int]
+    labels_jobs: ClassVar[bool]
+    """Whether a batch job can carry our token, so that `find_jobs` is sure of it."""
+
+    known: bool
+    """Whether our table has this model's rules."""
+    thinks: bool
+    tokens_per_byte = 0.25
+
+    @property
+    def model(self) -> str:
+        """The name that decides rules and prices. `like` gives it for a deployment's own name."""
+        return self.spec.like or self.spec.name
+
+    def check_effort(self, accepted: Sequence[str]) -> None:
+        if self.spec.effort and self.spec.effort not in accepted:
+            raise unknown("effort", self.spec.effort, accepted, self.spec.title)
+
+    def identity(self) -> Mapping[str, Any]:
+        parts = urlsplit(self.base_url)
+        port = f":{parts.port}" if parts.port not in (None, 80, 443) else ""
+        # A gateway routes by path, so a path beyond the usual one is part of the host.
+        # It is hashed because it can hold an account's id, and bundles show this.
+        path = parts.path.rstrip("/").removesuffix("/v1")
+        route = f"/{digest(path, length=8)}" if path else ""
+        return {**super().identity(), "host": f"{parts.hostname}{port}{route}"}
+
+    def token_limit(self, request: Request) -> int:
+        if self.spec.max_tokens:
+            return self.spec.max_tokens
+        if request.scoring == "logit":
+            return _FEWEST_TOKENS
+        if not self.known:
+            return UNKNOWN_MODEL_TOKENS  # it may think, whatever the template expects
+        answer = max(request.max_tokens or ANSWER_TOKENS, _FEWEST_TOKENS)
+        thinking = _THINKING_TOKENS.get(self.spec.effort or "", _USUAL_THINKING_TOKENS)
+        return answer + (thinking if self.thinks else 0)
+
+    def timeout(self, request: Request) -> float:
+        return self.spec.timeout or 120 + self.token_limit(request) / 20
+
+    def body(self, request: Request, shared: bool) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def read(self, answer: Any, request: Request | None) -> Response:
+        raise NotImplementedError
+
+    def adapt(self, fault: Fault, sent: Mapping[str, Any]) -> bool:
+        """Whether a refused request is worth sending again, in a form that is now changed."""
+        return False
+
+    async def send(self, request: Request, shared: bool) -> Response:
+        # Only the provider can count tokens, and it charges nothing for a refusal.
+        while True:
+            body = self.body(request, shared)
+            try:
+                with self.faults():
+                    answer = await self.post(self.path, body, self.timeout(request))
+                    return replace(self.read(answer, request), shots_used=len(request.prefix.shots))
+            except Fault as fault:
+                if fault.maybe_billed:
+                    raise
+                if fault.kind == "too_long" and request.prefix.shots:
+                    request = request.with_shots(len(request.prefix.shots) - 1)
+                elif not self.adapt(fault, body):
+                    raise
+
+    def batch_row(self, key: str, request: Request, shared: bool) -> dict[str, Any]:
+        raise NotImplementedError
+
+    async def submit_job(self, rows: Sequence[bytes], token: str) -> str:
+        raise NotImplementedError
+
+    async def find_jobs(self, token: str, size: int, since: float) -> list[str]:
+        """Jobs that may be the one whose submission was cut off before its id came back."""
+        raise NotImplementedError
+
+    async def job_state(self, job_id: str) -> JobState:
+        raise NotImplementedError
+
+    def job_results(self, state: JobState) -> AsyncIterator[tuple[str, Any]]:
+        """(cache key, the reply's JSON or a Fault) for each row of an ended job."""
+        raise NotImplementedError
+
+    async def cancel_job(self, job_id: str) -> None:
+        raise NotImplementedError
+
+
+def answer_schema(choices: Sequence[str]) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": {"answer": {"type": "string", "enum": list(choices)}},
+        "required": ["answer"],
+        "additionalProperties": False,
+    }
+
+
+def marked_messages(request: Request, mark: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The messages, with the provider's prompt-cache mark at the end of the shots."""
+    messages: list[dict[str, Any]] = list(request.messages())
+    if request.prefix.form == "text":
+        messages[0]["content"] = [
+            {"type": "text", "text": request.prefix.text(), **mark},
+            {"type": "text", "text": request.question},
+        ]
+    else:
+        messages[-2]["content"] = [{"type": "text", "text": messages[-2]["content"], **mark}]
+    return messages
+
+
+def count(usage: Any, *path: str) -> int:
+    """A token count from a usage object, any part of which may be missing or null."""
+    for name in path:
+        usage = usage.get(name) if isinstance(usage, Mapping) else None
+    return max(int(usage), 0) if isinstance(usage, int | float) else 0
+
+
+def id_of(job: Any) -> str:
+    """The SDKs validate nothing, so a reply that is no job still gets this far."""
+    if not isinstance(job.id, str):
+        raise TypeError("the reply holds no job id")
+    return job.id

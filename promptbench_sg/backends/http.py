@@ -1,0 +1,149 @@
+"""Backends that are reached through an SDK, one attempt at a time. The engine does the retrying."""
+
+import json
+import os
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from importlib import import_module
+from typing import Any, ClassVar
+from urllib.parse import urlsplit
+
+from promptbench_sg.backends.base import Backend, Fault
+from promptbench_sg.backends.faults import classify
+from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.messages import Request, Response
+from promptbench_sg.core.model_spec import ModelSpec, check_url, public_url
+
+_MAX_MESSAGE = 400
+_SHORTEST_SECRET = 6
+_SET_BY_US = {"model", "messages", "prompt", "system", "n", "best_of", "stream", "logprobs"}
+_TOKEN_LIMITS = {"max_tokens", "max_completion_tokens"}
+
+
+class HttpBackend(Backend):
+    accepts = Backend.accepts | {"base_url", "api_key_env", "timeout", "concurrency"}
+    sdk_name: ClassVar[str]
+    client_class: ClassVar[str]
+    default_url: ClassVar[str]
+    default_concurrency: ClassVar[int]
+    needs_key: ClassVar[bool] = True
+
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__(spec)
+        if ours := sorted(spec.params.keys() & (_SET_BY_US | _TOKEN_LIMITS)):
+            hint = " Use max_tokens=N." if ours[0] in _TOKEN_LIMITS else ""
+            raise InputError(f"{spec.title}: the parameter {ours[0]} cannot be passed on.{hint}")
+        variable = f"{spec.provider.upper()}_BASE_URL"
+        url = spec.base_url or os.environ.get(variable) or self.default_url
+        self.base_url = check_url(url, variable).rstrip("/")
+        self.key_variable = spec.api_key_env or f"{spec.provider.upper()}_API_KEY"
+        self.key = os.environ.get(self.key_variable, "").strip()
+        self.client: Any = None
+
+    @property
+    def on_demand(self) -> bool:
+        """Whether we start its server ourselves, so that it takes turns with other local models."""
+        return False
+
+    @property
+    def public_url(self) -> str:
+        return public_url(self.base_url)
+
+    def check_ready(self) -> None:
+        if not self.key and (self.needs_key or self.spec.api_key_env):
+            raise InputError(
+                f"{self.spec.title} needs an API key: set {self.key_variable} (to anything, if "
+                "the server asks for none). --dry-run and --offline work without one."
+            )
+        if not (self.key.isascii() and self.key.isprintable()):
+            raise InputError(f"{self.key_variable} holds characters that no API key has.")
+
+    def shared_starts(self, request: Request) -> list[object]:
+        """What the server can reuse between requests. The first of each is sent ahead."""
+        return [request.prefix] if request.prefix.shots else []
+
+    def timeout(self, request: Request) -> float:
+        raise NotImplementedError
+
+    async def send(self, request: Request, shared: bool) -> Response:
+        """One attempt. `shared` says that other requests have the same prefix."""
+        raise NotImplementedError
+
+    @asynccontextmanager
+    async def connected(self) -> AsyncIterator[None]:
+        import httpx2
+
+        sdk = import_module(self.sdk_name)
+        # With no limit on connections, no request spends its timeout in the pool's queue.
+        limits = httpx2.Limits(max_connections=100_000, max_keepalive_connections=1000)
+        address, _, query = self.base_url.partition("?")
+        self.client = getattr(sdk, self.client_class)(
+            api_key=self.key or "none",
+            base_url=address,
+            default_query=dict(httpx2.QueryParams(query)),
+            max_retries=0,
+            http_client=sdk.DefaultAioHttpClient(limits=limits),
+        )
+        try:
+            yield
+        finally:
+            await self.client.close()
+
+    async def post(self, path: str, body: Mapping[str, Any], timeout: float) -> Any:
+        """Plain JSON in and out: building the SDK's typed objects costs more than the call."""
+        import asyncio
+
+        import httpx2
+
+        options = {"timeout": httpx2.Timeout(None, connect=min(timeout, 30))}
+        with self.faults():
+            async with asyncio.timeout(timeout):
+                content = json.dumps(body).encode()
+                reply = await self.client.post(
+                    path, content=content, cast_to=httpx2.Response, options=options
+                )
+            answer = json.loads(reply.content)
+            if answer.get("error"):
+                raise classify(200, answer, reply.headers)
+            return answer
+
+    @contextmanager
+    def faults(self) -> Iterator[None]:
+        """Turns whatever a call or the reading of its reply raises into a Fault without the key."""
+        try:
+            yield
+        except Exception as error:
+            fault = self._to_fault(error)
+            if fault is None:
+                raise
+            fault.args = (self.redact(str(fault)),)
+            raise fault from None
+
+    def redact(self, message: str) -> str:
+        parts = urlsplit(self.base_url)
+        for secret in (self.key, parts.password, parts.query):
+            if secret and len(secret) >= _SHORTEST_SECRET:
+                message = message.replace(secret, "[hidden]")
+        return message if len(message) <= _MAX_MESSAGE else message[:_MAX_MESSAGE] + "..."
+
+    def _to_fault(self, error: Exception) -> Fault | None:
+        import aiohttp
+        import httpx2
+
+        sdk = import_module(self.sdk_name)
+        if isinstance(error, Fault):
+            return error
+        if isinstance(error, sdk.APIStatusError):
+            return classify(error.status_code, error.body, error.response.headers)
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, aiohttp.ClientConnectorError):
+            cause = cause.__cause__
+        if cause:
+            return Fault("unreachable", f"No server answers at {self.public_url}")
+        if isinstance(error, TimeoutError | sdk.APITimeoutError):
+            return Fault("passing", "The request timed out", maybe_billed=True)
+        if isinstance(error, sdk.APIError | httpx2.HTTPError | aiohttp.ClientError | OSError):
+            return Fault("passing", "The connection was lost", maybe_billed=True)
+        if isinstance(error, ValueError | LookupError | TypeError | AttributeError):
+            return Fault("passing", "The reply was not what this API sends", maybe_billed=True)
+        return None

@@ -1,0 +1,28 @@
+"""From a model's provider to its backend."""
+
+from importlib import import_module
+
+from promptbench_sg.backends.base import Backend
+from promptbench_sg.core.errors import InputError, unknown
+from promptbench_sg.core.model_spec import ModelSpec
+from promptbench_sg.core.plugins import load_plugin, plugins
+
+_BUILT_IN = {
+    "openai": ("openai", "OpenAIBackend"),
+    "anthropic": ("anthropic", "AnthropicBackend"),
+    "vllm": ("vllm.backend", "VllmBackend"),
+    "hf": ("hf.backend", "HfBackend"),
+}
+
+
+def create_backend(spec: ModelSpec) -> Backend:
+    if spec.provider in _BUILT_IN:
+        module, name = _BUILT_IN[spec.provider]
+        kind = getattr(import_module(f"promptbench_sg.backends.{module}"), name)
+    elif point := plugins("backends").get(spec.provider):
+        kind = load_plugin(point)
+    else:
+        raise unknown("provider", spec.provider, [*_BUILT_IN, *plugins("backends")])
+    if not (isinstance(kind, type) and issubclass(kind, Backend)):
+        raise InputError(f"The plugin {spec.provider} must be a subclass of Backend.")
+    return kind(spec)

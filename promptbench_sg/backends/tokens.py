@@ -1,0 +1,74 @@
+"""Token arithmetic that both local backends share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from promptbench_sg.backends.base import Fault
+from promptbench_sg.core.messages import Request
+
+Tokens = list[int]
+_TOKENS_ROUND_A_SHOT = 64
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """The prompt followed by each choice, or the prompt alone. Scoring begins at `start`."""
+
+    sequences: list[Tokens]
+    start: int
+    shots_used: int
+
+    @property
+    def longest(self) -> int:
+        return max(map(len, self.sequences))
+
+    @property
+    def token_counts(self) -> tuple[int, ...]:
+        return tuple(len(sequence) - self.start for sequence in self.sequences)
+
+
+def common_length(first: Sequence[int], second: Sequence[int]) -> int:
+    """By bisection, since comparing slices is far quicker than a loop over thousands of ids."""
+    low, high = 0, min(len(first), len(second))
+    while low < high:
+        middle = (low + high + 1) // 2
+        if first[low:middle] == second[low:middle]:
+            low = middle
+        else:
+            high = middle - 1
+    return low
+
+
+def texts_to_encode(prompt: str, continuations: Sequence[str]) -> list[str]:
+    """Whitespace at the prompt's end belongs to the choice's first token."""
+    return [prompt.rstrip(), *(prompt + continuation for continuation in continuations)]
+
+
+def split_choices(encodings: Sequence[Tokens], shots_used: int, opener: int | None) -> Encoded:
+    """From the encodings of `texts_to_encode`. `opener` goes first if nothing else would.
+
+    Where a choice merges with the prompt's last token, scoring starts earlier for all choices,
+    so that they stay conditioned on the same tokens.
+    """
+    context, *sequences = encodings
+    start = min(min(common_length(context, each), len(each) - 1) for each in sequences)
+    if start > 0:
+        return Encoded(sequences, start, shots_used)
+    if opener is None:
+        raise Fault("item", "The prompt is empty, so a choice has nothing to follow")
+    return Encoded([[opener, *each] for each in sequences], 1, shots_used)
+
+
+def too_long(needed: int, limit: int) -> Fault:
+    return Fault(
+        "too_long", f"The question alone is too long: {needed} tokens, for a context of {limit}"
+    )
+
+
+def shots_to_try(request: Request, excess: int) -> int:
+    """After a prompt was `excess` tokens too long: skips only counts that cannot fit."""
+    count = len(request.prefix.shots)
+    while count > 0 and excess > 0:
+        count -= 1
+        excess -= len("".join(request.prefix.shots[count]).encode()) + _TOKENS_ROUND_A_SHOT
+    return count

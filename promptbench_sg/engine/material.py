@@ -1,0 +1,144 @@
+"""A task's items, shots and templates, ready for planning."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from promptbench_sg.analysis.metrics import check_metrics
+from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.experiment import Experiment
+from promptbench_sg.core.hashing import digest, permutation
+from promptbench_sg.core.messages import Scoring
+from promptbench_sg.core.task import Example, Split, Task
+from promptbench_sg.prompting.library import PLAIN, Library, TemplateSource
+from promptbench_sg.prompting.prompter import Prompter
+from promptbench_sg.prompting.shots import Pool
+from promptbench_sg.prompting.template import Template
+from promptbench_sg.prompting.vary import Variant
+from promptbench_sg.tasks.registry import find_task, find_tasks
+
+Recorded = Mapping[str, Mapping[str, Any]]
+"""Task -> template as it was asked for -> its source, from a run's record."""
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    example: Example
+    rank: int
+    """How many items come before its group in the sampling order. `--limit N` keeps ranks below N."""
+    content: str
+
+
+def sample(task: Task, examples: Sequence[Example], seed: int, limit: int | None) -> list[Item]:
+    """Whole groups in a seeded order, listed in the file's order."""
+    sizes: dict[str, int] = defaultdict(int)
+    for example in examples:
+        sizes[example.group] += 1
+    groups, ranks, before = list(sizes), {}, 0
+    for index in permutation(len(groups), "sample", seed, task.name):
+        if limit is not None and before >= limit:
+            break
+        ranks[groups[index]] = before
+        before += sizes[groups[index]]
+    return [Item(e, ranks[e.group], content_hash(e)) for e in examples if e.group in ranks]
+
+
+def content_hash(example: Example) -> str:
+    return digest(dict(example.fields), example.gold, length=16)
+
+
+def load_split(task: Task, split: str, experiment: Experiment) -> Split:
+    assert task.load
+    return task.load(split, experiment.data)
+
+
+@dataclass(eq=False)
+class Material:
+    task: Task
+    experiment: Experiment
+    recorded: Recorded = field(default_factory=dict)
+    keep: Callable[[Example], bool] | None = None
+    """Leaves out items, as `tune` does with those that serve as shots."""
+    sources: dict[str, TemplateSource] = field(default_factory=dict)
+    _prompters: dict[tuple[str, Variant], Prompter] = field(default_factory=dict)
+
+    @property
+    def split_name(self) -> str:
+        return "test" if self.task.diagnostic else self.experiment.split
+
+    @cached_property
+    def split(self) -> Split:
+        return load_split(self.task, self.split_name, self.experiment)
+
+    @cached_property
+    def items(self) -> list[Item]:
+        examples = list(filter(self.keep, self.split.examples))
+        return sample(self.task, examples, self.experiment.sample_seed, self.experiment.limit)
+
+    def first(self, count: int) -> "Material":
+        """The items that a smaller limit would keep, sharing what is already rendered."""
+        smaller = copy(self)
+        smaller.items = [item for item in self.items if item.rank < count]
+        return smaller
+
+    @property
+    def partial(self) -> bool:
+        return self.split.partial or len(self.items) < len(self.split.examples)
+
+    @cached_property
+    def train(self) -> Split:
+        if self.split_name == "train":
+            return self.split
+        donor = find_task(self.task.shots_from) if self.task.shots_from else self.task
+        return load_split(donor, "train", self.experiment)
+
+    @cached_property
+    def pool(self) -> Pool:
+        same = not self.task.shots_from and (
+            self.split_name in ("train", *self.train.shared_with) or "train" in self.split.shared_with
+        )
+        return Pool(self.task, self.train.examples, holds_the_items=same)
+
+    def template_names(self, scoring: Scoring) -> list[str]:
+        """As they were asked for: names or paths."""
+        asked, recorded = self.experiment.template, self.recorded.get(self.task.name)
+        if not asked:
+            usual = "classic" if scoring == "logit" else "instruct"
+            return [self.task.template or (PLAIN if self.task.plain_template else usual)]
+        every = list(recorded or Library(self.experiment.template_dir).names(self.task))
+        names = list(dict.fromkeys(n for each in asked for n in (every if each == "all" else [each])))
+        if not names:
+            raise InputError(f"{self.task.name} has no templates. Name one with --template.")
+        return names
+
+    def prompter(self, name: str, variant: Variant) -> Prompter:
+        if name not in self.sources:
+            if stored := self.recorded.get(self.task.name, {}).get(name):
+                source = TemplateSource.from_json(stored)
+            else:
+                source = Library(self.experiment.template_dir).find(self.task, name)
+            if any(source.name == other.name for other in self.sources.values()):
+                # Results are told apart by this name, so a second `classic` goes by its path.
+                source = TemplateSource(source.origin, source.origin, source.text, source.uses)
+            self.sources[name] = source
+        if (name, variant) not in self._prompters:
+            template = Template(self.sources[name], self.task, variant)
+            self._prompters[name, variant] = Prompter(template)
+        return self._prompters[name, variant]
+
+    def data_record(self) -> dict[str, Any]:
+        used = {self.split_name: self.split} | ({"shots": self.train} if "train" in vars(self) else {})
+        return {
+            name: {"sha256": split.sha256, "n": len(split.examples), "partial": split.partial}
+            for name, split in used.items()
+        }
+
+
+def gather(experiment: Experiment, recorded: Recorded | None = None) -> list[Material]:
+    tasks = find_tasks(experiment.tasks, experiment.label)
+    for task in tasks:
+        check_metrics(task)
+    return [Material(task, experiment, recorded or {}) for task in tasks]

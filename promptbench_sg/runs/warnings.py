@@ -1,0 +1,56 @@
+"""Signs that a score says less about the model than it seems to."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from promptbench_sg.runs.result import Result
+
+_ENOUGH_ITEMS = 20
+_NEARLY_ALL = 0.95
+_MANY = 0.1
+_EXAMPLES = 3
+_ADVICE = {
+    "unparsed": "Try another template, --constrain, or pbsg rescore",
+    "truncated": "Raise the limit with max_tokens=N after the model's name",
+    "refused": "They count as wrong",
+}
+
+
+def warnings_for(result: Result) -> Iterator[str]:
+    cell, records = result.cell, result.records
+    where = f"{cell.model} on {result.task.name} ({cell.template}, {cell.shots}-shot)"
+    answered = [record for record in records if record.status != "failed"]
+
+    if len(answered) >= _ENOUGH_ITEMS:
+        label, count = Counter(record.prediction for record in answered).most_common(1)[0]
+        deserved = sum(record.gold == label for record in answered) >= _NEARLY_ALL * len(answered)
+        if label is not None and count >= _NEARLY_ALL * len(answered) and not deserved:
+            against = [r.id for r in answered if r.prediction == label and r.correct is False]
+            example = f" (wrongly for items {', '.join(against[:_EXAMPLES])})" if against else ""
+            yield (
+                f"{where} gives the same label, {label!r}, to {count} of {len(answered)} "
+                f"items{example}. The score reflects that bias."
+            )
+
+    unread = [record for record in answered if record.status != "ok"]
+    if unread and len(unread) >= _MANY * len(answered):
+        kinds = Counter(record.status for record in unread).most_common()
+        replies = dict.fromkeys(r.error or repr((r.reply or "")[:60]) for r in unread)
+        yield (
+            f"{where}: {len(unread)} of {len(answered)} replies have no readable answer "
+            f"({', '.join(f'{count} {kind}' for kind, count in kinds)}), such as "
+            f"{', '.join(list(replies)[:_EXAMPLES])}. {_ADVICE[kinds[0][0]]}."
+        )
+
+    trimmed = [
+        record.shots_used
+        for record in answered
+        if record.prefix
+        and record.shots_used is not None
+        and record.shots_used < len(record.prefix.shots)
+    ]
+    if trimmed:
+        yield (
+            f"{where}: {len(trimmed)} of {len(answered)} prompts were too long and lost shots "
+            f"(as few as {min(trimmed)} were kept)."
+        )

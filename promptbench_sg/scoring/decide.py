@@ -1,0 +1,88 @@
+"""From stored responses to predictions. No model is involved, so it can be redone for free."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.experiment import Cell
+from promptbench_sg.core.messages import Question, Response
+from promptbench_sg.core.record import Record, Status
+from promptbench_sg.core.task import Task
+from promptbench_sg.scoring.parsing import is_refusal, parse_choice, parse_number
+from promptbench_sg.scoring.ranking import rank_all
+from promptbench_sg.scoring.top_tokens import label_logprobs
+
+Parser = Callable[[str, Mapping[str, str]], str | float | None]
+"""(the reply; label -> its text) -> a choice's text, a label, a number, or None for no answer."""
+
+
+def evidence(response: Response, question: Question, cell: Cell) -> dict[str, Any]:
+    """The fields of a record that come from its response."""
+    fields: dict[str, Any] = {"reply": response.text, "finish": response.finish}
+    if cell.scoring == "generate":
+        return fields
+    if response.logprobs is None:
+        fields["logprobs"], certain = label_logprobs(response.steps or (), question.choices)
+        if not certain:
+            fields["error"] = "The top tokens do not tell the choices apart"
+    else:
+        fields["logprobs"] = dict(zip(question.choices, response.logprobs, strict=True))
+    if response.token_counts:
+        fields["token_counts"] = dict(zip(question.choices, response.token_counts, strict=True))
+    return fields
+
+
+def decide(
+    records: Sequence[Record], task: Task, cell: Cell, parser: Parser | None = None
+) -> list[Record]:
+    if cell.scoring == "logit":
+        return rank_all(records, task, cell)
+    return [_read(record, task, parser) for record in records]
+
+
+def _read(record: Record, task: Task, parser: Parser | None) -> Record:
+    if record.status == "failed" or record.question is None:
+        return record
+    reply, prediction = record.reply or "", None
+    if parser:
+        prediction = _apply(parser, record.id, reply, record.question, task)
+    elif record.finish != "refusal":
+        prediction = _parse(reply, record.question, task, cut=record.finish == "length")
+    status: Status
+    if prediction is not None:
+        status = "ok"
+    elif record.finish == "refusal" or is_refusal(reply):
+        status = "refused"
+    else:
+        status = "truncated" if record.finish == "length" else "unparsed"
+    return replace(record, prediction=prediction, status=status)
+
+
+def _parse(reply: str, question: Question, task: Task, cut: bool = False) -> str | float | None:
+    if task.scale:
+        number = parse_number(reply, *task.scale, cut=cut)
+        if number is not None or all(point == text for point, text in question.choices.items()):
+            return None if number is None else float(number)
+    aliases = question.aliases
+    texts = {
+        label: (text, aliases[label]) if label in aliases else (text,)
+        for label, text in question.choices.items()
+    }
+    label = parse_choice(reply, texts, cut=cut)
+    return float(label) if label and task.scale else label
+
+
+def _apply(
+    parser: Parser, item: str, reply: str, question: Question, task: Task
+) -> str | float | None:
+    try:
+        found = parser(reply, question.choices)
+    except Exception as error:
+        raise InputError(f"The parser failed on {task.name} item {item}: {error!r}") from error
+    if found is None:
+        return None
+    text = str(found).lower() if isinstance(found, bool) else str(found)
+    if not task.scale and text in question.choices and text not in question.choices.values():
+        return text
+    return _parse(text, question, task)

@@ -1,0 +1,75 @@
+"""From the choices' log-probabilities to a prediction: normalisation, calibration and ranking."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from promptbench_sg.core.experiment import Cell
+from promptbench_sg.core.record import Record, Status
+from promptbench_sg.core.task import Task
+
+Shares = dict[str, float]
+"""Label -> probability among the choices. Empty where they cannot be ranked."""
+
+
+def rank_all(records: Sequence[Record], task: Task, cell: Cell) -> list[Record]:
+    shares = [_shares(record, cell) for record in records]
+    if cell.calibration == "batch":
+        shares = _without_mean(shares)
+    return [_choose(record, each, task) for record, each in zip(records, shares, strict=True)]
+
+
+def _shares(record: Record, cell: Cell) -> Shares:
+    if record.error or not record.logprobs:
+        return {}
+    scores = {}
+    for label, logprob in record.logprobs.items():
+        if logprob is None:
+            continue
+        if cell.calibration in ("contextual", "pmi"):
+            prior = (record.prior or {}).get(label)
+            if prior is None:
+                return {}
+            logprob -= prior
+        scores[label] = logprob / _length(record, label, cell.normalization)
+    largest = max(scores.values(), default=0.0)
+    weights = {label: math.exp(score - largest) for label, score in scores.items()}
+    total = sum(weights.values())
+    return {label: weight / total for label, weight in weights.items()}
+
+
+def _length(record: Record, label: str, normalization: str | None) -> int:
+    if normalization == "token" and record.token_counts:
+        return record.token_counts[label]
+    if normalization == "char" and record.question:
+        return len(record.question.choices[label])
+    return 1
+
+
+def _without_mean(all_shares: Sequence[Shares]) -> list[Shares]:
+    """Batch calibration: take each label's mean probability over the items as the model's bias."""
+    ranked = [shares for shares in all_shares if shares]
+    labels = dict.fromkeys(label for shares in ranked for label in shares)
+    mean = {x: math.fsum(shares.get(x, 0.0) for shares in ranked) / len(ranked) for x in labels}
+
+    def shifted(shares: Mapping[str, float]) -> Shares:
+        weights = {x: shares[x] - mean[x] + 1 / len(labels) for x in shares}
+        total = sum(max(weight, 0.0) for weight in weights.values())
+        return {x: max(weight, 0.0) / total for x, weight in weights.items()} if total else {}
+
+    return [shifted(shares) for shares in all_shares]
+
+
+def _choose(record: Record, shares: Shares, task: Task) -> Record:
+    if record.status == "failed":
+        return record
+    if shares and task.scale:
+        expected = sum(float(point) * share for point, share in shares.items())
+        return replace(record, prediction=expected, status="ok")
+    highest = max(shares.values(), default=0.0)
+    best = [label for label, share in shares.items() if share == highest]
+    if len(best) == 1:
+        return replace(record, prediction=best[0], confidence=highest, status="ok")
+    # A tie, or no label in the top tokens. Taking the first would pass for an answer.
+    status: Status = "refused" if record.finish == "refusal" else "unparsed"
+    return replace(record, prediction=None, confidence=None, status=status)
