@@ -143,8 +143,12 @@ class _Counts:
         if "em" in metrics or "gender_parity" in metrics:
             apart = (predicted < 0) | (predicted != predicted[first][groups])
             counts["groups"] = np.bincount(clusters[first])
-            counts["groups_right"] = np.bincount(clusters[first], np.bincount(groups, 1 - right) == 0)
-            counts["groups_agreeing"] = np.bincount(clusters[first], np.bincount(groups, apart) == 0)
+            counts["groups_right"] = np.bincount(
+                clusters[first], np.bincount(groups, 1 - right) == 0
+            )
+            counts["groups_agreeing"] = np.bincount(
+                clusters[first], np.bincount(groups, apart) == 0
+            )
         if not self._task.labels:
             counts["overlap"] = np.bincount(clusters, overlap)
         elif {"f1", "f1a", "mcc"}.intersection(metrics):
@@ -209,7 +213,9 @@ def _ranks(values: Array, weights: Array) -> Array:
     order = np.argsort(values, kind="stable")
     _, starts = np.unique(values[order], return_index=True)
     tied = np.add.reduceat(weights[:, order], starts, axis=1)
-    return np.asarray((tied.cumsum(axis=1) - tied / 2)[:, np.unique(values, return_inverse=True)[1]])
+    return np.asarray(
+        (tied.cumsum(axis=1) - tied / 2)[:, np.unique(values, return_inverse=True)[1]]
+    )
 
 
 def _correlation(x: Array, y: Array, weights: Array) -> Array:

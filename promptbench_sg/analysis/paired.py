@@ -64,7 +64,9 @@ def difference(task: Task, a: Sequence[Record], b: Sequence[Record]) -> Differen
     of_a, of_b = np.append(kinds, [right, wrong]), np.append(kinds + size, [wrong, right])
     draws = [score(of_b, weights) - score(of_a, weights) for weights in resample(counts, random)]
     total = _PERMUTATIONS_OF_RATINGS if task.scale else PERMUTATIONS
-    null = [swapping(random.binomial(counts, 0.5, (n, len(counts)))) for n in blocks(total, len(both))]
+    null = [
+        swapping(random.binomial(counts, 0.5, (n, len(counts)))) for n in blocks(total, len(both))
+    ]
     independent_items = task.metrics == ("accuracy",) and size == len(a)
     return Difference(
         defined(swapping(np.zeros((1, len(counts))))[0]),

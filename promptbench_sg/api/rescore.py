@@ -72,8 +72,12 @@ def _cell(result: Result, how: Mapping[str, Any]) -> Cell:
         return replace(cell, details=digest(cell.details, how["parser"], how["regex"], length=8))
     if cell.scoring != "logit" or not how["normalize"]:
         return cell
-    if how["normalize"] != "none" and any(r.logprobs and not r.token_counts for r in result.records):
-        raise InputError(f"{cell.model} scored only the start of each choice: it cannot be normalised.")
+    if how["normalize"] != "none" and any(
+        r.logprobs and not r.token_counts for r in result.records
+    ):
+        raise InputError(
+            f"{cell.model} scored only the start of each choice: it cannot be normalised."
+        )
     return replace(cell, normalization=None if how["normalize"] == "none" else how["normalize"])
 
 

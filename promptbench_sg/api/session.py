@@ -50,7 +50,9 @@ class Session:
         if self.how.out and not self.how.dry_run:
             folder.check_target(self.how.out, {"experiment": experiment_table(experiment)})
         self.cache = Cache(self.how.cache)
-        self.models = [ModelWork(b, self.cache, Profiles(b, experiment.cache_tag)) for b in backends]
+        self.models = [
+            ModelWork(b, self.cache, Profiles(b, experiment.cache_tag)) for b in backends
+        ]
         self._budget: Budget | None = None
 
     @contextmanager
@@ -61,7 +63,9 @@ class Session:
                 backend = model.backend
                 if self.how.serve:
                     backend.serve_with(self.how.serve_args)
-                needs_form = "auto" in experiment.form and "generate" in scorings(backend, experiment)
+                needs_form = "auto" in experiment.form and "generate" in scorings(
+                    backend, experiment
+                )
                 establish_facts(backend, self.cache, self.how, needs_form)
             yield self
         finally:
@@ -96,7 +100,9 @@ class Session:
         with showing_progress(tallies, self.how.progress):
             execute(self.models, self._budget, self.how, keep_loaded)
         if all(_never_started(model) for model in self.models):
-            raise InputError("\n".join(f"{m.title}: {str(m.stopped).rstrip('.')}." for m in self.models))
+            raise InputError(
+                "\n".join(f"{m.title}: {str(m.stopped).rstrip('.')}." for m in self.models)
+            )
 
     def price(self) -> Run:
         from promptbench_sg.engine.estimate import estimate
@@ -126,7 +132,10 @@ class Session:
                     f"{name}: the shots come from a partial training file ({data['shots']['n']:,} items)."
                 )
             then = self.settings.record.get("data", {}).get(name, {})
-            if any(then[split]["sha256"] != data[split]["sha256"] for split in then.keys() & data.keys()):
+            if any(
+                then[split]["sha256"] != data[split]["sha256"]
+                for split in then.keys() & data.keys()
+            ):
                 notes.append(f"{name}: the data differs from what the recorded run used.")
         return list(dict.fromkeys(notes))
 
@@ -152,7 +161,9 @@ class Session:
             "versions": {
                 "promptbench-sg": __version__,
                 "python": platform.python_version(),
-                **{name: str(getattr(module, "__version__", "")) for name, module in loaded.items()},
+                **{
+                    name: str(getattr(module, "__version__", "")) for name, module in loaded.items()
+                },
             },
         }
 
@@ -170,7 +181,9 @@ def _absolute(name: str) -> str:
 def experiment_table(experiment: Experiment) -> dict[str, Any]:
     """With absolute paths, so that the record can be run from any folder."""
     table = experiment.to_table()
-    return table | {key: list(map(_absolute, table[key])) for key in ("tasks", "template") if key in table}
+    return table | {
+        key: list(map(_absolute, table[key])) for key in ("tasks", "template") if key in table
+    }
 
 
 def run_settings(settings: Settings) -> Run:

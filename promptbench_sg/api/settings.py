@@ -45,7 +45,9 @@ def settle(options: Mapping[str, Any], file: Path | None = None) -> Settings:
     values["models"] = _models(values)
     if ids := values.get("shot_ids"):
         if not set(values.setdefault("shots", (len(ids),))) <= {0, len(ids)}:
-            raise InputError(f"--shot-ids names {len(ids)} shots, and --shots asks for another number.")
+            raise InputError(
+                f"--shot-ids names {len(ids)} shots, and --shots asks for another number."
+            )
         if values.get("per_item_shots") or values.get("sampler", ("random",)) != ("random",):
             raise InputError("--shot-ids fixes the shots, so no sampler can choose them.")
     experiment, execution = (
@@ -69,7 +71,9 @@ def _models(values: Mapping[str, Any]) -> tuple[ModelSpec, ...]:
             shared["timeout"] = values.get("timeout")
         if model.provider in _HOSTED and "price" in values:
             shared["price_in"], shared["price_out"] = values["price"]
-        models.append(replace(model, **{k: v for k, v in shared.items() if getattr(model, k) is None}))
+        models.append(
+            replace(model, **{k: v for k, v in shared.items() if getattr(model, k) is None})
+        )
     return tuple(with_distinct_titles(models))
 
 
@@ -97,7 +101,9 @@ def _beside(folder: Path, values: dict[str, Any]) -> dict[str, Any]:
         if spec.provider in ("hf", "vllm") and name.startswith(("./", "../")):
             name = str((folder / name).resolve())
         table = {"model": f"{spec.provider}:{name}", **spec.settings()}
-        return table | ({"adapter": str(folder / Path(spec.adapter).expanduser())} if spec.adapter else {})
+        return table | (
+            {"adapter": str(folder / Path(spec.adapter).expanduser())} if spec.adapter else {}
+        )
 
     for name, value in values.items():
         if isinstance(value, Path):

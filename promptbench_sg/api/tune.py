@@ -26,7 +26,9 @@ class _Stopped(Exception):
     """A round is incomplete, so no winner can be named."""
 
 
-def tune(models: Models, tasks: Tasks, *, holdout: int = HOLDOUT, **options: Unpack[Options]) -> Run:
+def tune(
+    models: Models, tasks: Tasks, *, holdout: int = HOLDOUT, **options: Unpack[Options]
+) -> Run:
     """Race a grid's cells on `holdout` training items, and evaluate each task's winner.
 
     The run holds the winners' results, and `summary["tuning"]` the races.
@@ -40,7 +42,9 @@ def tune_settings(settings: Settings, holdout: int) -> Run:
         raise InputError("tune finds the best prompt for one model. Run it once for each.")
     if experiment.split == "train" or holdout < _FEWEST_ITEMS:
         raise InputError(f"tune needs {_FEWEST_ITEMS} or more training items, and another split.")
-    settings = replace(settings, experiment=replace(experiment, template=experiment.template or ("all",)))
+    settings = replace(
+        settings, experiment=replace(experiment, template=experiment.template or ("all",))
+    )
     with Session(settings).opened() as session:
         races = [_Race(session, material, holdout) for material in session.materials]
         if settings.execution.dry_run:
@@ -98,7 +102,9 @@ class _Race:
         lengths = {cell: self._length(cell, first) for cell in self._cells}
         dearest = sorted(self._cells, key=lengths.__getitem__, reverse=True)
         for each in schedule(len(dearest), len(self._training.items)):
-            self._session.plan([self._training.first(each.items)], dearest[: each.candidates].__contains__)
+            self._session.plan(
+                [self._training.first(each.items)], dearest[: each.candidates].__contains__
+            )
         self._session.plan([self._material], dearest[0].__eq__)
 
     def _length(self, cell: Cell, first: Material) -> int:
@@ -118,7 +124,9 @@ class _Race:
         scores: dict[Cell, float | None] = {}
         for result, records in zip(results, usable, strict=True):
             values = list(exact_metrics(result.task, records).values())
-            scores[result.cell] = None if None in values else sum(v or 0 for v in values) / len(values)
+            scores[result.cell] = (
+                None if None in values else sum(v or 0 for v in values) / len(values)
+            )
         named = {self._names[cell]: score for cell, score in scores.items()}
         self.report["rounds"].append({"items": len(usable[0]), "scores": named})
         return {cell: -math.inf if score is None else score for cell, score in scores.items()}
@@ -127,5 +135,7 @@ class _Race:
         experiment = self._material.experiment
         if not cell.shots or experiment.per_item_shots or cell.sampler == "similar":
             return ()
-        pick = self._material.pool.picker(cell.shots, cell.sampler, cell.seed, False, experiment.shot_ids)
+        pick = self._material.pool.picker(
+            cell.shots, cell.sampler, cell.seed, False, experiment.shot_ids
+        )
         return pick(self._material.items[0].example)

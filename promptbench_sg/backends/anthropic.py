@@ -49,7 +49,9 @@ _MODELS = {
 
 
 def _rules(model: str) -> _Rules | None:
-    matches = (r for name, r in _MODELS.items() if re.fullmatch(rf"claude-({name})(-\d{{8}})?", model))
+    matches = (
+        r for name, r in _MODELS.items() if re.fullmatch(rf"claude-({name})(-\d{{8}})?", model)
+    )
     return next(matches, None)
 
 

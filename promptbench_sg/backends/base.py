@@ -96,7 +96,11 @@ class Backend:
         if request.scoring == "logit":
             return {}
         limit = self.spec.max_tokens or request.max_tokens or LOCAL_MAX_TOKENS
-        return {"max_tokens": limit, "temperature": self.spec.temperature or 0.0, **self.spec.params}
+        return {
+            "max_tokens": limit,
+            "temperature": self.spec.temperature or 0.0,
+            **self.spec.params,
+        }
 
     def respond(self, requests: Sequence[Request]) -> Iterator[tuple[int, Response | Fault]]:
         """Yield (position in `requests`, outcome) as each is ready, in any order."""

@@ -64,7 +64,9 @@ class OpenAIBackend(HostedBackend):
         rules = _rules(self.model)
         self.known = rules is not None
         if rules and spec.effort and spec.effort not in rules.efforts:
-            takes = f"takes {', '.join(rules.efforts)}" if rules.efforts else "has no effort setting"
+            takes = (
+                f"takes {', '.join(rules.efforts)}" if rules.efforts else "has no effort setting"
+            )
             raise InputError(f"{spec.title} cannot use effort={spec.effort}: it {takes}.")
         self.check_effort(("none", "minimal", *_EFFORTS))
         self.effort = spec.effort or ("none" if rules and "none" in rules.efforts else None)
@@ -128,7 +130,9 @@ class OpenAIBackend(HostedBackend):
             self._refused.add(param)
         elif param == "temperature" and param in sent and self.spec.temperature is None:
             self._refused.add(param)
-            self.notes.append(f"{self.spec.title} refuses a temperature, so its replies are sampled.")
+            self.notes.append(
+                f"{self.spec.title} refuses a temperature, so its replies are sampled."
+            )
         else:
             return False
         return True
@@ -187,7 +191,9 @@ class OpenAIBackend(HostedBackend):
 
     async def job_state(self, job_id: str) -> JobState:
         job = await self.client.batches.retrieve(job_id)
-        return JobState(job.status, job.status in ("completed", "failed", "expired", "cancelled"), job)
+        return JobState(
+            job.status, job.status in ("completed", "failed", "expired", "cancelled"), job
+        )
 
     async def job_results(self, state: JobState) -> AsyncIterator[tuple[str, Any]]:
         job = state.details

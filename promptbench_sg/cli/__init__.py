@@ -1,1 +1,45 @@
-"""x"""
+"""The `pbsg` command: parse arguments, call the API, print."""
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from promptbench_sg.cli.parser import parse
+from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.text import printable
+
+BAD_INPUT, INCOMPLETE, INTERRUPTED = 2, 3, 130
+
+
+def run_command(arguments: Sequence[str]) -> int:
+    try:
+        args = parse(arguments)
+        module, function = args.handler.split(":")
+        return int(getattr(import_module(f"promptbench_sg.cli.{module}"), function)(args) or 0)
+    except InputError as error:
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print(
+            "\nInterrupted. Every reply received is in the cache, and batch jobs carry on. "
+            "Run the same command again to resume.",
+            file=sys.stderr,
+        )
+        return INTERRUPTED
+
+
+def main() -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        status = run_command(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 0
+    gc.freeze()  # saves a walk over the whole heap at exit
+    return status

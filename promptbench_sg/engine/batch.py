@@ -200,7 +200,9 @@ class Desk:
                     self._budget.spent += worst
                 continue
             profile, shots = submission.rows[key]
-            stored = self._model.store(key, profile, replace(response, shots_used=shots), batch=True)
+            stored = self._model.store(
+                key, profile, replace(response, shots_used=shots), batch=True
+            )
             self._budget.spent += charge_for(stored, self._model, worst)
 
     def _read(self, answer: Any, job: Job | None) -> Any:

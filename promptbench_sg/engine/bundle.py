@@ -135,7 +135,9 @@ def _check(line: dict[str, Any], profiles: set[str], keys: set[str]) -> None:
         profiles.add(line["profile"])
     elif "facts" in line:
         facts = ModelFacts(**line["facts"])
-        valid = all(isinstance(x, str) for x in (line["model"], facts.weights, facts.revision or ""))
+        valid = all(
+            isinstance(x, str) for x in (line["model"], facts.weights, facts.revision or "")
+        )
     else:
         valid = (
             bool(_KEY.fullmatch(line["key"]))

@@ -78,7 +78,13 @@ class _Trip:
 class _Lane:
     """One model's requests."""
 
-    def __init__(self, model: ModelWork, budget: Budget, how: Execution, halt_all: Callable[[CacheError], None]) -> None:
+    def __init__(
+        self,
+        model: ModelWork,
+        budget: Budget,
+        how: Execution,
+        halt_all: Callable[[CacheError], None],
+    ) -> None:
         self._halt_all = halt_all
         assert isinstance(model.backend, HttpBackend)
         self._model, self._backend, self._budget, self._how = model, model.backend, budget, how
@@ -141,7 +147,9 @@ class _Lane:
                 self._settle(trip, trip.worst)
             raise
         self._failures_in_a_row = 0
-        self._settle(trip, charge_for(model.store(job.key, job.profile, response), model, trip.worst))
+        self._settle(
+            trip, charge_for(model.store(job.key, job.profile, response), model, trip.worst)
+        )
 
     async def _reserve_again(self, trip: _Trip) -> None:
         if not self._budget.fits(trip.worst):

@@ -32,7 +32,9 @@ def estimate(models: Sequence[ModelWork], how: Execution) -> dict[str, Any]:
             by_task[job.task]["cache_hits"] += job.cached
         for job, usage in _expected_usage(model):
             sums: Any = by_task[job.task]
-            sums.update(requests=1, input_tokens=usage.input_tokens, output_tokens=usage.output_tokens)
+            sums.update(
+                requests=1, input_tokens=usage.input_tokens, output_tokens=usage.output_tokens
+            )
             if model.tariff:
                 for batch in (False, True):
                     cost = model.tariff.cost(usage, batch)
@@ -44,12 +46,17 @@ def estimate(models: Sequence[ModelWork], how: Execution) -> dict[str, Any]:
         for task, sums in by_task.items():
             known = not sums["requests"] or model.tariff
             costs = {name: float(sums[name]) if known else None for name in _COSTS}
-            rows.append({"model": model.title, "task": task, **{n: sums[n] for n in _COUNTS}, **costs})
+            rows.append(
+                {"model": model.title, "task": task, **{n: sums[n] for n in _COUNTS}, **costs}
+            )
     sums = {name: sum(row[name] for row in rows) for name in _COUNTS}
     sums |= {name: total([row[name] for row in rows]) for name in _COSTS}
     usage_row = dict(sums)
     if how.batch:
-        usage_row |= {"cost_usd": sums["batch_cost_usd"], "max_cost_usd": sums["batch_max_cost_usd"]}
+        usage_row |= {
+            "cost_usd": sums["batch_cost_usd"],
+            "max_cost_usd": sums["batch_max_cost_usd"],
+        }
     found = {"usage": usage_row, "estimates": rows}
     if how.budget is not None and sums["cost_usd"] is not None:
         found["budget"] = {"usd": how.budget, **_limits(by_rank, how.budget, len(models))}
@@ -64,15 +71,21 @@ def _expected_usage(model: ModelWork) -> Iterator[tuple[Job, Response]]:
     written = set()
     for job in jobs:
         prefix = job.request.prefix
-        messages = 2 * len(prefix.shots) + 1 + bool(prefix.instruction) if prefix.form == "chat" else 1
+        messages = (
+            2 * len(prefix.shots) + 1 + bool(prefix.instruction) if prefix.form == "chat" else 1
+        )
         shared = round(prefix.size * density)
         if not (hosted and hosted.known and uses[prefix] > 1 and shared >= _SHORTEST_CACHED_PREFIX):
             shared = 0
-        yield job, Response(
-            input_tokens=round(prompt_bytes(job.request) * density) + _TOKENS_PER_MESSAGE * messages,
-            output_tokens=_expected_output(hosted, job.request),
-            cache_read_tokens=shared if prefix in written else 0,
-            cache_write_tokens=0 if prefix in written else shared,
+        yield (
+            job,
+            Response(
+                input_tokens=round(prompt_bytes(job.request) * density)
+                + _TOKENS_PER_MESSAGE * messages,
+                output_tokens=_expected_output(hosted, job.request),
+                cache_read_tokens=shared if prefix in written else 0,
+                cache_write_tokens=0 if prefix in written else shared,
+            ),
         )
         written.add(prefix)
 
@@ -86,7 +99,9 @@ def _expected_output(hosted: HostedBackend | None, request: Request) -> int:
     return min(answer, hosted.token_limit(request))
 
 
-def _limits(by_rank: dict[int, list[tuple[float, float]]], budget: float, models: int) -> dict[str, int | None]:
+def _limits(
+    by_rank: dict[int, list[tuple[float, float]]], budget: float, models: int
+) -> dict[str, int | None]:
     """The largest `--limit` that should fit, and that is sure to. None: the whole run does."""
     limits: dict[str, int | None] = {}
     expected = worst = 0.0

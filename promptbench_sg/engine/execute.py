@@ -54,7 +54,9 @@ def check_priced(model: ModelWork) -> None:
             "--price IN,OUT, or as ,price_in=X,price_out=Y after the model (USD per million tokens)."
         )
     if changing := sorted(_CHANGE_THE_PRICE & model.backend.spec.params.keys()):
-        raise InputError(f"{model.title}: {changing[0]} changes the price, so --budget cannot be kept.")
+        raise InputError(
+            f"{model.title}: {changing[0]} changes the price, so --budget cannot be kept."
+        )
 
 
 def _in_process(model: ModelWork) -> None:

@@ -11,7 +11,9 @@ from promptbench_sg.core.messages import Request
 
 def cache_key(profile: str, request: Request) -> str:
     choices = request.continuations() if request.scoring == "logit" else request.choices
-    text = profile + request.prefix.digest(request.question) + (canonical(choices) if choices else "")
+    text = (
+        profile + request.prefix.digest(request.question) + (canonical(choices) if choices else "")
+    )
     return hashlib.sha256(text.encode()).hexdigest()
 
 

@@ -98,7 +98,8 @@ class Material:
     @cached_property
     def pool(self) -> Pool:
         same = not self.task.shots_from and (
-            self.split_name in ("train", *self.train.shared_with) or "train" in self.split.shared_with
+            self.split_name in ("train", *self.train.shared_with)
+            or "train" in self.split.shared_with
         )
         return Pool(self.task, self.train.examples, holds_the_items=same)
 
@@ -109,7 +110,9 @@ class Material:
             usual = "classic" if scoring == "logit" else "instruct"
             return [self.task.template or (PLAIN if self.task.plain_template else usual)]
         every = list(recorded or Library(self.experiment.template_dir).names(self.task))
-        names = list(dict.fromkeys(n for each in asked for n in (every if each == "all" else [each])))
+        names = list(
+            dict.fromkeys(n for each in asked for n in (every if each == "all" else [each]))
+        )
         if not names:
             raise InputError(f"{self.task.name} has no templates. Name one with --template.")
         return names
@@ -130,7 +133,9 @@ class Material:
         return self._prompters[name, variant]
 
     def data_record(self) -> dict[str, Any]:
-        used = {self.split_name: self.split} | ({"shots": self.train} if "train" in vars(self) else {})
+        used = {self.split_name: self.split} | (
+            {"shots": self.train} if "train" in vars(self) else {}
+        )
         return {
             name: {"sha256": split.sha256, "n": len(split.examples), "partial": split.partial}
             for name, split in used.items()

@@ -26,7 +26,7 @@ def result_of(unit: Unit) -> Result:
 
 
 def _record(unit: Unit, item: Item, ask: Ask) -> Record:
-    example, response = item.example, ask.job.response
+    response = ask.job.response
     jobs = [ask.job, ask.prior] if ask.prior else [ask.job]
     fields: dict[str, Any]
     if response is None or (ask.prior and ask.prior.response is None):
@@ -37,6 +37,12 @@ def _record(unit: Unit, item: Item, ask: Ask) -> Record:
         fields.update(status="unparsed", shots_used=response.shots_used, cost_usd=response.cost_usd)
         if ask.prior and ask.prior.response:
             fields["prior"] = evidence(ask.prior.response, ask.question, unit.cell)["logprobs"]
+    keys = tuple(job.key for job in jobs if job.response)
+    return record_for(item, keys=keys, prefix=ask.prefix, question=ask.question, **fields)
+
+
+def record_for(item: Item, **fields: Any) -> Record:
+    example = item.example
     return Record(
         example.id,
         example.gold,
@@ -44,9 +50,6 @@ def _record(unit: Unit, item: Item, ask: Ask) -> Record:
         cluster=example.cluster,
         categories=example.categories,
         content=item.content,
-        keys=tuple(job.key for job in jobs if job.response),
-        prefix=ask.prefix,
-        question=ask.question,
         **fields,
     )
 
@@ -66,13 +69,19 @@ def usage_of(models: Sequence[ModelWork]) -> dict[str, Any]:
             "cost_usd": total([response.cost_usd for response in model.bought]),
             "possibly_billed_usd": model.possibly_billed,
             "saved_usd": total(
-                [job.response.cost_usd for job in model.jobs.values() if job.cached and job.response]
+                [
+                    job.response.cost_usd
+                    for job in model.jobs.values()
+                    if job.cached and job.response
+                ]
             ),
             "versions": versions(model),
         }
         for model in models
     ]
-    counts = {name: sum(row[name] for row in rows) for name in ("requests", "cache_hits", *TOKEN_FIELDS)}
+    counts = {
+        name: sum(row[name] for row in rows) for name in ("requests", "cache_hits", *TOKEN_FIELDS)
+    }
     money = {name: total([row[name] for row in rows]) for name in rows[0] if name.endswith("_usd")}
     return {**counts, **money, "models": rows}
 

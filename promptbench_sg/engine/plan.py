@@ -90,7 +90,17 @@ def cells(
             "cache_tag": e.cache_tag,
         }
         details = backend.spec.deciding_settings() | {k: v for k, v in extras.items() if v}
-        for name, form, shots, sampler, seed, variant, repeat, calibration, normalization in product(
+        for (
+            name,
+            form,
+            shots,
+            sampler,
+            seed,
+            variant,
+            repeat,
+            calibration,
+            normalization,
+        ) in product(
             material.template_names(scoring),
             dict.fromkeys(_form(each, scoring, backend) for each in e.form),
             e.shots,

@@ -16,7 +16,11 @@ FIRST_WAIT_SECONDS = 0.25
 LONGEST_WAIT_SECONDS = 10.0
 
 
-async def retrying(attempt: Callable[[], Awaitable[T]], give_up: Callable[[Fault], bool], interrupt: asyncio.Event | None = None) -> T:
+async def retrying(
+    attempt: Callable[[], Awaitable[T]],
+    give_up: Callable[[Fault], bool],
+    interrupt: asyncio.Event | None = None,
+) -> T:
     """`give_up` is asked after each passing fault. `interrupt` cuts a wait short."""
 
     async def sleep(seconds: float) -> None:
@@ -51,5 +55,7 @@ def _fault(state: tenacity.RetryCallState) -> Fault:
 def _wait(state: tenacity.RetryCallState) -> float:
     if asked := _fault(state).retry_after:
         return asked + random.uniform(0, min(asked / 4, 1))
-    ceiling = min(FIRST_WAIT_SECONDS * 2.0 ** min(state.attempt_number - 1, 16), LONGEST_WAIT_SECONDS)
+    ceiling = min(
+        FIRST_WAIT_SECONDS * 2.0 ** min(state.attempt_number - 1, 16), LONGEST_WAIT_SECONDS
+    )
     return random.uniform(ceiling / 2, ceiling)

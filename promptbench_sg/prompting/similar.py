@@ -13,7 +13,8 @@ def ranker(documents: Iterable[str]) -> Callable[[str], Iterator[int]]:
     """Query -> positions, the most similar first. Ties go to the earlier document."""
     vocabulary: dict[str, int] = {"": 0}
     corpus = [
-        [vocabulary.setdefault(word, len(vocabulary)) for word in _WORD.findall(text.lower())] or [0]
+        [vocabulary.setdefault(word, len(vocabulary)) for word in _WORD.findall(text.lower())]
+        or [0]
         for text in documents
     ]
     # Spelt out, since a new default in the library would change prompts and cache keys.

@@ -88,7 +88,9 @@ class Template:
             raise ValueError(f"it builds more than {MAX_CHARACTERS:,} characters")
         if strict and not body.strip():
             raise ValueError("its body is empty")
-        texts = {name: _text(exported.get(name, _TEXT_SETTINGS[name]), name) for name in _TEXT_SETTINGS}
+        texts = {
+            name: _text(exported.get(name, _TEXT_SETTINGS[name]), name) for name in _TEXT_SETTINGS
+        }
         limit = exported.get("max_tokens")
         if limit is not None and (type(limit) is not int or limit < 1):
             raise ValueError("`max_tokens` must be a whole number above 0")

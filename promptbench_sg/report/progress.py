@@ -52,7 +52,9 @@ def showing_progress(tallies: Callable[[], Sequence[Tally]], shown: bool) -> Ite
     if not shown:
         yield
         return
-    with (_bars if sys.stderr.isatty() or "ipykernel" in sys.modules else _lines)(tallies, _Clock()):
+    with (_bars if sys.stderr.isatty() or "ipykernel" in sys.modules else _lines)(
+        tallies, _Clock()
+    ):
         yield
 
 

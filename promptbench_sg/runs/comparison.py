@@ -60,7 +60,9 @@ def sides_of(runs: Sequence[Run]) -> list[list[Side]]:
         folders = [f"run {n + 1}" for n in range(len(runs))]
     sides: list[list[Side]] = [[] for _ in runs]
     for (n, cell, results), name in zip(found, names, strict=True):
-        sides[n].append(Side(cell, results, f"{name} ({folders[n]})" if names.count(name) > 1 else name))
+        sides[n].append(
+            Side(cell, results, f"{name} ({folders[n]})" if names.count(name) > 1 else name)
+        )
     return sides
 
 
@@ -83,7 +85,9 @@ def _pairs(sides: list[list[Side]], baseline: str | None) -> list[tuple[Side, Si
     if baseline:
         chosen = [side for side in every if baseline in (side.cell.id, side.name)]
         if not chosen:
-            raise unknown("cell", baseline, [x for side in every for x in (side.cell.id, side.name)])
+            raise unknown(
+                "cell", baseline, [x for side in every for x in (side.cell.id, side.name)]
+            )
         return [(chosen[0], side) for side in every if side is not chosen[0]]
     if len(sides) == 1:
         pairs = list(combinations(every, 2))
@@ -139,9 +143,13 @@ def _compare(a: Side, b: Side, warnings: list[str]) -> Iterator[dict[str, Any]]:
             )
         if not left:
             continue
-        task = replace(first.task, labels=tuple(dict.fromkeys(first.task.labels + second.task.labels)))
+        task = replace(
+            first.task, labels=tuple(dict.fromkeys(first.task.labels + second.task.labels))
+        )
         differences[name] = difference(task, left, right)
-        flips = [(x.id, y.correct) for x, y in zip(left, right, strict=True) if x.correct != y.correct]
+        flips = [
+            (x.id, y.correct) for x, y in zip(left, right, strict=True) if x.correct != y.correct
+        ]
         rows[name] = {
             **common,
             "task": name,

@@ -175,7 +175,9 @@ def read(path: Path) -> tuple[dict[str, Any], list[Result], dict[str, Any]]:
             if len(records) != row["n"]:
                 raise ValueError(f"{row['task']} has {len(records)} of its {row['n']} items")
             results.append(
-                Result(cells[row["cell"]], tasks[row["task"]], row["split"], row["partial"], records)
+                Result(
+                    cells[row["cell"]], tasks[row["task"]], row["split"], row["partial"], records
+                )
             )
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"The run folder {path} is damaged: {error!r}.") from None

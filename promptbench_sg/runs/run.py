@@ -39,7 +39,9 @@ class Run:
         for entry in self.summary["results"]:
             low, high = entry["ci95"] or (None, None)
             flat = {k: v for k, v in entry.items() if not isinstance(v, dict) and k != "ci95"}
-            rows.append({**flat, "ci_low": low, "ci_high": high, **entry["metrics"], **entry["counts"]})
+            rows.append(
+                {**flat, "ci_low": low, "ci_high": high, **entry["metrics"], **entry["counts"]}
+            )
         return rows
 
     def items(self) -> list[dict[str, Any]]:

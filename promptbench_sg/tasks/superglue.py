@@ -62,7 +62,11 @@ def _record(benchmark: Benchmark, row: Row, position: int) -> Iterator[Example]:
         passage, cluster = text(row["passage"], "text"), row["idx"]
         mentions = [passage[span["start"] : span["end"] + 1] for span in row["passage"]["entities"]]
         queries = [
-            (query["idx"], text(query, "query"), [text(a, "text") for a in query.get("answers", ())])
+            (
+                query["idx"],
+                text(query, "query"),
+                [text(a, "text") for a in query.get("answers", ())],
+            )
             for query in row["qas"]
         ]
     else:

@@ -1,5 +1,6 @@
 """Models run in this process, with transformers."""
 
+import gc
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from promptbench_sg.backends.weights import (
     hub_snapshot,
     short_name,
 )
+from promptbench_sg.core.collector import collector_paused
 from promptbench_sg.core.errors import InputError, missing_extra, unknown
 from promptbench_sg.core.files import parse_json, read_text
 from promptbench_sg.core.hashing import digest
@@ -111,13 +113,18 @@ class HfBackend(Backend):
         return Path(config).parent
 
     def respond(self, requests: Sequence[Request]) -> Iterator[tuple[int, Response | Fault]]:
-        from promptbench_sg.backends.hf.runner import Runner
-
-        if self.runner is None:
-            # The commit that the cache keys name, even if the Hub has moved on since.
-            files = Files(self._base, self._adapter, self.facts.revision)
-            self.runner = Runner(self.spec, files, self.dtype)
         yield from self.runner.respond(requests, self.parameters)
 
+    def start(self) -> None:
+        if self.runner is None:
+            with collector_paused():
+                from promptbench_sg.backends.hf.runner import Runner
+
+                # The commit that the cache keys name, even if the Hub has moved on since.
+                files = Files(self._base, self._adapter, self.facts.revision)
+                self.runner = Runner(self.spec, files, self.dtype)
+
     def release(self) -> None:
-        self.runner = None
+        if self.runner:
+            self.runner = None
+            gc.collect()  # the next model needs the device's memory

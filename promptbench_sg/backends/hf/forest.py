@@ -52,12 +52,16 @@ class Forest:
         self._visible = np.zeros((0, 0), dtype=bool)
         self._new_positions = self._positions
         self._plans: dict[tuple[int | None, int], list[Any]] = {}
+        self._wanted = torch.zeros(0)
         self.tokens_computed = 0
         for module in model.modules():
             module.pbsg_forest = self
             if type(module).__name__ == "GPTNeoSelfAttention":  # predates the attention interface
                 window = model.config.window_size if module.attention_type == "local" else None
                 module._attn = partial(self._attend_neo, module.layer_id, window)
+        feed_forwards = [m for name, m in model.named_modules() if name.endswith(".mlp")]
+        for last in feed_forwards[-1:]:
+            last.forward = partial(self._where_wanted, last.forward)
         if model.config.model_type != "gpt_neo":
             model.config._attn_implementation = _ATTENTION
 
@@ -93,12 +97,13 @@ class Forest:
             visible[row, past + row] = True
         self._visible, self._plans = visible, {}
         self._new_positions = np.array([node.position for node in nodes])
+        self._wanted = torch.tensor(list(wanted) or [0], device=device)
         logits: torch.Tensor = self._model(
             input_ids=torch.tensor([[node.token for node in nodes]], device=device),
             position_ids=torch.from_numpy(self._new_positions)[None].to(device),
             # A four-dimensional mask is passed through unread, so transformers builds none.
             attention_mask=torch.zeros((1, 1, 1, 1), device=device),
-            logits_to_keep=torch.tensor(list(wanted) or [0], device=device),
+            logits_to_keep=self._wanted,
             use_cache=False,
         ).logits[0, : len(wanted)]
         for row, node in enumerate(nodes):
@@ -123,6 +128,12 @@ class Forest:
             )
             outputs.append(output.reshape(1, heads, -1, value.shape[3]))
         return torch.cat(outputs, dim=2)
+
+    def _where_wanted(self, feed_forward: Any, hidden: torch.Tensor) -> torch.Tensor:
+        """No key or value depends on the last layer's output, so only scored tokens need it."""
+        output = torch.zeros_like(hidden)
+        output[:, self._wanted] = feed_forward(hidden[:, self._wanted])
+        return output
 
     def _attend_neo(self, layer: int, window: int | None, *arguments: Any) -> tuple[Any, None]:
         return self.attend(layer, window, 1.0, *arguments[:3]), None

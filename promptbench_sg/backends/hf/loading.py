@@ -1,6 +1,5 @@
 """Loading a model and its tokenizer."""
 
-import gc
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,6 @@ _NO_LIMIT = 10**7
 
 
 def load(files: Files, dtype: str, device: str | None) -> tuple[Any, Any]:
-    gc.collect()  # the previous model of the run may still hold the device's memory
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     source = {"pretrained_model_name_or_path": files.base, "revision": files.revision}
@@ -50,7 +48,9 @@ def load(files: Files, dtype: str, device: str | None) -> tuple[Any, Any]:
 
 
 def _best_device() -> str:
-    accelerator = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
+    accelerator = (
+        torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
+    )
     return accelerator.type if accelerator else "cpu"
 
 

@@ -49,7 +49,9 @@ class PlainEngine:
     def _score_some(self, queue: Sequence[Any]) -> tuple[int, list[Any]]:
         batch = queue[: self._size.fitting([len(tokens) for tokens, _ in queue])]
         inputs, mask = self._pad([tokens for tokens, _ in batch])
-        reads = [(row, job, choice) for row, (_, users) in enumerate(batch) for job, choice in users]
+        reads = [
+            (row, job, choice) for row, (_, users) in enumerate(batch) for job, choice in users
+        ]
         targets = [job.encoded.sequences[choice][job.encoded.start :] for _, job, choice in reads]
         if self._seq2seq:
             states = self._model.get_encoder()(input_ids=inputs, attention_mask=mask)[0]
@@ -64,7 +66,9 @@ class PlainEngine:
         else:
             first = min(job.encoded.start for _, job, _ in reads) - 1 if self._keeps_logits else 0
             keep = {"logits_to_keep": inputs.shape[1] - first} if self._keeps_logits else {}
-            logits = self._model(input_ids=inputs, attention_mask=mask, use_cache=False, **keep).logits
+            logits = self._model(
+                input_ids=inputs, attention_mask=mask, use_cache=False, **keep
+            ).logits
             scores = [
                 _read(logits[row, job.encoded.start - 1 - first :], target)
                 for (row, job, _), target in zip(reads, targets, strict=True)
@@ -85,7 +89,7 @@ class PlainEngine:
         remaining = iter(jobs)
         while queue := sorted(islice(remaining, _WINDOW), key=lambda job: len(job.prompt)):
             while queue:
-                done = self._size.attempt(lambda: self._generate_some(queue))  # noqa: B023
+                done = self._size.attempt(lambda: self._generate_some(queue))
                 yield from queue[:done]
                 del queue[:done]
 

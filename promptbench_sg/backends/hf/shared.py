@@ -57,7 +57,9 @@ class SharedEngine:
         readers: dict[Node, list[tuple[Scoring, int, int]]] = {}
         for job in jobs:
             start = job.encoded.start
-            for choice, tokens in sorted(enumerate(job.encoded.sequences), key=lambda pair: pair[1]):
+            for choice, tokens in sorted(
+                enumerate(job.encoded.sequences), key=lambda pair: pair[1]
+            ):
                 nodes = walk.add(tokens[:-1], read_from=start - 1)
                 for node, token in zip(nodes, tokens[start:], strict=True):
                     readers.setdefault(node, []).append((job, choice, token))
@@ -76,7 +78,9 @@ class SharedEngine:
             wanted = [row for row, node in enumerate(nodes) if node in readers]
             reads = [(n, read[2]) for n, row in enumerate(wanted) for read in readers[nodes[row]]]
             logits = self._forest.run(nodes, wanted)
-            return nodes, pick_logprobs(logits, *map(list, zip(*reads, strict=True))) if reads else []
+            return nodes, pick_logprobs(
+                logits, *map(list, zip(*reads, strict=True))
+            ) if reads else []
 
         nodes, logprobs = self._size.attempt(compute)
         values = iter(logprobs)

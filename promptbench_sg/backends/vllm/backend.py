@@ -88,11 +88,15 @@ class VllmBackend(HttpBackend):
         if not connect:
             return None
         with suppress(OSError, ValueError, LookupError, TypeError):
-            card = next((c for c in self._ask("/v1/models")["data"] if c["id"] == self.spec.name), {})
+            card = next(
+                (c for c in self._ask("/v1/models")["data"] if c["id"] == self.spec.name), {}
+            )
             if card:
                 weights = _weights(card.get("root") or self.spec.name, [])
                 return ModelFacts(weights, self._has_chat_template())
-        return ModelFacts(_weights(self.spec.name, []), self._has_chat_template()) if fetch else None
+        return (
+            ModelFacts(_weights(self.spec.name, []), self._has_chat_template()) if fetch else None
+        )
 
     def _has_chat_template(self) -> bool | None:
         from urllib.error import HTTPError
@@ -202,7 +206,9 @@ class VllmBackend(HttpBackend):
 
     async def _call(self, path: str, body: Mapping[str, Any]) -> Any:
         try:
-            return await self.post(self._root + path, {"model": self.spec.name, **body}, self.timeout())
+            return await self.post(
+                self._root + path, {"model": self.spec.name, **body}, self.timeout()
+            )
         except Fault as fault:
             if fault.kind == "item" and "chat template" in str(fault):
                 raise Fault("setup", "The model has no chat template. Use --form text") from None

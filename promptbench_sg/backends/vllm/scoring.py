@@ -49,7 +49,9 @@ class Scorer:
             logprobs=tuple(logprobs),
             token_counts=encoded.token_counts,
             input_tokens=sum(count(usage, "prompt_tokens") for usage in usages),
-            cache_read_tokens=sum(count(u, "prompt_tokens_details", "cached_tokens") for u in usages),
+            cache_read_tokens=sum(
+                count(u, "prompt_tokens_details", "cached_tokens") for u in usages
+            ),
             version=short_name(answers[0]["model"]),
         )
 

@@ -1,0 +1,3 @@
+from promptbench_sg.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,91 @@
+"""Looking at prompts and templates without asking any model."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from statistics import median
+from typing import Any
+
+from promptbench_sg.api.session import Session
+from promptbench_sg.api.settings import settle
+from promptbench_sg.backends.hosted import HostedBackend
+from promptbench_sg.core.errors import InputError
+from promptbench_sg.engine.material import Material, gather
+from promptbench_sg.prompting.vary import Variant
+
+# Stand-ins that take the usual form and template of their scoring method.
+_ANY_LOCAL, _ANY_HOSTED = "hf:any", "openai:any"
+_PROBLEMS_TO_FIND = 3
+
+
+def prompts(options: Mapping[str, Any], item_id: str | None) -> Iterator[dict[str, Any]]:
+    """One item's request in every cell, from the same plan that a run would carry out."""
+    generates = "generate" in str(options.get("scoring")) or options.get("constrain")
+    stand_in = [_ANY_HOSTED if generates else _ANY_LOCAL]
+    settings = settle({"models": stand_in, **options, "dry_run": True})
+    with Session(settings).opened() as session:
+        for material in session.materials:
+            material.items = [i for i in material.items if item_id in (None, i.example.id)][:1]
+            if not material.items:
+                raise InputError(f"{material.task.name} has no item {item_id} in this split.")
+        for unit in session.plan(session.materials):
+            [ask], [item] = unit.asks, unit.material.items
+            request, backend = ask.job.request, unit.model.backend
+            shown = {**unit.cell.axes(), "task": unit.material.task.name, "id": item.example.id}
+            if request.prefix.form == "chat":
+                shown["messages"] = request.messages()
+            else:
+                shown["prompt"] = request.text()
+            texts = replace(request, choices=tuple(ask.question.choices.values()))
+            scored = texts.continuations() if request.scoring == "logit" else texts.choices
+            shown["choices"] = dict(zip(ask.question.choices, scored, strict=True))
+            shown["gold"] = item.example.gold
+            if "models" not in options:
+                del shown["model"]
+            elif isinstance(backend, HostedBackend):
+                body = backend.body(request, shared=True)
+                shown["parameters"] = {
+                    k: v for k, v in body.items() if k not in ("messages", "system")
+                }
+            else:
+                shown["parameters"] = backend.parameters(request)
+            yield shown
+
+
+def check_templates(options: Mapping[str, Any]) -> list[dict[str, Any]]:
+    experiment = settle({"models": [_ANY_LOCAL], "template": "all", **options}).experiment
+    return [
+        _check(material, name)
+        for material in gather(experiment)
+        for name in material.template_names("logit")
+    ]
+
+
+def _check(material: Material, name: str) -> dict[str, Any]:
+    items = material.items
+    problems: list[str] = []
+    lengths: list[int] = []
+    prompts_seen = set()
+    try:
+        template = material.prompter(name, Variant()).template
+    except InputError as error:
+        problems.append(str(error))
+    else:
+        for item in items:
+            try:
+                rendered = template.render(item.example)
+            except InputError as error:
+                problems.append(str(error))
+                if len(problems) == _PROBLEMS_TO_FIND:
+                    break
+                continue
+            lengths.append(len(rendered.instruction) + len(rendered.question.text))
+            prompts_seen.add((rendered.question.text, *rendered.question.choices.values()))
+    if len(prompts_seen) == 1 < len({item.content for item in items}) and not problems:
+        problems.append(f"{name}: every item gets the same prompt. Does it use the item's fields?")
+    return {
+        "task": material.task.name,
+        "template": name,
+        "items": len(lengths),
+        "characters": [min(lengths), round(median(lengths)), max(lengths)] if lengths else None,
+        "problems": problems,
+    }

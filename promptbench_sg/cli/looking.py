@@ -1,0 +1,118 @@
+"""`prompt`, `tasks`, `templates` and `init`."""
+
+import json
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from promptbench_sg.api.options import read_options
+from promptbench_sg.cli import BAD_INPUT
+from promptbench_sg.cli.common import options_of, print_json, tell
+from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.files import atomic_write
+from promptbench_sg.core.text import printable
+from promptbench_sg.report.grid import print_table
+from promptbench_sg.tasks.registry import BENCHMARKS, find_task, find_tasks, task_names
+
+_STARTER = Path(__file__).parent.parent / "starter"
+
+
+def prompt(args: Namespace) -> None:
+    from promptbench_sg.api.preview import prompts
+
+    found = list(prompts(options_of(args), args.item))
+    if args.json:
+        print_json(found)
+        return
+    for shown in found:
+        heading = "{task} item {id}: {template}, {shots}-shot, {form} form, {scoring}".format(
+            **shown
+        )
+        lines = [f"===== {heading}{', ' + shown['model'] if 'model' in shown else ''} ====="]
+        lines += [shown["prompt"]] if "prompt" in shown else []
+        for message in shown.get("messages", ()):
+            lines += [f"--- {message['role']} ---", message["content"]]
+        lines.append("----- end of prompt -----")
+        lines += [f"{label}: {text!r}" for label, text in shown["choices"].items()]
+        lines.append(f"gold: {shown['gold']}")
+        lines += [f"parameters: {json.dumps(shown['parameters'])}"] if "parameters" in shown else []
+        print(printable("\n".join(lines)), end="\n\n")
+
+
+def tasks(args: Namespace) -> None:
+    rows: list[dict[str, Any]] = []
+    for task in map(find_task, task_names()):
+        sizes = BENCHMARKS[task.name].sizes if task.name in BENCHMARKS else {}
+        shown = ("name", "suite", "diagnostic", "labels", "metrics", "description")
+        rows.append({**{name: getattr(task, name) for name in shown}, "sizes": sizes})
+    if args.json:
+        print_json(rows)
+        return
+    print_table(
+        ["task", "suite", ">items", "metrics", "what it asks"],
+        [
+            [
+                row["name"],
+                (row["suite"] or "") + " diagnostic" * row["diagnostic"],
+                f"{row['sizes'].get('val') or row['sizes']['test']:,}" if row["sizes"] else "",
+                ", ".join(row["metrics"]),
+                row["description"],
+            ]
+            for row in rows
+        ],
+    )
+
+
+def templates(args: Namespace) -> int:
+    options = options_of(args) | ({"template": args.files} if args.files else {})
+    if args.action == "check":
+        return _check(options, args.json)
+    from promptbench_sg.prompting.library import Library
+
+    values = read_options(options)
+    library = Library(values.get("template_dir"))
+    chosen = find_tasks(values.get("tasks", task_names()), values.get("label"))
+    names = {task.name: library.names(task) for task in chosen}
+    if args.json:
+        print_json(names)
+    else:
+        print_table(
+            ["task", "templates"], [[task, ", ".join(each)] for task, each in names.items()]
+        )
+    return 0
+
+
+def _check(options: dict[str, Any], as_json: bool) -> int:
+    from promptbench_sg.api.preview import check_templates
+
+    rows = check_templates(options)
+    if as_json:
+        print_json(rows)
+    else:
+        print_table(
+            ["task", "template", ">items", ">shortest", ">median", ">longest", "result"],
+            [
+                [
+                    row["task"],
+                    row["template"],
+                    *(f"{n:,}" for n in [row["items"], *(row["characters"] or [0, 0, 0])]),
+                    "fails" if row["problems"] else "ok",
+                ]
+                for row in rows
+            ],
+            note="Lengths are characters, without shots. A token is about four.",
+        )
+    problems = [problem for row in rows for problem in row["problems"]]
+    tell("error", problems)
+    return BAD_INPUT if problems else 0
+
+
+def init(args: Namespace) -> None:
+    files = {args.folder / source.name: source for source in sorted(_STARTER.iterdir())}
+    if taken := [str(target) for target in files if target.exists()]:
+        raise InputError(f"{taken[0]} exists already, so nothing was written. Name another folder.")
+    for target, source in files.items():
+        with atomic_write(target) as file:
+            file.write(source.read_bytes())
+        print(f"Wrote {target}")
+    print(f"Next: pbsg run {args.folder / 'experiment.toml'}")

@@ -1,0 +1,216 @@
+"""The commands and their flags. Each handler is imported only when its command runs."""
+
+import argparse
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NoReturn
+
+from promptbench_sg.api.options import GROUPS, OPTIONS
+from promptbench_sg.core.errors import InputError, unknown
+from promptbench_sg.core.version import __version__
+
+_EPILOG = """start with:
+  pbsg demo
+  pbsg run -m openai:gpt-6-luna -t superglue --shots 0,3 --budget 5 --dry-run
+
+exit status: 0 complete, 2 bad input or set-up, 3 incomplete, 130 interrupted"""
+_MODEL_HELP = "openai:, anthropic:, vllm: or hf:, then NAME[,key=value...]; repeatable"
+REPORT_FORMATS = ("html", "md", "latex", "csv", "pdf", "svg", "png")
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        layout = partial(argparse.RawDescriptionHelpFormatter, max_help_position=30)
+        # An abbreviation that works today would break when a similar flag is added.
+        super().__init__(allow_abbrev=False, formatter_class=layout, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See {self.prog} --help.")
+
+    def _check_value(self, action: argparse.Action, value: Any) -> None:
+        if action.choices is not None and value not in action.choices:
+            raise unknown(action.dest, str(value), action.choices)
+
+
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
+    own, passed_on = list(arguments) or ["--help"], []
+    if "--" in own and own[0] in ("run", "tune"):
+        own, passed_on = own[: own.index("--")], own[own.index("--") + 1 :]
+    args, extra = build().parse_known_args(own)
+    if extra:
+        flags = [flag for action in args.parser._actions for flag in action.option_strings]
+        if flag := next((word.partition("=")[0] for word in extra if word.startswith("-")), None):
+            raise unknown("option", flag, flags)
+        args.parser.error(f"unexpected argument {extra[0]!r}; lists take commas, without spaces")
+    if passed_on:
+        args.serve_args = passed_on
+    return args
+
+
+def build() -> argparse.ArgumentParser:
+    root = _Parser(
+        prog="pbsg",
+        description="Evaluate language models on SuperGLUE, GLUE and your own tasks by prompting.",
+        epilog=_EPILOG,
+    )
+    root.add_argument("--version", action="version", version=f"promptbench-sg {__version__}")
+    commands = root.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    _running(commands)
+    _looking(commands)
+    _results(commands)
+    _storage(commands)
+    return root
+
+
+def _command(commands: Any, name: str, handler: str, summary: str, *options: str) -> Any:
+    """`options` are those that it shares with `run`, or `json`."""
+    parser = commands.add_parser(name, help=summary, description=summary)
+    parser.set_defaults(handler=handler, parser=parser)
+    for option in options:
+        _option(parser, option)
+    return parser
+
+
+def _option(parser: Any, name: str) -> None:
+    if name == "json":
+        parser.add_argument("--json", action="store_true", help="print JSON, and nothing else")
+    elif name == "models":
+        parser.add_argument(
+            "-m", "--model", dest=name, action="append", metavar="MODEL", help=_MODEL_HELP
+        )
+    else:
+        option = OPTIONS[name]
+        flags = ["-t"] * (name == "tasks") + [f"--{name.replace('_', '-')}"]
+        action = {None: "store_true", "LIST": "append"}.get(option.metavar, "store")
+        shape = {"metavar": option.metavar} if option.metavar else {}
+        parser.add_argument(*flags, action=action, default=None, help=option.help, **shape)
+
+
+def _running(commands: Any) -> None:
+    _command(
+        commands, "demo", "running:demo", "a first run, with no key or data", "cache", "out", "json"
+    )
+    run = _command(commands, "run", "running:run", "evaluate models on tasks")
+    tune = _command(commands, "tune", "running:tune", "find a model's best template and shots")
+    tune.add_argument("--holdout", type=int, default=500, metavar="N", help="training items (500)")
+    for parser in (run, tune):
+        parser.usage = "%(prog)s [FILE] [-m MODEL]... [-t TASKS] [options] [-- VLLM ARGUMENTS]"
+        parser.add_argument(
+            "file", nargs="?", type=Path, metavar="FILE", help="an experiment, or a run to repeat"
+        )
+        for name in ("models", "tasks", "json"):
+            _option(parser, name)
+        for title, options in GROUPS.items():
+            group = parser.add_argument_group(title)
+            for name in options:
+                _option(group, name)
+
+
+def _looking(commands: Any) -> None:
+    data = ("tasks", "template", "template_dir", "data", "split", "label", "limit", "json")
+    shots = ("shots", "seeds", "sampler", "per_item_shots", "shot_ids", "sample_seed", "vary")
+    method = ("models", "form", "scoring", "constrain", "cache")
+    prompt = _command(
+        commands, "prompt", "looking:prompt", "show exactly what is sent", *data, *shots, *method
+    )
+    prompt.add_argument("--item", metavar="ID", help="the item to show (default: the first)")
+    _command(commands, "tasks", "looking:tasks", "list the tasks", "json")
+    templates = _command(
+        commands, "templates", "looking:templates", "list or check templates", *data
+    )
+    templates.add_argument(
+        "action",
+        nargs="?",
+        choices=("list", "check"),
+        default="list",
+        help="check: render them all",
+    )
+    templates.add_argument("files", nargs="*", metavar="TEMPLATE", help="as --template")
+    init = _command(
+        commands, "init", "looking:init", "write a starter experiment, task and template"
+    )
+    init.add_argument("folder", nargs="?", type=Path, default=Path(), metavar="DIR")
+
+
+def _results(commands: Any) -> None:
+    compare = _command(commands, "compare", "results:compare", "test whether scores differ", "json")
+    compare.add_argument("a", metavar="RUN_A")
+    compare.add_argument("b", metavar="RUN_B", nargs="?", help="default: compare RUN_A's cells")
+    compare.add_argument("--baseline", metavar="CELL", help="set every cell against this one")
+
+    show = _command(commands, "show", "results:show", "browse a run's mistakes")
+    show.add_argument("run", metavar="RUN")
+    show.add_argument("-t", "--task")
+    show.add_argument("--cell", help="a cell's id, or a model")
+    show.add_argument("--only", choices=("wrong", "unparsed", "all"), default="wrong")
+    show.add_argument("--limit", type=int, default=20, metavar="N", help="items to show (20)")
+    show.add_argument("--prompt", action="store_true", help="show the instruction and shots too")
+
+    rescore = _command(
+        commands,
+        "rescore",
+        "results:rescore",
+        "read a run's replies again, with no calls",
+        "out",
+        "json",
+    )
+    rescore.add_argument("run", metavar="RUN")
+    rescore.add_argument("--regex", help="its first group is the answer")
+    rescore.add_argument("--parser", metavar="FILE.py:FUNCTION", help="or MODULE:FUNCTION")
+    rescore.add_argument("--normalize", choices=("none", "token", "char"))
+
+    report = _command(commands, "report", "results:report", "write an HTML page, table or charts")
+    report.add_argument("runs", metavar="RUN", nargs="+")
+    report.add_argument("--format", choices=REPORT_FORMATS, help="default: by FILE, else html")
+    report.add_argument("-o", "--output", type=Path, metavar="FILE")
+
+    board = _command(
+        commands, "leaderboard", "results:leaderboard", "show published results", "json"
+    )
+    board.add_argument("runs", metavar="RUN", nargs="*")
+    board.add_argument("--kind", choices=("prompting", "trained"))
+
+    submit = _command(commands, "submit", "results:submit", "write a leaderboard's zip")
+    submit.add_argument("run", metavar="RUN")
+    submit.add_argument("-o", "--output", type=Path, metavar="FILE.zip", required=True)
+    submit.add_argument("--allow-partial", action="store_true")
+    submit.add_argument("--cell", help="which cell, if the run has several")
+    submit.add_argument("--suite", choices=("superglue", "glue"), help="if the run has both")
+
+    score = _command(
+        commands,
+        "score",
+        "results:score",
+        "score predictions made elsewhere",
+        "data",
+        "split",
+        "out",
+        "json",
+    )
+    score.add_argument("predictions", type=Path, metavar="PATH", help="a zip, folder or one file")
+    _option(score, "tasks")
+    score.add_argument("--name", help="what to call the model (default: the file's name)")
+
+
+def _storage(commands: Any) -> None:
+    cache = commands.add_parser("cache", help="inspect, hand over or prune the response cache")
+    actions = cache.add_subparsers(dest="action", metavar="ACTION", required=True)
+    _command(actions, "stats", "storage:stats", "what it holds", "cache", "json")
+    export = _command(actions, "export", "storage:export", "write it to one file", "cache")
+    export.add_argument("file", type=Path, metavar="FILE")
+    export.add_argument("--run", action="append", metavar="RUN", help="only what this run used")
+    merge = _command(actions, "import", "storage:merge", "merge an exported file", "cache")
+    merge.add_argument("file", type=Path, metavar="FILE")
+    prune = _command(actions, "prune", "storage:prune", "delete what matches every filter", "cache")
+    prune.add_argument("-m", "--model", metavar="MODEL", help="as cache stats names it")
+    prune.add_argument("--older-than", type=float, metavar="DAYS")
+    prune.add_argument("--keep-run", action="append", metavar="RUN", help="all but what it used")
+    prune.add_argument("--yes", action="store_true", help="delete, rather than just count")
+
+    batch = _command(
+        commands, "batch", "storage:batch", "list or cancel batch jobs", "cache", "json"
+    )
+    batch.add_argument("action", nargs="?", choices=("list", "cancel", "forget"), default="list")
+    batch.add_argument("jobs", nargs="*", metavar="JOB")
+    batch.add_argument("--all", action="store_true", help="cancel every open job")

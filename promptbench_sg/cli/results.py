@@ -1,0 +1,117 @@
+"""Commands that read finished runs."""
+
+import os
+import runpy
+import sys
+from argparse import Namespace
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from promptbench_sg.cli.common import conclude, new_run_folder, options_of, print_json, tell
+from promptbench_sg.cli.parser import REPORT_FORMATS
+from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.files import atomic_write
+from promptbench_sg.runs.run import load_run
+
+_CHARTS = ("pdf", "svg", "png")
+
+
+def compare(args: Namespace) -> None:
+    from promptbench_sg.api.compare import compare
+    from promptbench_sg.report.terminal_comparison import print_comparisons
+
+    found = compare(args.a, args.b, baseline=args.baseline)
+    (print_json if args.json else print_comparisons)(found)
+    tell("warning", found["warnings"])
+
+
+def show(args: Namespace) -> None:
+    from promptbench_sg.report.mistakes import print_items
+
+    print_items(load_run(args.run), args.task, args.cell, args.only, args.limit, args.prompt)
+
+
+def rescore(args: Namespace) -> int:
+    from promptbench_sg.api.rescore import rescore
+
+    run = rescore(
+        args.run,
+        parser=_function(args.parser) if args.parser else None,
+        regex=args.regex,
+        normalize=args.normalize,
+        out=args.out or new_run_folder(),
+    )
+    return conclude(run, args.json)
+
+
+def _function(reference: str) -> Any:
+    source, _, name = reference.rpartition(":")
+    if not source:
+        raise InputError("--parser takes FILE.py:FUNCTION or MODULE:FUNCTION.")
+    sys.path.append(os.getcwd())
+    try:
+        names = runpy.run_path(source) if source.endswith(".py") else vars(import_module(source))
+    except Exception as error:
+        raise InputError(f"Cannot load {source}: {error}") from None
+    if not callable(names.get(name)):
+        raise InputError(f"{source} has no function {name!r}.")
+    return names[name]
+
+
+def report(args: Namespace) -> None:
+    output: Path | None = args.output
+    suffix = output.suffix[1:].lower().replace("tex", "latex") if output else ""
+    kind = args.format or (suffix if suffix in REPORT_FORMATS else "html")
+    runs = list(map(load_run, args.runs))
+    if output is None and kind in ("html", *_CHARTS):
+        output = Path(f"report.{kind}")
+    if output and kind in _CHARTS:
+        from promptbench_sg.report.charts import write_charts
+
+        if suffix != kind:
+            raise InputError(f"A {kind} chart needs a file name that ends in .{kind}.")
+        print("Wrote", *write_charts(runs, output))
+        return
+    if kind == "html":
+        from promptbench_sg.report.html import render_html
+
+        text = render_html(runs)
+    else:
+        from promptbench_sg.report.tables import render_table
+
+        text = render_table(runs, kind)
+    if output is None:
+        sys.stdout.write(text)
+        return
+    with atomic_write(output) as file:
+        file.write(text.encode(errors="replace"))
+    print(f"Wrote {output}")
+
+
+def leaderboard(args: Namespace) -> None:
+    from promptbench_sg.report.grid import console
+    from promptbench_sg.report.leaderboard import leaderboard, print_leaderboard
+
+    board = leaderboard(list(map(load_run, args.runs)), args.kind)
+    if args.json:
+        print_json(board)
+    else:
+        print_leaderboard(board, console())
+
+
+def submit(args: Namespace) -> None:
+    from promptbench_sg.report.submission import write_submission
+
+    written = write_submission(
+        load_run(args.run), args.output, args.allow_partial, args.cell, args.suite
+    )
+    print("\n".join(written.lines))
+    tell("warning", written.warnings)
+
+
+def score(args: Namespace) -> int:
+    from promptbench_sg.api.score import score_predictions
+
+    options = {"out": new_run_folder(), **options_of(args)}
+    return conclude(score_predictions(args.predictions, args.name, options), args.json)

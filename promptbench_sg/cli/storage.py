@@ -1,0 +1,91 @@
+"""`cache` and `batch`."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+from promptbench_sg.cli.common import print_json, tell
+from promptbench_sg.core.errors import InputError
+from promptbench_sg.engine import bundle, upkeep
+from promptbench_sg.engine.cache import Cache
+from promptbench_sg.report.grid import dollars, print_table
+from promptbench_sg.runs.run import load_run
+
+
+def _open(args: Namespace) -> Cache:
+    return Cache(Path(args.cache).expanduser() if args.cache else None)
+
+
+def _keys_of(runs: Sequence[str]) -> set[str]:
+    results = (result for run in runs for result in load_run(run).results)
+    return {key for result in results for record in result.records for key in record.keys}
+
+
+def stats(args: Namespace) -> None:
+    with _open(args) as cache:
+        found = upkeep.statistics(cache)
+    if args.json:
+        print_json(found)
+        return
+    print_table(
+        ["model", ">responses", ">bought for"],
+        [[m["model"], f"{m['responses']:,}", dollars(m["cost_usd"])] for m in found["models"]],
+        note=f"{found['responses']:,} responses, {found['bytes'] / 1e6:.1f} MB, in {found['folder']}",
+    )
+
+
+def export(args: Namespace) -> None:
+    with _open(args) as cache:
+        count = bundle.export_bundle(cache, args.file, _keys_of(args.run) if args.run else None)
+    print(f"Wrote {count:,} responses to {args.file}")
+
+
+def merge(args: Namespace) -> None:
+    with _open(args) as cache:
+        report = bundle.import_bundle(cache, args.file)
+    print(
+        f"{report.added:,} added, {report.present:,} already here, {len(report.conflicts):,} conflicts"
+    )
+    if report.conflicts:
+        keys = ", ".join(key[:12] for key in report.conflicts[:5])
+        advice = "To get the sender's numbers, import into a new --cache folder."
+        tell(
+            "warning",
+            [f"In each conflict, the answer already here was kept (keys {keys}). {advice}"],
+        )
+
+
+def prune(args: Namespace) -> None:
+    if not (args.model or args.keep_run or args.older_than is not None):
+        raise InputError("Say what to prune: --model, --older-than or --keep-run.")
+    with _open(args) as cache:
+        keys = upkeep.prunable(cache, args.model, args.older_than, _keys_of(args.keep_run or ()))
+        if args.yes:
+            upkeep.remove(cache, keys)
+    print(
+        f"Deleted {len(keys):,} responses."
+        if args.yes
+        else f"{len(keys):,} match. Add --yes to delete them."
+    )
+
+
+def batch(args: Namespace) -> None:
+    from promptbench_sg.engine import jobs
+
+    with _open(args) as cache:
+        if args.action == "list":
+            rows = jobs.list_jobs(cache)
+            if args.json:
+                print_json(rows)
+            elif rows:
+                print_table(list(rows[0]), [list(map(str, row.values())) for row in rows])
+            else:
+                print("No batch jobs are open.")
+            return
+        for name, submission in jobs.select(cache, args.jobs, args.all).items():
+            if args.action == "cancel":
+                jobs.cancel(cache, submission)
+                print(f"Cancelled {name}. The next run collects the rows that were finished.")
+            else:
+                submission.forget(cache)
+                print(f"Forgot {name}. The next run buys its rows again.")

@@ -1,0 +1,94 @@
+"""`pbsg submit`: the zip that a leaderboard takes."""
+
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from promptbench_sg.core.errors import InputError, unknown
+from promptbench_sg.core.files import atomic_write
+from promptbench_sg.core.record import Record
+from promptbench_sg.runs.result import Result
+from promptbench_sg.runs.run import Run, by_cell
+from promptbench_sg.tasks.submission_format import FILES, Label, SubmissionFile
+
+
+@dataclass
+class Written:
+    lines: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def write_submission(
+    run: Run, path: Path, allow_partial: bool, cell: str | None = None, suite: str | None = None
+) -> Written:
+    results = _one_cell(run, cell)
+    suites = {result.task.suite for result in results.values() if result.task.suite}
+    if suite is None and len(suites) > 1:
+        raise InputError("The run has tasks of both suites. Choose one with --suite.")
+    suite = suite or next(iter(suites), None)
+    if suite not in suites:
+        raise InputError(f"The run has no {suite or 'SuperGLUE or GLUE'} task to submit.")
+    files = {name: file for name, file in FILES.items() if file.benchmark.task.suite == suite}
+    present = {n: results[n] for n in files if n in results and results[n].task.suite == suite}
+    gaps = [gap for name, file in files.items() if (gap := _gap(name, file, present.get(name)))]
+    if gaps and not allow_partial:
+        raise InputError(
+            "The run is partial, and the leaderboard would not take it:\n  "
+            + "\n  ".join(gaps)
+            + "\nRun every task and diagnostic with --split test, or add --allow-partial."
+        )
+    written = Written(warnings=gaps)
+    with atomic_write(path) as raw, zipfile.ZipFile(raw, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, result in present.items():
+            filled = {r.id: _filling(result, r) for r in result.records if r.prediction is None}
+            answers = [
+                (r, filled[r.id] if r.prediction is None else r.prediction) for r in result.records
+            ]
+            archive.writestr(files[name].name, files[name].write(answers))
+            line = f"{files[name].name}: {len(answers):,} predictions"
+            if filled:
+                used = set(filled.values())
+                what = (
+                    repr(files[name].spell(used.pop()))
+                    if result.task.name != "record"
+                    else "the first entity"
+                )
+                line += f", {len(filled):,} of them unparsed or missing and filled with {what}"
+            written.lines.append(line)
+    written.lines.append(f"Wrote {path}")
+    return written
+
+
+def _one_cell(run: Run, wanted: str | None) -> Mapping[str, Result]:
+    cells = by_cell(run.results)
+    chosen = [cell for cell in cells if wanted in (None, cell.id, cell.model)]
+    if wanted and not chosen:
+        raise unknown("cell", wanted, [cell.id for cell in cells])
+    if len(chosen) != 1:
+        listed = "".join(f"\n  {c.id}  {c.model}, {c.template}, {c.shots}-shot" for c in chosen)
+        raise InputError(f"The run has {len(chosen)} cells. Choose one with --cell:{listed}")
+    return cells[chosen[0]]
+
+
+def _gap(name: str, file: SubmissionFile, result: Result | None) -> str | None:
+    size = file.benchmark.sizes["test"]
+    if result is None:
+        return f"{name}: not in the run"
+    if result.split != "test":
+        return f"{name}: the {result.split} split, not test"
+    if result.counts["failed"]:
+        return f"{name}: {result.counts['failed']:,} requests failed"
+    if len(result.records) != size:
+        return f"{name}: {len(result.records):,} of {size:,} items"
+    if {record.id for record in result.records} != set(map(str, range(size))):
+        return f"{name}: the ids are not 0 to {size - 1}"
+    return None
+
+
+def _filling(result: Result, record: Record) -> Label:
+    """Fixed beforehand, so that it owes nothing to the gold labels."""
+    task = result.task
+    if task.scale:
+        return sum(task.scale) / 2
+    return next(iter(task.labels or (record.question.choices if record.question else [""])))
