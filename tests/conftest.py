@@ -1,14 +1,70 @@
+import json
 import os
+import socket
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
+from promptbench_sg.cli import run_command
+from promptbench_sg.cli.running import SAMPLE
+
 ROOT = Path(__file__).parent.parent
+REAL_DATA = Path(os.environ.get("PBSG_TEST_DATA", ROOT.parent / "shared" / "data")).absolute()
+
+# Test processes run side by side, and spinning threads would only slow each other down.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(scope="session")
+def closed_port():
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{reserved.getsockname()[1]}"
+
+
+@pytest.fixture(autouse=True)
+def isolated(request, tmp_path_factory, monkeypatch, closed_port):
+    """No test sees the user's cache or keys, and no client leaves this machine by default."""
+    monkeypatch.chdir(tmp_path_factory.mktemp("work"))
+    monkeypatch.setenv("PBSG_HOME", str(tmp_path_factory.mktemp("home")))
+    monkeypatch.setenv("PBSG_DATA_MIRROR", closed_port)
+    if request.path.name != "test_live.py":
+        for provider in ("OPENAI", "ANTHROPIC", "VLLM"):
+            monkeypatch.setenv(f"{provider}_BASE_URL", closed_port)
+            monkeypatch.delenv(f"{provider}_API_KEY", raising=False)
+
+
+@pytest.fixture(scope="session")
+def sample():
+    return SAMPLE
 
 
 @pytest.fixture(scope="session")
 def real_data():
-    folder = Path(os.environ.get("PBSG_TEST_DATA", ROOT.parent / "shared" / "data"))
-    if not (folder / "superglue").is_dir():
+    if not (REAL_DATA / "superglue").is_dir():
         pytest.skip("needs the real benchmark data: set PBSG_TEST_DATA (see CONTRIBUTING.md)")
-    return folder
+    return REAL_DATA
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def pbsg(capsys):
+    """Runs a command in this process. A text is split at spaces; other arguments stay whole."""
+
+    def run(command, *more):
+        capsys.readouterr()
+        status = run_command([*command.split(), *map(str, more)])
+        return Outcome(status, *capsys.readouterr())
+
+    return run
