@@ -1,0 +1,184 @@
+"""Both providers' batch endpoints. A job's rows are answered, and billed, when it is taken."""
+
+import json
+import re
+import time
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from aiohttp import web
+
+from scripted import anthropic_api, openai_api
+from scripted.calls import Mishap, invalid
+
+
+@dataclass
+class Job:
+    id: str
+    api: str
+    rows: dict[str, dict]
+    metadata: dict | None = None
+    created: float = field(default_factory=time.time)
+    results: dict[str, dict | Mishap] = field(default_factory=dict)
+    cancelled: bool = False
+    failure: Mishap | None = None
+
+
+class Batches:
+    def __init__(self, provider):
+        self._provider = provider
+        self._files = {}
+        self.jobs = []
+        self.held = False
+        """While true, jobs stay in progress."""
+        self.done_early = None
+        """How many rows of a job are done while it is held. None: all."""
+        self.max_rows = 50_000
+        self.max_queued = 50_000
+
+    def routes(self):
+        """(method, path, the name that scripts know it by, handler)."""
+        openai, anthropic = "/v1/batches", "/v1/messages/batches"
+        routes = [
+            ("POST", "/v1/files", "upload", self._upload),
+            ("GET", "/v1/files/{file}/content", "results", self._download),
+            ("POST", openai, "submit", self._submit_file),
+            ("POST", anthropic, "submit", self._submit_rows),
+            ("GET", anthropic + "/{id}/results", "results", self._results),
+        ]
+        for base in (openai, anthropic):
+            routes += [
+                ("GET", base, "list", self._list),
+                ("GET", base + "/{id}", "poll", self._poll),
+                ("POST", base + "/{id}/cancel", "cancel", self._cancel),
+            ]
+        return routes
+
+    async def _upload(self, request, api):
+        form = await request.post()
+        if form["purpose"] != "batch":
+            raise invalid("Invalid purpose", "purpose")
+        name = f"file-{len(self._files)}"
+        self._files[name] = form["file"].file.read()
+        form["file"].file.close()
+        return {"id": name, "object": "file", "purpose": "batch"}
+
+    async def _submit_file(self, request, api):
+        body = await request.json()
+        lines = [json.loads(line) for line in self._files[body["input_file_id"]].splitlines()]
+        if {(line["method"], line["url"]) for line in lines} != {("POST", body["endpoint"])}:
+            raise invalid("Each line must be a POST to the batch's endpoint")
+        if len({line["body"]["model"] for line in lines}) != 1:
+            raise invalid("A batch may use one model only")
+        rows = [(line["custom_id"], line["body"]) for line in lines]
+        return self._take(api, rows, body.get("metadata"))
+
+    async def _submit_rows(self, request, api):
+        rows = (await request.json())["requests"]
+        return self._take(api, [(row["custom_id"], row["params"]) for row in rows])
+
+    def _take(self, api, rows, metadata=None):
+        if not all(re.fullmatch(r"[\w-]{1,64}", name) for name, _ in rows):
+            raise invalid("A custom_id is not valid")
+        if len(dict(rows)) != len(rows) or len(rows) > self.max_rows:
+            raise invalid("Too many rows, or a custom_id used twice")
+        job = Job(f"batch_{len(self.jobs)}", api, dict(rows), metadata)
+        self.jobs.append(job)
+        if api == "openai" and len(rows) > self.max_queued:
+            job.failure = Mishap(400, "Enqueued token limit reached", code="token_limit_exceeded")
+        self._work(job, self.done_early if self.held else None)
+        return self._describe(job, ended=False)
+
+    def _work(self, job, rows=None):
+        for name, body in list(job.rows.items())[:rows]:
+            if name not in job.results and not (job.cancelled or job.failure):
+                job.results[name] = self._provider.answer_row(job.api, body)
+
+    def _job(self, request):
+        for job in self.jobs:
+            if job.id == request.match_info["id"]:
+                return job
+        raise Mishap(404, "No such batch")
+
+    async def _list(self, request, api):
+        jobs = [self._describe(job) for job in reversed(self.jobs) if job.api == api]
+        return {"object": "list", "data": jobs, "has_more": False}
+
+    async def _poll(self, request, api):
+        return self._describe(self._job(request))
+
+    async def _cancel(self, request, api):
+        job = self._job(request)
+        job.cancelled = True
+        return self._describe(job)
+
+    def _describe(self, job, ended=None):
+        if ended is None:
+            ended = job.cancelled or not self.held
+        if ended:
+            self._work(job)
+        describe = self._as_openai if job.api == "openai" else self._as_anthropic
+        return {"id": job.id, **describe(job, ended)}
+
+    def _as_openai(self, job, ended):
+        state = {"object": "batch", "created_at": int(job.created), "metadata": job.metadata}
+        if not ended:
+            return state | {"status": "in_progress"}
+        if job.failure:
+            problem = {"code": job.failure.code, "message": job.failure.message}
+            return state | {"status": "failed", "errors": {"object": "list", "data": [problem]}}
+        expired = any(getattr(row, "instead", None) for row in job.results.values())
+        state["status"] = "cancelled" if job.cancelled else "expired" if expired else "completed"
+        rows = [_openai_row(name, job.results.get(name)) for name in reversed(job.rows)]
+        good = [row for row in rows if (row["response"] or {}).get("status_code") == 200]
+        for kind, lines in (("output", good), ("error", [row for row in rows if row not in good])):
+            if lines:
+                state[f"{kind}_file_id"] = f"file-{job.id}-{kind}"
+                self._files[f"file-{job.id}-{kind}"] = _jsonl(lines)
+        return state
+
+    def _as_anthropic(self, job, ended):
+        counts = dict.fromkeys(("processing", "succeeded", "errored", "canceled", "expired"), 0)
+        for name in job.rows:
+            counts[_anthropic_result(job.results.get(name))["type"] if ended else "processing"] += 1
+        results = f"{self._provider.url}/v1/messages/batches/{job.id}/results"
+        return {
+            "type": "message_batch",
+            "created_at": datetime.fromtimestamp(job.created, UTC).isoformat(),
+            "processing_status": "ended" if ended else "in_progress",
+            "request_counts": counts,
+            "results_url": results if ended else None,
+        }
+
+    async def _download(self, request, api):
+        return web.Response(body=self._files[request.match_info["file"]])
+
+    async def _results(self, request, api):
+        job = self._job(request)
+        rows = [
+            {"custom_id": name, "result": _anthropic_result(job.results.get(name))}
+            for name in reversed(job.rows)
+        ]
+        return web.Response(body=_jsonl(rows), content_type="application/x-jsonl")
+
+
+def _jsonl(rows):
+    return "".join(json.dumps(row) + "\n" for row in rows).encode()
+
+
+def _openai_row(name, result):
+    row = {"custom_id": name, "response": None, "error": None}
+    if isinstance(result, dict):
+        return row | {"response": {"status_code": 200, "body": result}}
+    if result and not result.instead:
+        return row | {"response": {"status_code": result.status, "body": openai_api.error(result)}}
+    code = "batch_expired" if result else "batch_cancelled"
+    return row | {"error": {"code": code, "message": "This request was not executed."}}
+
+
+def _anthropic_result(result):
+    if isinstance(result, dict):
+        return {"type": "succeeded", "message": result}
+    if result and not result.instead:
+        return {"type": "errored", "error": anthropic_api.error(result)}
+    return {"type": "expired" if result else "canceled"}

@@ -1,0 +1,206 @@
+"""The server itself: its thread, the key check, the script, and the bill."""
+
+import asyncio
+import json
+import math
+import threading
+import time
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from aiohttp import web
+
+from scripted import anthropic_api, openai_api
+from scripted.batches import Batches
+from scripted.billing import price
+from scripted.calls import Mishap, Reply, Usage, invalid
+
+_APIS = {"openai": openai_api, "anthropic": anthropic_api}
+_SHORTEST_CACHED_PREFIX = 1024
+_TOKENS_A_MESSAGE = 4
+_GARBLED = {
+    "html": "<html><body>Bad gateway</body></html>",
+    "broken json": '{"id": "x", "choi',
+    "empty": "{}",
+}
+
+
+class Provider:
+    """`reply(call)` gives a text, a Reply or a Mishap. Attributes may be changed at any time."""
+
+    key = "sk-scripted-7f3a9c1e5b2d"
+
+    def __init__(self, reply=lambda call: "yes"):
+        self.reply = reply
+        self.calls = []
+        """Every request for a completion that the model's rules allow, batch rows included."""
+        self.refused = []
+        """What was wrong with the others."""
+        self.delay = lambda call: 0
+        self.on_request = lambda name: None
+        """May give a Mishap. Names: complete, upload, submit, list, poll, results, cancel."""
+        self.bytes_per_token = 4
+        self.context_tokens = 1_000_000
+        self.deployments = {}
+        """A name of the user's own -> the model behind it."""
+        self.version = "2026-11-02"
+        self.batches = Batches(self)
+        self.in_flight = self.most_in_flight = 0
+        self._prompt_cache = set()
+        self._crashes = []
+
+    @property
+    def billed(self):
+        return [call for call in self.calls if call.usage]
+
+    @property
+    def bill(self):
+        return sum(call.cost for call in self.calls)
+
+    def environ(self):
+        return {
+            "OPENAI_BASE_URL": f"{self.url}/v1",
+            "OPENAI_API_KEY": self.key,
+            "ANTHROPIC_BASE_URL": self.url,
+            "ANTHROPIC_API_KEY": self.key,
+        }
+
+    def __enter__(self):
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
+        return self
+
+    def __exit__(self, *_):
+        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+        if self._crashes:  # the client would have taken it for a passing fault
+            raise self._crashes[0]
+
+    async def _start(self):
+        app = web.Application(client_max_size=2**28)
+        completions = [
+            ("POST", path, "complete", self._complete)
+            for path in ("/v1/chat/completions", "/v1/messages")
+        ]
+        for method, path, name, handler in completions + self.batches.routes():
+            app.router.add_route(method, path, partial(self._handle, name, handler))
+        self._runner = web.AppRunner(
+            app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1
+        )
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
+        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+
+    async def _handle(self, name, handler, request):
+        api = "anthropic" if request.path.startswith("/v1/messages") else "openai"
+        try:
+            self._check_key(request.headers)
+            if mishap := self.on_request(name):
+                if mishap.billed:
+                    await handler(request, api)
+                raise mishap
+            answer = await handler(request, api)
+        except Mishap as mishap:
+            return await self._go_wrong(request, api, mishap)
+        except ConnectionError:
+            return web.Response(status=499)
+        except Exception as crash:
+            self._crashes.append(crash)
+            raise
+        return web.json_response(answer) if isinstance(answer, dict) else answer
+
+    def _check_key(self, headers):
+        given = headers.get("authorization", "").removeprefix("Bearer ")
+        if given != self.key:
+            raise Mishap(401, f"Incorrect API key provided: {given}", code="invalid_api_key")
+
+    async def _go_wrong(self, request, api, mishap):
+        if mishap.instead == "stall":
+            await asyncio.Event().wait()  # until the client hangs up
+        if mishap.instead == "drop":
+            with suppress(AttributeError):
+                request.transport.abort()
+        if text := _GARBLED.get(mishap.instead):
+            kind = "text/html" if mishap.instead == "html" else "application/json"
+            return web.Response(text=text, content_type=kind)
+        body = _APIS[api].error(mishap)
+        return web.json_response(body, status=mishap.status, headers=mishap.headers)
+
+    async def _complete(self, request, api):
+        call = self._accept(api, await request.json())
+        self.in_flight += 1
+        self.most_in_flight = max(self.most_in_flight, self.in_flight)
+        try:
+            answer = self._answer(call)
+            await asyncio.sleep(self.delay(call))
+        finally:
+            self.in_flight -= 1
+        self._prompt_cache.add((call.model, call.cacheable))  # readable once a reply has begun
+        return answer
+
+    def answer_row(self, api, body):
+        try:
+            call = self._accept(api, body)
+            call.batch = True
+            answer = self._answer(call)
+        except Mishap as mishap:
+            return mishap
+        self._prompt_cache.add((call.model, call.cacheable))
+        return answer
+
+    def _accept(self, api, body):
+        model = body["model"]
+        try:
+            if "missing" in model:
+                raise Mishap(404, f"The model {model} does not exist", code="model_not_found")
+            call = _APIS[api].read(body, self.deployments.get(model, model))
+            if (size := self._input_tokens(call)) > self.context_tokens:
+                raise _too_long(api, size, self.context_tokens)
+        except Mishap as mishap:
+            self.refused.append(mishap.message)
+            raise
+        call.arrived = time.monotonic()
+        self.calls.append(call)
+        return call
+
+    def _answer(self, call):
+        reply = self.reply(call)
+        if isinstance(reply, Mishap):
+            if reply.billed:
+                self._charge(call, output=call.limit)
+            raise replace(reply)
+        reply = Reply(reply) if isinstance(reply, str) else reply
+        if call.choices and not reply.refusal:
+            chosen = reply.text if reply.text in call.choices else call.choices[0]
+            reply = replace(reply, text=json.dumps({"answer": chosen}))
+        thinking = min(reply.thinking_tokens * call.thinks, call.limit)
+        wanted = reply.output_tokens or thinking + self._tokens(reply.text)
+        if cut := wanted > call.limit:
+            reply = replace(reply, text=reply.text[: (call.limit - thinking) * 4])
+        self._charge(call, min(wanted, call.limit), thinking)
+        return _APIS[call.api].answer(call, reply, cut, f"{call.model}-{self.version}")
+
+    def _charge(self, call, output, thinking=0):
+        call.usage = Usage(self._input_tokens(call), output, thinking=thinking)
+        if (size := self._tokens(call.cacheable)) >= _SHORTEST_CACHED_PREFIX:
+            cached = (call.model, call.cacheable) in self._prompt_cache
+            call.usage.read, call.usage.written = (size, 0) if cached else (0, size)
+        call.cost = price(call, call.usage)
+
+    def _input_tokens(self, call):
+        return self._tokens(call.prompt) + _TOKENS_A_MESSAGE * len(call.messages)
+
+    def _tokens(self, text):
+        return math.ceil(len(text.encode()) / self.bytes_per_token)
+
+
+def _too_long(api, size, most):
+    if api == "anthropic":
+        return invalid(f"prompt is too long: {size} tokens > {most} maximum")
+    message = f"Input tokens exceed the configured limit of {most} tokens."
+    return invalid(message, "messages", "context_length_exceeded")
