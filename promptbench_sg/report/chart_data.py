@@ -1,0 +1,225 @@
+"""What the charts show. The page draws it as SVG, and `charts` with matplotlib."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Any
+
+from promptbench_sg.analysis.spread import SETTINGS
+from promptbench_sg.core.experiment import Cell
+from promptbench_sg.report import wording
+from promptbench_sg.report.sheet import Column, Entry, Setting, Sheet
+from promptbench_sg.runs.comparison import cell_names
+from promptbench_sg.runs.run import Run
+
+COLOURS = 8
+_MOST_LINES_WITH_INTERVALS = 4
+_ACROSS = {
+    "template": "templates",
+    "seed": "seeds",
+    "format": "formats",
+    "order": "orders of the choices",
+    "repeat": "repeats",
+}
+
+
+@dataclass(frozen=True)
+class Mark:
+    at: float
+    score: float
+    group: str
+    """Decides the colour."""
+    label: str
+    partial: bool
+    interval: Sequence[float] | None = None
+
+
+@dataclass(frozen=True)
+class Line:
+    points: Sequence[tuple[float, float]]
+    """(at, score)"""
+    group: str = ""
+
+
+@dataclass(frozen=True)
+class Panel:
+    column: Column
+    marks: Sequence[Mark]
+    lines: Sequence[Line] = ()
+    show_human: bool = False
+
+    @property
+    def title(self) -> str:
+        return self.column.title + " (partial)" * any(mark.partial for mark in self.marks)
+
+    @property
+    def references(self) -> dict[str, float]:
+        baselines, human = self.column.baselines, self.column.human
+        found = {"majority baseline": baselines[0]} if len(baselines) == 1 else {}
+        return found | ({"human (test set)": human} if self.show_human and human else {})
+
+    def score_ticks(self) -> list[float]:
+        """Round numbers that enclose all there is to draw."""
+        values = [value for mark in self.marks for value in mark.interval or [mark.score]]
+        values += self.references.values()
+        low, high = min(values), max(values)
+        step = next(step for step in (1, 2, 5, 10, 20, 25, 50) if high - low <= 4 * step)
+        first, last = math.floor(low / step), math.ceil(high / step)
+        return [step * n for n in range(first - (first == last), last + 1)]
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    caption: str
+    panels: Sequence[Panel]
+    ticks: Mapping[float, str]
+    """Along the axis that is not the score."""
+    axis: str = ""
+    """That axis' name. Without one the ticks name rows, and scores run across."""
+
+    def colours(self) -> dict[str, int]:
+        """Empty where there are too many groups to tell apart."""
+        groups = dict.fromkeys(mark.group for panel in self.panels for mark in panel.marks)
+        return {group: n for n, group in enumerate(groups)} if len(groups) <= COLOURS else {}
+
+
+def score_chart(sheet: Sheet) -> Chart:
+    rows = {setting: n for n, setting in enumerate(sheet.settings)}
+    panels = [
+        Panel(c, [_mark(e, rows[e.setting], e.setting.cell.model) for e in c.scored], (), True)
+        for c in sheet.columns
+        if c.scored
+    ]
+    common = "; ".join(f"{key}: {value}" for key, value in sheet.common().items())
+    splits = wording.listed(list(dict.fromkeys(panel.column.split for panel in panels)))
+    caption = " ".join([f"Bars are 95% intervals. Split: {splits}; {common}.", *sheet.notes()])
+    return Chart("Scores", caption, panels, {n: setting.name for setting, n in rows.items()})
+
+
+def further_charts(sheet: Sheet, runs: Sequence[Run]) -> list[Chart]:
+    """Those of spread, shots and cost that the runs support."""
+    spreads = [_spread_chart(sheet, runs, across) for across in _ACROSS]
+    return [chart for chart in (*spreads, _shots_chart(sheet), _cost_chart(sheet)) if chart.panels]
+
+
+def _mark(entry: Entry, at: float, group: str, remark: str = "") -> Mark:
+    assert entry.score is not None
+    parts = [
+        f"{entry.setting.name}:",
+        entry.text,
+        wording.bounds(entry.ci95),
+        *entry.flags(),
+        remark,
+    ]
+    return Mark(at, entry.score, group, " ".join(filter(None, parts)), entry.partial, entry.ci95)
+
+
+def _names(keys: Sequence[tuple[Cell, int | None]]) -> list[str]:
+    """Distinct names for (cell, the number of its run)."""
+    names = cell_names([cell for cell, _ in keys]) if keys else []
+    repeated = Counter(names)
+    return [
+        name if repeated[name] == 1 or run is None else f"{name} (run {run + 1})"
+        for name, (_, run) in zip(names, keys, strict=True)
+    ]
+
+
+def _spread_chart(sheet: Sheet, runs: Sequence[Run], across: str) -> Chart:
+    found = list(_spreads(sheet, runs, across))
+    keys = list(dict.fromkeys(key for key, *_ in found))
+    marks: dict[Column, list[Mark]] = defaultdict(list)
+    lines: dict[Column, list[Line]] = defaultdict(list)
+    for key, column, spread in found:
+        row = keys.index(key)
+        partial = any(e.partial for e in column.scored if e.setting.run == key[1])
+        lines[column].append(Line([(row, spread["min"]), (row, spread["max"])]))
+        for n, (level, score) in enumerate(spread["levels"].items()):
+            shift = 0.26 * (n / (len(spread["levels"]) - 1) - 0.5)  # so that equal scores all show
+            name = f"{across} {level}" if level.isdigit() else level
+            label = f"{name}: {wording.figure(score)}{' (partial)' * partial}"
+            marks[column].append(Mark(row + shift, score, name, label, partial))
+    return Chart(
+        f"Spread across {_ACROSS[across]}",
+        f"A dot for each {across}, averaged over its settings. The highest is optimistic.",
+        [
+            Panel(column, marks[column], lines[column])
+            for column in sheet.columns
+            if column in marks
+        ],
+        dict(enumerate(_names(keys))),
+    )
+
+
+def _spreads(
+    sheet: Sheet, runs: Sequence[Run], across: str
+) -> Iterator[tuple[tuple[Cell, int], Column, Mapping[str, Any]]]:
+    for number, run in enumerate(runs):
+        columns = {c.name: c for c in sheet.columns if any(s.run == number for s in c.entries)}
+        for spread in run.summary["spread"]:
+            if spread["across"] == across:
+                cell = Cell(template="", **{key: spread[key] for key in SETTINGS if key != "task"})
+                yield (cell, number), columns[spread["task"]], spread
+
+
+def _shots_chart(sheet: Sheet) -> Chart:
+    # Runs continue each other's lines, unless one repeats another's setting.
+    apart = len({setting.cell for setting in sheet.settings}) < len(sheet.settings)
+
+    def series_of(setting: Setting) -> tuple[Cell, int | None]:
+        return replace(setting.cell, shots=0, seed=0, repeat=0), setting.run if apart else None
+
+    keys = list(dict.fromkeys(map(series_of, sheet.settings)))
+    names = dict(zip(keys, _names(keys), strict=True))
+    counts = sorted({setting.cell.shots for setting in sheet.settings})
+    few = len(keys) <= _MOST_LINES_WITH_INTERVALS
+    panels = []
+    for column in sheet.columns:
+        series: dict[Any, dict[int, list[Entry]]] = defaultdict(lambda: defaultdict(list))
+        for entry in column.scored:
+            series[series_of(entry.setting), entry.items][entry.setting.cell.shots].append(entry)
+        marks, lines = [], []
+        for (key, _), by_shots in series.items():
+            if len(by_shots) < 2:
+                continue
+            group = names[key] if len(keys) <= COLOURS else key[0].model
+            shift = 0.07 * (keys.index(key) - (len(keys) - 1) / 2) if few else 0
+            points = []
+            for shots, entries in sorted(by_shots.items()):
+                here = [_mark(entry, counts.index(shots) + shift, group) for entry in entries]
+                marks += here if few else [replace(mark, interval=None) for mark in here]
+                points.append((here[0].at, fmean(mark.score for mark in here)))
+            lines.append(Line(points, group))
+        if marks:
+            panels.append(Panel(column, marks, lines))
+    caption = "A dot for each setting; a line joins the means over seeds."
+    caption += " Bars are 95% intervals." * few
+    return Chart("Score against shots", caption, panels, dict(enumerate(map(str, counts))), "shots")
+
+
+def _cost_chart(sheet: Sheet) -> Chart:
+    few = len(sheet.settings) <= COLOURS
+    groups = {setting: setting.name if few else setting.cell.model for setting in sheet.settings}
+    panels = []
+    for column in sheet.columns:
+        costs = {e: 1000 * e.cost_usd / e.answered for e in column.scored if e.cost_usd}
+        marks = [
+            _mark(entry, math.log10(cost), groups[entry.setting], f"at ${cost:.4f} per 1,000 items")
+            for entry, cost in costs.items()
+        ]
+        if len(marks) > 1:
+            panels.append(
+                Panel(column, marks if few else [replace(m, interval=None) for m in marks])
+            )
+    places = [mark.at for panel in panels for mark in panel.marks] or [0]
+    powers = range(math.floor(min(places)), math.floor(max(places)) + 2)
+    return Chart(
+        "Score against cost",
+        "What the responses cost when they were bought, cached ones included. Free and unpriced "
+        "settings are left out." + " Bars are 95% intervals." * few,
+        panels,
+        {power: f"${10.0**power:,.{max(-power, 0)}f}" for power in powers},
+        "USD per 1,000 items (log scale)",
+    )

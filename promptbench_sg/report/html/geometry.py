@@ -1,0 +1,70 @@
+"""Where things go in the page's SVG drawings."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from promptbench_sg.report.chart_data import Chart, Panel
+from promptbench_sg.report.sheet import Column
+from promptbench_sg.report.wording import shortened
+
+WIDTH = 320
+_PLOT_HEIGHT = 190
+_ROW_HEIGHT = 40
+_ROW_CHARACTERS = 48
+_MOST_TICKS = 7
+
+
+@dataclass(frozen=True)
+class Scale:
+    low: float
+    high: float
+    start: float = 0
+    end: float = 100
+
+    def __call__(self, value: float) -> float:
+        share = (value - self.low) / (self.high - self.low)
+        return round(self.start + share * (self.end - self.start), 1)
+
+
+@dataclass(frozen=True)
+class Frame:
+    height: int
+    score: Scale
+    places: Scale | Mapping[float, float]
+    """Positions along the other axis: a scale, or each row's own."""
+    ticks: Mapping[float, str]
+
+    def point(self, at: float, score: float) -> tuple[float, float]:
+        if isinstance(self.places, Scale):
+            return self.places(at), self.score(score)
+        row = round(at)
+        return self.score(score), round(self.places[row] + (at - row) * _ROW_HEIGHT, 1)
+
+    def path(self, points: Sequence[tuple[float, float]]) -> str:
+        return "M" + "L".join("{} {}".format(*self.point(*point)) for point in points)
+
+
+def frame(chart: Chart, panel: Panel) -> Frame:
+    low, *_, high = panel.score_ticks()
+    if chart.axis:
+        places = Scale(min(chart.ticks) - 0.25, max(chart.ticks) + 0.25, 32, WIDTH - 8)
+        every = 1 + (len(chart.ticks) - 1) // _MOST_TICKS
+        ticks = dict(list(chart.ticks.items())[::every])
+        return Frame(_PLOT_HEIGHT, Scale(low, high, _PLOT_HEIGHT - 38, 8), places, ticks)
+    used = sorted({round(mark.at) for mark in panel.marks})
+    rows: dict[float, float] = {at: 27.0 + n * _ROW_HEIGHT for n, at in enumerate(used)}
+    names: dict[float, str] = {at: shortened(chart.ticks[at], _ROW_CHARACTERS) for at in used}
+    return Frame(len(rows) * _ROW_HEIGHT + 22, Scale(low, high, 12, WIDTH - 12), rows, names)
+
+
+def score_scale(column: Column) -> Scale:
+    """0 to 100, or from -100 where a correlation goes below zero."""
+    lows = (min(entry.ci95 or [entry.score or 0]) for entry in column.scored)
+    return Scale(-100 if any(low < 0 for low in lows) else 0, 100)
+
+
+def difference_scale(rows: Sequence[Mapping[str, Any]]) -> Scale:
+    ends = [abs(end) for row in rows for end in row["ci95"] or [row["difference"] or 0]]
+    reach = max([1.0, *ends])
+    return Scale(-reach, reach)

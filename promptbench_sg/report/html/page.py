@@ -1,0 +1,82 @@
+"""Assembling the page."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Sequence
+from importlib.resources import files
+from typing import Any
+
+from promptbench_sg.core.version import __version__
+from promptbench_sg.report import wording
+from promptbench_sg.report.chart_data import further_charts
+from promptbench_sg.report.html import geometry, sections
+from promptbench_sg.report.html.items import item_data
+from promptbench_sg.report.html.verdict import verdict
+from promptbench_sg.report.sheet import sheet_of
+from promptbench_sg.runs.comparison import compare_runs
+from promptbench_sg.runs.run import Run
+
+_MOST_SETTINGS_IN_PAIRS = 12
+
+
+def render_html(runs: Sequence[Run]) -> str:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    sheet = sheet_of(runs)
+    # The pairs of a large grid take minutes, and correcting for so many leaves none clear.
+    baseline = sheet.settings[0] if len(sheet.settings) > _MOST_SETTINGS_IN_PAIRS else None
+    compared = compare_runs(runs, baseline.cell.id if baseline else None)
+    style, script = _asset("style.css"), _asset("browser.js")
+    environment = Environment(
+        loader=PackageLoader(__package__, ""),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_printable,
+    )
+    environment.filters.update(
+        figure=wording.figure, bounds=wording.bounds, counted=wording.counted
+    )
+    return environment.get_template("page.jinja").render(
+        sheet=sheet,
+        verdict=verdict(sheet, compared["comparisons"]),
+        complete=all(run.complete for run in runs),
+        errors=_gathered(runs, "errors"),
+        warnings=_gathered(runs, "warnings"),
+        charts=further_charts(sheet, runs),
+        rankings=sections.rankings(sheet, runs),
+        differences=sections.differences(sheet, compared["comparisons"]),
+        baseline=baseline,
+        comparison_warnings=compared["warnings"],
+        confusions=sections.confusions(sheet),
+        categories=sections.categories(sheet),
+        runs=runs,
+        geometry=geometry,
+        version=__version__,
+        style=style,
+        script=script,
+        policy=(
+            f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; "
+            "base-uri 'none'; form-action 'none'"
+        ),
+        # Without a "<", nothing in the data can end its element.
+        data=json.dumps(item_data(sheet), separators=(",", ":")).replace("<", "\\u003c"),
+    )
+
+
+def _asset(name: str) -> str:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+
+
+def _printable(value: Any) -> Any:
+    return wording.printable(value) if type(value) is str else value
+
+
+def _gathered(runs: Sequence[Run], key: str) -> list[str]:
+    return list(dict.fromkeys(text for run in runs for text in run.summary[key]))

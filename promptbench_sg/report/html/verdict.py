@@ -1,0 +1,102 @@
+"""The page's first sentence."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from promptbench_sg.report.sheet import Column, Entry, Sheet
+from promptbench_sg.report.wording import HUMAN, OPTIMISTIC, counted, figure, listed
+
+Comparisons = Sequence[Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    sentence: str
+    context: str = ""
+
+
+def verdict(sheet: Sheet, comparisons: Comparisons) -> Verdict:
+    scored = [column for column in sheet.columns if column.scored]
+    if not scored:
+        return Verdict("There are no scores.", "The items' answers are listed below.")
+    several = any(len(column.scored) > 1 for column in scored)
+    suites = [c for c in scored if c.is_suite and (len(c.scored) > 1 or not several)]
+    main = suites[0] if suites else scored[0] if len(scored) == 1 else None
+    if not several:
+        return _one_score(main) if main else _against_baselines(sheet, scored)
+    if main and main.leaders:
+        found = _leader(main, comparisons)
+    else:
+        found = _most_wins([c for c in scored if c.leaders and not c.is_suite], comparisons)
+    return Verdict(found.sentence, f"{found.context} {OPTIMISTIC * sheet.is_grid}".strip())
+
+
+def _where(column: Column) -> str:
+    return column.title + " (partial)" * column.partial
+
+
+def _context(column: Column, entry: Entry) -> str:
+    parts = []
+    if entry.ci95:
+        parts.append(f"The 95% interval is {figure(entry.ci95[0])} to {figure(entry.ci95[1])}.")
+    if (baseline := entry.row.get("baseline")) is not None:
+        parts.append(f"The majority baseline is {figure(baseline)}.")
+    if column.human is not None:
+        parts.append(HUMAN.replace(" is ", f" is {figure(column.human)}, "))
+    return " ".join(parts)
+
+
+def _one_score(column: Column) -> Verdict:
+    [entry] = column.scored
+    sentence = f"{entry.setting.cell.model} scores {entry.text} on {_where(column)}."
+    return Verdict(sentence, _context(column, entry))
+
+
+def _against_baselines(sheet: Sheet, columns: Sequence[Column]) -> Verdict:
+    judged = [c for c in columns if c.baselines and c.scored[0].ci95]
+    if not judged or len(sheet.models) > 1:
+        return Verdict(f"{counted(len(columns), 'task')} have a score each, with none to compare.")
+    above = [c for c in judged if min(c.scored[0].ci95 or ()) > c.scored[0].row["baseline"]]
+    tasks = counted(len(judged), "task") + " that have one" * (len(judged) < len(columns))
+    partial = " (partial)" * any(column.partial for column in judged)
+    return Verdict(
+        f"{sheet.models[0]} is clearly above the majority baseline on {len(above) or 'none'} of "
+        f"{tasks}{partial}.",
+        f"The whole 95% interval lies above the baseline on {listed([_where(c) for c in above])}."
+        if above
+        else "No 95% interval lies wholly above its baseline.",
+    )
+
+
+def _leader(column: Column, comparisons: Comparisons) -> Verdict:
+    first, second = sorted(column.scored, key=lambda entry: -(entry.score or 0.0))[:2]
+    context = _context(column, first)
+    if len(column.leaders) > 1:
+        tied = counted(len(column.leaders), "setting")
+        return Verdict(f"{tied} tie for the top score on {_where(column)}, {first.text}.", context)
+    sentence = f"{first.setting.name} scores highest on {_where(column)}, with {first.text}"
+    pair = {first.setting.name, second.setting.name}
+    for row in comparisons:
+        if row["task"] == column.name and {row["a_name"], row["b_name"]} == pair:
+            lead = ", clearly ahead of" if row["significant"] else ", but is not clearly ahead of"
+            return Verdict(f"{sentence}{lead} {second.setting.name} ({second.text}).", context)
+    return Verdict(f"{sentence}; next is {second.setting.name} ({second.text}).", context)
+
+
+def _most_wins(columns: Sequence[Column], comparisons: Comparisons) -> Verdict:
+    if not columns:
+        return Verdict(
+            "The settings were scored on different items, so they are not ranked.",
+            "Paired differences use only the items that both sides have." * bool(comparisons),
+        )
+    wins = Counter(c.leaders[0].setting.name for c in columns if len(c.leaders) == 1).most_common(2)
+    tasks = counted(len(columns), "task") + " (partial)" * any(c.partial for c in columns)
+    if wins and (len(wins) == 1 or wins[0][1] > wins[1][1]):
+        sentence = f"{wins[0][0]} scores highest on {wins[0][1]} of {tasks}."
+    else:
+        sentence = f"No single setting leads across the {tasks}."
+    clear = sum(row["significant"] for row in comparisons)
+    context = f"Clear paired differences: {clear or 'none'} of {len(comparisons):,}."
+    return Verdict(sentence, context * bool(comparisons))

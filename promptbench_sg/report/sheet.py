@@ -1,0 +1,249 @@
+"""The scores of some runs as settings by tasks: what the tables, charts and page all show."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.experiment import Cell
+from promptbench_sg.core.suites import SUITES, suite_tasks
+from promptbench_sg.report import wording
+from promptbench_sg.report.published import human_score
+from promptbench_sg.runs.comparison import Side, sides_of
+from promptbench_sg.runs.result import Result
+from promptbench_sg.runs.run import Run
+
+_ALWAYS_STATED = ("model", "template", "shots", "scoring")
+_UNREADABLE = ("unparsed", "refused", "truncated")
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One cell of one run."""
+
+    name: str
+    cell: Cell
+    run: int
+
+    def axes(self) -> dict[str, str]:
+        axes = self.cell.axes() | {"scoring": self.cell.scoring or "imported"}
+        return {key: "none" if value is None else str(value) for key, value in axes.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One setting's score on a task or a suite."""
+
+    setting: Setting
+    score: float | None
+    ci95: Sequence[float] | None
+    partial: bool
+    results: Sequence[Result]
+    row: Mapping[str, Any]
+    """As the summary has it. Empty for a suite score that is withheld."""
+
+    @property
+    def withheld(self) -> bool:
+        return not self.row
+
+    @cached_property
+    def n(self) -> int:
+        """The items behind the score, or all of them where there is none."""
+        return sum(len(result.scored or result.records) for result in self.results)
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        return sum((Counter(result.counts) for result in self.results), Counter())
+
+    @property
+    def answered(self) -> int:
+        return sum(len(result.records) for result in self.results) - self.counts["failed"]
+
+    @cached_property
+    def cost_usd(self) -> float | None:
+        costs = [r.cost_usd for each in self.results for r in each.records if r.status != "failed"]
+        return None if None in costs else sum(cost or 0.0 for cost in costs)
+
+    @cached_property
+    def items(self) -> int:
+        """Equal for entries that were scored on the same items."""
+        return hash(frozenset(r.content or r.id for each in self.results for r in each.scored))
+
+    @property
+    def text(self) -> str:
+        if self.score is not None:
+            return wording.figure(self.score)
+        if self.withheld:
+            return "withheld"
+        return "undefined" if any(result.scored for result in self.results) else "no score"
+
+    def flags(self) -> list[str]:
+        """What a reader must know wherever the score appears."""
+        counts = self.counts
+        flags = ["partial"] if self.partial else []
+        flags += [
+            f"{wording.percent(counts[k], self.answered)} {k}" for k in _UNREADABLE if counts[k]
+        ]
+        return flags + [f"{counts['failed']:,} failed"] * bool(counts["failed"])
+
+
+@dataclass(eq=False)
+class Column:
+    """A task or a suite on one split."""
+
+    name: str
+    split: str
+    suite: str | None
+    metrics: tuple[str, ...]
+    """Empty for a suite."""
+    title: str = ""
+    entries: dict[Setting, Entry] = field(default_factory=dict)
+
+    @property
+    def is_suite(self) -> bool:
+        return not self.metrics
+
+    @property
+    def scored(self) -> list[Entry]:
+        return [entry for entry in self.entries.values() if entry.score is not None]
+
+    @property
+    def comparable(self) -> bool:
+        return len({entry.items for entry in self.scored}) == 1
+
+    @cached_property
+    def leaders(self) -> list[Entry]:
+        """The highest scores, where there are several on the same items."""
+        if len(self.scored) < 2 or not self.comparable:
+            return []
+        highest = max(entry.score or 0.0 for entry in self.scored)
+        return [entry for entry in self.scored if entry.score == highest]
+
+    @cached_property
+    def n(self) -> int | None:
+        """None where it differs between settings."""
+        sizes = {entry.n for entry in self.entries.values()}
+        return sizes.pop() if len(sizes) == 1 else None
+
+    @property
+    def baselines(self) -> list[float]:
+        """The majority baselines: several, where the settings saw different items."""
+        found = {entry.row.get("baseline") for entry in self.entries.values()}
+        return sorted(value for value in found if value is not None)
+
+    @property
+    def baseline_text(self) -> str:
+        texts = list(dict.fromkeys(map(wording.figure, self.baselines))) or [wording.NOTHING]
+        text = texts[0] if len(texts) == 1 else f"{texts[0]} to {texts[-1]}"
+        return text + " (partial)" * bool(self.baselines and self.partial)
+
+    @property
+    def partial(self) -> bool:
+        return any(entry.partial for entry in self.entries.values())
+
+    @cached_property
+    def human(self) -> float | None:
+        return human_score(self.suite, self.name)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    settings: Sequence[Setting]
+    columns: Sequence[Column]
+
+    @property
+    def tasks(self) -> list[Column]:
+        return [column for column in self.columns if not column.is_suite]
+
+    @property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys(setting.cell.model for setting in self.settings))
+
+    @property
+    def is_grid(self) -> bool:
+        """Some model has several scores on one task, so there is a best one to pick."""
+        models = ([entry.setting.cell.model for entry in c.scored] for c in self.columns)
+        return any(len(set(each)) < len(each) for each in models)
+
+    @cached_property
+    def varying(self) -> list[str]:
+        axes = [setting.axes() for setting in self.settings]
+        return [key for key in axes[0] if len({each[key] for each in axes}) > 1]
+
+    def common(self) -> dict[str, str]:
+        """What all settings share, without the defaults that go without saying."""
+        first = self.settings[0]
+        usual = Setting("", Cell("", ""), 0).axes()
+        has_shots = any(setting.cell.shots for setting in self.settings)
+        stated = _ALWAYS_STATED + ("seed", "sampler") * has_shots
+        return {
+            key: value
+            for key, value in first.axes().items()
+            if key not in self.varying and (key in stated or value != usual[key])
+        }
+
+    def notes(self) -> list[str]:
+        entries = [entry for column in self.columns for entry in column.entries.values()]
+        applying = {
+            wording.PARTIAL: any(entry.partial for entry in entries),
+            "Unparsed, refused and truncated replies are scored as wrong.": any(
+                entry.counts[kind] for entry in entries for kind in _UNREADABLE
+            ),
+            "Items whose request failed are left out, and the suite score is withheld.": any(
+                entry.counts["failed"] for entry in entries
+            ),
+            "No score: the items have no gold labels, or every request failed.": any(
+                entry.text == "no score" for entry in entries
+            ),
+            wording.HUMAN: any(column.human is not None for column in self.columns),
+            wording.OPTIMISTIC: self.is_grid,
+        }
+        return [note for note, applies in applying.items() if applies]
+
+
+def sheet_of(runs: Sequence[Run]) -> Sheet:
+    if not runs or not all(run.results for run in runs):
+        raise InputError("There are no results to report. Give the folder of a finished run.")
+    sides = sides_of(runs)
+    names = Counter(side.name for each in sides for side in each)
+    settings = []
+    columns: dict[tuple[Any, ...], Column] = {}
+    for number, run in enumerate(runs):
+        rows = {(row["cell"], row["task"]): row for row in run.summary["results"]}
+        suite_rows = {(row["cell"], row["suite"]): row for row in run.summary["suites"]}
+        for side in sides[number]:
+            cell = side.cell
+            name = side.name if names[side.name] == 1 else f"{side.name} [{cell.id}]"
+            settings.append(setting := Setting(name, cell, number))
+            for key, results in _scored_on(side).items():
+                column = columns.setdefault(key, Column(*key))
+                row = (suite_rows if column.is_suite else rows).get((cell.id, column.name), {})
+                partial = row["partial"] if row else False
+                column.entries[setting] = Entry(
+                    setting, row.get("score"), row.get("ci95"), partial, results, row
+                )
+    ordered = sorted(columns.values(), key=lambda column: not column.is_suite)
+    _name(ordered)
+    return Sheet(settings, ordered)
+
+
+def _scored_on(side: Side) -> dict[tuple[Any, ...], list[Result]]:
+    """A side's results under their columns, and again under each suite that they make up."""
+    found: dict[tuple[Any, ...], list[Result]] = {
+        (name, r.split, r.task.suite, r.task.metrics): [r] for name, r in side.results.items()
+    }
+    for suite in SUITES:
+        tasks = suite_tasks(suite)
+        members = [r for name, r in side.results.items() if name in tasks and r.task.suite == suite]
+        if len(members) == len(tasks):
+            found[suite, members[0].split, suite, ()] = members
+    return found
+
+
+def _name(columns: Sequence[Column]) -> None:
+    names = Counter(column.name for column in columns)
+    for column in columns:
+        title = wording.TITLES.get(column.name, column.name) if column.suite else column.name
+        column.title = title if names[column.name] == 1 else f"{title} ({column.split})"

@@ -1,0 +1,78 @@
+"""Numbers and names as every report writes them."""
+
+import re
+from collections.abc import Sequence
+
+from promptbench_sg.core.suites import SUITE_TITLES
+
+NOTHING = "–"
+TITLES = {
+    **SUITE_TITLES,
+    "boolq": "BoolQ",
+    "cb": "CB",
+    "copa": "COPA",
+    "multirc": "MultiRC",
+    "record": "ReCoRD",
+    "rte": "RTE",
+    "wic": "WiC",
+    "wsc": "WSC",
+    "axb": "AX-b",
+    "axg": "AX-g",
+    "cola": "CoLA",
+    "sst2": "SST-2",
+    "mrpc": "MRPC",
+    "qqp": "QQP",
+    "stsb": "STS-B",
+    "mnli_m": "MNLI-m",
+    "mnli_mm": "MNLI-mm",
+    "qnli": "QNLI",
+    "glue_rte": "RTE (GLUE)",
+    "wnli": "WNLI",
+    "ax": "AX",
+}
+PARTIAL = "Partial: not scored on the complete official split."
+OPTIMISTIC = (
+    "The best of a model's several settings is optimistic: it is chosen on the items that score it."
+)
+HUMAN = "The human baseline is on the hidden test sets."
+
+# Control characters, overrides of the text's direction, and what UTF-8 or XML cannot hold.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """One line, with anything that a terminal or a file would act on written as an escape."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def shortened(text: str, length: int) -> str:
+    """Loses the middle, since names tend to differ at their ends."""
+    if len(text) <= length:
+        return text
+    return f"{text[: length // 3]}…{text[length // 3 + 1 - length :]}"
+
+
+def figure(value: float | None) -> str:
+    return NOTHING if value is None else f"{value:z.1f}"
+
+
+def bounds(interval: Sequence[float] | None) -> str:
+    return f"[{figure(interval[0])}, {figure(interval[1])}]" if interval else ""
+
+
+def percent(count: int, total: int) -> str:
+    """Never rounds a few down to none, or most up to all."""
+    if not total:
+        return NOTHING
+    text = f"{100 * count / total:.1f}%"
+    if 0 < count < total:
+        return {"0.0%": "<0.1%", "100.0%": ">99.9%"}.get(text, text)
+    return text
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
