@@ -140,8 +140,10 @@ def _draw_panel(axes: "Axes", chart: Chart, panel: Panel, colours: Mapping[str, 
     scores.grid(True)
     places.set_ticks(list(chart.ticks), [shortened(printable(t), 44) for t in chart.ticks.values()])
     axes.set_title(shortened(printable(panel.title), 26), size=9)
+    margin = 0.04 * (ticks[-1] - ticks[0])  # keeps a baseline off the frame
+    reach = ticks[0] - margin, ticks[-1] + margin
     if chart.axis:
-        axes.set(xlim=(first - 0.25, last + 0.25), ylim=(ticks[0], ticks[-1]), xlabel=chart.axis)
+        axes.set(xlim=(first - 0.25, last + 0.25), ylim=reach, xlabel=chart.axis)
         axes.set_ylabel("score")
     else:
-        axes.set(ylim=(last + 0.6, first - 0.6), xlim=(ticks[0], ticks[-1]), xlabel="score")
+        axes.set(ylim=(last + 0.6, first - 0.6), xlim=reach, xlabel="score")

@@ -71,9 +71,11 @@ def _table(group: Sequence[Published], sheet: Sheet) -> dict[str, Any]:
         rows = sorted(theirs, key=lambda row: (row["reported"], row["method"])) + ours
     assumed = [task_and_metric(column) for column in first.columns if is_assumed(column)]
     notes = [note]
+    if assumed:
+        notes.append("The sources name no metric for some columns.")
     if assumed and ours:
         metrics = wording.listed([f"{wording.TITLES[task]} {metric}" for task, metric in assumed])
-        notes.append(f"Some columns name no metric. For ours, we assume {metrics}.")
+        notes.append(f"For ours, we assume {metrics}.")
     return {
         "title": f"{wording.TITLES[first.suite]}: {title.format(basis=first.score_basis)}",
         "suite": first.suite,

@@ -21,11 +21,10 @@ def print_leaderboard(board: dict[str, Any], console: "Console") -> None:
         _say(console, note)
 
 
-def _say(console: "Console", text: str, style: str = "", indent: int = 0) -> None:
-    from rich.padding import Padding
+def _say(console: "Console", text: str, style: str = "") -> None:
     from rich.text import Text
 
-    console.print(Padding(Text(printable(text), style), (0, 0, 0, indent), expand=False))
+    console.print(Text(printable(text), style))
 
 
 def _print_table(table: Mapping[str, Any], console: "Console") -> None:
@@ -55,8 +54,9 @@ def _print_table(table: Mapping[str, Any], console: "Console") -> None:
             beside.add_row(Text(line, style), Text(printable(_name(row)), style))
             console.print(beside)
         else:
-            _say(console, _name(row), style, indent=widths[0] + 2)
-            console.print(Text(line, style), soft_wrap=True)
+            rank, figures = line[: widths[0]], line[widths[0] :]
+            _say(console, f"{rank} {_name(row)}", style)
+            console.print(Text(figures.rjust(len(line)), style), soft_wrap=True)
     _say(console, " ".join(table["notes"]), "dim")
     console.print()
 
