@@ -31,8 +31,19 @@ def test_the_verdict_claims_only_a_clear_lead():
     near = run_of(result(cell("b"), "rte", skill=1, problems=["unparsed"]))
     assert headline(far, best) == "a scores highest on RTE, with 100.0, clearly ahead of b (0.0)."
     assert "not clearly ahead of b" in headline(best, near)
-    assert "tie" in headline(best, best)
+    assert "tie" in headline(best, run_of(result(cell("b"), "rte", skill=1)))
     assert "not ranked" in headline(best, run_of(result(cell("b"), "rte", n=10)))
+
+
+def test_the_verdict_on_one_model_is_its_range():
+    run = run_of(*(result(cell(seed=n), task, skill=n) for n in (0, 1) for task in ("rte", "axb")))
+    assert headline(run) == "Across 2 settings, alpha scores from -100.0 to 100.0 on AX-b."
+
+
+def test_the_verdict_counts_a_shared_top_score():
+    skills = {("a", "rte"): 1, ("a", "wic"): 1, ("b", "rte"): 1, ("b", "wic"): 0}
+    run = run_of(*(result(cell(model), task, skill=k) for (model, task), k in skills.items()))
+    assert headline(run) == "a scores highest on 2 of 2 tasks, counting ties."
 
 
 def test_an_incomplete_run_says_so():

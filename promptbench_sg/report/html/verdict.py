@@ -26,10 +26,18 @@ def verdict(sheet: Sheet, comparisons: Comparisons) -> Verdict:
     main = suites[0] if suites else scored[0] if len(scored) == 1 else None
     if not several:
         return _one_score(main) if main else _against_baselines(sheet, scored)
-    if main and main.leaders:
-        found = _leader(main, comparisons)
+    ranked = [main] if main and main.leaders else [c for c in sheet.tasks if c.leaders]
+    if not ranked:
+        found = Verdict(
+            "The settings were scored on different items, so they are not ranked.",
+            "Paired differences use only the items that both sides have." * bool(comparisons),
+        )
+    elif len(sheet.models) == 1:
+        found = _widest_range(ranked, comparisons)
+    elif len(ranked) == 1:
+        found = _leader(ranked[0], comparisons)
     else:
-        found = _most_wins([c for c in scored if c.leaders and not c.is_suite], comparisons)
+        found = _most_wins(ranked, comparisons)
     return Verdict(found.sentence, f"{found.context} {OPTIMISTIC * sheet.is_grid}".strip())
 
 
@@ -85,18 +93,36 @@ def _leader(column: Column, comparisons: Comparisons) -> Verdict:
     return Verdict(f"{sentence}; next is {second.setting.name} ({second.text}).", context)
 
 
+def _widest_range(columns: Sequence[Column], comparisons: Comparisons) -> Verdict:
+    """For one model, how much the setting matters says more than which one came first."""
+
+    def ends(column: Column) -> tuple[float, float]:
+        scores = [entry.score or 0.0 for entry in column.scored]
+        return min(scores), max(scores)
+
+    column = max(columns, key=lambda column: ends(column)[1] - ends(column)[0])
+    low, high = map(figure, ends(column))
+    scores = low if low == high else f"from {low} to {high}"
+    model, settings = column.scored[0].setting.cell.model, counted(len(column.scored), "setting")
+    widest = f"That is the widest range of {len(columns)} tasks. " * (len(columns) > 1)
+    sentence = f"Across {settings}, {model} scores {scores} on {_where(column)}."
+    return Verdict(sentence, widest + _clear_differences(comparisons))
+
+
 def _most_wins(columns: Sequence[Column], comparisons: Comparisons) -> Verdict:
-    if not columns:
-        return Verdict(
-            "The settings were scored on different items, so they are not ranked.",
-            "Paired differences use only the items that both sides have." * bool(comparisons),
-        )
-    wins = Counter(c.leaders[0].setting.name for c in columns if len(c.leaders) == 1).most_common(2)
+    wins = Counter(entry.setting.name for column in columns for entry in column.leaders)
+    (name, most), *others = wins.most_common()
     tasks = counted(len(columns), "task") + " (partial)" * any(c.partial for c in columns)
-    if wins and (len(wins) == 1 or wins[0][1] > wins[1][1]):
-        sentence = f"{wins[0][0]} scores highest on {wins[0][1]} of {tasks}."
+    if others and others[0][1] == most:
+        sentence = f"No single setting leads across {tasks}."
     else:
-        sentence = f"No single setting leads across the {tasks}."
+        tied = ", counting ties" * (wins.total() > len(columns))
+        sentence = f"{name} scores highest on {most} of {tasks}{tied}."
+    return Verdict(sentence, _clear_differences(comparisons))
+
+
+def _clear_differences(comparisons: Comparisons) -> str:
     clear = sum(row["significant"] for row in comparisons)
-    context = f"Clear paired differences: {clear or 'none'} of {len(comparisons):,}."
-    return Verdict(sentence, context * bool(comparisons))
+    return f"Clear paired differences: {clear or 'none'} of {len(comparisons):,}." * bool(
+        comparisons
+    )
