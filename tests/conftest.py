@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+import stand_ins
 
 from promptbench_sg.cli import run_command
 from promptbench_sg.cli.running import SAMPLE
@@ -68,3 +69,19 @@ def pbsg(capsys):
         return Outcome(status, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def answers(tmp_path, monkeypatch):
+    """Installs the provider `fake:` and the task `parity` through real entry points."""
+    package = tmp_path / "plugins" / "stand_ins-1.dist-info"
+    package.mkdir(parents=True)
+    (package / "METADATA").write_text("Name: stand_ins\nVersion: 1\n")
+    (package / "entry_points.txt").write_text(
+        "[promptbench_sg.backends]\nfake = stand_ins:Scripted\n"
+        "[promptbench_sg.tasks]\nparity = stand_ins:PARITY\n"
+    )
+    monkeypatch.syspath_prepend(package.parent)
+    stand_ins.ANSWERS.clear()
+    stand_ins.ASKED.clear()
+    return stand_ins.ANSWERS

@@ -14,6 +14,7 @@ from promptbench_sg.backends.hosted import (
     answer_schema,
     count,
     id_of,
+    listed,
     marked_messages,
 )
 from promptbench_sg.core.errors import InputError
@@ -144,7 +145,7 @@ class AnthropicBackend(HostedBackend):
     async def find_jobs(self, token: str, size: int, since: float) -> list[str]:
         """These jobs carry no metadata. Reading a stranger's is harmless: rows join by key."""
         found = []
-        async for job in self.client.messages.batches.list(limit=100):
+        async for job in listed(self.client.messages.batches.list(limit=100)):
             if job.created_at.timestamp() < since - _CLOCK_SKEW_SECONDS:
                 break
             if sum(job.request_counts.to_dict().values()) == size:

@@ -18,6 +18,11 @@ _TOO_LONG = re.compile(
     re.IGNORECASE,
 )
 _FILTERED = re.compile(r"content.(filter|policy)|moderation|flagged|invalid_prompt", re.IGNORECASE)
+_WRONG_SETUP = re.compile(  # which some servers report as a plain 400
+    r"model_not_found|not a valid model|invalid.api.key|api.key.(invalid|not valid)"
+    r"|extra inputs are not permitted|unknown (name|field|parameter)",
+    re.IGNORECASE,
+)
 _PARAMETER = re.compile(
     r"\b(max_completion_tokens|max_tokens|temperature|top_p|top_k|top_logprobs|logprobs|seed"
     r"|reasoning_effort|thinking|output_config|response_format|prompt_cache_\w+|cache_control)\b"
@@ -70,7 +75,8 @@ def classify(status: int, body: Any, headers: Mapping[str, str] | None = None) -
     elif code in _ADVICE:
         kind, message = "setup", f"{_ADVICE[code]}: {message}"
     else:
-        kind = "setup" if param or code not in (400, 422) else "item"
+        about_one_item = code in (400, 422) and not (param or _WRONG_SETUP.search(everything))
+        kind = "item" if about_one_item else "setup"
     return Fault(
         kind,
         message if status == 200 else f"{message} (HTTP {status})",

@@ -1,12 +1,13 @@
 """What the paid APIs have in common."""
 
+import re
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
 from promptbench_sg.backends.base import Fault
-from promptbench_sg.backends.http import HttpBackend
+from promptbench_sg.backends.http import TOKEN_LIMITS, HttpBackend
 from promptbench_sg.core.errors import unknown
 from promptbench_sg.core.hashing import digest
 from promptbench_sg.core.messages import Request, Response
@@ -16,6 +17,7 @@ UNKNOWN_MODEL_TOKENS = 4096
 _FEWEST_TOKENS = 16
 _THINKING_TOKENS = {"high": 16_384, "xhigh": 32_768, "max": 32_768}
 _USUAL_THINKING_TOKENS = 8192
+_ABOUT_THE_REPLY = re.compile(r"max_(completion_)?tokens|output tokens|(in|for) the completion")
 
 
 @dataclass(frozen=True)
@@ -85,8 +87,10 @@ class HostedBackend(HttpBackend):
 
     async def send(self, request: Request, shared: bool) -> Response:
         # Only the provider can count tokens, and it charges nothing for a refusal.
+        room = self.token_limit(request)
         while True:
             body = self.body(request, shared)
+            body |= dict.fromkeys(body.keys() & TOKEN_LIMITS, room)
             try:
                 with self.faults():
                     answer = await self.post(self.path, body, self.timeout(request))
@@ -94,10 +98,17 @@ class HostedBackend(HttpBackend):
             except Fault as fault:
                 if fault.maybe_billed:
                     raise
-                if fault.kind == "too_long" and request.prefix.shots:
+                if self._room_was_too_generous(fault, room):
+                    room //= 4
+                elif fault.kind == "too_long" and request.prefix.shots:
                     request = request.with_shots(len(request.prefix.shots) - 1)
                 elif not self.adapt(fault, body):
                     raise
+
+    def _room_was_too_generous(self, fault: Fault, room: int) -> bool:
+        """A small model's whole context may be less than the room that we guessed for its reply."""
+        guessed = not (self.known or self.spec.max_tokens) and room > ANSWER_TOKENS
+        return guessed and fault.kind == "too_long" and bool(_ABOUT_THE_REPLY.search(str(fault)))
 
     def batch_row(self, key: str, request: Request, shared: bool) -> dict[str, Any]:
         raise NotImplementedError
@@ -149,8 +160,17 @@ def count(usage: Any, *path: str) -> int:
     return max(int(usage), 0) if isinstance(usage, int | float) else 0
 
 
-def id_of(job: Any) -> str:
-    """The SDKs validate nothing, so a reply that is no job still gets this far."""
-    if not isinstance(job.id, str):
-        raise TypeError("the reply holds no job id")
-    return job.id
+def id_of(created: Any) -> str:
+    """The SDKs validate nothing, so a reply that is no file or job still gets this far."""
+    if not isinstance(created.id, str):
+        raise TypeError("the reply holds no id")
+    return created.id
+
+
+async def listed(request: Any) -> AsyncIterator[Any]:
+    """To the SDKs a garbled page is an empty one, and a job that we overlook is bought twice."""
+    async for page in (await request).iter_pages():
+        if not isinstance(page.data, list):
+            raise TypeError("the reply holds no list")
+        for job in page.data:
+            yield job

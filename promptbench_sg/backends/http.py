@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from importlib import import_module
 from typing import Any, ClassVar
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from promptbench_sg.backends.base import Backend, Fault
 from promptbench_sg.backends.faults import classify
@@ -17,7 +17,7 @@ from promptbench_sg.core.model_spec import ModelSpec, check_url, public_url
 _MAX_MESSAGE = 400
 _SHORTEST_SECRET = 6
 _SET_BY_US = {"model", "messages", "prompt", "system", "n", "best_of", "stream", "logprobs"}
-_TOKEN_LIMITS = {"max_tokens", "max_completion_tokens"}
+TOKEN_LIMITS = {"max_tokens", "max_completion_tokens"}
 
 
 class HttpBackend(Backend):
@@ -30,8 +30,8 @@ class HttpBackend(Backend):
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)
-        if ours := sorted(spec.params.keys() & (_SET_BY_US | _TOKEN_LIMITS)):
-            hint = " Use max_tokens=N." if ours[0] in _TOKEN_LIMITS else ""
+        if ours := sorted(spec.params.keys() & (_SET_BY_US | TOKEN_LIMITS)):
+            hint = " Use max_tokens=N." if ours[0] in TOKEN_LIMITS else ""
             raise InputError(f"{spec.title}: the parameter {ours[0]} cannot be passed on.{hint}")
         variable = f"{spec.provider.upper()}_BASE_URL"
         url = spec.base_url or os.environ.get(variable) or self.default_url
@@ -121,7 +121,8 @@ class HttpBackend(Backend):
 
     def redact(self, message: str) -> str:
         parts = urlsplit(self.base_url)
-        for secret in (self.key, parts.password, parts.query):
+        in_query = (value for _, value in parse_qsl(parts.query))
+        for secret in (self.key, parts.password, parts.query, *in_query):
             if secret and len(secret) >= _SHORTEST_SECRET:
                 message = message.replace(secret, "[hidden]")
         return message if len(message) <= _MAX_MESSAGE else message[:_MAX_MESSAGE] + "..."

@@ -15,6 +15,7 @@ from promptbench_sg.backends.hosted import (
     answer_schema,
     count,
     id_of,
+    listed,
     marked_messages,
 )
 from promptbench_sg.core.errors import InputError
@@ -61,6 +62,8 @@ class OpenAIBackend(HostedBackend):
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)
+        if "reasoning_effort" in spec.params:
+            raise InputError(f"{spec.title}: give effort=..., which also leaves room to think.")
         rules = _rules(self.model)
         self.known = rules is not None
         if rules and spec.effort and spec.effort not in rules.efforts:
@@ -174,7 +177,7 @@ class OpenAIBackend(HostedBackend):
         content = b"\n".join(rows) + b"\n"
         file = await self.client.files.create(file=(f"{token}.jsonl", content), purpose="batch")
         job = await self.client.batches.create(
-            input_file_id=file.id,
+            input_file_id=id_of(file),
             endpoint=_ENDPOINT,
             completion_window="24h",
             metadata={"pbsg": token},
@@ -182,7 +185,7 @@ class OpenAIBackend(HostedBackend):
         return id_of(job)
 
     async def find_jobs(self, token: str, size: int, since: float) -> list[str]:
-        async for job in self.client.batches.list(limit=100):
+        async for job in listed(self.client.batches.list(limit=100)):
             if (job.metadata or {}).get("pbsg") == token:
                 return [job.id]
             if job.created_at < since - _CLOCK_SKEW_SECONDS:

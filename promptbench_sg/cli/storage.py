@@ -27,10 +27,11 @@ def stats(args: Namespace) -> None:
     if args.json:
         print_json(found)
         return
+    size = f"{found['bytes'] / 1e6:.1f} MB"
     print_table(
         ["model", ">responses", ">bought for"],
         [[m["model"], f"{m['responses']:,}", dollars(m["cost_usd"])] for m in found["models"]],
-        note=f"{found['responses']:,} responses, {found['bytes'] / 1e6:.1f} MB, in {found['folder']}",
+        note=f"{found['responses']:,} responses, {size}, in {found['folder']}",
     )
 
 
@@ -43,10 +44,9 @@ def export(args: Namespace) -> None:
 def merge(args: Namespace) -> None:
     with _open(args) as cache:
         report = bundle.import_bundle(cache, args.file)
-    print(
-        f"{report.added:,} added, {report.present:,} already here, {len(report.conflicts):,} conflicts"
-    )
-    if report.conflicts:
+    conflicts = len(report.conflicts)
+    print(f"{report.added:,} added, {report.present:,} already here, {conflicts:,} conflicts")
+    if conflicts:
         keys = ", ".join(key[:12] for key in report.conflicts[:5])
         advice = "To get the sender's numbers, import into a new --cache folder."
         tell(
@@ -58,6 +58,8 @@ def merge(args: Namespace) -> None:
 def prune(args: Namespace) -> None:
     if not (args.model or args.keep_run or args.older_than is not None):
         raise InputError("Say what to prune: --model, --older-than or --keep-run.")
+    if not (args.older_than or 0) >= 0:
+        raise InputError("--older-than takes a number of days, 0 or more.")
     with _open(args) as cache:
         keys = upkeep.prunable(cache, args.model, args.older_than, _keys_of(args.keep_run or ()))
         if args.yes:

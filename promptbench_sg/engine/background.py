@@ -18,8 +18,10 @@ def in_background(work: Callable[[], Awaitable[None]]) -> Iterator[None]:
     def run() -> None:
         try:
             loop.run_until_complete(asyncio.wait([task]))
-            for stray in asyncio.all_tasks(loop):
-                stray.cancel()
+            if strays := asyncio.all_tasks(loop):
+                for stray in strays:
+                    stray.cancel()
+                loop.run_until_complete(asyncio.gather(*strays, return_exceptions=True))
             loop.run_until_complete(loop.shutdown_asyncgens())
             loop.close()
         finally:

@@ -5,7 +5,7 @@ import json
 import time
 import uuid
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from promptbench_sg.backends.base import Fault
 from promptbench_sg.backends.hosted import HostedBackend, JobState
 from promptbench_sg.core.experiment import Execution
-from promptbench_sg.core.messages import Request
+from promptbench_sg.core.messages import Request, Response
 from promptbench_sg.engine.budget import Budget, charge_for, worst_case
 from promptbench_sg.engine.journal import Submission, exclusive, submissions, was_cancelled
 from promptbench_sg.engine.retry import after, retrying
@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 FIRST_POLL_SECONDS = 0.2
 _LONGEST_POLL_SECONDS = 60.0
+_POLL_TIMEOUT_SECONDS = 60.0
 _QUEUE_IS_FULL = "token_limit_exceeded", "enqueued token limit"
 
 
@@ -81,7 +82,7 @@ class Desk:
                 await self._collect(submission)
             except Fault as fault:
                 if submission.job_ids:
-                    advice = "Its batch job is on record; pbsg batch list shows it"
+                    advice = "Its batch job stays on record, until collected or pbsg batch forget"
                     self._model.stop(Fault("halt", f"{fault}. {advice}"))
                 self._count_as_billed(submission)
         for job in jobs:
@@ -146,10 +147,12 @@ class Desk:
             (submission.save if found else submission.forget)(self._cache)
 
     async def _find(self, submission: Submission) -> bool:
-        others = self._seen_jobs.union(*(each.job_ids for each in submissions(self._cache)))
+        # Another model's guess may well be this job, so only the sure ones are ruled out.
+        taken = (each.job_ids for each in submissions(self._cache) if not each.guessed)
+        others = self._seen_jobs.union(*taken)
         found = await self._backend.find_jobs(submission.token, len(submission.rows), submission.at)
         submission.job_ids = [job_id for job_id in found if job_id not in others]
-        submission.guessed = not self._backend.labels_jobs
+        submission.guessed = bool(submission.job_ids) and not self._backend.labels_jobs
         return bool(submission.job_ids)
 
     async def _collect(self, submission: Submission) -> None:
@@ -171,13 +174,20 @@ class Desk:
                 self._model.stop(Fault("halt", f"Its batch job failed: {whole}"))
         else:
             absent = Fault("passing", "The batch job gave no result for it")
-            for key in submission.rows:
-                if (job := self._model.jobs.get(key)) and not self._model.look_up(job):
-                    self._row_failed(job, faults.get(key, absent))
+            jobs = filter(None, map(self._model.jobs.get, submission.rows))
+            missing = [job for job in jobs if not self._model.look_up(job)]
+            # All are made first, since adapting to one row's fault changes the next body.
+            bodies = [self._backend.body(self._request(job), shared=True) for job in missing]
+            for job, sent in zip(missing, bodies, strict=True):
+                self._row_failed(job, faults.get(job.key, absent), sent)
 
     async def _wait_for(self, job_id: str) -> JobState:
+        async def poll() -> JobState:
+            async with asyncio.timeout(self._backend.spec.timeout or _POLL_TIMEOUT_SECONDS):
+                return await self._backend.job_state(job_id)
+
         pause = FIRST_POLL_SECONDS
-        while not (state := await self._call(partial(self._backend.job_state, job_id))).ended:
+        while not (state := await self._call(poll)).ended:
             self._model.activity = f"batch job {job_id}: {state.status}"
             await asyncio.sleep(pause)
             pause = min(pause * 1.3, _LONGEST_POLL_SECONDS)
@@ -205,19 +215,18 @@ class Desk:
             )
             self._budget.spent += charge_for(stored, self._model, worst)
 
-    def _read(self, answer: Any, job: Job | None) -> Any:
+    def _read(self, answer: Any, job: Job | None) -> Response:
         with self._backend.faults():
             if isinstance(answer, Fault):
                 raise answer
             return self._backend.read(answer, job and job.request)
 
-    def _row_failed(self, job: Job, fault: Fault) -> None:
+    def _row_failed(self, job: Job, fault: Fault, sent: Mapping[str, Any]) -> None:
         request = self._request(job)
         if fault.kind == "too_long" and request.prefix.shots:
             self._shots[job.key] = len(request.prefix.shots) // 2  # each try can take a day
             return
         self._failures[job.key] += 1
-        sent = self._backend.parameters(request)
         worth_another = fault.retryable or self._backend.adapt(fault, sent)
         if not worth_another or self._failures[job.key] >= self._attempts:
             self._model.fail(job, fault)

@@ -23,6 +23,8 @@ KIND = "promptbench-sg cache"
 MAX_BYTES = 4096 * MEGABYTE
 MAX_LINE_BYTES = 8 * MEGABYTE
 _MAX_COMPRESSION = 500
+_PATH = re.compile(r"(?:[/\\~.]|[A-Za-z]:[/\\]).*?([^/\\]+)[/\\]*")
+_SHORTENED = ".../"
 _KEY = re.compile(r"[0-9a-f]{64}")
 
 
@@ -50,8 +52,8 @@ def export_bundle(cache: Cache, path: Path, keys: Collection[str] | None = None)
                 raise InputError(f"The cache in {cache.folder} lacks responses that the run used.")
             if (profile := entry["profile"]) not in profiles:
                 profiles[profile] = cache.note("profile", profile)
-                write({"profile": profile, "settings": profiles[profile]})
-            write({"key": key, **entry})
+                write({"profile": profile, "settings": _without_path(profiles[profile], "model")})
+            write({"key": key, **entry, "response": _without_path(entry["response"], "version")})
             count += 1
         weights = {settings.get("weights") for settings in profiles.values()}
         # Of the weights that one name has stood for, the latest that the bundle has answers from.
@@ -62,6 +64,12 @@ def export_bundle(cache: Cache, path: Path, keys: Collection[str] | None = None)
     return count
 
 
+def _without_path(fields: Mapping[str, Any], name: str) -> Mapping[str, Any]:
+    """A compatible server may know its model by the path of the weights."""
+    found = _PATH.fullmatch(fields.get(name) or "")
+    return {**fields, name: _SHORTENED + found[1]} if found else fields
+
+
 def import_bundle(cache: Cache, path: Path) -> Imported:
     for _ in _read(path):  # so that other processes never wait on a file that is then refused
         pass
@@ -69,7 +77,8 @@ def import_bundle(cache: Cache, path: Path) -> Imported:
     with cache.transaction():
         for line in _read(path):
             if "settings" in line:
-                cache.set_note("profile", line["profile"], line["settings"])
+                if cache.note("profile", line["profile"]) is None:
+                    cache.set_note("profile", line["profile"], line["settings"])
             elif "facts" in line:
                 remember_facts(cache, line["model"], ModelFacts(**line["facts"]))
             elif (ours := cache.get(key := line.pop("key"))) is None:
@@ -131,7 +140,12 @@ def _lines(path: Path) -> Iterator[Any]:
 
 def _check(line: dict[str, Any], profiles: set[str], keys: set[str]) -> None:
     if "settings" in line:
-        valid = profile_id(line["settings"]) == line["profile"] and "model" in line["settings"]
+        settings = line["settings"]
+        valid = (
+            (settings["model"].startswith(_SHORTENED) or profile_id(settings) == line["profile"])
+            and isinstance(settings["provider"], str)
+            and isinstance(settings["parameters"], dict)
+        )
         profiles.add(line["profile"])
     elif "facts" in line:
         facts = ModelFacts(**line["facts"])

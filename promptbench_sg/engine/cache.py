@@ -52,6 +52,13 @@ def response_from_json(stored: Mapping[str, Any]) -> Response:
     return Response(**values)
 
 
+def _response_in(entry: Any) -> Response | None:
+    try:
+        return response_from_json(entry["response"])
+    except (TypeError, LookupError, ValueError):
+        return None  # absent, or damaged and so to be fetched again
+
+
 class Cache:
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder or user_folder("responses")
@@ -75,10 +82,7 @@ class Cache:
         self._store.close()
 
     def get(self, key: str) -> Response | None:
-        try:
-            return response_from_json(self.entry(key)["response"])
-        except (TypeError, LookupError, ValueError):
-            return None  # absent, or damaged and so to be fetched again
+        return _response_in(self.entry(key))
 
     def put(self, key: str, profile: str, response: Response) -> Response:
         """What the cache now holds. If another process was first, its response stands."""
@@ -109,10 +113,10 @@ class Cache:
             self._store.delete(key, retry=True)
 
     def entries(self) -> Iterator[tuple[str, Any]]:
-        """Every response's entry, by key."""
+        """Every readable response's entry, by key."""
         with self._reporting():
             for key in self._store.iterkeys():
-                if not key.startswith(_NOTE) and (entry := self.entry(key)):
+                if not key.startswith(_NOTE) and _response_in(entry := self.entry(key)):
                     yield key, entry
 
     def note(self, kind: str, name: str) -> Any:

@@ -180,7 +180,9 @@ class _Lane:
 
     def _fail(self, job: Job, fault: Fault) -> None:
         model = self._model
-        self._failures_in_a_row += fault.kind != "too_long"
+        # A rerun starts with the items that were refused before, and must get past them.
+        never_answered = not (model.bought or model.cached)
+        self._failures_in_a_row += fault.retryable or (fault.kind == "item" and never_answered)
         if fault.kind == "unreachable":
             fault = Fault("halt" if model.bought else "setup", str(fault))
         elif self._failures_in_a_row >= self._failures_to_stop:

@@ -14,7 +14,15 @@ from promptbench_sg.engine.cache import CacheError
 from promptbench_sg.engine.direct import send_all
 from promptbench_sg.engine.work import ModelWork
 
-_CHANGE_THE_PRICE = {"service_tier", "speed", "inference_geo", "tools", "web_search_options"}
+_CHANGE_THE_PRICE = {
+    "cache_control",
+    "inference_geo",
+    "prediction",
+    "service_tier",
+    "speed",
+    "tools",
+    "web_search_options",
+}
 
 
 def execute(models: Sequence[ModelWork], budget: Budget, how: Execution, keep: bool) -> None:
@@ -51,7 +59,7 @@ def check_priced(model: ModelWork) -> None:
     if model.tariff is None:
         raise InputError(
             f"The price of {model.title} is unknown, so --budget cannot be kept. Give it with "
-            "--price IN,OUT, or as ,price_in=X,price_out=Y after the model (USD per million tokens)."
+            "--price IN,OUT (USD per million tokens), or ,price_in=X,price_out=Y after the model."
         )
     if changing := sorted(_CHANGE_THE_PRICE & model.backend.spec.params.keys()):
         raise InputError(

@@ -25,7 +25,10 @@ def list_jobs(cache: Cache) -> list[dict[str, Any]]:
             states = _ask(submission, lambda backend, job: backend.job_state(job))
             status = ", ".join(state.status for state in states) or "unconfirmed"
         except InputError as error:
-            status = f"unknown: {error}"
+            states, status = [], f"unknown: {error}"
+        if states and all(s.ended for s in states) and all(map(cache.get, submission.rows)):
+            submission.forget(cache)  # its process died just after storing the last row
+            continue
         rows.append(
             {
                 "id": _name(submission),

@@ -7,6 +7,7 @@ from typing import Any
 
 from promptbench_sg.core.messages import TOKEN_FIELDS
 from promptbench_sg.core.record import Record
+from promptbench_sg.engine.cache import CacheError
 from promptbench_sg.engine.keys import cache_key
 from promptbench_sg.engine.material import Item
 from promptbench_sg.engine.plan import Ask, Unit
@@ -113,9 +114,11 @@ def errors_of(model: ModelWork, offline: bool) -> Iterator[str]:
     missing = [job for job in model.jobs.values() if job.response is None]
     counted = f"{len(missing):,} of {len(model.jobs):,}"
     if missing and offline:
-        yield f"{model.title}: {counted} responses are missing from the cache. {_why_missing(model)}"
-    elif model.stopped:
-        yield f"{model.title} stopped, with {counted} requests unanswered. {str(model.stopped).rstrip('.')}."
+        why = _why_missing(model)
+        yield f"{model.title}: {counted} responses are missing from the cache. {why}"
+    elif model.stopped and (missing or isinstance(model.stopped, CacheError)):
+        why = str(model.stopped).rstrip(".")
+        yield f"{model.title} stopped, with {counted} requests unanswered. {why}."
     reasons = Counter(job.error for job in missing if job.error)
     for reason, count in reasons.most_common(_ERRORS_TO_SHOW):
         yield f"{model.title}: {count:,} request{'s' * (count > 1)} failed. {reason.rstrip('.')}."

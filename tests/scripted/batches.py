@@ -33,6 +33,8 @@ class Batches:
         """While true, jobs stay in progress."""
         self.done_early = None
         """How many rows of a job are done while it is held. None: all."""
+        self.pollers = set()
+        """The connections that have asked how a job is doing."""
         self.max_rows = 50_000
         self.max_queued = 50_000
 
@@ -105,6 +107,7 @@ class Batches:
         return {"object": "list", "data": jobs, "has_more": False}
 
     async def _poll(self, request, api):
+        self.pollers.add(request.protocol)
         return self._describe(self._job(request))
 
     async def _cancel(self, request, api):

@@ -1,0 +1,1 @@
+"""Hosted models, money and faults, over real HTTP with the real SDKs."""

@@ -1,0 +1,38 @@
+"""`classic` on GPT-Neo-125M against lm-eval 0.4.13."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from promptbench_sg import evaluate
+from promptbench_sg.core.messages import Request
+
+MODEL = "hf:EleutherAI/gpt-neo-125m"
+# What benchmarks/peer.py wrote for the demo's sample, with --shots 2 --limit 3.
+RECORDED = json.loads((Path(__file__).parent / "fixtures/lm_eval_sample.json").read_text())
+
+
+def test_few_shot_prompts_are_equal_to_the_byte_and_so_are_the_scores(sample):
+    run = evaluate(MODEL, "superglue", data=sample, shots=2, sampler="first")
+    for result in run.results:
+        for record, theirs in zip(result.records[:3], RECORDED[result.task.name], strict=True):
+            prompt = Request(record.prefix, record.question.text, "logit").text()
+            ours = {(prompt, " " + text): record.logprobs[x] for x, text in record.question.choices.items()}
+            pairs = zip(theirs["requests"], theirs["answers"], strict=True)
+            assert ours == pytest.approx({tuple(sent): got[0] for sent, got in pairs}, abs=1e-3)
+
+
+def test_zero_shot_scores_on_the_real_data(real_data):
+    """The shorter tasks. benchmarks/run.py checks RTE and WiC item by item."""
+    rows = evaluate(MODEL, "cb,copa,wsc", data=real_data).summary["results"]
+    expected = [{"accuracy": 41.07, "f1": 19.41}, {"accuracy": 67.0}, {"accuracy": 36.54}]
+    assert [row["metrics"] for row in rows] == [pytest.approx(each, abs=0.005) for each in expected]
+    assert not any(row["partial"] for row in rows)
+
+
+def test_a_real_encoder_decoder_model_reads_the_questions(sample):
+    run = evaluate("hf:google/flan-t5-small", "boolq", data=sample, scoring=["logit", "generate"], template="instruct")
+    ranked, generated = ([record.prediction for record in result.records] for result in run.results)
+    assert ranked == generated
+    assert None not in ranked
