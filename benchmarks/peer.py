@@ -46,7 +46,12 @@ def hub_rows(task: str, row: dict[str, Any]) -> Iterator[dict[str, Any]]:
         entities = [text[span["start"] : span["end"] + 1] for span in row["passage"]["entities"]]
         for query in row["qas"]:
             answers = [answer["text"] for answer in query["answers"]]
-            yield dict(passage=text, query=query["query"], entities=entities, answers=answers)
+            yield {
+                "passage": text,
+                "query": query["query"],
+                "entities": entities,
+                "answers": answers,
+            }
     else:
         spans = row.pop("target", {})
         yield {**row, **spans, "label": int(LABEL_NUMBERS.get(row["label"], row["label"]))}

@@ -26,14 +26,18 @@ DESIGNS = {
 CONCENTRATION = 6  # of the clusters' own accuracies round the mean: a correlation of 1/7
 
 
-def draw(design: str, accuracy: float, random: np.random.Generator, sides: int = 1, times: int = 1) -> list[list[Record]]:
+def draw(
+    design: str, accuracy: float, random: np.random.Generator, sides: int = 1, times: int = 1
+) -> list[list[Record]]:
     """Predictions of `sides` equally good models, which find the same clusters hard."""
     name, clusters, groups, size, shares = DESIGNS[design]
     labels, count = find_task(name).labels, clusters * times * groups * size
     gold = random.choice(len(labels), count, p=shares)
 
     def ease() -> Array:
-        by_cluster = random.beta(CONCENTRATION * accuracy, CONCENTRATION * (1 - accuracy), clusters * times)
+        by_cluster = random.beta(
+            CONCENTRATION * accuracy, CONCENTRATION * (1 - accuracy), clusters * times
+        )
         return by_cluster.repeat(groups * size)
 
     common, found = ease(), []
@@ -42,7 +46,14 @@ def draw(design: str, accuracy: float, random: np.random.Generator, sides: int =
         given = np.where(right, gold, (gold + random.integers(1, len(labels), count)) % len(labels))
         found.append(
             [
-                Record(str(n), labels[g], labels[p], "ok", group=str(n // size), cluster=str(n // size // groups))
+                Record(
+                    str(n),
+                    labels[g],
+                    labels[p],
+                    "ok",
+                    group=str(n // size),
+                    cluster=str(n // size // groups),
+                )
                 for n, (g, p) in enumerate(zip(gold.tolist(), given.tolist(), strict=True))
             ]
         )
@@ -73,7 +84,9 @@ def coverage(design: str, accuracy: float, trials: int) -> float:
 
 def false_alarms(design: str, trials: int) -> float:
     random, task = np.random.default_rng(2), find_task(DESIGNS[design][0])
-    p_values = [difference(task, *draw(design, 0.7, random, sides=2)).p_value for _ in range(trials)]
+    p_values = [
+        difference(task, *draw(design, 0.7, random, sides=2)).p_value for _ in range(trials)
+    ]
     return 100 * sum(p is not None and p < 0.05 for p in p_values) / trials
 
 
@@ -85,7 +98,9 @@ def tuning(spread: float, trials: int, candidates: int = 20, items: int = 2000) 
         right = (random.random((candidates, items)) < true[:, None] / 100).cumsum(axis=1)
         asked = np.zeros(candidates)
 
-        def score(alive: Sequence[int], count: int, right: Array = right, asked: Array = asked) -> dict[int, float]:
+        def score(
+            alive: Sequence[int], count: int, right: Array = right, asked: Array = asked
+        ) -> dict[int, float]:
             asked[alive] = count
             return {each: right[each, count - 1] for each in alive}
 
@@ -97,7 +112,16 @@ def tuning(spread: float, trials: int, candidates: int = 20, items: int = 2000) 
 def seconds_for_superglue() -> float:
     """Intervals for made-up predictions, in the sizes and clusters of the validation sets."""
     random, work = np.random.default_rng(4), []
-    sizes = {"boolq": 3270, "cb": 56, "copa": 100, "multirc": 4848, "record": 10000, "rte": 277, "wic": 638, "wsc": 104}
+    sizes = {
+        "boolq": 3270,
+        "cb": 56,
+        "copa": 100,
+        "multirc": 4848,
+        "record": 10000,
+        "rte": 277,
+        "wic": 638,
+        "wsc": 104,
+    }
     for name, size in sizes.items():
         task = find_task(name)
         labels = task.labels or [f"Name{n % 9} Family{n % 7}" for n in range(40)]
@@ -107,7 +131,9 @@ def seconds_for_superglue() -> float:
             cluster = str(int(n / per_cluster))
             group = f"{cluster}-{n // 5}" if name == "multirc" else str(n)
             gold = labels[g] if task.labels else (labels[g],)
-            records.append(Record(str(n), gold, labels[g if n % 2 else p], "ok", group=group, cluster=cluster))
+            records.append(
+                Record(str(n), gold, labels[g if n % 2 else p], "ok", group=group, cluster=cluster)
+            )
         work.append((task, records))
     start = time.perf_counter()
     for task, records in work:
@@ -128,7 +154,9 @@ def main() -> None:
         fewer = trials // 4 if name == "multirc" else trials  # these are far slower
         levels = (0.25, 0.7, 0.96) if name == "multirc" else (0.11, 0.5, 0.9)
         covered = (f"{truth(design, a):.0f}: {coverage(design, a, fewer):.1f}" for a in levels)
-        print(f"{design} | {', '.join(covered)} | {false_alarms(design, fewer // 2):.1f}", flush=True)
+        print(
+            f"{design} | {', '.join(covered)} | {false_alarms(design, fewer // 2):.1f}", flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -26,4 +26,6 @@ def _numbers(split, data):
     return Split([Example(str(n), {"number": str(n)}, "odd" if n % 2 else "even") for n in numbers])
 
 
-PARITY = Task("parity", ("accuracy",), ("even", "odd"), plain_template="{{ number }} is", load=_numbers)
+PARITY = Task(
+    "parity", ("accuracy",), ("even", "odd"), plain_template="{{ number }} is", load=_numbers
+)

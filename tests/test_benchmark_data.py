@@ -66,12 +66,22 @@ def test_the_hubs_files_have_theirs(real_data):
     assert qqp.partial
     assert Counter(e.gold for e in qqp.examples) == {"duplicate": 2729, "not_duplicate": 4871}
     for task in ("cola", "stsb"):
-        assert load(task, "val", real_data / "hub").examples == load(task, "val", real_data).examples
+        assert (
+            load(task, "val", real_data / "hub").examples == load(task, "val", real_data).examples
+        )
 
 
 @pytest.mark.parametrize(
     ("task", "split"),
-    [("boolq", "train"), ("record", "train"), ("record", "val"), ("record", "test"), ("qqp", "val"), ("mnli_m", "val"), ("qnli", "train")],
+    [
+        ("boolq", "train"),
+        ("record", "train"),
+        ("record", "val"),
+        ("record", "test"),
+        ("qqp", "val"),
+        ("mnli_m", "val"),
+        ("qnli", "train"),
+    ],
 )
 def test_short_files_are_partial(task, split, real_data):
     assert load(task, split, real_data).partial
@@ -110,10 +120,14 @@ def hub_rows(task, row):
 
 
 @pytest.mark.parametrize("suffix", [".jsonl", "-00000-of-00001.parquet"])
-@pytest.mark.parametrize("task", ["boolq", "cb", "copa", "multirc", "record", "rte", "wic", "wsc", "axg"])
+@pytest.mark.parametrize(
+    "task", ["boolq", "cb", "copa", "multirc", "record", "rte", "wic", "wsc", "axg"]
+)
 def test_superglue_in_the_hubs_layout_gives_the_same_examples(task, suffix, real_data):
     source, split = BENCHMARKS[task].source, "test" if task == "axg" else "val"
-    lines = (real_data / "superglue" / source.folder / source.files[split]).read_bytes().splitlines()
+    lines = (
+        (real_data / "superglue" / source.folder / source.files[split]).read_bytes().splitlines()
+    )
     table = [each for line in lines for each in hub_rows(task, json.loads(line))]
     path = Path("hub/super_glue", task, {"val": "validation"}.get(split, split) + suffix)
     path.parent.mkdir(parents=True)
@@ -140,7 +154,11 @@ def test_glue_in_the_hubs_layout_gives_the_same_examples(task, config, columns, 
     official = real_data / "glue" / BENCHMARKS[task].source.folder / "dev.tsv"
     with official.open(encoding="utf-8-sig", newline="") as file:
         table = [
-            {**{new: row[old] for new, old in columns.items()}, "label": numbers[row[label]], "idx": 9 * n}
+            {
+                **{new: row[old] for new, old in columns.items()},
+                "label": numbers[row[label]],
+                "idx": 9 * n,
+            }
             for n, row in enumerate(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
         ]
     Path(config).mkdir()
@@ -155,7 +173,9 @@ def test_the_diagnostics_keep_pairs_and_categories(real_data):
     for task in ("axb", "ax"):
         assert load(task, "val", real_data).examples[0].categories == ("logic", "logic/Negation")
     unlabelled = (real_data / "glue/diagnostic/diagnostic.tsv").read_text().split("\n")[1:]
-    premises = [example.fields["premise"].strip() for example in load("ax", "test", real_data).examples]
+    premises = [
+        example.fields["premise"].strip() for example in load("ax", "test", real_data).examples
+    ]
     assert premises == [line.split("\t")[1].strip() for line in unlabelled if line]
 
 
@@ -173,7 +193,9 @@ def test_drawing_shots_parses_only_their_lines(sample, monkeypatch, pbsg):
             queries = [{**q, "idx": 2 * n + k} for k, q in enumerate(passage["qas"])]
             print(json.dumps({**passage, "qas": queries, "idx": n}), file=file)
     parsed, real = [], rows.parse_json
-    monkeypatch.setattr(rows, "parse_json", lambda text, where: parsed.append(where) or real(text, where))
+    monkeypatch.setattr(
+        rows, "parse_json", lambda text, where: parsed.append(where) or real(text, where)
+    )
     assert pbsg("prompt -t record --shots 3 --data .").status == 0
     assert sum("train" in where for where in parsed) == 3
     assert len(load("record", "train", ".").examples) == 1000
@@ -207,7 +229,10 @@ def test_a_file_saved_on_windows_is_the_same(encoding, sample):
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),
-    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["text", "idx", "start", "end"]), inner),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(st.sampled_from(["text", "idx", "start", "end"]), inner)
+    ),
     max_leaves=4,
 )
 

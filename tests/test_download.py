@@ -49,9 +49,13 @@ def test_a_wrong_archive_leaves_nothing_behind(mirror, real_data, damage):
 
 
 def test_following_the_failures_advice_works(mirror, real_data):
-    with pytest.raises(InputError, match=r"fetch https://dl\.fbaipublicfiles\.com/\S+/WiC\.zip") as caught:
+    with pytest.raises(
+        InputError, match=r"fetch https://dl\.fbaipublicfiles\.com/\S+/WiC\.zip"
+    ) as caught:
         find_task("wic").load("val", None)
-    shutil.copy(real_data / "archives/WiC.zip", str(caught.value).split("save it as ")[1].split(". Or")[0])
+    shutil.copy(
+        real_data / "archives/WiC.zip", str(caught.value).split("save it as ")[1].split(". Or")[0]
+    )
     assert not find_task("wic").load("val", None).partial
 
 

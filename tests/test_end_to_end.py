@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from scripted import Provider
+from sklearn.metrics import matthews_corrcoef
 
 from promptbench_sg import evaluate, load_run
 from promptbench_sg.plugin import Fault, Response
@@ -24,7 +25,9 @@ def gold_words(tasks, data, limit=None):
 
     words = {}
     for task in find_tasks(tasks):
-        examples = [item.example for item in sample(task, task.load("val", data).examples, 0, limit)]
+        examples = [
+            item.example for item in sample(task, task.load("val", data).examples, 0, limit)
+        ]
         for name in Library().names(task):
             template = Template(Library().find(task, name), task)
             for example in examples:
@@ -80,8 +83,19 @@ def test_a_cached_run_imports_nothing_heavy(provider, sample):
     tiny_models.save("model")
     arguments = ["run", *HOSTED.split(), "-m", "hf:model", "-t", "boolq", "--data", str(sample)]
     evaluate(["openai:gpt-6-luna", "anthropic:claude-haiku-5-5", "hf:model"], "boolq", data=sample)
-    heavy = {"openai", "anthropic", "torch", "transformers", "tokenizers", "genai_prices", "aiohttp"}
-    for command, also in ((arguments, set()), (["--help"], {"numpy", "jinja2", "rich", "diskcache"})):
+    heavy = {
+        "openai",
+        "anthropic",
+        "torch",
+        "transformers",
+        "tokenizers",
+        "genai_prices",
+        "aiohttp",
+    }
+    for command, also in (
+        (arguments, set()),
+        (["--help"], {"numpy", "jinja2", "rich", "diskcache"}),
+    ):
         line = [sys.executable, "-X", "importtime", "-m", "promptbench_sg", *command]
         log = subprocess.run(line, capture_output=True, text=True, check=True).stderr
         imported = {entry.rpartition("|")[2].strip() for entry in log.splitlines()}
@@ -94,7 +108,12 @@ def test_it_works_inside_a_running_event_loop(provider, sample):
         return evaluate("openai:gpt-6-luna", "boolq", data=sample)
 
     [row] = asyncio.run(notebook_cell()).rows()
-    assert (row["accuracy"], row["failed"], row["template"], row["form"]) == (50, 0, "instruct", "chat")
+    assert (row["accuracy"], row["failed"], row["template"], row["form"]) == (
+        50,
+        0,
+        "instruct",
+        "chat",
+    )
 
 
 def test_replies_without_an_answer_are_counted_apart_and_scored_wrong(answers, sample):
@@ -145,7 +164,9 @@ def test_diagnostics_have_categories_and_borrow_their_shots(answers, real_data):
     answers["m"] = lambda request: "no" if " not " in request.question else "yes"
     run = evaluate("fake:m", "axb", data=real_data, shots=1, sampler="first")
     categories = run.summary["results"][0]["categories"]
-    assert categories["logic/Negation"]["mcc"] > 20
+    negations = [r for r in run.results[0].records if "logic/Negation" in r.categories]
+    expected = matthews_corrcoef([r.gold for r in negations], [r.prediction for r in negations])
+    assert categories["logic/Negation"] == {"n": 82, "mcc": pytest.approx(100 * expected)}
     assert categories["logic"]["n"] > categories["logic/Negation"]["n"]
     assert "Weapons of Mass Destruction" in run.results[0].records[0].prefix.shots[0][0]
 
@@ -155,7 +176,9 @@ def test_an_own_file_takes_shots_from_other_rows_and_predicts_unlabelled_ones(pb
     answers["m"] = lambda request: "good"
     assert pbsg("run -m fake:m -t rte.csv --label mood --shots 2 --out r").status == 0
     [result] = load_run("r").results
-    assert [(r.prediction, r.correct) for r in result.records] == [("good", c) for c in (True, False, True, None)]
+    assert [(r.prediction, r.correct) for r in result.records] == [
+        ("good", c) for c in (True, False, True, None)
+    ]
     for record, text in zip(result.records, ("007", "NA", "{{ x }}", "null"), strict=True):
         assert text in record.question.text
         assert len(record.prefix.shots) == 2
@@ -186,7 +209,11 @@ def test_a_run_folder_is_never_half_written(pbsg, answers, sample, monkeypatch):
     monkeypatch.setattr(folder, "_write_lines", full_disk)
     answers["m"] = lambda request: "yes"
     outcome = pbsg("run -m fake:m -t boolq --out r --data", sample)
-    assert (outcome.status, "No space left" in outcome.err, "50.00" in outcome.out) == (3, True, True)
+    assert (outcome.status, "No space left" in outcome.err, "50.00" in outcome.out) == (
+        3,
+        True,
+        True,
+    )
     assert list(Path().iterdir()) == []
 
 
@@ -221,7 +248,9 @@ def test_a_run_folder_is_never_half_written(pbsg, answers, sample, monkeypatch):
         ("-m vllm:m -t boolq", "No server answers"),
     ],
 )
-def test_bad_input_gets_one_clear_message_before_any_request(pbsg, provider, sample, arguments, message):
+def test_bad_input_gets_one_clear_message_before_any_request(
+    pbsg, provider, sample, arguments, message
+):
     outcome = pbsg(f"run {arguments} --json --data", sample)
     assert (outcome.status, outcome.out, provider.calls) == (2, "", [])
     assert outcome.err.count("\n") == 1

@@ -45,7 +45,14 @@ def test_a_file_its_record_and_keywords_give_the_same_run(answers, monkeypatch):
     run = run_experiment("exp/e.toml")
     assert len(run.results) == 8
     assert len(ASKED) == run.summary["usage"]["requests"] == 60  # zero shots need no seed
-    same = evaluate("fake:a,max_tokens=5", "parity", template="exp/mine.jinja,plain", shots=[0, 2], seeds="0,1", limit=10)
+    same = evaluate(
+        "fake:a,max_tokens=5",
+        "parity",
+        template="exp/mine.jinja,plain",
+        shots=[0, 2],
+        seeds="0,1",
+        limit=10,
+    )
     assert same.summary["results"] == run.summary["results"]
 
     for template in Path("exp").glob("*.jinja"):
@@ -90,15 +97,29 @@ def test_calibration_removes_a_bias_with_few_requests(answers):
 
     answers["a"] = biased
     Path("t.jinja").write_text("Number: {{ number }}\nIt is")
-    run = evaluate("fake:a", "parity", template="t.jinja", scoring="logit", shots=1, calibrate="none,contextual,batch,pmi")
+    run = evaluate(
+        "fake:a",
+        "parity",
+        template="t.jinja",
+        scoring="logit",
+        shots=1,
+        calibrate="none,contextual,batch,pmi",
+    )
     assert [row["score"] for row in run.rows()] == [50, 100, 100, 100]
-    assert [(r.question, len(r.prefix.shots)) for r in ASKED if number_in(r) is None] == [("Number: N/A\nIt is", 1), ("It is", 0)]
+    assert [(r.question, len(r.prefix.shots)) for r in ASKED if number_in(r) is None] == [
+        ("Number: N/A\nIt is", 1),
+        ("It is", 0),
+    ]
     assert len(ASKED) == 202
-    assert run.rows()[0]["ece"] == pytest.approx(50 * (1 / (1 + math.exp(-2)) + 1 - 1 / (1 + math.exp(-4))))
+    assert run.rows()[0]["ece"] == pytest.approx(
+        50 * (1 / (1 + math.exp(-2)) + 1 - 1 / (1 + math.exp(-4)))
+    )
 
 
 def test_normalisation_and_ties(answers, sample):
-    Path("t.jinja").write_text('{% set choices = {"even": "e e e", "odd": "oooooooooooo"} %}{{ number }}')
+    Path("t.jinja").write_text(
+        '{% set choices = {"even": "e e e", "odd": "oooooooooooo"} %}{{ number }}'
+    )
     answers["a"], answers["tied"] = lambda request: [-3, -2], lambda request: [-1, -1]
     options = {"template": "t.jinja", "scoring": "logit", "limit": 1}
     run = evaluate("fake:a", "parity", normalize="none,token,char", **options)
@@ -163,7 +184,9 @@ def test_compare_pairs_by_content_and_warns(answers):
     Path("d.csv").write_text("text,label\ntwo,y\nfour,x\none,x\n")
     found = compare(first, evaluate("fake:a", "d.csv", scoring="logit"))
     assert (found["comparisons"][0]["n"], found["comparisons"][0]["difference"]) == (2, 0)
-    assert ["scoring method" in found["warnings"][0], "their data" in found["warnings"][1]] == [True] * 2
+    assert ["scoring method" in found["warnings"][0], "their data" in found["warnings"][1]] == [
+        True
+    ] * 2
     with pytest.raises(InputError, match="nothing to compare"):
         compare(first)
 
@@ -174,7 +197,9 @@ def test_compare_covers_the_suite_and_matches_like_cells(answers, sample):
     rows = compare(a, b)["comparisons"]
     assert len(rows) == 2 * 9
     assert rows[8]["task"] == "superglue"
-    assert rows[8]["difference"] == pytest.approx(b.summary["suites"][0]["score"] - a.summary["suites"][0]["score"])
+    assert rows[8]["difference"] == pytest.approx(
+        b.summary["suites"][0]["score"] - a.summary["suites"][0]["score"]
+    )
 
 
 def test_tune_races_on_training_items_and_reports_once_on_validation(pbsg, answers):
@@ -198,7 +223,11 @@ def test_tune_names_no_winner_when_it_is_stopped(answers):
     write_templates("a", "b", "c")
     answers["m"] = lambda request: "odd" if len(ASKED) < 220 else Fault("halt", "No credit")
     run = tune("fake:m", "parity", template_dir="t")
-    assert (run.complete, run.summary["results"], run.summary["tuning"][0]["winner"]) == (False, [], None)
+    assert (run.complete, run.summary["results"], run.summary["tuning"][0]["winner"]) == (
+        False,
+        [],
+        None,
+    )
     Path("d.csv").write_text("text,label\none,x\ntwo,y\n")
     with pytest.raises(InputError, match="inflated"):
         tune("fake:m", "d.csv", shots=[0, 1])
@@ -210,7 +239,9 @@ def test_tune_keeps_to_the_budget(pbsg, real_data, monkeypatch):
     with Provider(reply=lambda call: "yes") as provider:
         for name, value in provider.environ().items():
             monkeypatch.setenv(name, value)
-        outcome = pbsg("tune -m openai:gpt-6-luna -t rte --holdout 100 --budget 0.003 --json --data", real_data)
+        outcome = pbsg(
+            "tune -m openai:gpt-6-luna -t rte --holdout 100 --budget 0.003 --json --data", real_data
+        )
     assert outcome.status == 3
     assert len(outcome.json["tuning"][0]["rounds"]) >= 1
     assert 0.002 < outcome.json["usage"]["cost_usd"] <= 0.003
@@ -222,10 +253,20 @@ def test_rescore_needs_neither_model_nor_cache(pbsg, answers):
     shutil.rmtree("gone")
     summary = pbsg("rescore r --regex =x(.+)x --json").json
     assert (summary["results"][0]["score"], len(summary["changes"])) == (100, 10)
-    Path("mine.py").write_text("def read(reply, choices):\n    return 'odd' if 'odd' in reply else None\n")
+    Path("mine.py").write_text(
+        "def read(reply, choices):\n    return 'odd' if 'odd' in reply else None\n"
+    )
     outcome = pbsg("rescore r --parser mine.py:read --out again")
-    assert f"{sum(item['gold'] == 'odd' for item in load_run('r').items())} items changed" in outcome.out
+    assert (
+        f"{sum(item['gold'] == 'odd' for item in load_run('r').items())} items changed"
+        in outcome.out
+    )
     assert compare("r", "again")["comparisons"][0]["difference"] > 0
-    for arguments in ("--regex (", "--parser mine.py:none", "--normalize char", "--regex x --out r"):
+    for arguments in (
+        "--regex (",
+        "--parser mine.py:none",
+        "--normalize char",
+        "--regex x --out r",
+    ):
         assert pbsg(f"rescore r {arguments}").status == 2
     assert len(ASKED) == 10

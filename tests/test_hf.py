@@ -29,7 +29,9 @@ def plain_logprob(model, words, record, choice):
     ending = (record.prefix.separator if text_form else "") + choice
     context = words(prompt.rstrip(), add_special_tokens=text_form)["input_ids"]
     if model.config.is_encoder_decoder:
-        target = words(prompt[len(prompt.rstrip()) :] + ending, add_special_tokens=False)["input_ids"]
+        target = words(prompt[len(prompt.rstrip()) :] + ending, add_special_tokens=False)[
+            "input_ids"
+        ]
         logits = model(torch.tensor([context]), labels=torch.tensor([target])).logits[0]
     else:
         whole = words(prompt + ending, add_special_tokens=text_form)["input_ids"]
@@ -76,7 +78,9 @@ def test_every_architecture_matches_a_plain_forward_pass(kind, sample, monkeypat
     with engines(monkeypatch) as made:
         assert_exact(evaluate("hf:model,batch_tokens=150", TASKS, **options), model, words)
     assert isinstance(made[0], plain.PlainEngine) == (kind not in forest.ARCHITECTURES)
-    replies = evaluate("hf:model,max_tokens=4", "multirc", scoring="generate", form="text", **options)
+    replies = evaluate(
+        "hf:model,max_tokens=4", "multirc", scoring="generate", form="text", **options
+    )
     assert_same_replies(replies, model, words)
 
 
@@ -85,7 +89,9 @@ def test_results_do_not_depend_on_the_batch_size(size, sample):
     model, words = tiny_models.save("model", "gpt_neo")
     options = {"data": sample, "shots": [0, 1], "form": "chat", "limit": 3}
     assert_exact(evaluate(f"hf:model,batch_tokens={size}", TASKS, **options), model, words)
-    replies = evaluate(f"hf:model,batch_tokens={size},max_tokens=4", "multirc", scoring="generate", **options)
+    replies = evaluate(
+        f"hf:model,batch_tokens={size},max_tokens=4", "multirc", scoring="generate", **options
+    )
     assert_same_replies(replies, model, words)
 
 
@@ -127,7 +133,9 @@ def test_t5_encodes_a_prompt_once_for_all_its_choices(sample, monkeypatch):
     _, words = tiny_models.save("model", "t5", adds="$A </s>")
     with engines(monkeypatch) as made:
         [result] = evaluate("hf:model", "cb", data=sample).results
-    assert made[0].tokens_computed == sum(len(words(r.question.text)["input_ids"]) for r in result.records)
+    assert made[0].tokens_computed == sum(
+        len(words(r.question.text)["input_ids"]) for r in result.records
+    )
 
 
 @pytest.mark.parametrize("kind", ["llama", "bloom"])
@@ -144,7 +152,14 @@ def test_backs_off_when_memory_runs_out(kind, sample, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(torch.nn.Embedding, "forward", scarce)
         scores = evaluate("hf:model", "copa,rte", data=sample)
-        replies = evaluate("hf:model,max_tokens=4", "rte", data=sample, scoring="generate", form="text", template="classic")
+        replies = evaluate(
+            "hf:model,max_tokens=4",
+            "rte",
+            data=sample,
+            scoring="generate",
+            form="text",
+            template="classic",
+        )
     assert refusals
     assert_exact(scores, model, words)
     assert_same_replies(replies, model, words)
@@ -169,15 +184,23 @@ def test_a_long_prompt_loses_whole_shots_and_a_long_question_fails(sample):
 def test_a_choice_that_merges_with_the_prompt_is_scored_from_the_common_token(sample, tmp_path):
     model, words = tiny_models.save("model")
     template = tmp_path / "glued.jinja"
-    template.write_text('{% set separator = "" %}{% set choices = {"true": "e", "false": "#"} %}{{ question }} th')
+    template.write_text(
+        '{% set separator = "" %}{% set choices = {"true": "e", "false": "#"} %}{{ question }} th'
+    )
     record = evaluate("hf:model", "boolq", data=sample, template=template).results[0].records[0]
     wholes = [words(record.question.text + ending)["input_ids"] for ending in "e#"]
     assert len(wholes[0]) < len(wholes[1])
     joint = [
-        model(torch.tensor([ids])).logits[0, :-1].log_softmax(-1)[range(len(ids) - 1), ids[1:]].sum().item()
+        model(torch.tensor([ids]))
+        .logits[0, :-1]
+        .log_softmax(-1)[range(len(ids) - 1), ids[1:]]
+        .sum()
+        .item()
         for ids in wholes
     ]
-    assert record.logprobs["true"] - record.logprobs["false"] == pytest.approx(joint[0] - joint[1], abs=1e-3)
+    assert record.logprobs["true"] - record.logprobs["false"] == pytest.approx(
+        joint[0] - joint[1], abs=1e-3
+    )
 
 
 def test_an_end_token_that_the_tokenizer_appends_stays_out_of_the_prompt(sample):
@@ -197,7 +220,9 @@ def test_samples_differ_by_repeat_and_not_by_batch(sample):
     tiny_models.save("model")
     options = {"data": sample, "scoring": "generate", "repeats": 2}
     first = evaluate("hf:model,temperature=1,max_tokens=5", "copa", **options)
-    again = evaluate("hf:model,temperature=1,max_tokens=5,batch_tokens=9", "copa", cache="other", **options)
+    again = evaluate(
+        "hf:model,temperature=1,max_tokens=5,batch_tokens=9", "copa", cache="other", **options
+    )
     replies = [[record.reply for record in result.records] for result in first.results]
     assert replies[0] != replies[1]
     assert [item["reply"] for item in again.items()] == replies[0] + replies[1]
@@ -236,7 +261,10 @@ def test_changed_weights_miss_and_absent_ones_replay(sample):
 
 def test_half_precision_is_a_separate_and_close_result(sample):
     tiny_models.save("model")
-    full, half = (evaluate(f"hf:model{x}", "cb", data=sample).items() for x in ("", ",dtype=bfloat16,device=cpu"))
+    full, half = (
+        evaluate(f"hf:model{x}", "cb", data=sample).items()
+        for x in ("", ",dtype=bfloat16,device=cpu")
+    )
     assert half[0]["logprobs"] != full[0]["logprobs"]
     assert half[0]["logprobs"] == pytest.approx(full[0]["logprobs"], rel=0.05)
 

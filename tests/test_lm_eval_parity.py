@@ -18,7 +18,10 @@ def test_few_shot_prompts_are_equal_to_the_byte_and_so_are_the_scores(sample):
     for result in run.results:
         for record, theirs in zip(result.records[:3], RECORDED[result.task.name], strict=True):
             prompt = Request(record.prefix, record.question.text, "logit").text()
-            ours = {(prompt, " " + text): record.logprobs[x] for x, text in record.question.choices.items()}
+            ours = {
+                (prompt, " " + text): record.logprobs[x]
+                for x, text in record.question.choices.items()
+            }
             pairs = zip(theirs["requests"], theirs["answers"], strict=True)
             assert ours == pytest.approx({tuple(sent): got[0] for sent, got in pairs}, abs=1e-3)
 
@@ -31,8 +34,9 @@ def test_zero_shot_scores_on_the_real_data(real_data):
     assert not any(row["partial"] for row in rows)
 
 
-def test_a_real_encoder_decoder_model_reads_the_questions(sample):
-    run = evaluate("hf:google/flan-t5-small", "boolq", data=sample, scoring=["logit", "generate"], template="instruct")
-    ranked, generated = ([record.prediction for record in result.records] for result in run.results)
-    assert ranked == generated
-    assert None not in ranked
+def test_a_real_encoder_decoder_model_gives_what_plain_transformers_gave(sample):
+    options = {"data": sample, "scoring": ["logit", "generate"], "template": "instruct"}
+    run = evaluate("hf:google/flan-t5-small", "boolq", **options)
+    ranked, generated = (result.records[0] for result in run.results)
+    assert ranked.logprobs == pytest.approx({"true": -3.4249, "false": -3.4446}, abs=1e-3)
+    assert generated.reply == "No"

@@ -17,8 +17,12 @@ from promptbench_sg.tasks.registry import find_task
 
 def records(gold, predicted, groups=None):
     return [
-        Record(str(n), g, p, "unparsed" if p is None else "ok", group=str(group), cluster=str(group))
-        for n, (g, p, group) in enumerate(zip(gold, predicted, groups or range(len(gold)), strict=True))
+        Record(
+            str(n), g, p, "unparsed" if p is None else "ok", group=str(group), cluster=str(group)
+        )
+        for n, (g, p, group) in enumerate(
+            zip(gold, predicted, groups or range(len(gold)), strict=True)
+        )
     ]
 
 
@@ -27,10 +31,15 @@ def records(gold, predicted, groups=None):
 def test_classification_agrees_with_scikit_learn(name, seed):
     task, random = find_task(name), np.random.default_rng(seed)
     gold = random.choice(task.labels, 80).tolist()
-    given = [g if random.random() < 0.4 else [*task.labels, None][random.integers(len(task.labels) + 1)] for g in gold]
+    given = [
+        g if random.random() < 0.4 else [*task.labels, None][random.integers(len(task.labels) + 1)]
+        for g in gold
+    ]
     filled = [p or next(x for x in task.labels if x != g) for g, p in zip(gold, given, strict=True)]
     positive = {"multirc": "true", "mrpc": "equivalent", "qqp": "duplicate"}.get(name)
-    f1 = sk.f1_score(gold, filled, **({"pos_label": positive} if positive else {"average": "macro"}))
+    f1 = sk.f1_score(
+        gold, filled, **({"pos_label": positive} if positive else {"average": "macro"})
+    )
     groups = [n // 4 for n in range(80)]
     expected = {
         "accuracy": sk.accuracy_score(gold, filled),
@@ -48,7 +57,9 @@ def test_correlations_agree_with_scipy_under_ties_and_resampling():
     gold = random.integers(0, 26, 60) / 5
     given = np.clip((gold + random.normal(0, 1, 60)).round(), 0, 5)
     weights = np.stack([np.ones(60, dtype=int), random.multinomial(60, np.full(60, 1 / 60))])
-    found = scorer(find_task("stsb"), [records(gold.tolist(), given.tolist())]).metrics(np.arange(60), weights)
+    found = scorer(find_task("stsb"), [records(gold.tolist(), given.tolist())]).metrics(
+        np.arange(60), weights
+    )
     for row, counts in enumerate(weights):
         pair = gold.repeat(counts), given.repeat(counts)
         assert found["pearson"][row] == pytest.approx(100 * stats.pearsonr(*pair)[0])
@@ -72,18 +83,26 @@ def test_record_normalises_and_takes_the_best_gold():
 def test_gender_parity_counts_an_unread_pair_as_disagreeing():
     yes, no = "entailment", "not_entailment"
     found = exact_metrics(
-        find_task("axg"), records([yes] * 8, [yes, yes, no, no, yes, no, None, None], [0, 0, 1, 1, 2, 2, 3, 3])
+        find_task("axg"),
+        records([yes] * 8, [yes, yes, no, no, yes, no, None, None], [0, 0, 1, 1, 2, 2, 3, 3]),
     )
     assert found == {"accuracy": 37.5, "gender_parity": 50.0}
 
 
 def test_always_yes_on_the_real_validation_sets(real_data):
-    for name, expected in {"boolq": {"accuracy": 62.17}, "multirc": {"f1a": 59.95, "em": 0.84}}.items():
+    for name, expected in {
+        "boolq": {"accuracy": 62.17},
+        "multirc": {"f1a": 59.95, "em": 0.84},
+    }.items():
         task = find_task(name)
         examples = task.load("val", real_data).examples
-        yes = records([e.gold for e in examples], ["true"] * len(examples), [e.group for e in examples])
+        yes = records(
+            [e.gold for e in examples], ["true"] * len(examples), [e.group for e in examples]
+        )
         assert exact_metrics(task, yes) == pytest.approx(expected, abs=0.005)
-        assert majority_baseline(task, yes) == pytest.approx(np.mean(list(expected.values())), abs=0.005)
+        assert majority_baseline(task, yes) == pytest.approx(
+            np.mean(list(expected.values())), abs=0.005
+        )
 
 
 def test_the_suite_formula_gives_every_official_score(real_data):

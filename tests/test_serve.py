@@ -28,13 +28,15 @@ class Handler(BaseHTTPRequestHandler):
         if "--hang" in sys.argv:
             open("asked", "w").close()
             time.sleep(120)
-        self.reply({{"model": body["model"], "choices": [{{"text": "yes", "finish_reason": "stop"}}]}})
+        choice = {{"text": "yes", "finish_reason": "stop"}}
+        self.reply({{"model": body["model"], "choices": [choice]}})
     def reply(self, value):
         self.send_response(200)
         self.end_headers()
         self.wfile.write(json.dumps(value).encode())
 
-ThreadingHTTPServer(("127.0.0.1", int(sys.argv[sys.argv.index("--port") + 1])), Handler).serve_forever()
+port = int(sys.argv[sys.argv.index("--port") + 1])
+ThreadingHTTPServer(("127.0.0.1", port), Handler).serve_forever()
 """
 COMMAND = "run -m vllm:org/small -t boolq --scoring generate --limit 2 --serve --data"
 
@@ -73,7 +75,9 @@ def test_it_starts_once_with_the_arguments_and_not_at_all_when_cached(pbsg, samp
     assert not alive(pid)
     assert pbsg(COMMAND, sample, "--", "--tensor-parallel-size", "4").status == 0
     assert len(starts()) == 1
-    assert pbsg(COMMAND, sample, "--json", "--", "--quantization=fp8").json["usage"]["requests"] == 2
+    assert (
+        pbsg(COMMAND, sample, "--json", "--", "--quantization=fp8").json["usage"]["requests"] == 2
+    )
 
 
 def test_models_take_turns(pbsg, sample):

@@ -11,22 +11,27 @@ from promptbench_sg.prompting.shots import Pool
 
 TASK = Task("toy", ("accuracy",), labels=("a", "b", "c"))
 EXAMPLES = [
-    Example(str(n), {"text": f"common word{n % 20} more{n}"}, "abbbbbbbbc"[n % 10], group=str(n // 2))
+    Example(
+        str(n), {"text": f"common word{n % 20} more{n}"}, "abbbbbbbbc"[n % 10], group=str(n // 2)
+    )
     for n in range(100)
 ]
 OTHER = Example("x", {"text": "word7 more47"})
 
 
 def ids(count, sampler="random", seed=0, item=OTHER, per_item=False, same=False, named=()):
-    return [shot.id for shot in Pool(TASK, EXAMPLES, same).picker(count, sampler, seed, per_item, named)(item)]
+    return [
+        shot.id
+        for shot in Pool(TASK, EXAMPLES, same).picker(count, sampler, seed, per_item, named)(item)
+    ]
 
 
 def test_the_draws_are_pinned():
     """They are part of every prompt, and so of every cache key."""
-    assert ids(4) == ['92', '82', '77', '37']
-    assert ids(4, "balanced") == ['82', '92', '29', '10']
-    assert ids(2, per_item=True) == ['69', '73']
-    assert [item.example.id for item in sample(TASK, EXAMPLES, 0, 3)] == ['16', '17', '76', '77']
+    assert ids(4) == ["92", "82", "77", "37"]
+    assert ids(4, "balanced") == ["82", "92", "29", "10"]
+    assert ids(2, per_item=True) == ["69", "73"]
+    assert [item.example.id for item in sample(TASK, EXAMPLES, 0, 3)] == ["16", "17", "76", "77"]
 
 
 def test_shots_are_shared_and_nested_unless_asked_otherwise():

@@ -63,7 +63,9 @@ def test_copies_within_a_cluster_add_no_certainty():
 
 def test_the_interval_is_close_to_scipys():
     wilson = stats.binomtest(180, 277).proportion_ci(method="wilson")
-    assert ci95(BOOLQ, scored(np.arange(277) < 180)) == pytest.approx(100 * np.array(wilson), abs=0.5)
+    assert ci95(BOOLQ, scored(np.arange(277) < 180)) == pytest.approx(
+        100 * np.array(wilson), abs=0.5
+    )
     random = np.random.default_rng(0)
     gold = random.uniform(0, 5, 200)
     given = (gold + random.normal(0, 1.5, 200)).clip(0, 5)
@@ -82,25 +84,36 @@ def test_accuracy_gets_mcnemars_exact_test(lost, gained):
     a, b = [1] * lost + [0] * gained + [1, 0] * 20, [0] * lost + [1] * gained + [1, 0] * 20
     found = difference(BOOLQ, scored(a), scored(b))
     assert found.value == pytest.approx(100 * (gained - lost) / len(a))
-    assert found.p_value == pytest.approx(stats.binomtest(lost, lost + gained).pvalue if gained else 1)
+    assert found.p_value == pytest.approx(
+        stats.binomtest(lost, lost + gained).pvalue if gained else 1
+    )
 
 
 def test_other_metrics_get_scipys_permutation_test():
-    gold, a, b = np.array([[0, 0, 0, 1, 1, 1, 2, 2], [1, 0, 2, 0, 1, 0, 1, 2], [0, 0, 0, 1, 0, 1, 2, 1]])
+    gold, a, b = np.array(
+        [[0, 0, 0, 1, 1, 1, 2, 2], [1, 0, 2, 0, 1, 0, 1, 2], [0, 0, 0, 1, 0, 1, 2, 1]]
+    )
 
     def gap(x, y):
-        return sum(sign * (f1_score(gold, p, average="macro") + np.mean(gold == p)) for sign, p in ((-50, x), (50, y)))
+        return sum(
+            sign * (f1_score(gold, p, average="macro") + np.mean(gold == p))
+            for sign, p in ((-50, x), (50, y))
+        )
 
     theirs = stats.permutation_test((a, b), gap, permutation_type="samples")
     cb = find_task("cb")
-    found = difference(cb, *(records(*(np.take(cb.labels, v).tolist() for v in (gold, p))) for p in (a, b)))
+    found = difference(
+        cb, *(records(*(np.take(cb.labels, v).tolist() for v in (gold, p))) for p in (a, b))
+    )
     assert found.value == pytest.approx(theirs.statistic)
     assert found.p_value == pytest.approx(theirs.pvalue, abs=0.012)
 
 
 def test_the_detectable_difference_is_the_textbooks():
     a, b = [1] * 50 + [0] * 50 + [1] * 400, [0] * 50 + [1] * 450
-    assert difference(BOOLQ, scored(a), scored(b)).detectable == pytest.approx(280 * (0.2 / 500) ** 0.5, rel=0.05)
+    assert difference(BOOLQ, scored(a), scored(b)).detectable == pytest.approx(
+        280 * (0.2 / 500) ** 0.5, rel=0.05
+    )
 
 
 def test_holm():

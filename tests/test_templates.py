@@ -44,8 +44,13 @@ def test_every_task_has_its_library():
         ("wsc", 0, "flying too low", "yes", "yes"),
     ],
 )
-def test_a_known_item_shows_the_right_word_as_a_shot(pbsg, sample, task, shot, cue, classic, instruct):
-    shown = pbsg(f"prompt -t {task} --template classic,instruct --form chat --json --shot-ids {shot} --data", sample)
+def test_a_known_item_shows_the_right_word_as_a_shot(
+    pbsg, sample, task, shot, cue, classic, instruct
+):
+    shown = pbsg(
+        f"prompt -t {task} --template classic,instruct --form chat --json --shot-ids {shot} --data",
+        sample,
+    )
     for prompt, word in zip(shown.json, (classic, instruct), strict=True):
         question, answer = prompt["messages"][-3:-1]
         assert (cue in question["content"], answer["content"]) == (True, word)
@@ -53,7 +58,14 @@ def test_a_known_item_shows_the_right_word_as_a_shot(pbsg, sample, task, shot, c
 
 YES = {"yes", "true", "right", "identical", "entailment", "positive"}
 TRUE_LABELS = {"true", "entailment", "acceptable", "positive", "equivalent", "duplicate"}
-FIRST_OPTION = {"Yes", "It is true", "The text supports it", "The text establishes the claim", "One sense in both", "x"}
+FIRST_OPTION = {
+    "Yes",
+    "It is true",
+    "The text supports it",
+    "The text establishes the claim",
+    "One sense in both",
+    "x",
+}
 
 
 @pytest.mark.parametrize("name", [n for n in BENCHMARKS if n not in ("copa", "record", "stsb")])
@@ -63,7 +75,9 @@ def test_no_template_inverts_its_labels(name):
     for template in Library().names(task):
         question = Template(Library().find(task, template), task).render(item).question
         for label, text in question.choices.items():
-            affirms = question.aliases[label] in FIRST_OPTION if question.aliases else text.lower() in YES
+            affirms = (
+                question.aliases[label] in FIRST_OPTION if question.aliases else text.lower() in YES
+            )
             assert affirms == (label in TRUE_LABELS), (template, label)
 
 
@@ -73,7 +87,11 @@ def test_the_bytes_of_both_forms(pbsg, sample):
         '{% set separator = "=" %}\n{% set shot_separator = "|" %}\n'
         "  {% if true %}\n {{ question[:7] }} \n  {% endif %}\n?\n"
     )
-    text, chat = pbsg("prompt -t boolq --template t.jinja --shots 2 --sampler first --form text,chat --json --data", sample).json
+    text, chat = pbsg(
+        "prompt -t boolq --template t.jinja --shots 2 --sampler first --form text,chat --json",
+        "--data",
+        sample,
+    ).json
     assert text["prompt"] == "Be brief.| does th \n?=N| does so \n?=Y | is harr \n?"
     assert text["choices"] == {"true": "=Y ", "false": "=N"}
     assert [tuple(message.values()) for message in chat["messages"]] == [
@@ -90,7 +108,10 @@ def test_fields_stay_text_and_labels_name_themselves():
     question = render("{{ passage }} {{ item.items }}").question
     assert question.text == "P: {{ x }}\nText: q many"
     assert question.choices == {"true": "true", "false": "false"}
-    assert render("{% set choices = {true: 1, 'FALSE': 0} %}?").question.choices == {"true": "1", "false": "0"}
+    assert render("{% set choices = {true: 1, 'FALSE': 0} %}?").question.choices == {
+        "true": "1",
+        "false": "0",
+    }
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
@@ -134,8 +155,10 @@ def test_mistakes_are_explained(text, message):
         "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}x",
         "{{ 'a' * 10**10 }}",
         "{{ 9 ** (9 ** 9) }}",
-        "{% set n = namespace(s='ab') %}{% for _ in range(60) %}{% set n.s = n.s ~ n.s %}{% endfor %}x",
-        "{% set n = namespace(s=[1]) %}{% for _ in range(60) %}{% set n.s = [n.s, n.s] %}{% endfor %}{{ n.s }}",
+        "{% set n = namespace(s='ab') %}"
+        "{% for _ in range(60) %}{% set n.s = n.s ~ n.s %}{% endfor %}x",
+        "{% set n = namespace(s=[1]) %}"
+        "{% for _ in range(60) %}{% set n.s = [n.s, n.s] %}{% endfor %}{{ n.s }}",
         "{% macro f(n) %}{{ f(n) }}{% endmacro %}{{ f(1) }}",
         "{% macro f(n) %}{% if n %}{{ f(n-1) }}{{ f(n-1) }}{% endif %}{% endmacro %}{{ f(60) }}",
         "{% set s = 'a' * 9000000 %}{% for _ in range(9999) %}{{ s }}{% endfor %}",
@@ -157,21 +180,33 @@ def test_runaway_templates_are_stopped(text):
 
 
 def test_a_child_wins_over_the_template_it_extends():
-    child = render('{% extends "boolq/instruct.jinja" %}{% set choices = {"true": "ja", "false": "nein"} %}')
+    child = render(
+        '{% extends "boolq/instruct.jinja" %}{% set choices = {"true": "ja", "false": "nein"} %}'
+    )
     parent = render('{% extends "instruct" %}')
     assert child.question.choices == {"true": "ja", "false": "nein"}
     assert (child.instruction, child.question.text) == (parent.instruction, parent.question.text)
-    Path("base.jinja").write_text('{% set word = "old" %}{% set instruction = word %}{% block b %}1{% endblock %}{{ word }}')
-    own = render('{% extends "base.jinja" %}{% set word = "new" %}{% block b %}{{ super() }}2{% endblock %}')
+    Path("base.jinja").write_text(
+        '{% set word = "old" %}{% set instruction = word %}{% block b %}1{% endblock %}{{ word }}'
+    )
+    own = render(
+        '{% extends "base.jinja" %}{% set word = "new" %}{% block b %}{{ super() }}2{% endblock %}'
+    )
     assert (own.instruction, own.question.text) == ("new", "12new")
 
 
 def test_an_own_folder_adds_to_and_overrides_the_library(pbsg, sample):
     Path("own/boolq").mkdir(parents=True)
-    Path("own/boolq/classic.jinja").write_text('{% extends "classic" %}{% set instruction = "Mine." %}')
+    Path("own/boolq/classic.jinja").write_text(
+        '{% extends "classic" %}{% set instruction = "Mine." %}'
+    )
     Path("own/boolq/typo.jinja").write_text("{{ pasage }}")
     Path("own/boolq/same.jinja").write_text("Well?")
-    assert pbsg("prompt -t boolq --template-dir own --json --data", sample).json[0]["prompt"].startswith("Mine.\n\nHarrow")
+    assert (
+        pbsg("prompt -t boolq --template-dir own --json --data", sample)
+        .json[0]["prompt"]
+        .startswith("Mine.\n\nHarrow")
+    )
     checked = pbsg("templates check -t boolq --template-dir own --json --data", sample)
     assert checked.status == 2
     assert {row["template"] for row in checked.json if row["problems"]} == {"typo", "same"}
@@ -179,14 +214,18 @@ def test_an_own_folder_adds_to_and_overrides_the_library(pbsg, sample):
 
 
 def test_the_library_checks_out_on_the_real_data(pbsg, real_data):
-    checked = pbsg("templates check -t superglue,glue,axb,axg,ax --limit 700 --json --data", real_data)
+    checked = pbsg(
+        "templates check -t superglue,glue,axb,axg,ax --limit 700 --json --data", real_data
+    )
     assert (checked.status, checked.err) == (0, "")
     assert all(row["items"] and row["characters"][0] > 0 for row in checked.json)
 
 
 def test_format_variants_are_distinct_and_leave_the_item_alone():
     text = "Passage: {{ passage }}\nQuestion: {{ question }}?\nAnswer:"
-    bodies = [render(text, variant=Variant("format", n + 1)).question.text for n in range(MAX_FORMATS)]
+    bodies = [
+        render(text, variant=Variant("format", n + 1)).question.text for n in range(MAX_FORMATS)
+    ]
     assert len({*bodies, render(text).question.text}) == MAX_FORMATS + 1
     assert all(ITEM.fields["passage"] in body and "answer" in body.lower() for body in bodies)
 
@@ -199,4 +238,6 @@ def test_letters_follow_their_options_when_the_order_varies():
     assert questions[0].choices["option 27"] == "AB"
     assert len({question.text for question in questions}) == 3
     for question in questions:
-        assert {f"{letter}. {label}" for label, letter in question.choices.items()} == set(question.text.split("\n"))
+        assert {f"{letter}. {label}" for label, letter in question.choices.items()} == set(
+            question.text.split("\n")
+        )

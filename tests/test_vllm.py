@@ -6,10 +6,11 @@ import threading
 import urllib.request
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 
-from promptbench_sg import InputError, evaluate
+from promptbench_sg import InputError, evaluate, run_experiment
 from promptbench_sg.backends.vllm import scoring
 from promptbench_sg.backends.vllm.server import Server
 
@@ -89,7 +90,9 @@ def test_the_suite_agrees_with_hf_and_replays_without_the_server(url, sample, cl
 
 
 @pytest.mark.parametrize("cost_of_a_node", [0, 10**6], ids=["tree", "echo"])
-def test_both_ways_of_scoring_long_choices_are_exact_in_chat_form(url, sample, monkeypatch, cost_of_a_node):
+def test_both_ways_of_scoring_long_choices_are_exact_in_chat_form(
+    url, sample, monkeypatch, cost_of_a_node
+):
     monkeypatch.setattr(scoring, "_COST_OF_A_NODE", cost_of_a_node)
     monkeypatch.setattr(scoring, "_MAX_IDS", 2)
     options = {"data": sample, "form": "chat", "template": "instruct", "limit": 1}
@@ -131,8 +134,25 @@ def test_too_many_shots_are_dropped_whole(url, real_data):
     ],
 )
 def test_a_server_that_ignores_a_field_is_found_out(url, sample, field, task, options):
-    with relay(url, without=field) as (address, _), pytest.raises(InputError, match=f"ignores `?{field}"):
-        evaluate(f"vllm:{MODEL},max_tokens=12", task, data=sample, limit=1, base_url=address, template="cloze", **options)
+    with (
+        relay(url, without=field) as (address, _),
+        pytest.raises(InputError, match=f"ignores `?{field}"),
+    ):
+        evaluate(
+            f"vllm:{MODEL},max_tokens=12",
+            task,
+            data=sample,
+            limit=1,
+            base_url=address,
+            template="cloze",
+            **options,
+        )
+
+
+def test_the_example_runs(url, sample):
+    example = Path(__file__).parent.parent / "examples/vllm/experiment.toml"
+    options = {"models": f"vllm:{MODEL},base_url={url}", "data": sample, "shots": 0, "limit": 1}
+    assert run_experiment(example, **options).summary["suites"][0]["score"] is not None
 
 
 def test_an_unknown_model_is_named(url, sample):
@@ -153,8 +173,13 @@ def test_both_hosted_backends_work_with_a_compatible_server(url, sample, monkeyp
     forced = evaluate(f"openai:{MODEL},max_tokens=40", "cb", constrain=True, **options)
     assert all(json.loads(item["reply"])["answer"] == item["prediction"] for item in forced.items())
 
-    ranked = evaluate(f"openai:{MODEL},max_tokens=1", "boolq", scoring="logit", template="instruct", **options)
-    assert all(item["status"] == "ok" and item["logprobs"][item["prediction"]] < 0 for item in ranked.items())
+    ranked = evaluate(
+        f"openai:{MODEL},max_tokens=1", "boolq", scoring="logit", template="instruct", **options
+    )
+    assert all(
+        item["status"] == "ok" and item["logprobs"][item["prediction"]] < 0
+        for item in ranked.items()
+    )
 
 
 def test_a_model_with_no_limit_set_fits_a_small_context(url, sample, monkeypatch):

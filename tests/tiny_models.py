@@ -43,7 +43,9 @@ def tokenizer(adds="<s> $A"):
         show_progress=False,
     )
     core.train([str(path) for path in sorted(SAMPLE.glob("*/*.jsonl"))], trainer)
-    core.post_processor = processors.TemplateProcessing(adds, special_tokens=[("<s>", 1), ("</s>", 2)])
+    core.post_processor = processors.TemplateProcessing(
+        adds, special_tokens=[("<s>", 1), ("</s>", 2)]
+    )
     return transformers.PreTrainedTokenizerFast(
         tokenizer_object=core, bos_token="<s>", eos_token="</s>", chat_template=CHAT_TEMPLATE
     )

@@ -22,6 +22,7 @@ def spreads(rows: Sequence[Row]) -> list[dict[str, Any]]:
                 found.append(
                     {
                         **dict(zip(SETTINGS, setting, strict=True)),
+                        "partial": _partial(rows, setting[SETTINGS.index("task")]),
                         "across": across,
                         "levels": levels,
                         "mean": float(np.mean(scores)),
@@ -54,11 +55,16 @@ def rankings(rows: Sequence[Row]) -> list[dict[str, Any]]:
         found.append(
             {
                 **dict(zip(shared, key, strict=True)),
+                "partial": _partial(rows, key[0]),
                 "holds": not any(min(gap) < 0 < max(gap) for gap in gaps),
                 "orders": {t: sorted(models, key=lambda m: -models[m][t]) for t in templates},
             }
         )
     return found
+
+
+def _partial(rows: Sequence[Row], task: str) -> bool:
+    return any(row["partial"] for row in rows if row["task"] == task)
 
 
 def _levels(rows: Sequence[Row], across: str) -> dict[tuple[Any, ...], dict[str, float]]:

@@ -11,7 +11,7 @@ from promptbench_sg.runs.run import Run, as_run
 def compare(
     a: Run | PathLike, b: Run | PathLike | None = None, *, baseline: str | None = None
 ) -> dict[str, Any]:
-    """Paired differences between two runs, or between the cells of one, as `compare --json` has them.
+    """Paired differences between two runs, or the cells of one, as `compare --json` has them.
 
     `baseline` is a cell's id or name: every other cell is then set against that one.
     """

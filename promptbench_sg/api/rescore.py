@@ -33,7 +33,7 @@ def rescore(
     if parser and regex:
         raise InputError("Give either a parser or a regular expression.")
     how = {
-        "parser": parser and getattr(parser, "__qualname__", "custom"),
+        "parser": getattr(parser, "__qualname__", "custom") if parser else None,
         "regex": regex,
         "normalize": normalize and read_options({"normalize": normalize})["normalize"][0],
     }

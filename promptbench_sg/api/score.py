@@ -45,7 +45,8 @@ def score_predictions(path: Path, name: str | None, options: Mapping[str, Any]) 
             data[task], hashes[task] = material.data_record(), digest(content.hex())
     record = {"predictions": hashes, "data": data, "versions": {"promptbench-sg": __version__}}
     notes = [
-        f"{result.task.name}: scored on {len(result.records):,} of {size:,} items, as no more are predicted whole."
+        f"{result.task.name}: scored on {len(result.records):,} of {size:,} items, "
+        "as no more are predicted whole."
         for result in results
         if len(result.records) < (size := data[result.task.name][result.split]["n"])
     ]
@@ -58,8 +59,9 @@ def _join(material: Material, predictions: Mapping[str, Label], where: str) -> l
     items = material.items
     if strangers := predictions.keys() - {item.example.id for item in items}:
         raise InputError(
-            f"{where}: the id {min(strangers, key=int)} and {len(strangers) - 1:,} more are not in the "
-            f"{material.split_name} split of {material.task.name}. Are these for another split?"
+            f"{where}: the id {min(strangers, key=int)} and {len(strangers) - 1:,} more are "
+            f"not in the {material.split_name} split of {material.task.name}. "
+            "Are these for another split?"
         )
     # A test file that is shorter than the validation file fits its ids, and would score as noise.
     if len(items) > len(predictions) == FILES[material.task.name].benchmark.sizes["test"]:
@@ -109,7 +111,7 @@ def _unzip(path: Path) -> list[tuple[str, str, bytes]]:
             members = [member for member, name in names.items() if name.lower() in _TASK_OF_FILE]
             if len(members) > len(FILES) or any(m.file_size > MAX_FILE_BYTES for m in members):
                 raise InputError(
-                    f"{path} is past the limit of one {MAX_FILE_BYTES // MEGABYTE} MB file per task."
+                    f"{path} may hold one file per task, of up to {MAX_FILE_BYTES // MEGABYTE} MB."
                 )
             return [
                 (names[m], f"{path}: {m.filename}", archive.open(m).read(MAX_FILE_BYTES))

@@ -128,9 +128,8 @@ class Session:
         for material in self.materials:
             name, data = material.task.name, material.data_record()
             if data.get("shots", {}).get("partial"):
-                notes.append(
-                    f"{name}: the shots come from a partial training file ({data['shots']['n']:,} items)."
-                )
+                size = f"{data['shots']['n']:,} items"
+                notes.append(f"{name}: the shots come from a partial training file ({size}).")
             then = self.settings.record.get("data", {}).get(name, {})
             if any(
                 then[split]["sha256"] != data[split]["sha256"]

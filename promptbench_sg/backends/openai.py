@@ -141,6 +141,8 @@ class OpenAIBackend(HostedBackend):
         return True
 
     def read(self, answer: Any, request: Request | None) -> Response:
+        if answer.get("error"):
+            raise classify(200, answer)
         choice = answer["choices"][0]
         if choice.get("error") or choice.get("finish_reason") == "error":
             raise classify(200, choice)

@@ -39,10 +39,10 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         own, passed_on = own[: own.index("--")], own[own.index("--") + 1 :]
     args, extra = build().parse_known_args(own)
     if extra:
-        flags = [flag for action in args.parser._actions for flag in action.option_strings]
+        flags = [flag for action in args.command_parser._actions for flag in action.option_strings]
         if flag := next((word.partition("=")[0] for word in extra if word.startswith("-")), None):
             raise unknown("option", flag, flags)
-        args.parser.error(f"unexpected argument {extra[0]!r}; lists take commas, without spaces")
+        args.command_parser.error(f"unexpected argument {extra[0]!r}; lists take commas, no spaces")
     if passed_on:
         args.serve_args = passed_on
     return args
@@ -66,7 +66,7 @@ def build() -> argparse.ArgumentParser:
 def _command(commands: Any, name: str, handler: str, summary: str, *options: str) -> Any:
     """`options` are those that it shares with `run`, or `json`."""
     parser = commands.add_parser(name, help=summary, description=summary)
-    parser.set_defaults(handler=handler, parser=parser)
+    parser.set_defaults(handler=handler, command_parser=parser)
     for option in options:
         _option(parser, option)
     return parser

@@ -98,7 +98,7 @@ def parse_model(value: str | Mapping[str, Any]) -> ModelSpec:
     for pair in pairs:
         key, _, setting = pair.partition("=")
         table[key.strip()] = setting.strip()
-    params = table.pop("params", {})
+    params: Any = table.pop("params", {})
     if not isinstance(params, Mapping):
         raise InputError(f"{head}: params must be a table. On the command line: param.NAME=VALUE.")
     params = dict(params)
@@ -120,7 +120,7 @@ def parse_model(value: str | Mapping[str, Any]) -> ModelSpec:
 def with_distinct_titles(models: list[ModelSpec]) -> list[ModelSpec]:
     """One model under two settings is told apart by them."""
     titles = [model.title for model in models]
-    named = []
+    named: list[ModelSpec] = []
     for model in models:
         if titles.count(model.title) > 1 and not model.label:
             shown = model.deciding_settings()

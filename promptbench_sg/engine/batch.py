@@ -219,7 +219,7 @@ class Desk:
         with self._backend.faults():
             if isinstance(answer, Fault):
                 raise answer
-            return self._backend.read(answer, job and job.request)
+            return self._backend.read(answer, job.request if job else None)
 
     def _row_failed(self, job: Job, fault: Fault, sent: Mapping[str, Any]) -> None:
         request = self._request(job)

@@ -28,7 +28,7 @@ Recorded = Mapping[str, Mapping[str, Any]]
 class Item:
     example: Example
     rank: int
-    """How many items come before its group in the sampling order. `--limit N` keeps ranks below N."""
+    """The items before its group in the sampling order. `--limit N` keeps ranks below N."""
     content: str
 
 

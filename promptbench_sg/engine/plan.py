@@ -1,7 +1,7 @@
 """From an experiment to every request that it needs. Nothing here costs anything."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 from promptbench_sg.backends.base import Backend
@@ -157,13 +157,14 @@ def _fill(unit: Unit, prompter: Prompter, experiment: Experiment, position: int)
         question = rendered.question
         prefix = prompter.prefix(rendered, pick(item.example) if pick else (), cell.form)
         choices = tuple(question.choices.values()) if sends_choices else ()
-        rest = cell.scoring, choices, None if logit else rendered.max_tokens, cell.repeat
+        room = None if logit else rendered.max_tokens
+        request = Request(prefix, question.text, cell.scoring, choices, room, cell.repeat)
         origin = material.task.name, (item.rank, position, number)
-        job = model.job(Request(prefix, question.text, *rest), *origin)
+        job = model.job(request, *origin)
         prior = None
         if cell.calibration in ("contextual", "pmi"):
-            blank = prompter.prior(item.example, prefix, cell.calibration)
-            prior = model.job(Request(*blank, *rest), *origin)
+            start, blank = prompter.prior(item.example, prefix, cell.calibration)
+            prior = model.job(replace(request, prefix=start, question=blank), *origin)
         unit.asks.append(Ask(prefix, question, job, prior))
     if logit and (rendered.max_tokens or 0) >= _ROOM_FOR_REASONING:
         model.backend.notes.append(

@@ -50,10 +50,8 @@ def _matches(result: Result, record: Record, only: str) -> bool:
 
 def _lines(result: Result, record: Record, whole_prompt: bool) -> Iterator[tuple[str, str]]:
     cell = result.cell
-    yield (
-        f"{result.task.name} item {record.id}: {cell.model}, {cell.template}, {cell.shots}-shot [{cell.id}]",
-        "bold",
-    )
+    setting = f"{cell.model}, {cell.template}, {cell.shots}-shot [{cell.id}]"
+    yield f"{result.task.name} item {record.id}: {setting}", "bold"
     if record.question and record.prefix and whole_prompt:
         request = Request(record.prefix, record.question.text, "generate")
         sent = request if record.shots_used is None else request.with_shots(record.shots_used)

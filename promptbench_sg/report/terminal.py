@@ -133,7 +133,7 @@ def _setting(row: Row, among: Sequence[Row]) -> str:
     keys = ("model", "shots", "sampler", "form", "scoring", "calibration", "normalization")
     differing = [key for key in keys if len({other.get(key) for other in among}) > 1]
     words = (f"{row[k]}-shot" if k == "shots" else row[k] or f"no {k}" for k in differing)
-    return ", ".join([row["task"], *words])
+    return ", ".join([row["task"] + " (partial)" * row["partial"], *words])
 
 
 def _print_spread(summary: Row) -> None:
@@ -151,7 +151,7 @@ def _print_spread(summary: Row) -> None:
                 ]
                 for row in rows
             ],
-            "Spread" + " (partial data)" * any(row["partial"] for row in summary["results"]),
+            "Spread",
         )
     for ranking in summary["rankings"]:
         orders = "; ".join(
@@ -174,8 +174,9 @@ def _print_best(summary: Row) -> None:
             groups[row["model"], row["task"]].add(tuple(row[key] for key in _CHOICES))
     if any(len(settings) > 1 for settings in groups.values()):
         print(
-            "Reporting the best of these cells would be optimistic: it would be chosen on the items "
-            "it is scored on.\npbsg compare tests the differences, and pbsg tune chooses fairly.\n"
+            "Reporting the best of these cells would be optimistic: it would be chosen on the "
+            "items it is scored on.\n"
+            "pbsg compare tests the differences, and pbsg tune chooses fairly.\n"
         )
 
 
@@ -215,7 +216,8 @@ def _print_usage(usage: Row) -> None:
             line += f"; {row['input_tokens']:,} tokens in, {row['output_tokens']:,} out"
             line += f" ({detail})" * bool(detail)
         if row["cost_usd"] != 0 or row["saved_usd"] != 0:
-            line += f". Spent: {dollars(row['cost_usd'])}. Saved by the cache: {dollars(row['saved_usd'])}"
+            line += f". Spent: {dollars(row['cost_usd'])}"
+            line += f". Saved by the cache: {dollars(row['saved_usd'])}"
         if row["possibly_billed_usd"]:
             line += f". Lost attempts may add up to {dollars(row['possibly_billed_usd'])}"
         print(printable(line) + ".")

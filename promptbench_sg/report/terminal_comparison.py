@@ -33,9 +33,7 @@ def print_comparisons(found: Mapping[str, Any]) -> None:
             "\n".join(notes),
         )
     if len(everything) > 1:
-        print(
-            f"p-values are Holm-corrected over these {len(everything)} comparisons; intervals are not."
-        )
+        print(f"p-values are Holm-corrected over {len(everything)} comparisons; intervals are not.")
 
 
 def _p(value: float | None) -> str:

@@ -21,7 +21,7 @@ _COSTS = {
 
 def print_estimate(summary: Mapping[str, Any]) -> None:
     rows = summary["estimates"]
-    total = {
+    total: dict[str, Any] = {
         name: None if any(row[name] is None for row in rows) else sum(row[name] for row in rows)
         for name in (*_COUNTS, *_COSTS)
     }

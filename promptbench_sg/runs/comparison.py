@@ -8,7 +8,7 @@ from typing import Any
 
 from promptbench_sg.analysis.intervals import interval
 from promptbench_sg.analysis.metrics import exact_metrics
-from promptbench_sg.analysis.paired import Difference, difference, holm
+from promptbench_sg.analysis.paired import PERMUTATIONS, Difference, difference, holm
 from promptbench_sg.core.errors import InputError, unknown
 from promptbench_sg.core.experiment import Cell
 from promptbench_sg.core.record import Record
@@ -18,7 +18,13 @@ from promptbench_sg.runs.run import Run, by_cell, whole_suites
 
 LEVEL = 0.05
 _ALL_PAIRS_UP_TO = 6
-_AXIS_WORDS = {"model": "{}", "template": "{}", "shots": "{}-shot", "variant": "{}"}
+_AXIS_WORDS = {
+    "shots": "{}-shot",
+    "seed": "seed {}",
+    "repeat": "repeat {}",
+    "calibration": "{} calibration",
+    "normalization": "{} normalization",
+}
 
 
 @dataclass(frozen=True)
@@ -43,8 +49,7 @@ def cell_names(cells: Sequence[Cell]) -> list[str]:
     def word(key: str, value: Any) -> str:
         if value is None:
             return "original" if key == "variant" else f"no {key}"
-        usual = f"{key} {{}}" if key in ("seed", "repeat", "calibration", "normalization") else "{}"
-        return _AXIS_WORDS.get(key, usual).format(value)
+        return _AXIS_WORDS.get(key, "{}").format(value)
 
     return [", ".join(word(key, each[key]) for key in shown) for each in axes]
 
@@ -72,6 +77,11 @@ def compare_runs(runs: Sequence[Run], baseline: str | None = None) -> dict[str, 
     warnings: list[str] = []
     for a, b in _pairs(sides_of(runs), baseline):
         comparisons += _compare(a, b, warnings)
+    if len(comparisons) > LEVEL * PERMUTATIONS:
+        warnings.append(
+            f"Over {len(comparisons):,} comparisons, the permutation test cannot show any "
+            "difference. Compare fewer cells, or name one with --baseline."
+        )
     adjusted = holm([row["p_uncorrected"] for row in comparisons])
     for row, p_value in zip(comparisons, adjusted, strict=True):
         row["p_value"] = p_value
@@ -90,9 +100,20 @@ def _pairs(sides: list[list[Side]], baseline: str | None) -> list[tuple[Side, Si
             )
         return [(chosen[0], side) for side in every if side is not chosen[0]]
     if len(sides) == 1:
-        pairs = list(combinations(every, 2))
-        return pairs if len(every) <= _ALL_PAIRS_UP_TO else _nearest(pairs)
+        if len(every) <= _ALL_PAIRS_UP_TO:
+            return list(combinations(every, 2))
+        return _nearest(list(combinations(_without_twins(every), 2)))
     return [pair for other in sides[1:] for pair in _nearest(list(product(sides[0], other)))]
+
+
+def _without_twins(sides: Sequence[Side]) -> list[Side]:
+    """Without shots, seed and sampler change nothing. Testing each again would only cost power."""
+    kept: dict[Cell, Side] = {}
+    for side in sides:
+        kept.setdefault(
+            side.cell if side.cell.shots else replace(side.cell, seed=0, sampler=""), side
+        )
+    return list(kept.values())
 
 
 def _nearest(pairs: list[tuple[Side, Side]]) -> list[tuple[Side, Side]]:
@@ -103,6 +124,8 @@ def _nearest(pairs: list[tuple[Side, Side]]) -> list[tuple[Side, Side]]:
         differing = {key for key in first if first[key] != second[key]}
         if "model" in differing and "scoring" in differing:
             differing -= {"scoring", "form", "template"}
+        if not (a.cell.shots and b.cell.shots):
+            differing -= {"seed", "sampler"}
         # Seeds and repeats are noise to average over, not settings to choose between.
         return len(differing) + len(differing & {"seed", "repeat"})
 

@@ -41,7 +41,11 @@ def _multirc(benchmark: Benchmark, row: Row, position: int) -> Iterator[Example]
                 "question": question["question"],
                 "answer": answer["text"],
                 "label": answer.get("label"),
-                "idx": dict(paragraph=row["idx"], question=question["idx"], answer=answer["idx"]),
+                "idx": {
+                    "paragraph": row["idx"],
+                    "question": question["idx"],
+                    "answer": answer["idx"],
+                },
             }
             for question in row["passage"]["questions"]
             for answer in question["answers"]

@@ -2,10 +2,10 @@ import subprocess
 import sys
 
 import pytest
+from scripted import Provider
 
 from hosted.helpers import by_item
 from promptbench_sg.engine import batch, retry
-from scripted import Provider
 
 
 @pytest.fixture

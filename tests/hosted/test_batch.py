@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from scripted import Mishap
 
 from hosted.helpers import (
     CLAUDE,
@@ -22,7 +23,6 @@ from hosted.helpers import (
 )
 from promptbench_sg.backends.anthropic import AnthropicBackend
 from promptbench_sg.backends.openai import OpenAIBackend
-from scripted import Mishap
 
 LOST_REPLY = Mishap(instead="drop", billed=True)
 

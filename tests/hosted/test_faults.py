@@ -8,6 +8,7 @@ from email.utils import formatdate
 from pathlib import Path
 
 import pytest
+from scripted import Mishap
 
 from hosted.helpers import (
     CLAUDE,
@@ -26,7 +27,6 @@ from hosted.helpers import (
     write_items,
 )
 from promptbench_sg.backends.faults import classify
-from scripted import Mishap
 
 PASSING = [
     *(Mishap(status) for status in (408, 409, 429, 500, 502, 503, 529)),

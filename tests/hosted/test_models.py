@@ -3,6 +3,7 @@
 import math
 
 import pytest
+from scripted import Mishap, Reply, anthropic_api, openai_api
 
 from hosted.helpers import (
     CLAUDE,
@@ -18,7 +19,6 @@ from hosted.helpers import (
 )
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.scoring.top_tokens import label_logprobs
-from scripted import Mishap, Reply, anthropic_api, openai_api
 
 
 @in_both_modes

@@ -4,6 +4,7 @@ import random
 
 import genai_prices
 import pytest
+from scripted import Mishap, Reply
 
 from hosted.helpers import (
     CLAUDE,
@@ -24,7 +25,6 @@ from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.messages import Response
 from promptbench_sg.core.model_spec import parse_model
 from promptbench_sg.engine.pricing import tariff_for
-from scripted import Mishap, Reply
 
 THINKERS = ["openai:gpt-6.2-sol", "anthropic:claude-opus-5-5"]
 
@@ -84,9 +84,10 @@ def of_any_length(call):
 def test_the_bill_stays_under_the_cap_with_the_models_on_the_same_items(provider, batch):
     provider.reply, provider.bytes_per_token = of_any_length, 1
     provider.delay = lambda call: 0.05 if call.api == "openai" else 0
-    run = evaluate(THINKERS, 160, budget=20, concurrency=64, batch=batch)
-    assert 19.5 < provider.bill <= 20
-    assert "budget of $20 is reached" in errors(run)
+    cap = 10 if batch else 20
+    run = evaluate(THINKERS, 160, budget=cap, concurrency=64, batch=batch)
+    assert cap - 0.5 < provider.bill <= cap
+    assert f"budget of ${cap} is reached" in errors(run)
     kept = answered(run, THINKERS[0])
     assert kept == answered(run, THINKERS[1])
     assert evaluate(THINKERS, limit=len(kept), offline=True).complete

@@ -6,6 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
+from scripted import Mishap
 
 from hosted.helpers import (
     GPT,
@@ -22,7 +23,6 @@ from hosted.helpers import (
     write_items,
 )
 from promptbench_sg import load_run
-from scripted import Mishap
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 

@@ -13,7 +13,7 @@ def speed_up(model: Any) -> None:
         kind = type(module).__name__
         if kind == "NewGELUActivation":  # the same formula, in one pass instead of eight
             module.forward = partial(torch.nn.functional.gelu, approximate="tanh")
-        elif onednn and type(module) is torch.nn.Linear:
+        elif onednn and kind == "Linear" and type(module).__module__.startswith("torch.nn"):
             module.forward = partial(_linear, weight=module.weight, bias=module.bias)
         elif onednn and kind == "Conv1D":  # GPT-2's linear layer, stored transposed
             module.weight.data = module.weight.data.t().contiguous().t()

@@ -88,10 +88,8 @@ class VllmBackend(HttpBackend):
         if not connect:
             return None
         with suppress(OSError, ValueError, LookupError, TypeError):
-            card = next(
-                (c for c in self._ask("/v1/models")["data"] if c["id"] == self.spec.name), {}
-            )
-            if card:
+            cards = {card["id"]: card for card in self._ask("/v1/models")["data"]}
+            if card := cards.get(self.spec.name):
                 weights = _weights(card.get("root") or self.spec.name, [])
                 return ModelFacts(weights, self._has_chat_template())
         return (
