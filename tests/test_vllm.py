@@ -182,8 +182,9 @@ def test_both_hosted_backends_work_with_a_compatible_server(url, sample, monkeyp
     )
 
 
-def test_a_model_with_no_limit_set_fits_a_small_context(url, sample, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "unused")
-    run = evaluate(f"openai:{MODEL}", "boolq", data=sample, limit=1, shots=2, base_url=url)
+@pytest.mark.parametrize("provider", ["openai", "anthropic"])
+def test_a_model_with_no_limit_set_fits_a_small_context(url, sample, monkeypatch, provider):
+    monkeypatch.setenv(f"{provider.upper()}_API_KEY", "unused")
+    run = evaluate(f"{provider}:{MODEL}", "boolq", data=sample, limit=1, shots=2, base_url=url)
     assert run.complete, run.summary["errors"]
     assert run.items()[0]["shots_used"] == 2

@@ -18,6 +18,9 @@ _FEWEST_TOKENS = 16
 _THINKING_TOKENS = {"high": 16_384, "xhigh": 32_768, "max": 32_768}
 _USUAL_THINKING_TOKENS = 8192
 _ABOUT_THE_REPLY = re.compile(r"max_(completion_)?tokens|output tokens|(in|for) the completion")
+_LIMIT_TOO_HIGH = re.compile(
+    r"max_(completion_)?tokens.{0,30}(greater than|less than|too large| > )"
+)
 
 
 @dataclass(frozen=True)
@@ -108,7 +111,8 @@ class HostedBackend(HttpBackend):
     def _room_was_too_generous(self, fault: Fault, room: int) -> bool:
         """A small model's whole context may be less than the room that we guessed for its reply."""
         guessed = not (self.known or self.spec.max_tokens) and room > ANSWER_TOKENS
-        return guessed and fault.kind == "too_long" and bool(_ABOUT_THE_REPLY.search(str(fault)))
+        wording = _ABOUT_THE_REPLY if fault.kind == "too_long" else _LIMIT_TOO_HIGH
+        return guessed and not fault.retryable and bool(wording.search(str(fault)))
 
     def batch_row(self, key: str, request: Request, shared: bool) -> dict[str, Any]:
         raise NotImplementedError
