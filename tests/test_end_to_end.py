@@ -10,7 +10,7 @@ import pytest
 from scripted import Provider
 from sklearn.metrics import matthews_corrcoef
 
-from promptbench_sg import evaluate, load_run
+from promptbench_sg import InputError, evaluate, load_run
 from promptbench_sg.plugin import Fault, Response
 from promptbench_sg.prompting.library import Library
 from promptbench_sg.prompting.template import Template
@@ -282,3 +282,39 @@ def test_the_starter_files_run(pbsg, answers):
     assert [row["metrics"]["accuracy"] for row in summary["results"]] == [50] * 4
     [folder] = Path("runs").iterdir()
     assert json.loads((folder / "summary.json").read_text()) == summary
+
+
+@pytest.mark.parametrize("flag", ["--data", "--template", "-t", "--template-dir"])
+@pytest.mark.parametrize(
+    "path", ["~nobody-at-all/x.csv", "x" * 300 + ".csv", "a\0b/x.csv"], ids=range(3)
+)
+def test_an_impossible_path_is_bad_input(pbsg, answers, sample, flag, path):
+    assert pbsg("run -m fake:m -t rte --data", sample, flag, path).status == 2
+
+
+def test_an_edited_template_is_another_cell(answers):
+    answers["m"], cells = lambda request: "odd", set()
+    for text in ("{{ number }}?", "{{ number }}!"):
+        Path("t.jinja").write_text(text)
+        cells.add(evaluate("fake:m", "parity", template="t.jinja", limit=2).rows()[0]["cell"])
+    assert len(cells) == 2
+
+
+def test_numbers_as_labels_are_classes_only_when_whole(answers):
+    Path("own.csv").write_text("text,label\n" + "".join(f"{n}.0,{n}.0\n" for n in (0, 1) * 9))
+    Path("t.jinja").write_text('{% set choices = {"0.0": "low", "1.0": "high"} %}{{ text }}')
+    answers["m"] = lambda request: "high" if request.question == "1.0" else "low"
+    assert evaluate("fake:m", "own.csv", template="t.jinja").rows()[0]["score"] == 100
+    Path("own.csv").write_text("text;label\n" + "a;0,5\nb;1\n" * 9)
+    with pytest.raises(InputError, match="numeric target"):
+        evaluate("fake:m", "own.csv")
+
+
+def test_a_misspelt_key_is_named_and_an_optional_one_is_not(answers):
+    answers["m"] = lambda request: "a"
+    rows = '{"text": "1", "label": "a"}\n{"text": "2", "label": "b", "note": "x"}\n{"text": "3"}\n'
+    Path("own.jsonl").write_text(rows)
+    assert evaluate("fake:m", "own.jsonl").complete
+    Path("own.jsonl").write_text(rows + '{"txt": "4", "label": "a"}')
+    with pytest.raises(InputError, match="line 4: it has 'txt' where most rows have 'text'"):
+        evaluate("fake:m", "own.jsonl")

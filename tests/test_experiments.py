@@ -4,6 +4,7 @@ import math
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from stand_ins import ASKED
 
@@ -270,3 +271,72 @@ def test_rescore_needs_neither_model_nor_cache(pbsg, answers):
     ):
         assert pbsg(f"rescore r {arguments}").status == 2
     assert len(ASKED) == 10
+
+
+def test_a_rescored_run_is_repeated_with_its_rule_or_refused(pbsg, answers):
+    answers["m"] = lambda request: "odd, or rather even"
+    first = evaluate("fake:m", "parity", limit=9)
+    rescored = rescore(first, regex=r"^\w+", out="by-regex")
+    assert {item["prediction"] for item in rescored.items()} == {"odd"}
+    assert run_experiment("by-regex", offline=True).items() == rescored.items()
+    assert "custom parser" in pbsg("report by-regex --format md").out
+    by_index = rescore(first, parser=lambda reply, choices: 7, out="by-function")
+    assert "the parser gave '7'" in by_index.summary["warnings"][0]
+    assert "Python function" in pbsg("run by-function").err
+
+
+def test_a_tuned_run_is_repeated_from_its_bundle(pbsg, answers):
+    answers["m"] = lambda request: "odd"
+    first = pbsg("tune -m fake:m -t parity --shots 0,1,2 --holdout 60 --out r --json").json
+    pbsg("cache export b.gz --run r")
+    pbsg("cache import b.gz --cache new")
+    again = pbsg("run r --cache new --offline --json").json
+    assert (again["results"], again["tuning"]) == (first["results"], first["tuning"])
+    assert again["usage"]["cache_hits"] == first["usage"]["requests"]
+
+
+def test_the_winners_of_all_tasks_make_a_suite_score(answers, sample):
+    shutil.copytree(sample, "data")
+    for path in Path("data").glob("*/train.jsonl"):
+        path.write_text(path.read_text() * 6)
+    answers["m"] = lambda request: "yes"
+    run = tune("fake:m", "superglue", data="data", template="instruct,lettered")
+    [suite] = run.summary["tuned_suites"]
+    assert suite["score"] == pytest.approx(sum(row["score"] for row in run.rows()) / 8)
+
+
+def test_zero_shot_seeds_count_once_and_a_sweep_gets_a_short_table(pbsg, answers):
+    answers["m"] = lambda request: ("odd", "even")[len(request.text()) % 2]
+    run = evaluate("fake:m", "parity", shots=np.array([0, 3]), seeds=np.arange(3), out="r")
+    assert len(compare(run)["comparisons"]) == 6  # the pairs of four cells
+    scores = [row["score"] for row in run.rows() if row["shots"]]
+    table = pbsg("report r --format md").out
+    assert table.count("| fake:m") == 4 + 1
+    assert f"{np.mean(scores):.1f} ± {np.std(scores, ddof=1):.1f}" in table
+    assert pbsg("report r --format csv").out.count("\n") == 1 + 6
+
+
+def test_a_lead_that_the_correction_removes_is_called_so(answers):
+    def model(wrong_below):
+        def answer(request):
+            number = int(request.question.split()[0])
+            return ("even", "odd")[(number + (number < wrong_below)) % 2]
+
+        return answer
+
+    answers.update(a=model(6), b=model(0), c=model(0))
+    row = compare(evaluate(["fake:a", "fake:b", "fake:c"], "parity"))["comparisons"][0]
+    assert (row["p_uncorrected"], row["p_value"]) == pytest.approx((1 / 32, 3 / 32))
+    assert "clear alone, but is not among 3 comparisons" in row["verdict"]
+
+
+def test_a_template_without_fields_and_a_mistyped_label_are_flagged(answers):
+    labels = ["good", "bad"] * 14 + ["godo"]
+    Path("own.csv").write_text(
+        "text,label\n" + "".join(f"row {n},{x}\n" for n, x in enumerate(labels))
+    )
+    Path("braces.jinja").write_text("Review: {text}")
+    answers["m"] = lambda request: "good"
+    warnings = evaluate("fake:m", "own.csv", template="braces.jinja").summary["warnings"]
+    assert "'godo' (1 of 29 rows)" in warnings[0]
+    assert "asks every item of own the same" in warnings[1]

@@ -15,7 +15,11 @@ def rows_of(*runs):
 
 
 def markdown_rows(*runs):
-    lines = [line for line in render_table(runs, "md").splitlines() if line.startswith("|")]
+    lines = [
+        line
+        for line in render_table(runs, "md").split("\n\n")[0].splitlines()
+        if line.startswith("|")
+    ]
     return [[field.strip() for field in re.split(r"(?<!\\)\|", line)[1:-1]] for line in lines]
 
 
@@ -41,7 +45,7 @@ def test_markdown_states_how_the_scores_were_got():
 def test_caveats_reach_every_format(format):
     grid = render_table([grid_run()], format)
     assert OPTIMISTIC in grid
-    assert grid.count("partial") == 8 + 1  # each score, and the baseline
+    assert grid.count("partial") == 8 + 1 + 4  # each score, the baseline, and each mean
     assert "withheld" in render_table([suite_run(problems=("failed",))], format)
     assert "no score" in render_table([suite_run(split="test")], format)
 
@@ -62,9 +66,9 @@ def test_markdown_keeps_text_as_text():
 def test_latex_keeps_text_as_text():
     text = render_table([hostile_run()], "latex")
     ours = "usepackage begin end centering resizebox ifdim width linewidth else fi caption"
-    ours += " toprule midrule bottomrule scriptsize textbackslash textless textgreater textbar"
+    ours += " toprule midrule bottomrule scriptsize textbackslash textless textgreater textbar pm"
     assert set(re.findall(r"\\([a-z]+)", text)) <= set(ours.split())
-    rows = [line for line in text.splitlines() if line.endswith(r"\\")]
+    rows = [line for line in text.split("\n\n")[0].splitlines() if line.endswith(r"\\")]
     assert len({len(re.findall(r"(?<!\\)&", row)) for row in rows}) == 1
     assert not any(re.search(r"(?<!\\)[$_%#]", row.replace("$-$", "")) for row in rows)
 

@@ -162,3 +162,10 @@ def test_an_archive_that_unpacks_to_too_much_is_refused(pbsg, sample):
     with zipfile.ZipFile("bomb.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("CB.jsonl", b" " * 70_000_000)
     assert "up to 64 MB" in pbsg("score bomb.zip --data", sample).err
+
+
+def test_test_predictions_scored_as_validation_are_warned_of(pbsg, answers, real_data):
+    answers["m"] = lambda request: "yes"
+    pbsg("run -m fake:m -t boolq --split test --limit 40 --out r --data", real_data)
+    pbsg("submit r -o s.zip --allow-partial")
+    assert "only noise" in pbsg("score s.zip --data", real_data).err

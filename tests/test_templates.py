@@ -241,3 +241,42 @@ def test_letters_follow_their_options_when_the_order_varies():
         assert {f"{letter}. {label}" for label, letter in question.choices.items()} == set(
             question.text.split("\n")
         )
+
+
+@pytest.mark.parametrize(
+    "parent",
+    [
+        "{% set instruction = 'old' %}",
+        "{% if false %}{% elif question %}{% set instruction = 'old' %}{% endif %}",
+        "{% set other, instruction = 1, 'old' %}",
+        "{% set instruction %}old{% endset %}",
+    ],
+)
+@pytest.mark.parametrize(
+    ("child", "expected"),
+    [
+        ("{% set instruction = 'new' %}", "new"),
+        ("{% if question %}{% set instruction = 'new' %}{% endif %}", "new"),
+        ("{% if not question %}{% set instruction = 'new' %}{% endif %}", "old"),
+        ("{% set instruction, more = 'new', 1 %}", "new"),
+    ],
+)
+def test_a_child_wins_however_either_sets_it(parent, child, expected):
+    Path("base.jinja").write_text(parent + "{{ instruction }}")
+    Path("middle.jinja").write_text('{% extends "base.jinja" %}')
+    rendered = render('{% extends "middle.jinja" %}' + child)
+    assert (rendered.instruction, rendered.question.text) == (expected, expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("{{ question.strip }}", "prints <built-in method"),
+        ("{{ item }}", "prints <"),
+        ("{% set instruction = '' ~ labels | map('upper') %}x", "prints <"),
+        ("{{ [nope] }}", "unknown field 'nope'"),
+    ],
+)
+def test_no_python_object_reaches_a_prompt(text, cause):
+    with pytest.raises(InputError, match=cause):
+        render(text)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from promptbench_sg.core.errors import InputError, unknown
+from promptbench_sg.core.files import user_path
 
 PathLike = str | os.PathLike[str]
 Names = str | Sequence[str]
@@ -76,7 +77,7 @@ def _text(value: Any) -> str:
 
 
 def _path(value: Any) -> Path:
-    return Path(_text(value)).expanduser()
+    return user_path(_text(value))
 
 
 def _switch(value: Any) -> bool:
@@ -220,7 +221,8 @@ def read_options(given: Mapping[str, Any], where: str = "") -> dict[str, Any]:
         name = key.strip().lower().replace("-", "_")
         if name not in (*OPTIONS, "models"):
             raise unknown("key" if where else "option", key, [*OPTIONS, "models"], where)
-        if value is None or (value in ([], ()) and name in ("serve_args", "vary", "shot_ids")):
+        empty = isinstance(value, list | tuple) and not value
+        if value is None or (empty and name in ("serve_args", "vary", "shot_ids")):
             continue
         try:
             values[name] = value if name == "models" else OPTIONS[name].read(value)

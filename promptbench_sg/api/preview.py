@@ -31,11 +31,13 @@ def prompts(options: Mapping[str, Any], item_id: str | None) -> Iterator[dict[st
             [ask], [item] = unit.asks, unit.material.items
             request, backend = ask.job.request, unit.model.backend
             shown = {**unit.cell.axes(), "task": unit.material.task.name, "id": item.example.id}
-            if request.prefix.form == "chat":
+            if unit.cell.form == "chat":
                 shown["messages"] = request.messages()
             else:
                 shown["prompt"] = request.text()
-            texts = replace(request, choices=tuple(ask.question.choices.values()))
+            texts = replace(
+                request, prefix=ask.prefix, choices=tuple(ask.question.choices.values())
+            )
             scored = texts.continuations() if request.scoring == "logit" else texts.choices
             shown["choices"] = dict(zip(ask.question.choices, scored, strict=True))
             shown["gold"] = item.example.gold

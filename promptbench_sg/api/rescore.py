@@ -30,6 +30,8 @@ def rescore(
     With none of these, the built-in parser is applied anew.
     """
     run = as_run(run)
+    if not (parser is None or callable(parser)) or not isinstance(regex or "", str):
+        raise InputError("parser takes a function, and regex a pattern's text.")
     if parser and regex:
         raise InputError("Give either a parser or a regular expression.")
     how = {

@@ -2,7 +2,7 @@
 
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -18,7 +18,7 @@ from promptbench_sg.engine.outcome import record_for
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.run import Run, summarise
 from promptbench_sg.tasks.registry import find_task, find_tasks
-from promptbench_sg.tasks.submission_format import FILES, Label
+from promptbench_sg.tasks.submission_format import FILES, TEST_SPLIT_MARK, Label
 
 MAX_FILE_BYTES = 64 * MEGABYTE
 _TASK_OF_FILE = {file.name.lower(): task for task, file in FILES.items()}
@@ -50,9 +50,23 @@ def score_predictions(path: Path, name: str | None, options: Mapping[str, Any]) 
         for result in results
         if len(result.records) < (size := data[result.task.name][result.split]["n"])
     ]
+    notes += _doubts_about_the_split(path, results)
     run = summarise(results, record, notes=notes)
     run.save(values["out"])
     return run
+
+
+def _doubts_about_the_split(path: Path, results: Sequence[Result]) -> Iterator[str]:
+    if path.suffix.lower() == ".zip" and path.is_file():
+        with zipfile.ZipFile(path) as archive:
+            if archive.comment == TEST_SPLIT_MARK:
+                yield f"{path} was written for the test split, so these scores are only noise."
+    for result in results:
+        if len(result.records) == FILES[result.task.name].benchmark.sizes["test"]:
+            yield (
+                f"{result.task.name}: the test split has the same ids. Make sure that these "
+                f"predictions are for {result.split}."
+            )
 
 
 def _join(material: Material, predictions: Mapping[str, Label], where: str) -> list[Record]:

@@ -14,6 +14,7 @@ from promptbench_sg.backends.base import Fault
 from promptbench_sg.backends.registry import create_backend
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.experiment import Cell, Experiment
+from promptbench_sg.core.files import user_path
 from promptbench_sg.core.version import __version__
 from promptbench_sg.engine import outcome
 from promptbench_sg.engine.cache import Cache, CacheError
@@ -48,7 +49,8 @@ class Session:
                 for name in material.template_names(scoring):
                     material.prompter(name, Variant()).render(material.items[0].example)
         if self.how.out and not self.how.dry_run:
-            folder.check_target(self.how.out, {"experiment": experiment_table(experiment)})
+            planned = {**settings.record, "experiment": experiment_table(experiment)}
+            folder.check_target(self.how.out, planned)
         self.cache = Cache(self.how.cache)
         self.models = [
             ModelWork(b, self.cache, Profiles(b, experiment.cache_tag)) for b in backends
@@ -92,7 +94,7 @@ class Session:
 
         def tallies() -> list[Tally]:
             return [
-                Tally(m.title, len(m.jobs), m.cached, len(m.bought), m.failed, m.activity)
+                Tally(m.title, len(m.jobs), m.cached, len(m.bought), m.failed, m.spent, m.activity)
                 for m in self.models
             ]
 
@@ -110,6 +112,8 @@ class Session:
         run = summarise([], {}, notes=self._notes())
         run.summary |= {"dry_run": True, "complete": not any(m.pending() for m in self.models)}
         run.summary |= estimate(self.models, self.how)
+        if self.cache.notes("job"):
+            run.summary["warnings"].append("Rows in open batch jobs are counted, though paid for.")
         if self.how.budget is not None and "budget" not in run.summary:
             run.summary["warnings"].append("A price is unknown, so --budget would refuse to run.")
         return run
@@ -127,6 +131,7 @@ class Session:
             notes += [f"{title} has no batch API, and runs directly." for title in direct]
         for material in self.materials:
             name, data = material.task.name, material.data_record()
+            notes += material.doubts()
             if data.get("shots", {}).get("partial"):
                 size = f"{data['shots']['n']:,} items"
                 notes.append(f"{name}: the shots come from a partial training file ({size}).")
@@ -174,7 +179,7 @@ def _never_started(model: ModelWork) -> bool:
 
 
 def _absolute(name: str) -> str:
-    return str(Path(name).expanduser().absolute()) if is_file_task(name) else name
+    return str(user_path(name).absolute()) if is_file_task(name) else name
 
 
 def experiment_table(experiment: Experiment) -> dict[str, Any]:
@@ -185,19 +190,9 @@ def experiment_table(experiment: Experiment) -> dict[str, Any]:
     }
 
 
-def run_settings(settings: Settings) -> Run:
-    with Session(settings).opened() as session:
-        units = session.plan(session.materials)
-        if settings.execution.dry_run:
-            return session.price()
-        session.execute()
-        run = session.finish(units)
-    return saved(run, settings.execution.out)
-
-
 def saved(run: Run, out: Path | None) -> Run:
     """A run that cannot be saved is still shown, with the reason among its errors."""
-    if out:
+    if out and not run.summary.get("dry_run"):
         try:
             run.save(out)
         except InputError as error:

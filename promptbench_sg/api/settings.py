@@ -9,7 +9,7 @@ from typing import Any
 from promptbench_sg.api.options import read_options
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.experiment import Execution, Experiment
-from promptbench_sg.core.files import read_toml
+from promptbench_sg.core.files import read_toml, user_path
 from promptbench_sg.core.model_spec import ModelSpec, check_url, parse_model, with_distinct_titles
 from promptbench_sg.runs.folder import RECORD, read_record
 
@@ -93,7 +93,7 @@ def _beside(folder: Path, values: dict[str, Any]) -> dict[str, Any]:
     """Paths in a file are relative to that file."""
 
     def moved(name: str) -> str:
-        return str(folder / Path(name).expanduser()) if Path(name).suffix else name
+        return str(folder / user_path(name)) if Path(name).suffix else name
 
     def model_moved(model: Any) -> dict[str, Any]:
         spec = parse_model(model)
@@ -101,9 +101,7 @@ def _beside(folder: Path, values: dict[str, Any]) -> dict[str, Any]:
         if spec.provider in ("hf", "vllm") and name.startswith(("./", "../")):
             name = str((folder / name).resolve())
         table = {"model": f"{spec.provider}:{name}", **spec.settings()}
-        return table | (
-            {"adapter": str(folder / Path(spec.adapter).expanduser())} if spec.adapter else {}
-        )
+        return table | ({"adapter": str(folder / user_path(spec.adapter))} if spec.adapter else {})
 
     for name, value in values.items():
         if isinstance(value, Path):

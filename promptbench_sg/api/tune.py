@@ -16,7 +16,7 @@ from promptbench_sg.engine.material import Material
 from promptbench_sg.engine.outcome import result_of
 from promptbench_sg.engine.plan import Unit, cells
 from promptbench_sg.runs.comparison import cell_names
-from promptbench_sg.runs.run import Run
+from promptbench_sg.runs.run import Run, suite_row, whole_suites
 
 HOLDOUT = 500
 _FEWEST_ITEMS = 10
@@ -33,10 +33,11 @@ def tune(
 
     The run holds the winners' results, and `summary["tuning"]` the races.
     """
-    return tune_settings(settle({"models": models, "tasks": tasks, **options}), holdout)
+    settings = settle({"models": models, "tasks": tasks, **options})
+    return saved(tuned_run(settings, holdout), settings.execution.out)
 
 
-def tune_settings(settings: Settings, holdout: int) -> Run:
+def tuned_run(settings: Settings, holdout: int) -> Run:
     experiment = settings.experiment
     if len(experiment.models) > 1:
         raise InputError("tune finds the best prompt for one model. Run it once for each.")
@@ -63,8 +64,11 @@ def tune_settings(settings: Settings, holdout: int) -> Run:
         run = session.finish(units)
     run.summary["tuning"] = [each.report for each in races]
     run.summary["complete"] = run.complete and len(units) == len(races)
-    run.record["tuned"] = {"holdout": holdout}
-    return saved(run, settings.execution.out)
+    winners = {result.task.name: result for result in run.results}
+    run.summary["tuned_suites"] = [suite_row(*each) for each in whole_suites(winners)]
+    used = sorted(key for key, job in session.models[0].jobs.items() if job.response)
+    run.record["tuned"] = {"holdout": holdout, "keys": used}
+    return run
 
 
 class _Race:

@@ -16,6 +16,7 @@ from promptbench_sg.backends.hosted import (
     id_of,
     listed,
     marked_messages,
+    rows_in,
 )
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.messages import Finish, Request, Response, Scoring
@@ -157,14 +158,15 @@ class AnthropicBackend(HostedBackend):
         return JobState(job.processing_status, job.processing_status == "ended", job)
 
     async def job_results(self, state: JobState) -> AsyncIterator[tuple[str, Any]]:
-        async for row in await self.client.messages.batches.results(state.details.id):
-            result = row.result.to_dict(mode="json", warnings=False)
+        stream = await self.client.messages.batches.results(state.details.id)
+        for row in rows_in(await stream.http_response.aread()):
+            key, result = row["custom_id"], row["result"]
             if result["type"] == "succeeded":
-                yield row.custom_id, result["message"]
+                yield key, result["message"]
             elif result["type"] == "errored":
-                yield row.custom_id, classify(200, result)
+                yield key, classify(200, result)
             else:
-                yield row.custom_id, Fault("passing", f"The batch job was {result['type']}")
+                yield key, Fault("passing", f"The batch job was {result['type']}")
 
     async def cancel_job(self, job_id: str) -> None:
         await self.client.messages.batches.cancel(job_id)

@@ -28,12 +28,15 @@ class Fault(Exception):
         retry_after: float | None = None,
         maybe_billed: bool = False,
         param: str | None = None,
+        guessed: bool = False,
     ) -> None:
         super().__init__(message)
         self.kind = kind
         self.retry_after = retry_after
         self.maybe_billed = maybe_billed
         self.param = param
+        self.guessed = guessed
+        """The parameter was only mentioned, so the fault may be this item's alone."""
 
     @property
     def retryable(self) -> bool:

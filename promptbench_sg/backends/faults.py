@@ -55,7 +55,8 @@ def classify(status: int, body: Any, headers: Mapping[str, str] | None = None) -
         inner = error.get("code")
         code = inner if isinstance(inner, int) else _STATUS_OF_TYPE.get(str(error.get("type")), 500)
     param = str(error.get("param") or "")
-    if param.startswith("messages") or not param:
+    guessed = param.startswith("messages") or param in ("", "prompt", "input")
+    if guessed:
         param = named[1] if (named := _PARAMETER.search(f"{param} {message}")) else ""
     retry_after = _retry_after(headers or {})
 
@@ -75,7 +76,8 @@ def classify(status: int, body: Any, headers: Mapping[str, str] | None = None) -
     elif code in _ADVICE:
         kind, message = "setup", f"{_ADVICE[code]}: {message}"
     else:
-        about_one_item = code in (400, 422) and not (param or _WRONG_SETUP.search(everything))
+        guessed = guessed and not _WRONG_SETUP.search(everything)
+        about_one_item = code in (400, 422) and guessed and not param
         kind = "item" if about_one_item else "setup"
     return Fault(
         kind,
@@ -83,6 +85,7 @@ def classify(status: int, body: Any, headers: Mapping[str, str] | None = None) -
         retry_after=retry_after,
         maybe_billed=maybe_billed,
         param=param or None,
+        guessed=guessed and code in (400, 422),
     )
 
 

@@ -1,7 +1,8 @@
 """What the paid APIs have in common."""
 
+import json
 import re
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
@@ -169,6 +170,18 @@ def id_of(created: Any) -> str:
     if not isinstance(created.id, str):
         raise TypeError("the reply holds no id")
     return created.id
+
+
+def rows_in(content: bytes) -> Iterator[Any]:
+    """The lines of a job's results. A damaged one is reported last, since the rest are paid for."""
+    damage = None
+    for line in filter(bytes.strip, content.splitlines()):
+        try:
+            yield json.loads(line)
+        except ValueError as error:
+            damage = error
+    if damage:
+        raise damage
 
 
 async def listed(request: Any) -> AsyncIterator[Any]:

@@ -55,6 +55,11 @@ class HttpBackend(Backend):
                 f"{self.spec.title} needs an API key: set {self.key_variable} (to anything, if "
                 "the server asks for none). --dry-run and --offline work without one."
             )
+        if "@" in urlsplit(self.base_url).netloc:
+            raise InputError(
+                f"{self.spec.title}: a base URL cannot hold a user or password. Put the key in "
+                f"{self.key_variable}."
+            )
         if not (self.key.isascii() and self.key.isprintable()):
             raise InputError(f"{self.key_variable} holds characters that no API key has.")
 
@@ -122,7 +127,7 @@ class HttpBackend(Backend):
     def redact(self, message: str) -> str:
         parts = urlsplit(self.base_url)
         in_query = (value for _, value in parse_qsl(parts.query))
-        for secret in (self.key, parts.password, parts.query, *in_query):
+        for secret in (self.key, parts.query, *in_query):
             if secret and len(secret) >= _SHORTEST_SECRET:
                 message = message.replace(secret, "[hidden]")
         return message if len(message) <= _MAX_MESSAGE else message[:_MAX_MESSAGE] + "..."
@@ -141,10 +146,10 @@ class HttpBackend(Backend):
             cause = cause.__cause__
         if cause:
             return Fault("unreachable", f"No server answers at {self.public_url}")
-        if isinstance(error, TimeoutError | sdk.APITimeoutError):
+        if isinstance(error, TimeoutError):
             return Fault("passing", "The request timed out", maybe_billed=True)
         if isinstance(error, sdk.APIError | httpx2.HTTPError | aiohttp.ClientError | OSError):
-            return Fault("passing", "The connection was lost", maybe_billed=True)
+            return Fault("passing", "The connection was lost or timed out", maybe_billed=True)
         if isinstance(error, ValueError | LookupError | TypeError | AttributeError):
             return Fault("passing", "The reply was not what this API sends", maybe_billed=True)
         return None

@@ -1,6 +1,5 @@
 """OpenAI's Chat Completions and Batch API, and servers compatible with them."""
 
-import json
 import re
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from promptbench_sg.backends.hosted import (
     id_of,
     listed,
     marked_messages,
+    rows_in,
 )
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.messages import Finish, Request, Response, Scoring, Step
@@ -206,7 +206,7 @@ class OpenAIBackend(HostedBackend):
             yield "", classify(200, job.errors.data[0].to_dict())
         for file_id in filter(None, (job.output_file_id, job.error_file_id)):
             file = await self.client.files.content(file_id)
-            for row in map(json.loads, filter(bytes.strip, file.content.splitlines())):
+            for row in rows_in(file.content):
                 reply = row.get("response") or {}
                 if reply.get("status_code") == 200:
                     yield row["custom_id"], reply.get("body")

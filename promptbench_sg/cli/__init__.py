@@ -12,6 +12,7 @@ from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.text import printable
 
 BAD_INPUT, INCOMPLETE, INTERRUPTED = 2, 3, 130
+_BROKEN_PIPE = 141  # as a shell reports it
 
 
 def run_command(arguments: Sequence[str]) -> int:
@@ -21,6 +22,11 @@ def run_command(arguments: Sequence[str]) -> int:
         return int(getattr(import_module(f"promptbench_sg.cli.{module}"), function)(args) or 0)
     except InputError as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)
+        return BAD_INPUT
+    except OSError as error:
+        if not error.filename:
+            raise
+        print(printable(f"error: {error.filename}: {error.strerror}."), file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         print(
@@ -40,6 +46,6 @@ def main() -> int:
         sys.stdout.flush()
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = 0
+        status = _BROKEN_PIPE
     gc.freeze()  # saves a walk over the whole heap at exit
     return status

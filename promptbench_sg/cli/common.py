@@ -49,7 +49,7 @@ def conclude(run: "Run", as_json: bool) -> int:
 
         print_run(run)
     sys.stdout.flush()
-    tell("warning", summary["warnings"], most=12)
+    tell("warning", summary["warnings"], most=8)
     tell("error", summary["errors"])
     if summary.get("dry_run") or (run.complete and not summary["errors"]):
         return 0

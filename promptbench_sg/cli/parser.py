@@ -141,9 +141,9 @@ def _results(commands: Any) -> None:
 
     show = _command(commands, "show", "results:show", "browse a run's mistakes")
     show.add_argument("run", metavar="RUN")
-    show.add_argument("-t", "--task")
+    show.add_argument("-t", "--task", help="default: all")
     show.add_argument("--cell", help="a cell's id, or a model")
-    show.add_argument("--only", choices=("wrong", "unparsed", "all"), default="wrong")
+    show.add_argument("--only", choices=("wrong", "unparsed", "failed", "all"), default="wrong")
     show.add_argument("--limit", type=int, default=20, metavar="N", help="items to show (20)")
     show.add_argument("--prompt", action="store_true", help="show the instruction and shots too")
 

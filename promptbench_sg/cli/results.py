@@ -10,7 +10,7 @@ from typing import Any
 
 from promptbench_sg.cli.common import conclude, new_run_folder, options_of, print_json, tell
 from promptbench_sg.cli.parser import REPORT_FORMATS
-from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.errors import InputError, unknown
 from promptbench_sg.core.files import atomic_write
 from promptbench_sg.runs.run import load_run
 
@@ -62,6 +62,8 @@ def _function(reference: str) -> Any:
 def report(args: Namespace) -> None:
     output: Path | None = args.output
     suffix = output.suffix[1:].lower().replace("tex", "latex") if output else ""
+    if not args.format and suffix not in (*REPORT_FORMATS, "htm", ""):
+        raise unknown("report format", suffix, REPORT_FORMATS, str(output))
     kind = args.format or (suffix if suffix in REPORT_FORMATS else "html")
     runs = list(map(load_run, args.runs))
     if output is None and kind in ("html", *_CHARTS):

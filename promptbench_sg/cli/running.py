@@ -5,16 +5,21 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from promptbench_sg.api.session import run_settings
+from promptbench_sg.api.evaluate import run_settings
+from promptbench_sg.api.session import saved
 from promptbench_sg.api.settings import Settings, settle
 from promptbench_sg.cli.common import conclude, new_run_folder, options_of
+from promptbench_sg.core.errors import InputError
 
 DEMO_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 SAMPLE = Path(__file__).parent.parent / "sample"
 
 
 def _settings(args: Namespace) -> Settings:
-    settings = settle(options_of(args), getattr(args, "file", None))
+    file = getattr(args, "file", None)
+    if file and not (file.suffix or file.exists()):
+        raise InputError(f"{file} is no experiment file or run. Lists take commas: -t rte,cb.")
+    settings = settle(options_of(args), file)
     out = settings.execution.out or new_run_folder()
     return replace(settings, execution=replace(settings.execution, out=out))
 
@@ -24,9 +29,10 @@ def run(args: Namespace) -> int:
 
 
 def tune(args: Namespace) -> int:
-    from promptbench_sg.api.tune import tune_settings
+    from promptbench_sg.api.tune import tuned_run
 
-    return conclude(tune_settings(_settings(args), args.holdout), args.json)
+    settings = _settings(args)
+    return conclude(saved(tuned_run(settings, args.holdout), settings.execution.out), args.json)
 
 
 def demo(args: Namespace) -> int:

@@ -2,10 +2,10 @@
 
 from argparse import Namespace
 from collections.abc import Sequence
-from pathlib import Path
 
 from promptbench_sg.cli.common import print_json, tell
 from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.files import user_path
 from promptbench_sg.engine import bundle, upkeep
 from promptbench_sg.engine.cache import Cache
 from promptbench_sg.report.grid import dollars, print_table
@@ -13,12 +13,15 @@ from promptbench_sg.runs.run import load_run
 
 
 def _open(args: Namespace) -> Cache:
-    return Cache(Path(args.cache).expanduser() if args.cache else None)
+    return Cache(user_path(args.cache) if args.cache else None)
 
 
-def _keys_of(runs: Sequence[str]) -> set[str]:
-    results = (result for run in runs for result in load_run(run).results)
-    return {key for result in results for record in result.records for key in record.keys}
+def _keys_of(folders: Sequence[str]) -> set[str]:
+    keys: set[str] = set()
+    for run in map(load_run, folders):
+        keys.update(run.record.get("tuned", {}).get("keys", ()))
+        keys.update(key for each in run.results for record in each.records for key in record.keys)
+    return keys
 
 
 def stats(args: Namespace) -> None:
@@ -36,6 +39,8 @@ def stats(args: Namespace) -> None:
 
 
 def export(args: Namespace) -> None:
+    if args.cache and not user_path(args.cache).is_dir():
+        raise InputError(f"There is no cache in {args.cache}.")
     with _open(args) as cache:
         count = bundle.export_bundle(cache, args.file, _keys_of(args.run) if args.run else None)
     print(f"Wrote {count:,} responses to {args.file}")

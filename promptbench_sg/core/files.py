@@ -13,6 +13,7 @@ from promptbench_sg.core.errors import InputError
 
 MEGABYTE = 1 << 20
 MAX_SETTINGS_BYTES = MEGABYTE
+_MAX_NAME_BYTES = 255
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -21,6 +22,14 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
     (codecs.BOM_UTF8, "utf-8-sig"),
 )
+
+
+def user_path(written: str | os.PathLike[str]) -> Path:
+    """With `~` expanded. What no file system takes is refused here, rather than deep in a run."""
+    path = Path(os.path.expanduser(written))
+    if "\0" in str(path) or any(len(os.fsencode(part)) > _MAX_NAME_BYTES for part in path.parts):
+        raise InputError(f"{str(written)!r:.80} cannot be the name of a file.")
+    return path
 
 
 def read_bytes(path: Path, limit: int) -> bytes:

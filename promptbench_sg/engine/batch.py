@@ -224,7 +224,7 @@ class Desk:
     def _row_failed(self, job: Job, fault: Fault, sent: Mapping[str, Any]) -> None:
         request = self._request(job)
         if fault.kind == "too_long" and request.prefix.shots:
-            self._shots[job.key] = len(request.prefix.shots) // 2  # each try can take a day
+            self._shots[job.key] = len(request.prefix.shots) - 1
             return
         self._failures[job.key] += 1
         worth_another = fault.retryable or self._backend.adapt(fault, sent)

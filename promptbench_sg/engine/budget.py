@@ -54,5 +54,6 @@ class Budget:
         return Fault(
             "halt",
             f"The budget of ${self.limit:g} is reached: ${self.spent:.4g} is used, and the next "
-            f"item could cost up to ${needed:.2g}. A larger --budget buys only what is missing",
+            f"item could cost up to ${needed:.2g}. Another run buys only what is missing, "
+            "under a --budget of its own",
         )

@@ -38,6 +38,8 @@ class Imported:
 
 def export_bundle(cache: Cache, path: Path, keys: Collection[str] | None = None) -> int:
     """Everything, or just `keys`. Gives the number of responses."""
+    if path.resolve().parent == cache.folder.resolve() and path.name.startswith("cache.db"):
+        raise InputError(f"{path} is the cache itself. Name another file.")
     entries = cache.entries() if keys is None else ((key, cache.entry(key)) for key in sorted(keys))
     profiles: dict[str, Any] = {}
     count = 0

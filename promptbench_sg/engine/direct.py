@@ -30,7 +30,8 @@ async def send_all(models: Sequence[ModelWork], budget: Budget, how: Execution) 
             model.stop(error)
             lane.halted.set()
 
-    lanes = {model: _Lane(model, budget, how, halt_all) for model in models}
+    leads = _Leads(models)
+    lanes = {model: _Lane(model, budget, how, leads, halt_all) for model in models}
     paid = [model for model in models if model.backend.hosted and budget.limit < math.inf]
     teams = [paid, *([model] for model in models if model not in paid)]
 
@@ -75,6 +76,37 @@ class _Trip:
     answers_at_last_fault: int = 0
 
 
+class _Leads:
+    """Of the requests that have something in common, the first goes alone.
+
+    It puts a shared start in the server's cache. Where two settings of one model ask the very
+    same, it puts the reply in ours.
+    """
+
+    def __init__(self, models: Sequence[ModelWork]) -> None:
+        self._sharers = Counter(
+            part for model in models for job in model.pending() for part in self._parts(model, job)
+        )
+        self._gone: dict[object, asyncio.Event] = {}
+
+    def shares_prefix(self, model: ModelWork, job: Job) -> bool:
+        return self._sharers[model, job.request.prefix] > 1
+
+    async def take_turn(self, model: ModelWork, job: Job, leading: list[asyncio.Event]) -> None:
+        """Adds to `leading` the events that others now wait for."""
+        for part in self._parts(model, job):
+            if part in self._gone:
+                await self._gone[part].wait()
+            elif self._sharers[part] > 1:
+                leading.append(self._gone.setdefault(part, asyncio.Event()))
+
+    @staticmethod
+    def _parts(model: ModelWork, job: Job) -> list[object]:
+        """From the widest to the narrowest, so that no two requests can wait for each other."""
+        assert isinstance(model.backend, HttpBackend)
+        return [*((model, start) for start in model.backend.shared_starts(job.request)), job.key]
+
+
 class _Lane:
     """One model's requests."""
 
@@ -83,9 +115,10 @@ class _Lane:
         model: ModelWork,
         budget: Budget,
         how: Execution,
+        leads: _Leads,
         halt_all: Callable[[CacheError], None],
     ) -> None:
-        self._halt_all = halt_all
+        self._leads, self._halt_all = leads, halt_all
         assert isinstance(model.backend, HttpBackend)
         self._model, self._backend, self._budget, self._how = model, model.backend, budget, how
         bounds = filter(None, [how.concurrency, model.backend.spec.concurrency])
@@ -96,20 +129,11 @@ class _Lane:
         self._failures_to_stop = max(2 * width, _FEWEST_FAILURES_TO_STOP)
         self._failures_in_a_row = 0
         self.halted = asyncio.Event()
-        self._sharers = Counter(
-            start for job in model.pending() for start in self._backend.shared_starts(job.request)
-        )
-        self._warm: dict[object, asyncio.Event] = {}
 
     async def run(self, trip: _Trip) -> None:
         leading: list[asyncio.Event] = []
         try:
-            # The first request with a shared start goes alone, and puts it in the server's cache.
-            for start in self._backend.shared_starts(trip.job.request):
-                if start in self._warm:
-                    await self._warm[start].wait()
-                elif self._sharers[start] > 1:
-                    leading.append(self._warm.setdefault(start, asyncio.Event()))
+            await self._leads.take_turn(self._model, trip.job, leading)
             async with self._slots:
                 await retrying(
                     lambda: self._attempt(trip, leading),
@@ -138,7 +162,7 @@ class _Lane:
         if self.halted.is_set() or model.look_up(job):
             return
         try:
-            response = await self._backend.send(job.request, self._sharers[job.request.prefix] > 1)
+            response = await self._backend.send(job.request, self._leads.shares_prefix(model, job))
         except Fault as fault:
             if fault.kind == "limited":
                 self._throttle.refused(epoch, fault.retry_after)
@@ -187,8 +211,7 @@ class _Lane:
             fault = Fault("halt" if model.bought else "setup", str(fault))
         elif self._failures_in_a_row >= self._failures_to_stop:
             fault = Fault("halt", f"{self._failures_in_a_row} requests in a row failed: {fault}")
-        model.fail(job, fault)
-        if fault.stops_model:
+        if model.fail(job, fault):
             self.halted.set()
 
 

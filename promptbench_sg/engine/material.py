@@ -1,6 +1,6 @@
 """A task's items, shots and templates, ready for planning."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
@@ -19,6 +19,8 @@ from promptbench_sg.prompting.shots import Pool
 from promptbench_sg.prompting.template import Template
 from promptbench_sg.prompting.vary import Variant
 from promptbench_sg.tasks.registry import find_task, find_tasks
+
+_RARE_ROWS, _RARE_FACTOR = 3, 5
 
 Recorded = Mapping[str, Mapping[str, Any]]
 """Task -> template as it was asked for -> its source, from a run's record."""
@@ -131,6 +133,27 @@ class Material:
             template = Template(self.sources[name], self.task, variant)
             self._prompters[name, variant] = Prompter(template)
         return self._prompters[name, variant]
+
+    def doubts(self) -> list[str]:
+        """In a user's file, a typo or an "N/A" would otherwise pass for a class."""
+        if self.task.suite or not self.task.labels:
+            return []
+        counts = Counter(e.gold for e in self.split.examples if e.gold is not None)
+        usual = counts.total() / len(self.task.labels)
+        rare = [
+            x
+            for x, count in counts.items()
+            if count <= _RARE_ROWS and count * _RARE_FACTOR <= usual
+        ]
+        if not rare:
+            return []
+        shown = ", ".join(
+            f"{label!r} ({counts[label]} of {counts.total():,} rows)" for label in rare[:5]
+        )
+        return [
+            f"{self.task.name}: very rare labels are offered and scored as classes: {shown}. "
+            "Correct any that is a typo, and leave a cell empty for no label."
+        ]
 
     def data_record(self) -> dict[str, Any]:
         used = {self.split_name: self.split} | (

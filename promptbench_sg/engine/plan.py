@@ -11,6 +11,7 @@ from promptbench_sg.core.hashing import digest
 from promptbench_sg.core.messages import Form, Prefix, Question, Request, Scoring
 from promptbench_sg.engine.material import Material
 from promptbench_sg.engine.work import Job, ModelWork
+from promptbench_sg.prompting.library import SUFFIX
 from promptbench_sg.prompting.prompter import Prompter
 from promptbench_sg.prompting.vary import variants
 
@@ -117,9 +118,12 @@ def cells(
                     f"{material.task.name} vary. Use contextual or pmi, or leave that task out."
                 )
             prompter = material.prompter(name, variant)
+            source = prompter.template.source
+            # A file of the user's may be edited and keep its name.
+            deciding = details | ({"template": source.text} if name.endswith(SUFFIX) else {})
             cell = Cell(
                 backend.spec.title,
-                prompter.template.source.name,
+                source.name,
                 shots,
                 seed,
                 sampler,
@@ -129,7 +133,7 @@ def cells(
                 None if normalization == "none" else normalization,
                 variant.name,
                 repeat,
-                digest(details, length=8) if details else "",
+                digest(deciding, length=8) if deciding else "",
             )
             yield cell, name, prompter
 

@@ -7,10 +7,13 @@ from functools import cached_property
 from itertools import groupby
 
 from promptbench_sg.backends.base import Backend, Fault
-from promptbench_sg.core.messages import Request, Response
+from promptbench_sg.core.messages import Prefix, Request, Response
 from promptbench_sg.engine.cache import Cache
 from promptbench_sg.engine.keys import Profiles, cache_key
 from promptbench_sg.engine.pricing import Tariff, tariff_for
+
+_ITEMS_BEFORE_BLAMING_THE_SETUP = 2
+_NO_PREFIX = Prefix("chat")
 
 Place = tuple[int, int, int]
 """An item's rank in the sampling order, its task's position, and its own."""
@@ -39,10 +42,13 @@ class ModelWork:
     bought: list[Response] = field(default_factory=list)
     cached: int = 0
     failed: int = 0
+    spent: float = 0.0
     possibly_billed: float = 0.0
     """The worst case of attempts that may have been charged without giving an answer."""
     stopped: Exception | None = None
     activity: str = ""
+    accepted: set[str] = field(default_factory=set)
+    """The profiles that have a response."""
 
     @property
     def title(self) -> str:
@@ -53,6 +59,8 @@ class ModelWork:
         return tariff_for(self.backend)
 
     def job(self, request: Request, task: str, place: Place) -> Job:
+        if self.backend.hosted and request.prefix.form == "text" and not request.prefix.size:
+            request = replace(request, prefix=_NO_PREFIX)  # the same message, so the same key
         profile = self.profiles.of(request)
         key = cache_key(profile, request)
         job = self.jobs.get(key)
@@ -67,6 +75,7 @@ class ModelWork:
         if job.response is None and (response := self.cache.get(job.key)):
             job.response, job.cached = response, True
             self.cached += 1
+            self.accepted.add(job.profile)
         return job.response is not None
 
     def pending(self) -> list[Job]:
@@ -81,6 +90,8 @@ class ModelWork:
         elif self.tariff and response.input_tokens:
             response = replace(response, cost_usd=self.tariff.cost(response, batch))
         self.bought.append(response)
+        self.accepted.add(profile)
+        self.spent += response.cost_usd or 0.0
         job = self.jobs.get(key)
         if job:
             job.response = response
@@ -89,12 +100,20 @@ class ModelWork:
             job.response = kept
         return response
 
-    def fail(self, job: Job, fault: Fault) -> None:
-        if fault.stops_model:
+    def fail(self, job: Job, fault: Fault) -> bool:
+        """Whether that stops the model."""
+        if fault.stops_model and not self._may_be_the_item(job, fault):
             self.stop(fault)
-        else:
-            job.error = str(fault)
-            self.failed += 1
+            return True
+        job.error = str(fault)
+        self.failed += 1
+        return False
+
+    def _may_be_the_item(self, job: Job, fault: Fault) -> bool:
+        """Parameters that have been accepted for other items are not what is wrong."""
+        if fault.kind != "setup" or not fault.guessed:
+            return False
+        return job.profile in self.accepted or self.failed < _ITEMS_BEFORE_BLAMING_THE_SETUP
 
     def stop(self, reason: Exception) -> None:
         self.stopped = self.stopped or reason

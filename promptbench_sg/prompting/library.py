@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, TemplateSyntaxError, meta, nodes
 
 from promptbench_sg.core.errors import InputError, unknown
-from promptbench_sg.core.files import read_text
+from promptbench_sg.core.files import read_text, user_path
 from promptbench_sg.core.task import Task
 
 SUFFIX = ".jinja"
@@ -57,7 +57,7 @@ class Library:
 
     def find(self, task: Task, name: str) -> TemplateSource:
         if name.endswith(SUFFIX) or "/" in name:
-            return self._load(Path(name).expanduser(), task, (), [])
+            return self._load(user_path(name), task, (), [])
         if path := self._files(task).get(name):
             return self._load(path, task, (), [])
         if name == PLAIN and task.plain_template:

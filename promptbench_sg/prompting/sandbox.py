@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import wraps
 from typing import Any
 
-from jinja2 import StrictUndefined, TemplateRuntimeError, nodes
+from jinja2 import StrictUndefined, TemplateRuntimeError, Undefined, nodes
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
@@ -80,6 +80,8 @@ def _size(value: Any) -> int:
         return 1
     total = 1
     for member in value.items() if isinstance(value, dict) else value:
+        if isinstance(member, Undefined):  # inside a list, it would print as "Undefined"
+            member._fail_with_undefined_error()
         total += 10 + _size(member)
         if total > MAX_CHARACTERS:
             break

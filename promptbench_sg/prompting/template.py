@@ -13,6 +13,7 @@ from jinja2 import nodes
 from promptbench_sg.core.errors import InputError, unknown
 from promptbench_sg.core.messages import Question
 from promptbench_sg.core.task import Example, Task, label_key
+from promptbench_sg.prompting import inheritance
 from promptbench_sg.prompting.lettered import Lettered
 from promptbench_sg.prompting.library import TemplateSource
 from promptbench_sg.prompting.sandbox import MAX_CHARACTERS, Sandbox
@@ -21,6 +22,7 @@ from promptbench_sg.prompting.vary import Variant
 _TEXT_SETTINGS = {"instruction": "", "separator": " ", "shot_separator": "\n\n"}
 _SETTINGS = {*_TEXT_SETTINGS, "choices", "choice", "max_tokens"}
 _REFERENCES = (nodes.Extends, nodes.Include, nodes.Import, nodes.FromImport)
+_OBJECT = re.compile(r"<[^<>]{1,200} at 0x[0-9a-fA-F]+>")
 _UNDEFINED = re.compile(r"'([^']*)' is undefined|Item object' has no attribute '([^']*)'")
 
 
@@ -53,7 +55,8 @@ class Template:
         self.variant = variant or Variant()
         self._sandbox = Sandbox()
         self._sandbox.globals["lettered"] = partial(Lettered, order=self.variant.order)
-        self._compiled = self._compile(source, overridden=set())
+        self._sandbox.filters[inheritance.FILTER] = inheritance.set_so_far
+        self._compiled = self._compile(source, is_parent=False)
 
     def render(self, example: Example, blank: str | None = None) -> Rendered:
         """With `blank`, that text stands in for the item's content."""
@@ -65,7 +68,9 @@ class Template:
         self._sandbox.steps = 0
         try:
             module = self._compiled.make_module({"labels": labels, **fields, "item": _Item(fields)})
-            return self._read(str(module), vars(module), labels, strict=blank is None)
+            rendered = self._read(str(module), vars(module), labels, strict=blank is None)
+            _check_no_objects(rendered, fields)
+            return rendered
         except Exception as error:  # a template can raise anything that Python can
             raise self._explain(error, example) from None
 
@@ -121,20 +126,16 @@ class Template:
         choices = {label: _text(given[key], "choices") for label, key in keys.items()}
         return choices, {label: words[key] for label, key in keys.items()} if words else {}
 
-    def _compile(self, source: TemplateSource, overridden: set[str]) -> jinja2.Template:
+    def _compile(self, source: TemplateSource, is_parent: bool) -> jinja2.Template:
         tree = source.parse(self._sandbox)
         _check_setting_names(tree, source.origin)
-        # Jinja runs a parent's `set` after its child's. Dropping it lets the child win.
-        tree.body = [node for node in tree.body if _defined_name(node) not in overridden]
-        defined = overridden | {name for node in tree.body if (name := _defined_name(node))}
-        if defined & {"choices", "choice"}:
-            defined |= {"choices", "choice"}
+        if is_parent:
+            inheritance.defer_to_children(tree)
         for node in tree.find_all(_REFERENCES):
             assert isinstance(node, _REFERENCES)
             if not isinstance(node.template, nodes.Const) or node.template.value not in source.uses:
                 raise InputError(f"{source.origin}, line {node.lineno}: name one file, in quotes.")
-            inherited = defined if isinstance(node, nodes.Extends) else set()
-            used = self._compile(source.uses[node.template.value], inherited)
+            used = self._compile(source.uses[node.template.value], isinstance(node, nodes.Extends))
             name = f"_template{id(used)}"
             self._sandbox.globals[name] = used
             node.template = nodes.Name(name, "load", lineno=node.lineno)
@@ -163,15 +164,13 @@ class Template:
         return InputError(f"{where}: {str(cause).rstrip('.')}.")
 
 
-def _defined_name(node: nodes.Node) -> str | None:
-    if isinstance(node, nodes.Assign | nodes.AssignBlock) and isinstance(node.target, nodes.Name):
-        return node.target.name
-    return node.name if isinstance(node, nodes.Macro) else None
-
-
 def _check_setting_names(tree: nodes.Template, origin: str) -> None:
     """A misspelt setting would be ignored, and the prompt silently differ from the intended one."""
-    unusual = {name: n for n in tree.body if (name := _defined_name(n)) and name not in _SETTINGS}
+    unusual = {
+        name: n
+        for n in tree.body
+        if (name := inheritance.defined_name(n)) and name not in _SETTINGS
+    }
     if not unusual:
         return
     from difflib import get_close_matches
@@ -180,6 +179,13 @@ def _check_setting_names(tree: nodes.Template, origin: str) -> None:
     for name, node in unusual.items():
         if name not in used and get_close_matches(name.lower(), _SETTINGS, cutoff=0.85):
             raise unknown("setting", name, _SETTINGS, f"{origin}, line {node.lineno}")
+
+
+def _check_no_objects(rendered: Rendered, fields: Mapping[str, Any]) -> None:
+    """An object's address differs in every process, so each run would pay again."""
+    for text in (rendered.question.text, rendered.instruction, *rendered.question.choices.values()):
+        if " at 0x" in text and (found := _OBJECT.search(text)) and " at 0x" not in str(fields):
+            raise ValueError(f"it prints {found[0]}, which lacks a call's () or a `| join`")
 
 
 def _text(value: Any, setting: str) -> str:
@@ -196,7 +202,9 @@ def _scale_points(low: float, high: float) -> tuple[str, ...]:
 def _match_labels(given: Mapping[Any, Any], labels: tuple[str, ...]) -> dict[str, Any]:
     if all(label in given for label in labels):
         return {label: label for label in labels}
-    keys = {label_key(key): key for key in given}
+    # A file's `1.0` is the label `1`.
+    keys = {re.sub(r"(?<=\d)[.,]0+$", "", label_key(key)): key for key in given}
+    keys |= {label_key(key): key for key in given}
     if missing := [label for label in labels if label_key(label) not in keys]:
         raise ValueError(
             f"`choices` has no text for the label {missing[0]!r} (it has "

@@ -42,6 +42,7 @@ _WIDTH_INCHES = 9
 _DPI = 200
 _MOST_PIXELS_HIGH = 20_000
 _CAPTION_CHARACTERS = 145
+_TICK_CHARACTERS = 50
 _LEGEND_COLUMNS = 3
 
 
@@ -82,13 +83,21 @@ def _shape(chart: Chart) -> tuple[int, int]:
     return rows, math.ceil(len(chart.panels) / rows)
 
 
+def _wrapped(name: str) -> str:
+    """On two lines, since the part that a shortening loses may be all that tells models apart."""
+    return "\n".join(
+        textwrap.wrap(shortened(printable(name), 2 * _TICK_CHARACTERS - 10), _TICK_CHARACTERS)
+    )
+
+
 def _caption(chart: Chart) -> list[str]:
     return textwrap.wrap(printable(chart.caption), _CAPTION_CHARACTERS)
 
 
 def _heights(chart: Chart) -> tuple[float, float]:
     """Of the heading and of the panels, in inches."""
-    panel = 2.0 if chart.axis else 0.8 + 0.17 * len(chart.ticks)
+    lines = 1 + any(len(name) > _TICK_CHARACTERS for name in chart.ticks.values())
+    panel = 2.0 if chart.axis else 0.8 + 0.17 * len(chart.ticks) * lines
     legend = 0.2 * math.ceil((len(chart.colours()) + 2) / _LEGEND_COLUMNS)
     return 0.33 + 0.14 * len(_caption(chart)), _shape(chart)[0] * panel + legend
 
@@ -138,7 +147,7 @@ def _draw_panel(axes: "Axes", chart: Chart, panel: Panel, colours: Mapping[str, 
     ticks, first, last = panel.score_ticks(), min(chart.ticks), max(chart.ticks)
     scores.set_ticks(ticks)
     scores.grid(True)
-    places.set_ticks(list(chart.ticks), [shortened(printable(t), 44) for t in chart.ticks.values()])
+    places.set_ticks(list(chart.ticks), [_wrapped(t) for t in chart.ticks.values()])
     axes.set_title(shortened(printable(panel.title), 26), size=9)
     margin = 0.04 * (ticks[-1] - ticks[0])  # keeps a baseline off the frame
     reach = ticks[0] - margin, ticks[-1] + margin

@@ -43,7 +43,15 @@ def print_table(
             parts = zip(row, widths, right, strict=True)
             lines.append("  ".join(c.rjust(w) if r else c.ljust(w) for c, w, r in parts).rstrip())
         print("\n".join(lines))
-    print(printable(note) + "\n" if note else "")
+    print_wrapped(note + "\n" if note else "")
+
+
+def print_wrapped(text: str) -> None:
+    """A terminal would break its lines within words."""
+    if sys.stdout.isatty():
+        console().print(printable(text))
+    else:
+        print(printable(text))
 
 
 def _print_styled(

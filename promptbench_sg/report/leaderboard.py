@@ -28,7 +28,7 @@ def leaderboard(runs: Sequence[Run], kind: str | None = None) -> dict[str, Any]:
     """What `pbsg leaderboard --json` prints. Only rows with a `rank` are ranked."""
     if kind not in (None, *KINDS):
         raise unknown("kind", str(kind), KINDS)
-    sheet = sheet_of(runs) if runs else Sheet([], [])
+    sheet = sheet_of(runs) if runs else Sheet([], [], [])
     groups: dict[tuple[Any, ...], list[Published]] = defaultdict(list)
     for row in published():
         if kind is None or row.kind in (kind, "human"):

@@ -18,7 +18,9 @@ _FAR_OFF = 0.2
 def print_items(
     run: Run, task: str | None, cell: str | None, only: str, limit: int, whole_prompt: bool
 ) -> None:
-    results = [result for result in run.results if task in (None, result.task.name)]
+    results = [
+        result for result in run.results if not task or task.lower() == result.task.name.lower()
+    ]
     if task and not results:
         raise unknown("task in this run", task, {result.task.name for result in run.results})
     chosen = [result for result in results if cell in (None, result.cell.id, result.cell.model)]
@@ -38,6 +40,8 @@ def print_items(
 
 
 def _matches(result: Result, record: Record, only: str) -> bool:
+    if only == "failed":
+        return record.status == "failed"
     if only == "all" or record.status != "ok":
         return True
     scale, gold = result.task.scale, record.gold

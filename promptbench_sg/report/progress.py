@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any, NamedTuple
 
+from promptbench_sg.report.grid import dollars
+
 _SECONDS_BETWEEN_LINES = 30
 
 
@@ -17,6 +19,7 @@ class Tally(NamedTuple):
     cached: int
     answered: int
     failed: int
+    spent: float
     activity: str
 
     @property
@@ -35,6 +38,8 @@ class _Clock:
         parts = [f"{tally.done:,}/{tally.total:,} done", f"{tally.cached:,} cached"]
         if tally.failed:
             parts.append(f"{tally.failed:,} failed")
+        if tally.spent:
+            parts.append(dollars(tally.spent))
         now = time.monotonic()
         if tally.done == tally.total:
             now = self._ends.setdefault(tally.model, now)
@@ -52,9 +57,8 @@ def showing_progress(tallies: Callable[[], Sequence[Tally]], shown: bool) -> Ite
     if not shown:
         yield
         return
-    with (_bars if sys.stderr.isatty() or "ipykernel" in sys.modules else _lines)(
-        tallies, _Clock()
-    ):
+    display = _bars if sys.stderr.isatty() or "ipykernel" in sys.modules else _lines
+    with display(tallies, _Clock()):
         yield
 
 
@@ -67,10 +71,14 @@ def _bars(tallies: Callable[[], Sequence[Tally]], clock: _Clock) -> Iterator[Non
     from rich.text import Text
 
     def draw() -> Any:
-        table = Table.grid(padding=(0, 2))
+        table = Table.grid()
         for tally in tallies():
-            bar = ProgressBar(tally.total, tally.done, width=20)
-            table.add_row(Text(tally.model, "bold"), bar, Text(clock.describe(tally)))
+            line = Table.grid(padding=(0, 2))
+            line.add_row(
+                ProgressBar(tally.total, tally.done, width=12), Text(clock.describe(tally))
+            )
+            table.add_row(Text(tally.model, "bold"))
+            table.add_row(line)
         return table
 
     with Live(console=Console(stderr=True), get_renderable=draw, transient=True):

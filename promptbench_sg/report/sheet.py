@@ -11,12 +11,12 @@ from promptbench_sg.core.experiment import Cell
 from promptbench_sg.core.suites import SUITES, suite_tasks
 from promptbench_sg.report import wording
 from promptbench_sg.report.published import human_score
-from promptbench_sg.runs.comparison import Side, sides_of
+from promptbench_sg.runs.comparison import Side, sides_of, without_twins
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.run import Run
 
 _ALWAYS_STATED = ("model", "template", "shots", "scoring")
-_UNREADABLE = ("unparsed", "refused", "truncated")
+UNREADABLE = ("unparsed", "refused", "truncated")
 
 
 @dataclass(frozen=True)
@@ -84,9 +84,9 @@ class Entry:
         counts = self.counts
         flags = ["partial"] if self.partial else []
         flags += [
-            f"{wording.percent(counts[k], self.answered)} {k}" for k in _UNREADABLE if counts[k]
+            f"{wording.percent(counts[k], self.answered)} {k}" for k in UNREADABLE if counts[k]
         ]
-        return flags + [f"{counts['failed']:,} failed"] * bool(counts["failed"])
+        return flags + [f"{counts['failed']:,} failed or not sent"] * bool(counts["failed"])
 
 
 @dataclass(eq=False)
@@ -152,6 +152,7 @@ class Column:
 class Sheet:
     settings: Sequence[Setting]
     columns: Sequence[Column]
+    runs: Sequence[Run]
 
     @property
     def tasks(self) -> list[Column]:
@@ -189,13 +190,21 @@ class Sheet:
         applying = {
             wording.PARTIAL: any(entry.partial for entry in entries),
             "Unparsed, refused and truncated replies are scored as wrong.": any(
-                entry.counts[kind] for entry in entries for kind in _UNREADABLE
+                entry.counts[kind] for entry in entries for kind in UNREADABLE
             ),
-            "Items whose request failed are left out, and the suite score is withheld.": any(
+            "Items with no reply are left out, and the suite score is withheld.": any(
                 entry.counts["failed"] for entry in entries
             ),
             "No score: the items have no gold labels, or every request failed.": any(
                 entry.text == "no score" for entry in entries
+            ),
+            "Replies were read by a custom parser.": any(
+                step.keys() & {"parser", "regex"}
+                for run in self.runs
+                for step in run.record.get("rescored", ())
+            ),
+            "Each task's setting was chosen on training items.": any(
+                "tuned" in run.record for run in self.runs
             ),
             wording.HUMAN: any(column.human is not None for column in self.columns),
             wording.OPTIMISTIC: self.is_grid,
@@ -203,10 +212,10 @@ class Sheet:
         return [note for note, applies in applying.items() if applies]
 
 
-def sheet_of(runs: Sequence[Run]) -> Sheet:
+def sheet_of(runs: Sequence[Run], every_cell: bool = False) -> Sheet:
     if not runs or not all(run.results for run in runs):
         raise InputError("There are no results to report. Give the folder of a finished run.")
-    sides = sides_of(runs)
+    sides = [each if every_cell else without_twins(each) for each in sides_of(runs)]
     names = Counter(side.name for each in sides for side in each)
     settings = []
     columns: dict[tuple[Any, ...], Column] = {}
@@ -226,7 +235,7 @@ def sheet_of(runs: Sequence[Run]) -> Sheet:
                 )
     ordered = sorted(columns.values(), key=lambda column: not column.is_suite)
     _name(ordered)
-    return Sheet(settings, ordered)
+    return Sheet(settings, ordered, runs)
 
 
 def _scored_on(side: Side) -> dict[tuple[Any, ...], list[Result]]:

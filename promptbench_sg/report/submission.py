@@ -10,7 +10,7 @@ from promptbench_sg.core.files import atomic_write
 from promptbench_sg.core.record import Record
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.run import Run, by_cell
-from promptbench_sg.tasks.submission_format import FILES, Label, SubmissionFile
+from promptbench_sg.tasks.submission_format import FILES, TEST_SPLIT_MARK, Label, SubmissionFile
 
 
 @dataclass
@@ -40,6 +40,8 @@ def write_submission(
         )
     written = Written(warnings=gaps)
     with atomic_write(path) as raw, zipfile.ZipFile(raw, "w", zipfile.ZIP_DEFLATED) as archive:
+        if any(result.split == "test" for result in present.values()):
+            archive.comment = TEST_SPLIT_MARK
         for name, result in present.items():
             filled = {r.id: _filling(result, r) for r in result.records if r.prediction is None}
             answers = [

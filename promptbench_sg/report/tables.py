@@ -3,14 +3,15 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from promptbench_sg.analysis.spread import SETTINGS
 from promptbench_sg.core.errors import unknown
 from promptbench_sg.core.record import PROBLEMS
-from promptbench_sg.report.sheet import Column, Entry, Setting, Sheet, sheet_of
-from promptbench_sg.report.wording import NOTHING, bounds, figure, percent, printable
+from promptbench_sg.report.sheet import UNREADABLE, Column, Entry, Setting, Sheet, sheet_of
+from promptbench_sg.report.wording import NOTHING, TITLES, bounds, figure, percent, printable
 from promptbench_sg.runs.run import Run
 
 Field = Sequence[str]
@@ -27,6 +28,7 @@ _LATEX = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
         NOTHING: "--",
+        "±": r"$\pm$",
     }
 )
 
@@ -43,10 +45,14 @@ class _Table:
 
 def render_table(runs: Sequence[Run], format: str) -> str:
     """`format` is md, latex or csv."""
-    renderers: dict[str, Callable[[Sheet], str]] = {"md": _markdown, "latex": _latex, "csv": _csv}
+    if format == "csv":
+        return _csv(sheet_of(runs, every_cell=True))
+    renderers: dict[str, Callable[[_Table], str]] = {"md": _markdown, "latex": _latex}
     if format not in renderers:
-        raise unknown("table format", format, renderers)
-    return renderers[format](sheet_of(runs))
+        raise unknown("table format", format, [*renderers, "csv"])
+    sheet = sheet_of(runs)
+    tables = [_table(sheet), *(t for run in runs for t in _spread_tables(run.summary["spread"]))]
+    return "\n".join(map(renderers[format], tables))
 
 
 def _table(sheet: Sheet) -> _Table:
@@ -72,7 +78,11 @@ def _table(sheet: Sheet) -> _Table:
         for name, values in below.items()
         if set(values) != {NOTHING}
     ]
-    titles = [*map(str.capitalize, axes), *(column.title for column in columns), "Unparsed"]
+    counts = [entry.counts for column in columns for entry in column.entries.values()]
+    rate = (
+        "No answer" if any(each["refused"] or each["truncated"] for each in counts) else "Unparsed"
+    )
+    titles = [*map(str.capitalize, axes), *(column.title for column in columns), rate]
     common = "; ".join(f"{key}: {value}" for key, value in sheet.common().items() if key != "model")
     caption = [
         "Scores with 95% bootstrap intervals; a task with several metrics has their mean.",
@@ -80,6 +90,32 @@ def _table(sheet: Sheet) -> _Table:
         *sheet.notes(),
     ]
     return _Table([[title] for title in titles], body, foot, len(axes), " ".join(caption))
+
+
+def _spread_tables(spreads: Sequence[Mapping[str, Any]]) -> Iterator[_Table]:
+    """A sweep in brief: for each arbitrary axis, the mean and deviation of each setting."""
+    for across in dict.fromkeys(each["across"] for each in spreads):
+        rows = [each for each in spreads if each["across"] == across]
+        tasks = list(dict.fromkeys(row["task"] for row in rows))
+        axes = [
+            axis
+            for axis in SETTINGS
+            if axis in ("model", "shots") or (axis != "task" and len({r[axis] for r in rows}) > 1)
+        ]
+        lines: dict[tuple[str, ...], dict[str, Field]] = {}
+        for row in rows:
+            labels = tuple("none" if row[axis] is None else str(row[axis]) for axis in axes)
+            lines.setdefault(labels, {})[row["task"]] = [
+                f"{figure(row['mean'])} ± {figure(row['sd'])}",
+                *["partial"] * row.get("partial", False),
+            ]
+        body = [
+            [*([x] for x in labels), *(line.get(task, [NOTHING]) for task in tasks)]
+            for labels, line in lines.items()
+        ]
+        titles = [*map(str.capitalize, axes), *(TITLES.get(task, task) for task in tasks)]
+        caption = f"The same scores as mean ± standard deviation across {across}s."
+        yield _Table([[title] for title in titles], body, [], len(axes), caption)
 
 
 def _score(column: Column, setting: Setting) -> Field:
@@ -92,10 +128,11 @@ def _score(column: Column, setting: Setting) -> Field:
 
 def _unparsed(sheet: Sheet, setting: Setting) -> str:
     entries = [column.entries[setting] for column in sheet.tasks if setting in column.entries]
-    return percent(sum(e.counts["unparsed"] for e in entries), sum(e.answered for e in entries))
+    unread = sum(entry.counts[kind] for entry in entries for kind in UNREADABLE)
+    return percent(unread, sum(entry.answered for entry in entries))
 
 
-def _markdown(sheet: Sheet) -> str:
+def _markdown(table: _Table) -> str:
     def escaped(text: str) -> str:
         text = printable(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
         # Brackets make a link only before a parenthesis; an address makes one by itself.
@@ -106,7 +143,6 @@ def _markdown(sheet: Sheet) -> str:
         remarks = f" ({', '.join(field[figures:])})" if field[figures:] else ""
         return escaped(" ".join(field[:figures]) + remarks)
 
-    table = _table(sheet)
     rows = [list(map(joined, row)) for row in (table.head, *table.body, *table.foot)]
     widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, [("-" if n < table.labels else ":").rjust(w, "-") for n, w in enumerate(widths)])
@@ -114,7 +150,7 @@ def _markdown(sheet: Sheet) -> str:
     return "".join(f"| {line} |\n" for line in lines) + f"\n{escaped(table.caption)}\n"
 
 
-def _latex(sheet: Sheet) -> str:
+def _latex(table: _Table) -> str:
     def escaped(text: str) -> str:
         text = re.sub(r"-(?=-)", "-\0", printable(text)).translate(_LATEX).replace("\0", "{}")
         return re.sub(r"(^|\{\[\}|, |to )-(?=\d+\.\d)", r"\1$-$", text)
@@ -127,7 +163,6 @@ def _latex(sheet: Sheet) -> str:
     def row(fields: Sequence[Field]) -> str:
         return " & ".join(map(stacked, fields)) + r" \\"
 
-    table = _table(sheet)
     alignment = "l" * table.labels + "c" * (len(table.head) - table.labels)
     lines = [
         r"% Needs \usepackage{booktabs,graphicx}",
@@ -139,7 +174,7 @@ def _latex(sheet: Sheet) -> str:
         row(table.head),
         r"\midrule",
         *map(row, table.body),
-        r"\midrule",
+        *[r"\midrule"] * bool(table.foot),
         *map(row, table.foot),
         r"\bottomrule",
         r"\end{tabular}}",

@@ -6,7 +6,7 @@ from typing import Any
 
 from promptbench_sg.core.suites import SUITE_TITLES
 from promptbench_sg.core.text import printable
-from promptbench_sg.report.grid import dollars, points, print_table, span
+from promptbench_sg.report.grid import dollars, points, print_table, print_wrapped, span
 from promptbench_sg.report.terminal_estimate import print_estimate
 from promptbench_sg.runs.run import Run
 
@@ -32,6 +32,9 @@ def print_run(run: Run) -> None:
             _print_cell(rows, [suite for suite in summary["suites"] if suite["cell"] == cell])
     else:
         _print_grid(run)
+    for suite in summary.get("tuned_suites", ()) if not summary["suites"] else ():
+        score = f"{points(suite['score'])} ({span(suite['ci95'])}){', partial' * suite['partial']}"
+        print(f"{SUITE_TITLES[suite['suite']]}, with each task's winner: {score}\n")
     _print_spread(summary)
     _print_best(summary)
     if "changes" in summary:
@@ -58,7 +61,8 @@ def describe(row: Row) -> str:
 
 
 def _remarks(row: Row) -> str:
-    problems = [f"{count} {kind}" for kind, count in row.get("counts", {}).items() if count]
+    counts = row.get("counts", {}).items()
+    problems = [f"{n} {kind}{' or not sent' * (kind == 'failed')}" for kind, n in counts if n]
     unscored = row.get("n_scored") == 0 and not row["counts"]["failed"]
     return ", ".join(["partial"] * row["partial"] + problems + ["no labels"] * unscored)
 
@@ -104,9 +108,9 @@ def _print_cell(rows: Sequence[Row], suites: Sequence[Row]) -> None:
 
 
 def _print_grid(run: Run) -> None:
-    from promptbench_sg.runs.comparison import cell_names
+    from promptbench_sg.runs.comparison import sides_of, without_twins
 
-    cells = list(dict.fromkeys(result.cell for result in run.results))
+    sides = without_twins(sides_of([run])[0])
     rows = [*run.summary["results"], *run.summary["suites"]]
     scores = {(row["cell"], row.get("task") or SUITE_TITLES[row["suite"]]): row for row in rows}
     columns = list(dict.fromkeys(task for _, task in scores))
@@ -118,8 +122,8 @@ def _print_grid(run: Run) -> None:
         return points(row["score"]) + bounds + ("*" if row["partial"] else " ")
 
     lines = [
-        [cell.id, name, *(shown(scores.get((cell.id, task))) for task in columns)]
-        for cell, name in zip(cells, cell_names(cells), strict=True)
+        [side.cell.id, side.name, *(shown(scores.get((side.cell.id, task))) for task in columns)]
+        for side in sides
     ]
     baselines = {row["task"]: row["baseline"] for row in run.summary["results"]}
     lines.append(["", "majority", *(points(baselines.get(task)) + " " for task in columns)])
@@ -162,9 +166,7 @@ def _print_spread(summary: Row) -> None:
             if ranking["holds"]
             else f"changes with the template ({orders})"
         )
-        print(
-            printable(f"{_setting(ranking, summary['rankings'])}: the models' ranking {verdict}.")
-        )
+        print_wrapped(f"{_setting(ranking, summary['rankings'])}: the models' ranking {verdict}.")
 
 
 def _print_best(summary: Row) -> None:
@@ -173,7 +175,7 @@ def _print_best(summary: Row) -> None:
         if row["score"] is not None:
             groups[row["model"], row["task"]].add(tuple(row[key] for key in _CHOICES))
     if any(len(settings) > 1 for settings in groups.values()):
-        print(
+        print_wrapped(
             "Reporting the best of these cells would be optimistic: it would be chosen on the "
             "items it is scored on.\n"
             "pbsg compare tests the differences, and pbsg tune chooses fairly.\n"
@@ -220,6 +222,6 @@ def _print_usage(usage: Row) -> None:
             line += f". Saved by the cache: {dollars(row['saved_usd'])}"
         if row["possibly_billed_usd"]:
             line += f". Lost attempts may add up to {dollars(row['possibly_billed_usd'])}"
-        print(printable(line) + ".")
+        print_wrapped(line + ".")
     if len(usage.get("models", ())) > 1 and usage["cost_usd"] != 0:
         print(f"Spent in all: {dollars(usage['cost_usd'])}.")

@@ -4,15 +4,21 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-from promptbench_sg.report.grid import points, print_table, span
+from promptbench_sg.report.grid import points, print_table, print_wrapped, span
 
 _FLIPS_SHOWN = 8
+_PAIRS_IN_FULL = 20
 
 
 def print_comparisons(found: Mapping[str, Any]) -> None:
     everything = found["comparisons"]
-    for (a, b), group in groupby(everything, key=lambda row: (row["a_name"], row["b_name"])):
-        rows = list(group)
+    pairs = [list(rows) for _, rows in groupby(everything, lambda r: (r["a_name"], r["b_name"]))]
+    clear = [row for row in everything if row["significant"]]
+    if len(pairs) > _PAIRS_IN_FULL:
+        print_wrapped("".join(f"{row['verdict']} p {_p(row['p_value'])}\n" for row in clear))
+        print("Only clear differences are listed. --json has all, and --baseline makes them fewer.")
+    for rows in pairs if len(pairs) <= _PAIRS_IN_FULL else ():
+        a, b = rows[0]["a_name"], rows[0]["b_name"]
         notes = [row["verdict"] + _flips(row) for row in rows]
         print_table(
             ["task", ">n", ">a", ">b", ">difference", ">95% interval", ">p", ">detectable"],
@@ -33,7 +39,10 @@ def print_comparisons(found: Mapping[str, Any]) -> None:
             "\n".join(notes),
         )
     if len(everything) > 1:
-        print(f"p-values are Holm-corrected over {len(everything)} comparisons; intervals are not.")
+        print_wrapped(
+            f"Clear differences: {len(clear) or 'none'} of {len(everything):,}. The p-values are "
+            "Holm-corrected over them all; the intervals are not."
+        )
 
 
 def _p(value: float | None) -> str:

@@ -1,6 +1,7 @@
 """A dry run's prices in the terminal."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 from promptbench_sg.report.grid import dollars, print_table
@@ -21,28 +22,30 @@ _COSTS = {
 
 def print_estimate(summary: Mapping[str, Any]) -> None:
     rows = summary["estimates"]
-    total: dict[str, Any] = {
-        name: None if any(row[name] is None for row in rows) else sum(row[name] for row in rows)
-        for name in (*_COUNTS, *_COSTS)
-    }
-    print_table(
-        ["model", "task", *(f">{title}" for title in (*_COUNTS.values(), *_COSTS.values()))],
-        [
-            [
-                row["model"],
-                row["task"],
-                *(f"{row[n]:,}" for n in _COUNTS),
-                *(dollars(row[n]) for n in _COSTS),
-            ]
-            for row in (*rows, {"model": "total", "task": "", **total})
-        ],
-        note="Nothing was sent. Tokens are estimated from the text's length.",
-        total=True,
-    )
-    if total["cost_usd"] is None:
+    by_model = {model: list(each) for model, each in groupby(rows, lambda row: row["model"])}
+    for model, tasks in by_model.items():
+        _print([*tasks, _total(tasks)], model)
+    if len(by_model) > 1:
+        _print([_total(rows)], "All models")
+    print("Nothing was sent. Tokens are estimated from the text's length.")
+    if _total(rows)["cost_usd"] is None:
         print("For an unknown price, add --price IN,OUT (USD per million tokens).")
     if budget := summary.get("budget"):
         print(_advice(dollars(budget["usd"]), budget["limit"], budget["safe_limit"]))
+
+
+def _total(rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    columns = {name: [row[name] for row in rows] for name in (*_COUNTS, *_COSTS)}
+    return {"task": "total"} | {n: None if None in c else sum(c) for n, c in columns.items()}
+
+
+def _print(rows: Sequence[Mapping[str, Any]], title: str) -> None:
+    header = ["task", *(f">{name}" for name in (*_COUNTS.values(), *_COSTS.values()))]
+    lines = [
+        [row["task"], *(f"{row[n]:,}" for n in _COUNTS), *(dollars(row[n]) for n in _COSTS)]
+        for row in rows
+    ]
+    print_table(header, lines, title, total=True)
 
 
 def _advice(budget: str, limit: int | None, safe_limit: int | None) -> str:

@@ -86,34 +86,32 @@ def compare_runs(runs: Sequence[Run], baseline: str | None = None) -> dict[str, 
     for row, p_value in zip(comparisons, adjusted, strict=True):
         row["p_value"] = p_value
         row["significant"] = p_value is not None and p_value < LEVEL
-        row["verdict"] = _verdict(row)
+        row["verdict"] = _verdict(row, len(comparisons))
     return {"comparisons": comparisons, "warnings": list(dict.fromkeys(warnings))}
 
 
 def _pairs(sides: list[list[Side]], baseline: str | None) -> list[tuple[Side, Side]]:
+    named = {x: side for run in sides[::-1] for side in run for x in (side.name, side.cell.id)}
+    if baseline and baseline not in named:
+        raise unknown("cell", baseline, named)
+    sides = list(map(without_twins, sides))
     every = [side for run in sides for side in run]
     if baseline:
-        chosen = [side for side in every if baseline in (side.cell.id, side.name)]
-        if not chosen:
-            raise unknown(
-                "cell", baseline, [x for side in every for x in (side.cell.id, side.name)]
-            )
-        return [(chosen[0], side) for side in every if side is not chosen[0]]
+        return [(named[baseline], side) for side in every if side is not named[baseline]]
     if len(sides) == 1:
-        if len(every) <= _ALL_PAIRS_UP_TO:
-            return list(combinations(every, 2))
-        return _nearest(list(combinations(_without_twins(every), 2)))
+        pairs = list(combinations(every, 2))
+        return pairs if len(every) <= _ALL_PAIRS_UP_TO else _nearest(pairs)
     return [pair for other in sides[1:] for pair in _nearest(list(product(sides[0], other)))]
 
 
-def _without_twins(sides: Sequence[Side]) -> list[Side]:
-    """Without shots, seed and sampler change nothing. Testing each again would only cost power."""
+def without_twins(sides: Sequence[Side]) -> list[Side]:
+    """Without shots, seed and sampler change nothing, and the copies would pass for evidence."""
     kept: dict[Cell, Side] = {}
     for side in sides:
         kept.setdefault(
             side.cell if side.cell.shots else replace(side.cell, seed=0, sampler=""), side
         )
-    return list(kept.values())
+    return list(kept.values() if len(kept) > 1 else sides)
 
 
 def _nearest(pairs: list[tuple[Side, Side]]) -> list[tuple[Side, Side]]:
@@ -160,9 +158,9 @@ def _compare(a: Side, b: Side, warnings: list[str]) -> Iterator[dict[str, Any]]:
         whole = len(left) == len(first.scored) == len(second.scored)
         if not whole:
             warnings.append(
-                f"{name}: the two sides differ in their data. {len(left)} items have the same "
-                f"content, of {len(first.scored)} and {len(second.scored)} scored; only those "
-                "are compared."
+                f"{name}: the two sides differ in their data, limit or failed requests. Of "
+                f"{len(first.scored)} and {len(second.scored)} scored items, the {len(left)} with "
+                "the same content are compared."
             )
         if not left:
             continue
@@ -240,15 +238,20 @@ def _statistics(found: Difference) -> dict[str, Any]:
     }
 
 
-def _verdict(row: Mapping[str, Any]) -> str:
+def _verdict(row: Mapping[str, Any], comparisons: int) -> str:
     a, b, gap = row["a_name"], row["b_name"], row["difference"]
     where = row["task"] + (" (partial)" if row["partial"] else "")
     if gap is None:
         return f"On {where}, the score of {a} or of {b} is undefined."
+    better, worse = (b, a) if gap > 0 else (a, b)
     if row["significant"]:
-        better, worse = (b, a) if gap > 0 else (a, b)
         return f"On {where}, {better} is better than {worse}, by {abs(gap):.1f} points."
+    if row["p_uncorrected"] < LEVEL:
+        return (
+            f"On {where}, there is no clear difference: {better} leads {worse} by {abs(gap):.1f} "
+            f"points, which would be clear alone, but is not among {comparisons:,} comparisons."
+        )
     return (
-        f"On {where}, there is no clear difference between {a} and {b}: these {row['n']:,} "
-        f"items would show one of about {row['detectable']:.1f} points or more."
+        f"On {where}, there is no clear difference between {a} and {b}: a single test on these "
+        f"{row['n']:,} items would show one of about {row['detectable']:.1f} points or more."
     )

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
@@ -24,6 +25,7 @@ _MAX_BYTES = 8192 * MEGABYTE
 _ALWAYS = ("id", "gold", "prediction", "status")
 _WHEN_SET = tuple(f.name for f in fields(Record) if f.name not in (*_ALWAYS, "prefix", "question"))
 _TASK_FIELDS = ("name", "metrics", "labels", "scale", "positive", "suite", "diagnostic")
+_SUMMARY_KEYS = ("complete", "suites", "usage", "spread", "rankings", "warnings", "errors")
 _WHAT_RAN = ("experiment", "rescored", "predictions")
 # These do not make an experiment a different one.
 _INCIDENTAL = ("data", "base_url", "concurrency", "timeout", "api_key_env", "price_in", "price_out")
@@ -78,7 +80,6 @@ def write(
     if (target / RECORD).exists():
         names = (target.with_name(f"{target.name}.previous-{n}") for n in count(1))
         aside = next(name for name in names if not name.exists())
-        summary["warnings"].append(f"The run that was in {path.name} is now in {aside.name}.")
     prompts = _Prompts()
     stored = {
         **record,
@@ -104,6 +105,8 @@ def write(
         ) from None
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+    if aside:
+        print(f"The run that was in {path.name} is now in {aside.name}.", file=sys.stderr)
     return path
 
 
@@ -156,6 +159,8 @@ def read(path: Path) -> tuple[dict[str, Any], list[Result], dict[str, Any]]:
         raise InputError(f"{path} is not a run folder: it has no {RECORD}.")
     record, summary = read_record(path / RECORD), _read_json(path / "summary.json")
     try:
+        if lacking := [key for key in _SUMMARY_KEYS if key not in summary]:
+            raise ValueError(f"summary.json lacks {lacking[0]}")
         prompts: list[Any] = []
         for line in _read_lines(path / "prompts.jsonl"):
             prompts.append(_prompt_part(line, prompts))

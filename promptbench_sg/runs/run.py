@@ -10,6 +10,7 @@ from typing import Any
 from promptbench_sg.analysis.intervals import interval
 from promptbench_sg.analysis.spread import rankings, spreads
 from promptbench_sg.core.experiment import Cell
+from promptbench_sg.core.files import user_path
 from promptbench_sg.core.suites import SUITES, suite_score, suite_tasks
 from promptbench_sg.runs import folder
 from promptbench_sg.runs.result import Result
@@ -59,7 +60,7 @@ class Run:
 
 def load_run(path: str | os.PathLike[str]) -> Run:
     """Open a run folder."""
-    where = Path(path).expanduser()
+    where = user_path(path)
     where = where.parent if where.is_file() else where
     return Run(*folder.read(where), path=where)
 
@@ -77,7 +78,7 @@ def summarise(
 ) -> Run:
     rows = [result.row() for result in results]
     suites = [
-        _suite_row(cell, suite, members)
+        {"cell": cell.id, **cell.axes(), **suite_row(suite, members)}
         for cell, by_task in by_cell(results).items()
         for suite, members in whole_suites(by_task)
     ]
@@ -114,13 +115,11 @@ def whole_suites(by_task: Mapping[str, Result]) -> Iterator[tuple[str, dict[str,
             yield suite, members
 
 
-def _suite_row(cell: Cell, suite: str, members: Mapping[str, Result]) -> dict[str, Any]:
+def suite_row(suite: str, members: Mapping[str, Result]) -> dict[str, Any]:
     scores = {name: result.estimate.score for name, result in members.items()}
     score = None if None in scores.values() else suite_score(suite, scores)
     draws = suite_score(suite, {name: result.estimate.draws for name, result in members.items()})
     return {
-        "cell": cell.id,
-        **cell.axes(),
         "suite": suite,
         "split": next(iter(members.values())).split,
         "partial": any(result.partial for result in members.values()),

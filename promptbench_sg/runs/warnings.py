@@ -18,8 +18,22 @@ _ADVICE = {
 
 def warnings_for(result: Result) -> Iterator[str]:
     cell, records = result.cell, result.records
-    where = f"{cell.model} on {result.task.name} ({cell.template}, {cell.shots}-shot)"
+    seed = f", seed {cell.seed}" if cell.seed and cell.shots else ""
+    calibration = f", {cell.calibration} calibration" if cell.calibration else ""
+    setting = f"{cell.template}, {cell.shots}-shot{seed}{calibration}"
+    where = f"{cell.model} on {result.task.name} ({setting})"
     answered = [record for record in records if record.status != "failed"]
+
+    first = records[0].question
+    if (
+        first
+        and all(r.question == first for r in records)
+        and len({r.content for r in records}) > 1
+    ):
+        yield (
+            f"The template {cell.template} asks every item of {result.task.name} the same, so its "
+            "score means nothing. A field is written as {{ name }}."
+        )
 
     if len(answered) >= _ENOUGH_ITEMS:
         label, count = Counter(record.prediction for record in answered).most_common(1)[0]

@@ -45,8 +45,12 @@ def _read(record: Record, task: Task, parser: Parser | None) -> Record:
     if record.status == "failed" or record.question is None:
         return record
     reply, prediction = record.reply or "", None
+    error = None
     if parser:
-        prediction = _apply(parser, record.id, reply, record.question, task)
+        given = _apply(parser, f"{task.name} item {record.id}", reply, record.question)
+        prediction = None if given is None else _named(given, record.question, task)
+        if given is not None and prediction is None:
+            error = f"the parser gave {given[:60]!r}"
     elif record.finish != "refusal":
         prediction = _parse(reply, record.question, task, cut=record.finish == "length")
     status: Status
@@ -56,7 +60,7 @@ def _read(record: Record, task: Task, parser: Parser | None) -> Record:
         status = "refused"
     else:
         status = "truncated" if record.finish == "length" else "unparsed"
-    return replace(record, prediction=prediction, status=status)
+    return replace(record, prediction=prediction, status=status, error=error)
 
 
 def _parse(reply: str, question: Question, task: Task, cut: bool = False) -> str | float | None:
@@ -73,16 +77,17 @@ def _parse(reply: str, question: Question, task: Task, cut: bool = False) -> str
     return float(label) if label and task.scale else label
 
 
-def _apply(
-    parser: Parser, item: str, reply: str, question: Question, task: Task
-) -> str | float | None:
+def _apply(parser: Parser, item: str, reply: str, question: Question) -> str | None:
     try:
         found = parser(reply, question.choices)
     except Exception as error:
-        raise InputError(f"The parser failed on {task.name} item {item}: {error!r}") from error
+        raise InputError(f"The parser failed on {item}: {error!r}") from error
     if found is None:
         return None
-    text = str(found).lower() if isinstance(found, bool) else str(found)
+    return str(found).lower() if isinstance(found, bool) else str(found)
+
+
+def _named(text: str, question: Question, task: Task) -> str | float | None:
     if not task.scale and text in question.choices and text not in question.choices.values():
         return text
     return _parse(text, question, task)

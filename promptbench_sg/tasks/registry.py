@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from promptbench_sg.core.errors import InputError, unknown
+from promptbench_sg.core.files import user_path
 from promptbench_sg.core.plugins import load_plugin, plugins
 from promptbench_sg.core.suites import SUITES, suite_tasks
 from promptbench_sg.core.task import Task
@@ -26,7 +27,7 @@ def find_task(name: str, label: str | None = None) -> Task:
     if is_file_task(name):
         from promptbench_sg.tasks.own import load_task
 
-        return load_task(Path(name).expanduser(), label)
+        return load_task(user_path(name), label)
     if point := plugins("tasks").get(name):
         task = load_plugin(point)
         if not isinstance(task, Task) or task.load is None:

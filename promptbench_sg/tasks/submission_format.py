@@ -11,6 +11,9 @@ from promptbench_sg.core.record import Record
 from promptbench_sg.tasks.benchmark import Benchmark
 from promptbench_sg.tasks.registry import BENCHMARKS
 
+TEST_SPLIT_MARK = b"split: test"
+"""A zip's comment. The files themselves do not say which split their ids belong to."""
+
 Label = str | float
 _NUMBERED = ("copa", "multirc", "cola", "sst2", "mrpc", "qqp", "wnli")
 _OWN_FILE_NAMES = {"mnli_m": "MNLI-m", "mnli_mm": "MNLI-mm", "ax": "AX"}

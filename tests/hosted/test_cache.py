@@ -18,6 +18,7 @@ from hosted.helpers import (
     command,
     errors,
     evaluate,
+    in_both_modes,
     write_items,
 )
 from promptbench_sg.engine import bundle
@@ -60,6 +61,7 @@ def test_an_export_can_hold_just_what_one_run_used(provider, pbsg):
     pbsg("cache import run.gz --cache theirs")
     assert counts(pbsg, "theirs") == {CLAUDE: 2}
     assert b"gpt" not in gzip.decompress(Path("run.gz").read_bytes())
+    Path("empty").mkdir()
     assert "lacks responses" in pbsg("cache export none.gz --run run --cache empty").err
     assert not Path("none.gz").exists()
 
@@ -216,3 +218,19 @@ def test_each_repeat_has_its_own_entry(provider):
     run = evaluate(CLAUDE, repeats=3)
     assert len({item["reply"] for item in run.items()}) == len(provider.calls) == 6
     assert evaluate(CLAUDE, repeats=3, offline=True).items() == run.items()
+
+
+@in_both_modes
+def test_one_message_is_bought_once_whatever_settings_lead_to_it(provider, batch):
+    provider.delay = lambda call: 0.05
+    models = [GPT, f"{GPT},effort=none"]
+    run = evaluate(models, 10, template="classic", form="text,chat", shots=0, batch=batch, budget=1)
+    assert run.complete
+    assert (len(run.items()), len(provider.calls)) == (40, 10)
+
+
+def test_an_export_needs_a_cache_and_cannot_replace_it(provider, pbsg):
+    assert "no cache" in pbsg("cache export b.gz --cache typo").err
+    evaluate(GPT, 2, cache="c")
+    assert pbsg("cache export c/cache.db --cache c").status == 2
+    assert evaluate(GPT, cache="c", offline=True).complete

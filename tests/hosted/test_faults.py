@@ -26,7 +26,9 @@ from hosted.helpers import (
     on_both,
     write_items,
 )
+from promptbench_sg import InputError
 from promptbench_sg.backends.faults import classify
+from promptbench_sg.backends.hosted import rows_in
 
 PASSING = [
     *(Mishap(status) for status in (408, 409, 429, 500, 502, 503, 529)),
@@ -184,3 +186,27 @@ def test_a_secret_in_the_address_is_hidden_too(provider, pbsg):
     assert outcome.status == 3
     written = b"".join(path.read_bytes() for path in Path("run").iterdir()).decode("latin-1")
     assert "hunter2000" not in outcome.out + outcome.err + written
+
+
+@in_both_modes
+@pytest.mark.parametrize("param", [None, "prompt"])
+def test_an_items_own_400_may_name_a_parameter_without_stopping_the_model(provider, param, batch):
+    refusal = Mishap(400, "Could not finish: max_tokens was reached", param=param)
+    provider.reply = lambda call: by_item(call) if number(call) % 5 else refusal
+    for calls in (30, 36):
+        run = evaluate(GPT, 30, concurrency=1, batch=batch)
+        assert (len(answered(run, GPT)), len(provider.calls)) == (24, calls)
+
+
+def test_a_parameter_that_every_item_trips_over_stops_the_model(provider):
+    provider.reply = lambda call: Mishap(400, "thinking.type is not supported")
+    with pytest.raises(InputError, match=r"thinking\.type"):
+        evaluate(CLAUDE, 30, concurrency=1)
+    assert len(provider.calls) == 3
+
+
+def test_a_damaged_line_does_not_hide_the_rows_after_it():
+    rows = []
+    with pytest.raises(ValueError, match="Expecting"):
+        rows.extend(rows_in(b'{"cut": \n{"whole": 1}\n'))
+    assert rows == [{"whole": 1}]

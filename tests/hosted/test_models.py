@@ -140,12 +140,12 @@ def test_constrain_sends_the_choices_as_a_schema(provider, model, batch):
 def test_a_prompt_that_is_too_long_loses_whole_shots(provider, model, batch):
     write_items(2, shot_words=400)
     provider.context_tokens = 1300
-    run = evaluate(model, shots=4, batch=batch)
+    run = evaluate(model, shots=3, batch=batch)
     assert_all_answered(run, 2)
     assert [item["shots_used"] for item in run.items()] == [2, 2]
     assert [len(call.messages) for call in provider.calls] == [6, 6]
     assert any("lost shots" in warning for warning in run.summary["warnings"])
-    assert evaluate(model, shots=4, offline=True).items() == run.items()
+    assert evaluate(model, shots=3, offline=True).items() == run.items()
 
 
 @on_both

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from promptbench_sg.core.errors import InputError, unknown
-from promptbench_sg.core.files import read_toml
+from promptbench_sg.core.files import read_toml, user_path
 from promptbench_sg.core.task import label_key
 from promptbench_sg.tasks.own.table import Hints, cell_text, field_names, tidy
 
@@ -151,7 +151,7 @@ class _Keys:
         if not written.isprintable():  # "data\test.csv" holds a tab
             raise self._wrong(key, "a path, with / between folders")
         try:
-            path = self.path.parent / Path(written.replace("\\", "/")).expanduser()
+            path = self.path.parent / user_path(written.replace("\\", "/"))
             if path.is_file():
                 return path
         except (OSError, RuntimeError):

@@ -2,7 +2,8 @@
 
 import math
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, time
 from itertools import groupby
@@ -129,7 +130,23 @@ def from_records(records: Iterable[tuple[int, Mapping[str, Any]]], source: str) 
         cells.pop("", None)  # pandas' unnamed index
         if any(not isinstance(cell, str) or cell.strip() for cell in cells.values()):
             rows.append(Row(source, number, cells))
+    _check_keys(rows)
     return Table(tuple(fields), [Row(source, row.number, fields | row.cells) for row in rows])
+
+
+def _check_keys(rows: Sequence[Row]) -> None:
+    """A key that only ever stands where a usual one is missing is that one, misspelt."""
+    counts = Counter(key for row in rows for key in row.cells)
+    usual = {key for key, count in counts.items() if count > len(rows) / 2}
+    optional = {
+        key for row in rows if len(row.cells.keys() & usual) == len(usual) for key in row.cells
+    }
+    for row in rows:
+        if strays := row.cells.keys() - optional - usual:
+            raise row.error(
+                f"it has {quote(min(strays))} where most rows have "
+                f"{quote(min(usual - row.cells.keys()))}. Correct the key, or add the usual one."
+            )
 
 
 def typed_cell(value: object, where: str) -> Any:

@@ -99,7 +99,12 @@ def _why_not_classes(labels: tuple[str, ...], labelled_rows: int) -> str:
     seldom_repeats = len(labels) > labelled_rows / 2
     fractions = sum(bool(_FRACTION.fullmatch(label)) for label in labels)
     otherwise = "If these are classes, list them as `labels` in a task file."
-    if fractions > 5 or (fractions > 2 and seldom_repeats):
+    numbers = fractions + sum(label.lstrip("+-").isdecimal() for label in labels)
+    if (
+        fractions > 5
+        or (fractions > 2 and seldom_repeats)
+        or (fractions and numbers == len(labels))
+    ):
         return (
             f"looks like a numeric target ({listing(labels[:3])}, ...). Give its scale as "
             f"`range = [low, high]` in a task file. {otherwise}"
