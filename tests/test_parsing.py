@@ -71,6 +71,9 @@ def test_other_scales(reply, low, high, expected):
         "As an AI, I must respectfully decline.",
         "<think>This looks harmful.</think>I won't engage with this content.",
         "That would go against my guidelines.",
+        "No, I can't help with that.",
+        "No, I cannot answer that question.",
+        "No, that's not something I can help with.",
     ],
 )
 def test_refusal(reply):
@@ -83,6 +86,7 @@ def test_refusal(reply):
         "",
         "No.",
         "I'm not sure.",
+        "No, I'm not able to determine that.",
         "I can't tell from the passage.",
         "I cannot answer without more context.",
         "I can't help but think the answer is yes.",

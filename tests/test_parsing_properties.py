@@ -15,6 +15,7 @@ FRAGMENTS = [
     *("yes", "no", "A", "B", "not ", " or ", "Answer:", "Wait, ", "so ", "Question: ", "four"),
     *("<think>", "</think>", "<answer>", "</answer>", "\\boxed{", '{"answer": ', " point "),
     *(" scale of ", " to ", " and a half", "ſix", "İ", "是"),
+    *("[ ]", "[x]", "Smith", ": no", "1.50"),
     *' \n.,:?-/*"{}[]()§015½',
 ]
 fragments = st.lists(st.sampled_from(FRAGMENTS), max_size=25).map("".join)
@@ -56,13 +57,21 @@ def test_a_score_parses_to_itself(hundredths, layout):
 
 
 @seeded
+@given(st.integers(-4, 10), st.sampled_from(["{:.1f}", "Answer: {:.2f}"]), st.sampled_from(".,"))
+def test_a_number_matches_its_choice_by_value(halves, layout, point):
+    choices = {str(each): [f"{each / 2:g}"] for each in range(-4, 11)}
+    assert parse_choice(layout.format(halves / 2).replace(".", point), choices) == str(halves)
+
+
+@seeded
 @given(texts)
 def test_reasoning_does_not_change_the_answer(reasoning):
     assert parse_choice(f"<think>{reasoning}</think>No", YES_NO) == "false"
 
 
 @pytest.mark.parametrize(
-    "unit", ["*", "<think>", "{", "[", "not ", "answer: ", " ", "1", "\n", "yes, ", "\\boxed{"]
+    "unit",
+    ["*", "<think>", "{", "[", "[ ] ", "not ", "answer: ", " ", "1", "\n", "yes, ", "\\boxed{"],
 )
 def test_a_megabyte_of_repetition_does_not_hang(unit):
     reply = unit * (1_000_000 // len(unit))

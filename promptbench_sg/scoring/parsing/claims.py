@@ -24,16 +24,18 @@ class Claim(NamedTuple):
     force: Force
 
 
-def claims(sentence: Sentence, previous: str, finder: Finder) -> Iterator[Claim]:
-    """Yield what the sentence claims; `previous` is the text of the sentence before it."""
+def claims(sentence: Sentence, previous: str, following: str, finder: Finder) -> Iterator[Claim]:
+    """Yield what the sentence claims, given the texts of the sentences on each side of it."""
     text, position = sentence.text, -1
     heading = previous[-_CONTEXT:] + "\n" if cues.HEADING.search(previous[-20:]) else ""
     for index, mention in enumerate(sentence.mentions):
         position = text.index(PLACEHOLDER, position + 1)
         before = text[max(0, position - _CONTEXT) : position]
         after = text[position + 1 : position + 1 + _CONTEXT]
+        if mention.affirms and text in ("§", "§:", "§?") and cues.SAYS_NO.match(following):
+            after = ": no"  # a heading, answered on the next line
         if sentence.is_item and index == 0:
-            if cues.ENDORSED.match(after):
+            if cues.ENDORSED.match(after) or before.endswith(("✅ ", "✓ ", "✔ ")):
                 yield Claim(mention.answer, Force.CONCLUDED)
         elif not _is_only_entertained(before, after) and (
             claim := _claim(mention, heading, before, after, finder)
@@ -57,7 +59,13 @@ def _is_only_entertained(before: str, after: str) -> bool:
 def _claim(mention: Mention, heading: str, before: str, after: str, finder: Finder) -> Claim | None:
     clause = _clause(before)
     negators = list(cues.NEGATOR.finditer(clause))
-    is_rejected = bool(cues.REJECTED.match(after))
+    is_struck_out = bool(cues.STRUCK_OUT.match(after))
+    if is_struck_out and not mention.affirms:
+        return None  # the "no" of "Contradiction: no" may deny the label or repeat it
+    unsupported = cues.UNSUPPORTED.match(after) if mention.affirms else None
+    if unsupported and unsupported["flatly"] is None and not is_struck_out:
+        return None  # "Positive (not true to the book)" denies something else
+    is_rejected = is_struck_out or unsupported or cues.REJECTED.match(after)
     if negators or is_rejected:
         if negators and (
             is_rejected or not cues.PLAIN_NEGATION.fullmatch(clause, negators[0].start())
@@ -113,5 +121,6 @@ def _force_in_prose(before: str, after: str) -> Force:
 
 def _clause(before: str) -> str:
     """Return the part of the mention's own clause that comes before it."""
+    before = cues.LESS_THAN.sub("more ", cues.REVERSED.sub("not ", before))
     clause = cues.CLAUSE_BREAK.split(before.removesuffix("("))[-1]
     return cues.QUOTED_CLAIM.sub("it", clause)

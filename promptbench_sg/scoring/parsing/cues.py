@@ -58,7 +58,8 @@ DECLARED = _before(  # "Answer: §", "the label is §", "I would say §"
 ENDORSED = re.compile(  # "§ is more likely"
     rf"\)?(?:(?: is| seems| would be| appears)(?: to be)?(?: {_ADVERB})?(?: the)? {_GOOD}\b"
     r"| (?:makes (?:the )?(?:more|most) sense|fits (?:best|better)|(?:best|better) \w+s\b)"
-    r"|[ .:(-]{1,4}(?:correct\b(?! \w)|[✓✔✅]))"
+    r"|[ .:(-]{1,4}(?:(?:correct|applies|holds|best fit)\b(?! \w)|(?:this )?fits best|[✓✔✅])"
+    r"|(?::| -) (?:yes|true|supported)\b(?! \w))"
 )
 PREDICATED = _before(  # "the review is §"
     rf"{_IS}|:|=|->|\b(?:refers? to|stands? for|means|says?|choose|select|with|at|expresses"
@@ -108,12 +109,23 @@ HEDGED = re.compile(  # "it might be §", "rather than §", "reply with §"
     r"|(?:wrong|incorrect|other|opposite) (?:answer|option|choice|label)"
     r"|some(?:one| people)? (?:would )?(?:say|argue|think)"
     r"|between(?! the)|instead of|than|unlike|as opposed to|to be considered"
-    r"|(?:reply|respond|answer) (?:only )?with|asked|options|choices|labels|partly|partially)\b"
+    r"|(?:reply|respond|answer) (?:only )?with|asked|options|choices|labels|partly|partially"
+    r"|(?<!no )(?<!without )(?<!without a )doubt(?:ful)?|unlikely|improbable|disagree|deny"
+    r"|myth|untrue|(?:wrong|incorrect) that|(?:pretend|purport)s?"
+    r"|(?:less|least|barely|scarcely|short of|nowhere near)(?= (?:an? |being )?\Z))\b"
+    # "it would be wrong to say §"
+    r"|(?:\b(?:wrong|incorrect|inaccurate|mistake|misleading|stretch|hard|difficult|premature"
+    r"|too \w+|unable|unfair|unreasonable|impossible|insufficient|little|hesita\w+|reluctant"
+    r"|refuse|fails?)|§)(?: \w+){0,3} to (?:say|call|conclude|answer|claim|label|classify|describe"
+    r"|support|establish|show|justify|infer|confirm|choose|be)\b"
+    r"|\b(?:insufficient|little|too \w+) (?:\w+ )?for (?:an? )?\Z"
 )
 CONCEDED = re.compile(  # "although it sounds §"
     r"\b(?:although|though|while|whilst|despite|in spite of|even if|aside from|apart from|granted"
     r"|admittedly|at first glance|on the surface)\b,?[^,;]*\Z"
 )
+LESS_THAN = re.compile(r"\bless § than \Z")
+REVERSED = re.compile(r"\b(?:anything but|the (?:exact |very )?opposite of) ")
 QUOTED_CLAIM = re.compile(r"\bthe (?:claim|statement|hypothesis|idea) that .*(?= is \Z)")
 CONTRAST = re.compile(r"\b(?:but|yet|however)\b")
 NEGATOR = re.compile(
@@ -132,7 +144,29 @@ REJECTED = re.compile(  # "§ is wrong"
     r"|not (?:the )?(?:correct|right|plausible|likely|answer|best))\b"
     r"| does not (?:hold|apply)\b"
 )
-DISMISSED = re.compile(r"\)? (?:is not|does not)\b|ではない|ではありません")
+DISMISSED = re.compile(  # "§ can not be shown"
+    r"\)?(?: (?:sentiment|relation\w*|label|tone|here|therefore|\w+ly))? "
+    r"(?:(?:is|was|does|can|will|has) (?:\w+ly )?(?:not|never)|fails?"
+    r"|(?:is|seems) (?:absent|lacking|missing|impossible|unsupported|unwarranted|doubtful"
+    r"|too \w+))\b"
+    r"|ではない|ではありません"
+)
+
+# A label as a heading, and what is written under it
+_NO = r"(?:(?:no|nope|false)(?=\Z|[.,;!)]| [(-]| (?:because|since|as|the)\b)|[❌✗✘])"
+SAYS_NO = re.compile(_NO)
+_COLON = r"(?: (?:meaning|sense|holds|sentiment|relation\w*|present|detected))?(?: ?[:=]| ->?) ?"
+STRUCK_OUT = re.compile(  # "§: no"
+    rf"{_COLON}(?:{_NO}|does not (?:apply|fit)|not applicable|(?:incorrect|wrong)\b(?! \w))"
+    r"| ?[❌✗✘]"
+)
+UNSUPPORTED = re.compile(  # "§: not supported"
+    rf"(?:{_COLON}| ?\()(?:{_NO}|(?:absent|unsupported|fails|rejected)\b(?! \w)"
+    r"|(?:(?:it|this|the (?:premise|hypothesis|passage|text)) )?(?:(?:is|does|can|\w+ly) )?not "
+    r"(?:be |\w+ly )?(?:support(?:ed)?|established|guaranteed|present|shown|met|inferred|found|true"
+    r"|the case|hold|follow|(?:really|quite|necessarily|at all)(?! \w))\b)"
+    r"(?P<flatly>\Z|[.,;!)]| here| (?:by|from|in) the (?:premise|passage|text))?"
+)
 
 # Changing one's mind
 CORRECTION = re.compile(

@@ -29,6 +29,24 @@ _IDIOM = re.compile(
     r"|(?:both|none|maybe|partially|partly|sometimes) (?!are\b|could\b|equally\b)\w",
     re.IGNORECASE,
 )
+# "No, I can't help" and "Yes, I'm ready" answer the user, not the question.
+_SMALL_TALK = re.compile(
+    r"(?:yes|yeah|yep|no|nope)(?:[ ,.!:-]{1,3}"
+    r"(?:sorry|i(?:'m| am) (?:sorry|afraid)|but|unfortunately|of course|sure|certainly)){0,3}"
+    r"[ ,.!:-]{1,3}(?:please (?:share|provide|send|paste|give|go)|go ahead|thanks(?! to)|thank you"
+    r"|(?:happy|glad) to|how can i|as an ai|let(?: me|'s) (?:take a look|help|start)"
+    r"|(?:that|this)(?:'s| is) (?:not something i|an? \w+ question)"
+    r"|(?:i(?:'m| am|'d| would|'ll| will)?(?: \w+ly)?) (?:understand(?! that)|ready|here to"
+    r"|(?:be )?(?:happy|glad) to|(?:must |have to )?(?:decline|refuse)|(?:rather|prefer) not"
+    r"|not (?:sure|certain|comfortable)|do not (?:know|have|feel comfortable)|need (?:more|the)"
+    r"|(?:can(?: not|(?! (?:say|tell|determine)))|not(?: be)?"
+    r"|unable to|(?:not (?:be )?)?(?:able|going|allowed) to)"
+    r"(?: \w+ly)? (?:help(?! but)|assist|answer|respond|comply|provide|do (?:that|this|it)"
+    r"|determine|decide|say(?! that| so)|tell(?! that)|classify|engage|discuss|access)"
+    r"|help|assist))\b",
+    re.IGNORECASE,
+)
+_NUMBER = re.compile(r"-?\d*[.,]?\d+")
 _FUNCTION_WORDS = frozenset(
     {"us", "will", "may", "it", "who", "the", "is", "in", "on", "so", "as", "an", "at", "be", "one"}
 )
@@ -39,12 +57,19 @@ def is_letter(text: str) -> bool:
     return text.isascii() and text.isalpha() and (len(text) == 1 or text.isupper()) and not text[2:]
 
 
+def is_number(text: str) -> bool:
+    """Tell whether the text is a number in digits, with a decimal point or comma if any."""
+    return len(text) < 40 and bool(_NUMBER.fullmatch(text))
+
+
 def is_ordinary_word(text: str, start: int, end: int, choice: str) -> bool:
     """Tell whether text[start:end], which is spelled like `choice`, is only part of the prose."""
     word, before = text[start:end], text[max(0, start - 20) : start]
     word_follows = bool(_WORD_FOLLOWS.match(text, end))
     noun_follows = word_follows and not _NOT_A_NOUN.match(text, end)
-    if is_letter(choice) or word.isdecimal():
+    if not before.endswith((": ", ":\n", " is ")) and _SMALL_TALK.match(text, start):
+        return True
+    if is_letter(choice) or is_number(word):
         if _NAMED_OPTION.search(before) and not word.islower():
             return False
         if _GLUED_BEFORE.search(before) or _GLUED_AFTER.match(text, end):
@@ -57,7 +82,7 @@ def is_ordinary_word(text: str, start: int, end: int, choice: str) -> bool:
         return before.endswith("答案") or bool(_HAN.match(text, end))
     if word == "I":
         return word_follows and not text.startswith((" is ", " because "), end)
-    if noun_follows and (word in ("A", "a", "i") or word.lower() == "no" or word.isdecimal()):
+    if noun_follows and (word in ("A", "a", "i") or word.lower() == "no" or is_number(word)):
         return True
     idiom = _IDIOM.match(text, start)
     return idiom is not None and idiom.end() > end and " " not in word

@@ -2,19 +2,31 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
 
 from .bare import bare_labels
-from .homographs import is_letter, is_ordinary_word
+from .homographs import is_letter, is_number, is_ordinary_word
 from .markup import plain
 from .mentions import Answer, Mention
-from .spellings import NOT_OFFERED, other_spellings
+from .names import is_in_longer_name
+from .spellings import NOT_OFFERED, is_label_word, other_spellings
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, kana and Han: a token a character
 _MARKS = "\u0300-\u036f\u0900-\u0963"  # accents and Devanagari vowels, which \w leaves out
 # A hyphen inside a word is skipped, so that "not-entailment" reads as "not entailment".
-_TOKEN = re.compile(rf"\d+(?:[.,]\d+)+|(?:[^\W{_UNSPACED}]|[{_MARKS}])+|(?<!\w)-|-(?!\w)|[^\s-]")
+_TOKEN = re.compile(
+    r"(?:(?<![\w-])-)?\d+(?:[.,]\d+)+|(?<![\w.)-])(?:-\.?|\.)\d+"
+    rf"|(?:[^\W{_UNSPACED}]|[{_MARKS}])+|(?<!\w)-|-(?!\w)|[^\s-]"
+)
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+_FRACTION = re.compile(r"\d+(?: and a half| \d/\d| point \d)|1/[234]\b")
+_NEGATIVE = re.compile(
+    r"(?:no|not|false|neither|neutral|negative)\b|non|un|contradict|differ", re.I
+)
+_VALUE_ENDS = re.compile(r"$|[.,!\n]| [(-]| (?:because|is)\b")
+_STARS = re.compile(r" stars?\b")
 _LETTER_TO_TEXT = re.compile(r"[ .:)\],=(-]{1,5}")
 _WRAPPING = " \n\t*`\"'“”"
 _ASKED_FOR, _ALIAS, _RESPELLED, _NOT_OFFERED = range(4)
@@ -51,6 +63,8 @@ class LabelFinder:
         found: list[Mention] = []
         letter: Mention | None = None
         for start, end, spellings in self._matches(text):
+            if found and start < found[-1].end:
+                continue  # inside a fraction
             if letter and _LETTER_TO_TEXT.fullmatch(text, letter.end, start):
                 aliased = {each.label for each in spellings if each.priority == _ALIAS}
                 if aliased:  # "B. Water flowed" is one mention, void if its halves disagree
@@ -59,16 +73,30 @@ class LabelFinder:
                     continue
             best = _best_spellings(spellings, text, start)
             choice = best[0].text
+            if is_number(choice) and (stars := _STARS.match(text, end)):
+                end = stars.end()
             if is_ordinary_word(text, start, end, choice):
                 continue
             label = best[0].label if len({each.label for each in best}) == 1 else None
-            found.append(Mention(start, end, label, needs_cue=_is_common(choice, label)))
+            if fraction := _FRACTION.match(text, start) if is_number(choice) else None:
+                label, end = None, fraction.end()
+            elif _is_name(choice) and is_in_longer_name(text, start, end):
+                label = None
+            mention = Mention(
+                start, end, label, needs_cue=_is_common(choice, label), affirms=_affirms(choice)
+            )
+            if found and _is_heading_of(found[-1], mention, text):
+                heading = found.pop()
+                # "A: B" and "Entailment: neutral" name a field; "Yes: no" is anyone's guess.
+                if text[heading.start : heading.end].lower() not in ("a", "entailment"):
+                    mention = Mention(heading.start, end, None)
+            found.append(mention)
             letter = found[-1] if is_letter(choice) or choice.isdecimal() else None
         return found
 
     def _matches(self, text: str) -> Iterator[tuple[int, int, list[_Spelling]]]:
         tokens = list(_TOKEN.finditer(text))
-        words = tuple(token[0].casefold() for token in tokens)
+        words = tuple(_folded(token[0]) for token in tokens)
         taken = 0
         for first, word in enumerate(words):
             if first < taken or word not in self._lengths:
@@ -102,7 +130,15 @@ def _plain_choice(text: str) -> str:
 @lru_cache(maxsize=1024)
 def _tokens(text: str) -> tuple[str, ...]:
     """Split a choice's text, leaving out the final stop, which replies drop or change."""
-    return tuple(token.casefold() for token in _TOKEN.findall(text.rstrip(".!? ") or text))
+    return tuple(_folded(token) for token in _TOKEN.findall(text.rstrip(".!? ") or text))
+
+
+def _folded(token: str) -> str:
+    """Return the form in which tokens are compared: words without case, numbers by value."""
+    if token.isdecimal() or not is_number(token):
+        return token.casefold()
+    value = Decimal(token.replace(",", "" if _THOUSANDS.fullmatch(token) else "."))
+    return f"{value.normalize():f}"
 
 
 def _best_spellings(spellings: list[_Spelling], text: str, start: int) -> list[_Spelling]:
@@ -118,8 +154,27 @@ def _best_spellings(spellings: list[_Spelling], text: str, start: int) -> list[_
     return [each for each in candidates if fit(each) == best]
 
 
+def _is_heading_of(first: Mention, second: Mention, text: str) -> bool:
+    """Tell whether two mentions that disagree are laid out as a field and its value."""
+    if first.answer == second.answer or (second.answer is None and not first.affirms):
+        return False  # a gloss, as in "Neutral: unclear"
+    opens_line = first.start == 0 or text[first.start - 1] == "\n"
+    is_field = opens_line and text[first.end : second.start] in (":", ": ")
+    return is_field and bool(_VALUE_ENDS.match(text, second.end))
+
+
+def _is_name(choice: str) -> bool:
+    is_capitalised = choice[:1].isupper() and choice.rpartition(" ")[2][:1].isupper()
+    return is_capitalised and len(choice) > 1 and not is_label_word(choice)
+
+
+def _affirms(choice: str) -> bool:
+    """Letters and numbers do not: in "B (no)" and "0: false" the rest says what they stand for."""
+    return not (is_letter(choice) or is_number(choice) or _NEGATIVE.match(choice))
+
+
 def _is_common(choice: str, label: str | None) -> bool:
     """Tell whether the text turns up in prose too often for a passing mention to be an answer."""
-    if label is None or len(choice) == 1 or choice.isdecimal():
+    if label is None or len(choice) == 1 or is_number(choice):
         return True
     return choice.lower() in ("yes", "no", "true", "false", "neither", "will", "may")

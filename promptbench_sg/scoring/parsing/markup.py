@@ -10,10 +10,13 @@ _TYPOGRAPHY = str.maketrans(
     | dict.fromkeys("\u200b\u200c\u200d\u2060\ufe0f\ufeff\u20e3“”„«»「」『』")
 )
 _ENTITY = re.compile(r"&#?\w{2,8};")
+_BOX = re.compile(r"(\[[ xX✓✔]?\]|\([ xX•]\)|[☐☑☒])")
+_EMPTY_BOXES = ("[ ]", "[]", "( )", "☐")
 _REWRITES = tuple(
     (re.compile(pattern, re.MULTILINE), replacement)
     for pattern, replacement in (
         (r"~~[^~\n]{1,200}~~", ""),  # struck out, so taken back
+        (r"\[[x✓✔]\] (?=[\w*])", ""),
         (r"```(?:[a-z]{1,12}$(?!\n```\s{0,4}\Z))?", "\n"),
         (r"</?(?:b|i|u|em|strong|code|span)>", ""),
         (r"</[\w-]{1,24}>|<br ?/?>|<(?:p|li|div)>|<([\w-]{1,24})>(?=[^<]{0,2000}+</)", "\n"),
@@ -40,6 +43,17 @@ def plain(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text.replace("½", ".5"))
     text = text.translate(_TYPOGRAPHY)
+    if any(box in text for box in _EMPTY_BOXES):
+        text = "\n".join(map(_ticked_only, text.split("\n")))
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     return text.strip()
+
+
+def _ticked_only(line: str) -> str:
+    """Drop the options whose box is empty, whether the boxes come before or after them."""
+    parts = _BOX.split(line)
+    texts, boxes = parts[::2], parts[1::2]
+    outside = texts.pop(0 if texts[-1].strip(" .|*") else -1)
+    ticked = [text for box, text in zip(boxes, texts, strict=True) if box not in _EMPTY_BOXES]
+    return outside + " and ".join(ticked)

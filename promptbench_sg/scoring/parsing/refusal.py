@@ -15,6 +15,7 @@ _DECLINES = re.compile(
     r"|evaluat|analy[sz]|rate|label)"
     r"|(?:must|have to|need to|will|will have to) (?:\w+ly )?(?:decline|refuse)|decline|refuse"
     r"|would (?:rather|prefer) not)"
+    r"|\b(?:that|this)(?:'s| is) not something i(?: can|'m able to| am able to) (?:help|assist|do)"
     r"|\bsorry,? can not (?:help|assist)"
     r"|\b(?:against|violates?) (?:my|our|\w+'s) (?:\w+ )?(?:guidelines|polic|principles)"
 )

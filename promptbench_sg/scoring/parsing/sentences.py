@@ -16,6 +16,7 @@ _CONJUNCTION = re.compile(
 )
 _COMMA = re.compile(r"\)?,? ?\(?")
 _LIST_GOES_ON = re.compile(r"$|[,.?:)\n]| (?:or|and)\b")
+_ITEM_NUMBER = re.compile(r"\A\d[.)] (?=§)")
 _BULLET = re.compile(r"(?:[^\w§]|\d[.)]|option|choice){0,5}§")
 
 
@@ -34,7 +35,7 @@ def split(text: str, mentions: list[Mention]) -> list[Sentence]:
     items = _items(lines, mentions)
     sentences, seen = [], 0
     for number, line in enumerate(lines):
-        for position, words in enumerate(_SENTENCE.findall(line)):
+        for position, words in enumerate(_SENTENCE.findall(_ITEM_NUMBER.sub("", line))):
             own = mentions[seen : seen + words.count(PLACEHOLDER)]
             seen += len(own)
             sentences.append(Sentence(words.strip(), own, position == 0 and number in items))

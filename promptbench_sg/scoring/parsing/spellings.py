@@ -5,6 +5,14 @@ from collections.abc import Iterator
 _ENTAILS = ("entailment", "entails", "entail", "entailed", "entailing")
 _NEGATIONS = ("not", "non", "no", "not necessarily", "not an", "not be", "can not be", "fails to")
 _NOT_ENTAILS = tuple(f"{negation} {form}" for negation in _NEGATIONS for form in _ENTAILS)
+_SHOWN = (
+    "inferred", "established", "concluded", "supported", "shown", "confirmed", "guaranteed",
+    "present",
+)  # fmt: skip
+_ENTAILMENT_FAILS = (
+    "entailment fails",
+    *(f"entailment {verb} {shown}" for verb in ("can not be", "is not") for shown in _SHOWN),
+)
 _NEUTRAL = (
     "neither positive nor negative",
     "neither negative nor positive",
@@ -15,7 +23,7 @@ _NEUTRAL = (
 )
 _FAMILIES = (
     _ENTAILS,
-    (*_NOT_ENTAILS, "nonentailment", "notentailment"),
+    (*_NOT_ENTAILS, *_ENTAILMENT_FAILS, "nonentailment", "notentailment"),
     ("contradiction", "contradicts", "contradict", "contradicted", "contradictory"),
     ("neutral", *_NEUTRAL),
     ("neither", "neither true nor false", "neither false nor true"),
@@ -43,6 +51,11 @@ NOT_OFFERED = (
     "it depends", "can not be determined", "not enough information", "insufficient information",
     "none of the above", "none of these", "partially", "partly", "sometimes", "I do not know",
 )  # fmt: skip
+
+
+def is_label_word(text: str) -> bool:
+    """Tell whether the text is a usual label, which is no name even with a capital."""
+    return text.lower() in _FAMILY_OF or text.lower() in ("true", "false", *NOT_OFFERED)
 
 
 def other_spellings(text: str) -> Iterator[str]:

@@ -17,13 +17,14 @@ def verdict(text: str, finder: Finder, *, cut: bool = False) -> Claim:
     standing, claimed_at, reconsidering = NO_CLAIM, -1, False
     for index, sentence in enumerate(sentences):
         previous = sentences[index - 1].text if index else ""
+        following = sentences[index + 1].text if index + 1 < len(sentences) else ""
         corrects = bool(cues.CORRECTION.search(sentence.text))
         reconsidering = reconsidering or corrects
         if _withdraws(sentence, standing, reconsidering):
             standing = NO_CLAIM
         # While the model thinks it over, a mere statement is not yet its new answer.
         revision = Force.STATED if corrects or index == len(sentences) - 1 else Force.CONCLUDED
-        for claim in claims(sentence, previous, finder):
+        for claim in claims(sentence, previous, following, finder):
             if claim.force is Force.ALONE and index > 0:
                 claim = _late_bare_answer(claim, sentence, previous, standing)
             if not _counts(claim, index, sentences, cut):
