@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from promptbench_sg import InputError, evaluate
 from promptbench_sg.tasks import rows
+from promptbench_sg.tasks.benchmark import item_id
 from promptbench_sg.tasks.registry import BENCHMARKS, find_task
 from promptbench_sg.tasks.superglue import mark_pronoun
 
@@ -256,3 +257,10 @@ def test_no_row_makes_the_reader_crash(data, sample, tmp_path_factory):
         assert load(task, "val", path.parent.parent).examples
     except InputError as error:
         assert "val.jsonl" in str(error)
+
+
+def test_an_id_is_a_whole_number_however_it_was_saved():
+    assert [item_id(value) for value in (12, "12", 12.0, " 012")] == ["12"] * 4
+    for value in (None, float("nan"), 1.5, "Total"):
+        with pytest.raises(ValueError, match="not a whole number"):
+            item_id(value)

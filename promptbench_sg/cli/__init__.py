@@ -12,6 +12,7 @@ from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.text import printable
 
 BAD_INPUT, INCOMPLETE, INTERRUPTED = 2, 3, 130
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # a run builds many, and leaves few cycles
 _BROKEN_PIPE = 141  # as a shell reports it
 
 
@@ -38,6 +39,7 @@ def run_command(arguments: Sequence[str]) -> int:
 
 
 def main() -> int:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

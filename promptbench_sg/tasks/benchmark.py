@@ -83,6 +83,14 @@ def text(row: Row, *names: str) -> str:
     raise KeyError(names[0])
 
 
+def item_id(value: object) -> str:
+    """The benchmarks number their items. A table library may have saved 12 as 12.0."""
+    digits = str(value).strip().removesuffix(".0")
+    if not digits.isdecimal():
+        raise ValueError(f"the id {value!r:.60} is not a whole number")
+    return str(int(digits))
+
+
 def _check_ids(examples: Sequence[Example], path: Path) -> None:
     repeated, count = Counter(example.id for example in examples).most_common(1)[0]
     if count > 1:

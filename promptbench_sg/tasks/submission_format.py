@@ -8,7 +8,7 @@ from typing import Any
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.files import parse_json
 from promptbench_sg.core.record import Record
-from promptbench_sg.tasks.benchmark import Benchmark
+from promptbench_sg.tasks.benchmark import Benchmark, item_id
 from promptbench_sg.tasks.registry import BENCHMARKS
 
 TEST_SPLIT_MARK = b"split: test"
@@ -47,9 +47,9 @@ class SubmissionFile:
             place = f"{where}, line {number}"
             try:
                 for idx, value in self._read_line(line, place) if line.strip() else ():
-                    if str(int(idx)) in predictions:
+                    if item_id(idx) in predictions:
                         raise ValueError(f"the id {idx} is given twice")
-                    predictions[str(int(idx))] = self._label(value)
+                    predictions[item_id(idx)] = self._label(value)
             except ValueError as error:
                 raise InputError(f"{place}: {error}.") from None
             except (LookupError, TypeError, OverflowError):

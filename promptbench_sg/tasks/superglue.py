@@ -8,7 +8,7 @@ from typing import Any
 
 from promptbench_sg.core.hashing import digest
 from promptbench_sg.core.task import Example, Task
-from promptbench_sg.tasks.benchmark import Benchmark, text
+from promptbench_sg.tasks.benchmark import Benchmark, item_id, text
 from promptbench_sg.tasks.glue import categories
 from promptbench_sg.tasks.rows import Layout, Row
 from promptbench_sg.tasks.sources import Source
@@ -21,7 +21,9 @@ _THREE_WAY = ("entailment", "contradiction", "neutral")
 
 def _flat(benchmark: Benchmark, row: Row, position: int, **derived: Any) -> Iterator[Example]:
     fields = {name: text(row, name) for name in benchmark.task.text_fields if name not in derived}
-    yield Example(str(row.get("idx", position)), fields | derived, benchmark.gold(row.get("label")))
+    yield Example(
+        item_id(row.get("idx", position)), fields | derived, benchmark.gold(row.get("label"))
+    )
 
 
 def _copa(benchmark: Benchmark, row: Row, position: int) -> Iterator[Example]:
@@ -53,7 +55,7 @@ def _multirc(benchmark: Benchmark, row: Row, position: int) -> Iterator[Example]
     for answer in answers:
         ids = answer["idx"]
         yield Example(
-            str(ids["answer"]),
+            item_id(ids["answer"]),
             {name: text(answer, name) for name in benchmark.task.text_fields},
             benchmark.gold(answer.get("label")),
             group=str(ids["question"]),
