@@ -144,6 +144,13 @@ def test_a_failed_request_withholds_the_suite_score(pbsg, answers, sample):
     assert (summary["results"][0]["n"], summary["results"][0]["n_scored"]) == (6, 5)
 
 
+def test_each_metric_has_its_own_interval(answers, real_data):
+    answers["m"] = lambda request: "yes"
+    [row] = evaluate("fake:m", "multirc", data=real_data).summary["results"]
+    (f1_low, f1_high), (em_low, em_high) = row["metrics_ci95"].values()
+    assert 0 < em_low < 0.84 < em_high < 5 < 55 < f1_low < 59.95 < f1_high < 65
+
+
 def test_one_label_for_everything_is_flagged(answers):
     answers["m"] = lambda request: "odd"
     [warning] = evaluate("fake:m", "parity").summary["warnings"]

@@ -19,6 +19,7 @@ class Estimate:
     metrics: dict[str, float | None]
     score: float | None
     draws: Array
+    metric_intervals: dict[str, list[float] | None]
 
 
 def generator(*seed: object) -> np.random.Generator:
@@ -27,15 +28,22 @@ def generator(*seed: object) -> np.random.Generator:
 
 def estimate(task: Task, records: Sequence[Record]) -> Estimate:
     if not records:
-        return Estimate(dict.fromkeys(task.metrics), None, np.full(RESAMPLES, np.nan))
+        unknown = np.full(RESAMPLES, np.nan)
+        return Estimate(dict.fromkeys(task.metrics), None, unknown, dict.fromkeys(task.metrics))
     scoring = scorer(task, [records])
     metrics = point_metrics(scoring)
     kinds, counts = distinct(scoring.signatures)
     clusters = np.append(kinds, len(scoring.signatures) + np.arange(2))
     # Seeded by task, so that the tasks of a suite are resampled independently.
     resamples = resample(counts, generator("interval", task.name))
-    draws = np.concatenate([score_of(scoring.metrics(clusters, each)) for each in resamples])
-    return Estimate(metrics, defined(np.mean(np.array(list(metrics.values()), dtype=float))), draws)
+    parts = [scoring.metrics(clusters, each) for each in resamples]
+    draws = {name: np.concatenate([part[name] for part in parts]) for name in metrics}
+    return Estimate(
+        metrics,
+        defined(np.mean(np.array(list(metrics.values()), dtype=float))),
+        score_of(draws),
+        {name: interval(value, draws[name]) for name, value in metrics.items()},
+    )
 
 
 def distinct(signatures: Array) -> tuple[Array, Array]:

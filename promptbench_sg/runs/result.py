@@ -50,6 +50,7 @@ class Result:
             "score": self.estimate.score,
             "ci95": interval(self.estimate.score, self.estimate.draws),
             "metrics": self.estimate.metrics,
+            "metrics_ci95": self.estimate.metric_intervals,
             "counts": self.counts,
             "baseline": majority_baseline(self.task, self.scored),
             "ece": calibration_error(self.scored),
