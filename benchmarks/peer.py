@@ -103,7 +103,7 @@ def main() -> None:
             use_cache=args.cache,
             apply_chat_template=args.generate,
             bootstrap_iters=0,
-            task_manager=TaskManager(include_path=folder, include_defaults=False),
+            task_manager=TaskManager(include_path=folder),  # as its command does
         )
     items = {
         task: [

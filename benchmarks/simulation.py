@@ -4,6 +4,7 @@ import argparse
 import time
 from collections.abc import Sequence
 from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 
@@ -82,7 +83,10 @@ def coverage(design: str, accuracy: float, trials: int) -> float:
     return 100 * covered / trials
 
 
+@patch("promptbench_sg.analysis.paired.PERMUTATIONS", 400)
+@patch("promptbench_sg.analysis.intervals.RESAMPLES", 1)
 def false_alarms(design: str, trials: int) -> float:
+    """Many trials of few permutations each: the test is exact at any number of them."""
     random, task = np.random.default_rng(2), find_task(DESIGNS[design][0])
     p_values = [
         difference(task, *draw(design, 0.7, random, sides=2)).p_value for _ in range(trials)
@@ -155,7 +159,7 @@ def main() -> None:
         levels = (0.25, 0.7, 0.96) if name == "multirc" else (0.11, 0.5, 0.9)
         covered = (f"{truth(design, a):.0f}: {coverage(design, a, fewer):.1f}" for a in levels)
         print(
-            f"{design} | {', '.join(covered)} | {false_alarms(design, fewer // 2):.1f}", flush=True
+            f"{design} | {', '.join(covered)} | {false_alarms(design, fewer * 4):.1f}", flush=True
         )
 
 

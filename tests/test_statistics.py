@@ -7,7 +7,6 @@ from scipy import stats
 from sklearn.metrics import f1_score
 from test_metrics import records
 
-from promptbench_sg.analysis import intervals, paired
 from promptbench_sg.analysis.intervals import estimate, interval
 from promptbench_sg.analysis.paired import difference, holm
 from promptbench_sg.analysis.race import schedule
@@ -41,10 +40,7 @@ def test_coverage_with_clusters_and_with_f1(design):
     assert 93 <= np.mean([simulation.coverage(design, a, 300) for a in (0.11, 0.5, 0.9)]) <= 97
 
 
-def test_false_alarms_with_clusters(monkeypatch):
-    # Many trials of few permutations each: the test is exact at any number of them.
-    monkeypatch.setattr(paired, "PERMUTATIONS", 200)
-    monkeypatch.setattr(intervals, "RESAMPLES", 1)
+def test_false_alarms_with_clusters():
     assert 2 <= simulation.false_alarms("accuracy, 250 clusters of 4", 2000) <= 6
 
 

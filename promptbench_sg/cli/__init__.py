@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from types import ModuleType
 
 from promptbench_sg.cli.parser import parse
 from promptbench_sg.core.errors import InputError
@@ -20,7 +21,7 @@ def run_command(arguments: Sequence[str]) -> int:
     try:
         args = parse(arguments)
         module, function = args.handler.split(":")
-        return int(getattr(import_module(f"promptbench_sg.cli.{module}"), function)(args) or 0)
+        return int(getattr(_imported(module), function)(args) or 0)
     except InputError as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)
         return BAD_INPUT
@@ -36,6 +37,17 @@ def run_command(arguments: Sequence[str]) -> int:
             file=sys.stderr,
         )
         return INTERRUPTED
+
+
+def _imported(module: str) -> ModuleType:
+    """numpy's thread pool takes longer to start than it saves here. torch and vLLM keep theirs."""
+    if "OPENBLAS_NUM_THREADS" in os.environ:
+        return import_module(f"promptbench_sg.cli.{module}")
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    try:
+        return _imported(module)
+    finally:
+        del os.environ["OPENBLAS_NUM_THREADS"]
 
 
 def main() -> int:

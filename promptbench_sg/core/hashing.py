@@ -5,9 +5,7 @@ import json
 import random
 from collections.abc import Iterator
 
-
-def canonical(value: object) -> str:
-    return json.dumps(value, sort_keys=True, separators=(",", ":"))
+canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
 
 
 def digest(*parts: object, length: int = 64) -> str:

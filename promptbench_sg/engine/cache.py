@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from itertools import takewhile
@@ -19,6 +19,7 @@ from promptbench_sg.core.messages import Response
 FORMAT = 1
 # Notes hold what is not a response. The mark sorts before any hash, so they list quickly.
 _NOTE = "!"
+_KEYS_A_QUERY = 500
 _DEFAULTS = {field.name: field.default for field in fields(Response)}
 
 
@@ -50,6 +51,13 @@ def response_from_json(stored: Mapping[str, Any]) -> Response:
     if "steps" in values:
         values["steps"] = tuple((token, tuple(map(tuple, top))) for token, top in values["steps"])
     return Response(**values)
+
+
+def _parsed(text: Any) -> Any:
+    try:
+        return json.loads(text)
+    except (TypeError, ValueError):
+        return None
 
 
 def _response_in(entry: Any) -> Response | None:
@@ -84,6 +92,20 @@ class Cache:
     def get(self, key: str) -> Response | None:
         return _response_in(self.entry(key))
 
+    def get_many(self, keys: Sequence[str]) -> Iterator[tuple[str, Response]]:
+        """Those that it has. diskcache reads one row a query, which takes three times as long."""
+        for start in range(0, len(keys), _KEYS_A_QUERY):
+            some = keys[start : start + _KEYS_A_QUERY]
+            query = (
+                f"SELECT key, value FROM Cache WHERE key IN ({','.join('?' * len(some))}) "
+                f"AND raw = 1 AND mode = {diskcache.core.MODE_RAW}"
+            )
+            with self._reporting():
+                rows = self._store._sql_retry(query, some).fetchall()
+            for key, text in rows:
+                if response := _response_in(_parsed(text)):
+                    yield key, response
+
     def put(self, key: str, profile: str, response: Response) -> Response:
         """What the cache now holds. If another process was first, its response stands."""
         values = {n: v for n, d in _DEFAULTS.items() if (v := getattr(response, n)) != d}
@@ -97,10 +119,7 @@ class Cache:
 
     def entry(self, key: str) -> Any:
         try:
-            text = self._store.get(key, retry=True)
-            return text and json.loads(text)
-        except ValueError:
-            return None
+            return _parsed(self._store.get(key, retry=True))
         except sqlite3.Error as error:
             raise self._error(error) from None
 

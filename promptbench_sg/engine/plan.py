@@ -75,6 +75,7 @@ def plan(
                     unit = Unit(cell, material, model, template)
                     _fill(unit, prompter, experiment, position)
                     units.setdefault(cell, []).append(unit)
+        model.look_up_all()
     return [unit for same_cell in units.values() for unit in same_cell]
 
 

@@ -66,17 +66,25 @@ class ModelWork:
         job = self.jobs.get(key)
         if job is None:
             job = self.jobs[key] = Job(key, profile, request, task, place)
-            self.look_up(job)
         elif place < job.place:
             job.place = place
         return job
 
     def look_up(self, job: Job) -> bool:
         if job.response is None and (response := self.cache.get(job.key)):
-            job.response, job.cached = response, True
-            self.cached += 1
-            self.accepted.add(job.profile)
+            self._found(job, response)
         return job.response is not None
+
+    def look_up_all(self) -> None:
+        for key, response in self.cache.get_many(
+            sorted(k for k, j in self.jobs.items() if not j.response)
+        ):
+            self._found(self.jobs[key], response)
+
+    def _found(self, job: Job, response: Response) -> None:
+        job.response, job.cached = response, True
+        self.cached += 1
+        self.accepted.add(job.profile)
 
     def pending(self) -> list[Job]:
         if self.stopped:
