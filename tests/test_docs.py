@@ -66,7 +66,7 @@ def carry_out(command, pbsg):
     assert program == "pbsg"
     if "vllm" in command:  # test_vllm.py has the server
         words.insert(1, "--dry-run")
-    outcome = pbsg("", *words, *(["--limit", 1] if LONG.search(command) else []))
+    outcome = pbsg("", *words, *(["--limit", 1, "--seeds", 0] if LONG.search(command) else []))
     assert outcome.status == 0, f"{command}\n{outcome.err}"
     assert outcome.out, command
 
