@@ -1,6 +1,7 @@
 """Logit scoring beside lm-eval, in process and against one vLLM server."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,21 +13,23 @@ from promptbench_sg.core.messages import Request
 
 NEO = "EleutherAI/gpt-neo-125m"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-VLLM_ARGUMENTS = "--dtype float32 --max-model-len 2048 --enforce-eager"
+# The last lets lm-eval use the server's tokenizer, as we do. Its own is from transformers 4.
+VLLM_ARGUMENTS = (
+    "--dtype float32 --max-model-len 2048 --enforce-eager --enable-tokenizer-info-endpoint"
+)
 TOLERANCE = 1e-3
 
 
-def largest_gap(run: Path, theirs: dict[str, Any]) -> float:
-    """Between the two tools' log-probabilities. Raises if they differ in a prompt's bytes."""
-    gaps = []
+def paired_scores(run: Path, theirs: dict[str, Any]) -> Iterator[tuple[str, float, float]]:
+    """(where, ours, lm-eval's) for each choice. Raises if the prompts differ by a byte."""
     for result in load_run(run).results:
         for record, item in zip(result.records, theirs[result.task.name], strict=True):
             prompt = Request(record.prefix, record.question.text, "logit").text()
             pairs = zip(item["requests"], item["answers"], strict=True)
             scores = {tuple(sent): float(got[0]) for sent, got in pairs}
-            choices = record.question.choices.items()
-            gaps += [abs(record.logprobs[x] - scores[prompt, " " + text]) for x, text in choices]
-    return max(gaps)
+            for label, text in record.question.choices.items():
+                where = f"{result.task.name} item {record.id}, {label}"
+                yield where, record.logprobs[label], scores[prompt, " " + text]
 
 
 def side_by_side(
@@ -35,16 +38,19 @@ def side_by_side(
     shots: int,
     ours: list[object],
     peer: list[object],
-    *said: str,
+    name: str,
+    target: str,
 ) -> None:
     tasks = ",".join(rows).lower()
     common = ["--data", bench.subset(rows), "--tasks", tasks, "--shots", shots]
     our_timing, run = bench.ours(*ours, *common, "--sampler", "first")
     peer_timing, theirs = bench.peer(*peer, *common)
-    if (gap := largest_gap(run, theirs)) > TOLERANCE:
-        raise SystemExit(f"{said[0]}: log-probabilities differ by {gap}")
-    name, target = said
-    report(name, our_timing, peer_timing, target, f"log-probabilities agree within {gap:.1e}")
+    scores = list(paired_scores(run, theirs))
+    gap = max(abs(a - b) for _, a, b in scores)
+    report(name, our_timing, peer_timing, target, f"log-probabilities differ by up to {gap:.1e}")
+    if gap > TOLERANCE:
+        apart = [f"{x}: ours {a}, lm-eval {b}" for x, a, b in scores if abs(a - b) > TOLERANCE]
+        raise SystemExit("\n".join(["The answers do not agree.", *apart]))
 
 
 def in_process(bench: Bench, rows: dict[str, slice], shots: int, batch: int, *said: str) -> None:

@@ -83,8 +83,8 @@ class Generation:
 
 
 def pick_logprobs(logits: torch.Tensor, rows: Any, tokens: Any) -> list[float]:
-    logits = logits.float()
-    picked: list[float] = (logits[rows, tokens] - logits.logsumexp(-1)[rows]).tolist()
+    # logsumexp rounds differently, and over a long choice drifts 0.001 from lm-eval.
+    picked: list[float] = logits.float().log_softmax(-1)[rows, tokens].tolist()
     return picked
 
 
