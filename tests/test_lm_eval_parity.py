@@ -1,6 +1,7 @@
 """`classic` on GPT-Neo-125M against lm-eval 0.4.13."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -32,6 +33,18 @@ def test_zero_shot_scores_on_the_real_data(real_data):
     expected = [{"accuracy": 41.07, "f1": 19.41}, {"accuracy": 67.0}, {"accuracy": 36.54}]
     assert [row["metrics"] for row in rows] == [pytest.approx(each, abs=0.005) for each in expected]
     assert not any(row["partial"] for row in rows)
+
+
+def test_rounding_does_not_add_up_over_a_long_choice(real_data):
+    source, folder = real_data / "superglue/ReCoRD", Path("data/ReCoRD")
+    folder.mkdir(parents=True)
+    shutil.copy(source / "train.jsonl", folder)
+    rows = (source / "val.jsonl").read_text().splitlines()
+    (folder / "val.jsonl").write_text(
+        next(r for r in rows if json.loads(r)["qas"][0]["idx"] == 64992)
+    )
+    [item] = evaluate(MODEL, "record", data="data", shots=3, sampler="first").items()
+    assert item["logprobs"]["Luxembourg"] == pytest.approx(-167.02994, abs=1e-3)
 
 
 def test_a_real_encoder_decoder_model_gives_what_plain_transformers_gave(sample):
