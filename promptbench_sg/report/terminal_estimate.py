@@ -9,14 +9,14 @@ from promptbench_sg.report.grid import dollars, print_table
 _COUNTS = {
     "requests": "requests",
     "cache_hits": "cached",
-    "input_tokens": "tokens in",
-    "output_tokens": "out",
+    "input_tokens": "input",
+    "output_tokens": "output",
 }
 _COSTS = {
     "cost_usd": "expected",
-    "max_cost_usd": "at worst",
+    "max_cost_usd": "worst",
     "batch_cost_usd": "--batch",
-    "batch_max_cost_usd": "at worst",
+    "batch_max_cost_usd": "worst",
 }
 
 
@@ -27,7 +27,7 @@ def print_estimate(summary: Mapping[str, Any]) -> None:
         _print([*tasks, _total(tasks)], model)
     if len(by_model) > 1:
         _print([_total(rows)], "All models")
-    print("Nothing was sent. Tokens are estimated from the text's length.")
+    print("Nothing was sent. Input and output are tokens, estimated from the text's length.")
     if _total(rows)["cost_usd"] is None:
         print("For an unknown price, add --price IN,OUT (USD per million tokens).")
     if budget := summary.get("budget"):
@@ -42,10 +42,17 @@ def _total(rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
 def _print(rows: Sequence[Mapping[str, Any]], title: str) -> None:
     header = ["task", *(f">{name}" for name in (*_COUNTS.values(), *_COSTS.values()))]
     lines = [
-        [row["task"], *(f"{row[n]:,}" for n in _COUNTS), *(dollars(row[n]) for n in _COSTS)]
+        [row["task"], *(_count(n, row[n]) for n in _COUNTS), *(dollars(row[n]) for n in _COSTS)]
         for row in rows
     ]
     print_table(header, lines, title, total=True)
+
+
+def _count(name: str, value: int) -> str:
+    """Tokens are only estimates, and in full would not fit 80 columns."""
+    if not name.endswith("tokens") or value < 100_000:
+        return f"{value:,}"
+    return f"{value / 1e6:.1f}M" if value >= 1e6 else f"{value / 1e3:.0f}k"
 
 
 def _advice(budget: str, limit: int | None, safe_limit: int | None) -> str:
