@@ -12,6 +12,7 @@ from promptbench_sg.api.session import Session, saved
 from promptbench_sg.api.settings import Settings, settle
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.experiment import Cell
+from promptbench_sg.core.figures import mean
 from promptbench_sg.engine.material import Material
 from promptbench_sg.engine.outcome import result_of
 from promptbench_sg.engine.plan import Unit, cells
@@ -125,12 +126,10 @@ class _Race:
         usable = [[r for r in each.records if r.group not in failed] for each in results]
         if self._session.models[0].stopped or not usable[0]:
             raise _Stopped
-        scores: dict[Cell, float | None] = {}
-        for result, records in zip(results, usable, strict=True):
-            values = list(exact_metrics(result.task, records).values())
-            scores[result.cell] = (
-                None if None in values else sum(v or 0 for v in values) / len(values)
-            )
+        scores = {
+            result.cell: mean(exact_metrics(result.task, records).values())
+            for result, records in zip(results, usable, strict=True)
+        }
         named = {self._names[cell]: score for cell, score in scores.items()}
         self.report["rounds"].append({"items": len(usable[0]), "scores": named})
         return {cell: -math.inf if score is None else score for cell, score in scores.items()}

@@ -41,13 +41,13 @@ def run_command(arguments: Sequence[str]) -> int:
 
 def _imported(module: str) -> ModuleType:
     """numpy's thread pool takes longer to start than it saves here. torch and vLLM keep theirs."""
-    if "OPENBLAS_NUM_THREADS" in os.environ:
-        return import_module(f"promptbench_sg.cli.{module}")
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    was_set = "OPENBLAS_NUM_THREADS" in os.environ
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        return _imported(module)
+        return import_module(f"promptbench_sg.cli.{module}")
     finally:
-        del os.environ["OPENBLAS_NUM_THREADS"]
+        if not was_set:
+            del os.environ["OPENBLAS_NUM_THREADS"]
 
 
 def main() -> int:

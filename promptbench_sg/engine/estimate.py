@@ -6,8 +6,8 @@ from typing import Any
 
 from promptbench_sg.backends.hosted import HostedBackend
 from promptbench_sg.core.experiment import Execution
+from promptbench_sg.core.figures import total
 from promptbench_sg.core.messages import Request, Response
-from promptbench_sg.engine.outcome import total
 from promptbench_sg.engine.pricing import prompt_bytes
 from promptbench_sg.engine.work import Job, ModelWork
 

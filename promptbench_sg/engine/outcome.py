@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+from promptbench_sg.core.figures import total
 from promptbench_sg.core.messages import TOKEN_FIELDS
 from promptbench_sg.core.record import Record
 from promptbench_sg.engine.cache import CacheError
@@ -53,11 +54,6 @@ def record_for(item: Item, **fields: Any) -> Record:
         content=item.content,
         **fields,
     )
-
-
-def total(values: Sequence[float | None]) -> float | None:
-    """Unknown if any part is."""
-    return None if None in values else float(sum(value or 0.0 for value in values))
 
 
 def usage_of(models: Sequence[ModelWork]) -> dict[str, Any]:

@@ -49,7 +49,6 @@ class Library:
     def __init__(self, own_folder: Path | None = None) -> None:
         if own_folder and not own_folder.is_dir():
             raise InputError(f"The template folder {own_folder} does not exist.")
-        self._own_folder = own_folder
         self._roots = [own_folder, SHIPPED] if own_folder else [SHIPPED]
 
     def names(self, task: Task) -> list[str]:

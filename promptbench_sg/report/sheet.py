@@ -8,6 +8,7 @@ from typing import Any
 
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.experiment import Cell
+from promptbench_sg.core.figures import total
 from promptbench_sg.core.suites import SUITES, suite_tasks
 from promptbench_sg.report import wording
 from promptbench_sg.report.published import human_score
@@ -64,7 +65,7 @@ class Entry:
     @cached_property
     def cost_usd(self) -> float | None:
         costs = [r.cost_usd for each in self.results for r in each.records if r.status != "failed"]
-        return None if None in costs else sum(cost or 0.0 for cost in costs)
+        return total(costs)
 
     @cached_property
     def items(self) -> int:

@@ -32,9 +32,8 @@ def print_run(run: Run) -> None:
             _print_cell(rows, [suite for suite in summary["suites"] if suite["cell"] == cell])
     else:
         _print_grid(run)
-    for suite in summary.get("tuned_suites", ()) if not summary["suites"] else ():
-        score = f"{points(suite['score'])} ({span(suite['ci95'])}){', partial' * suite['partial']}"
-        print(f"{SUITE_TITLES[suite['suite']]}, with each task's winner: {score}\n")
+    if not summary["suites"]:
+        _print_tuned_suites(summary.get("tuned_suites", ()))
     _print_spread(summary)
     _print_best(summary)
     if "changes" in summary:
@@ -195,6 +194,12 @@ def _print_race(race: Row) -> None:
     )
     header = ["candidate", *(f">{each['items']} items" for each in rounds)]
     print_table(header, lines, f"{race['task']}: the race on held-out training items", outcome)
+
+
+def _print_tuned_suites(suites: Sequence[Row]) -> None:
+    for suite in suites:
+        score = f"{points(suite['score'])} ({span(suite['ci95'])}){', partial' * suite['partial']}"
+        print(f"{SUITE_TITLES[suite['suite']]}, with each task's winner: {score}\n")
 
 
 def _print_changes(changes: Sequence[Row]) -> None:

@@ -17,32 +17,37 @@ def print_comparisons(found: Mapping[str, Any]) -> None:
     if len(pairs) > _PAIRS_IN_FULL:
         print_wrapped("".join(f"{row['verdict']} p {_p(row['p_value'])}\n" for row in clear))
         print("Only clear differences are listed. --json has all, and --baseline makes them fewer.")
-    for rows in pairs if len(pairs) <= _PAIRS_IN_FULL else ():
-        a, b = rows[0]["a_name"], rows[0]["b_name"]
-        notes = [row["verdict"] + _flips(row) for row in rows]
-        print_table(
-            ["task", ">n", ">a", ">b", ">difference", ">95% interval", ">p", ">detectable"],
-            [
-                [
-                    row["task"] + " (partial)" * row["partial"],
-                    f"{row['n']:,}",
-                    points(row["a_score"]),
-                    points(row["b_score"]),
-                    points(row["difference"], signed=True),
-                    span(row["ci95"]),
-                    _p(row["p_value"]),
-                    points(row["detectable"]),
-                ]
-                for row in rows
-            ],
-            f"a: {a}\nb: {b}",
-            "\n".join(notes),
-        )
+    else:
+        for rows in pairs:
+            _print_pair(rows)
     if len(everything) > 1:
         print_wrapped(
             f"Clear differences: {len(clear) or 'none'} of {len(everything):,}. The p-values are "
             "Holm-corrected over them all; the intervals are not."
         )
+
+
+def _print_pair(rows: Sequence[Mapping[str, Any]]) -> None:
+    a, b = rows[0]["a_name"], rows[0]["b_name"]
+    notes = [row["verdict"] + _flips(row) for row in rows]
+    print_table(
+        ["task", ">n", ">a", ">b", ">difference", ">95% interval", ">p", ">detectable"],
+        [
+            [
+                row["task"] + " (partial)" * row["partial"],
+                f"{row['n']:,}",
+                points(row["a_score"]),
+                points(row["b_score"]),
+                points(row["difference"], signed=True),
+                span(row["ci95"]),
+                _p(row["p_value"]),
+                points(row["detectable"]),
+            ]
+            for row in rows
+        ],
+        f"a: {a}\nb: {b}",
+        "\n".join(notes),
+    )
 
 
 def _p(value: float | None) -> str:

@@ -11,6 +11,7 @@ from promptbench_sg.analysis.metrics import exact_metrics
 from promptbench_sg.analysis.paired import PERMUTATIONS, Difference, difference, holm
 from promptbench_sg.core.errors import InputError, unknown
 from promptbench_sg.core.experiment import Cell
+from promptbench_sg.core.figures import mean
 from promptbench_sg.core.record import Record
 from promptbench_sg.core.suites import suite_score
 from promptbench_sg.runs.result import Result
@@ -176,8 +177,8 @@ def _compare(a: Side, b: Side, warnings: list[str]) -> Iterator[dict[str, Any]]:
             "task": name,
             "n": len(left),
             "partial": first.partial or second.partial or not whole,
-            "a_score": _mean(exact_metrics(task, left)),
-            "b_score": _mean(exact_metrics(task, right)),
+            "a_score": mean(exact_metrics(task, left).values()),
+            "b_score": mean(exact_metrics(task, right).values()),
             **_statistics(differences[name]),
             "gained": [item for item, correct in flips if correct],
             "lost": [item for item, correct in flips if not correct],
@@ -222,10 +223,6 @@ def _paired(a: Sequence[Record], b: Sequence[Record]) -> tuple[list[Record], lis
     lacking = Counter(r.group for r in a) - Counter(x.group for x, _ in pairs)
     pairs = [pair for pair in pairs if pair[0].group not in lacking]
     return [x for x, _ in pairs], [replace(y, group=x.group, cluster=x.cluster) for x, y in pairs]
-
-
-def _mean(metrics: Mapping[str, Any]) -> float | None:
-    return None if None in metrics.values() else float(sum(metrics.values()) / len(metrics))
 
 
 def _statistics(found: Difference) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from promptbench_sg.analysis.diagnosis import by_category, calibration_error, ma
 from promptbench_sg.analysis.intervals import Estimate, estimate, interval
 from promptbench_sg.analysis.metrics import scorable
 from promptbench_sg.core.experiment import Cell
+from promptbench_sg.core.figures import total
 from promptbench_sg.core.record import PROBLEMS, Record
 from promptbench_sg.core.task import Task
 
@@ -54,7 +55,7 @@ class Result:
             "counts": self.counts,
             "baseline": majority_baseline(self.task, self.scored),
             "ece": calibration_error(self.scored),
-            "cost_usd": None if None in costs else sum(cost or 0.0 for cost in costs),
+            "cost_usd": total(costs),
         }
         if categories := by_category(self.task, self.scored):
             row["categories"] = categories

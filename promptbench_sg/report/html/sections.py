@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean
 from typing import Any
 
+from promptbench_sg.core.figures import mean
 from promptbench_sg.report.sheet import Column, Entry, Setting, Sheet
 from promptbench_sg.report.wording import listed
 from promptbench_sg.runs.run import Run
@@ -92,4 +92,4 @@ def _category(figures: Mapping[str, Any] | None, column: Column) -> tuple[float 
     if figures is None:
         return None, 0
     values = [figures[metric] for metric in column.metrics]
-    return None if None in values else fmean(values), figures["n"]
+    return mean(values), figures["n"]
