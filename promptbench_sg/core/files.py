@@ -35,13 +35,17 @@ def user_path(written: str | os.PathLike[str]) -> Path:
 def read_bytes(path: Path, limit: int) -> bytes:
     try:
         with path.open("rb") as file:
-            too_large = os.fstat(file.fileno()).st_size > limit
-            content = b"" if too_large else file.read(limit + 1)
+            size = os.fstat(file.fileno()).st_size
+            # Python sets aside all that is asked for. Only a pipe or a device outgrows its size.
+            parts = [file.read(size)] if size <= limit else []
+            while size <= limit and (more := file.read(MEGABYTE)):
+                parts.append(more)
+                size += len(more)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    if too_large or len(content) > limit:
+    if size > limit:
         raise InputError(f"{path} is larger than the limit of {limit // MEGABYTE:,} MB.")
-    return content
+    return b"".join(parts)
 
 
 def decode(content: bytes, where: object, encoding: str | None = None) -> str:
