@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-import stand_ins
+from helpers import ROOT, stand_ins
 
 from promptbench_sg.cli import run_command
 from promptbench_sg.cli.running import SAMPLE
 
-ROOT = Path(__file__).parent.parent
+pytest_plugins = ["helpers.hosted_fixtures"]
+
 REAL_DATA = Path(os.environ.get("PBSG_TEST_DATA", ROOT.parent / "shared" / "data")).absolute()
 
 # Test processes run side by side, and spinning threads would only slow each other down.
@@ -78,8 +79,8 @@ def answers(tmp_path, monkeypatch):
     package.mkdir(parents=True)
     (package / "METADATA").write_text("Name: stand_ins\nVersion: 1\n")
     (package / "entry_points.txt").write_text(
-        "[promptbench_sg.backends]\nfake = stand_ins:Scripted\n"
-        "[promptbench_sg.tasks]\nparity = stand_ins:PARITY\n"
+        "[promptbench_sg.backends]\nfake = helpers.stand_ins:Scripted\n"
+        "[promptbench_sg.tasks]\nparity = helpers.stand_ins:PARITY\n"
     )
     monkeypatch.syspath_prepend(package.parent)
     stand_ins.ANSWERS.clear()

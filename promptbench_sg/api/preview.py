@@ -9,7 +9,7 @@ from promptbench_sg.api.session import Session
 from promptbench_sg.api.settings import settle
 from promptbench_sg.backends.hosted import HostedBackend
 from promptbench_sg.core.errors import InputError
-from promptbench_sg.engine.material import Material, gather
+from promptbench_sg.planning.material import Material, gather
 from promptbench_sg.prompting.vary import Variant
 
 # Stand-ins that take the usual form and template of their scoring method.

@@ -13,8 +13,8 @@ from promptbench_sg.core.files import MEGABYTE, decode, read_bytes
 from promptbench_sg.core.hashing import digest
 from promptbench_sg.core.record import Record
 from promptbench_sg.core.version import __version__
-from promptbench_sg.engine.material import Material
-from promptbench_sg.engine.outcome import record_for
+from promptbench_sg.execution.outcome import record_for
+from promptbench_sg.planning.material import Material
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.run import Run, summarise
 from promptbench_sg.tasks.registry import find_task, find_tasks

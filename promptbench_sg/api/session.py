@@ -16,20 +16,20 @@ from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.experiment import Cell, Experiment
 from promptbench_sg.core.files import user_path
 from promptbench_sg.core.version import __version__
-from promptbench_sg.engine import outcome
-from promptbench_sg.engine.cache import Cache, CacheError
-from promptbench_sg.engine.facts import establish_facts
-from promptbench_sg.engine.keys import Profiles
-from promptbench_sg.engine.material import Material, gather
-from promptbench_sg.engine.plan import Unit, check_methods, plan, scorings
-from promptbench_sg.engine.work import ModelWork
+from promptbench_sg.execution import outcome
+from promptbench_sg.execution.work import ModelWork
+from promptbench_sg.planning.material import Material, gather
+from promptbench_sg.planning.plan import Unit, check_methods, plan, scorings
 from promptbench_sg.prompting.vary import Variant
 from promptbench_sg.runs import folder
 from promptbench_sg.runs.run import Run, summarise
+from promptbench_sg.store.cache import Cache, CacheError
+from promptbench_sg.store.facts import establish_facts
+from promptbench_sg.store.keys import Profiles
 from promptbench_sg.tasks.registry import is_file_task
 
 if TYPE_CHECKING:
-    from promptbench_sg.engine.budget import Budget
+    from promptbench_sg.execution.budget import Budget
 
 _LIBRARIES = ("openai", "anthropic", "torch", "transformers", "peft", "jinja2", "numpy")
 
@@ -88,9 +88,9 @@ class Session:
         if not any(model.pending() for model in self.models):
             return
         # A cached run needs none of these, and starts quicker without them.
-        from promptbench_sg.engine.budget import Budget
-        from promptbench_sg.engine.execute import execute
-        from promptbench_sg.report.progress import Tally, showing_progress
+        from promptbench_sg.execution.budget import Budget
+        from promptbench_sg.execution.execute import execute
+        from promptbench_sg.report.terminal.progress import Tally, showing_progress
 
         def tallies() -> list[Tally]:
             return [
@@ -107,7 +107,7 @@ class Session:
             )
 
     def price(self) -> Run:
-        from promptbench_sg.engine.estimate import estimate
+        from promptbench_sg.execution.estimate import estimate
 
         run = summarise([], {}, notes=self._notes())
         run.summary |= {"dry_run": True, "complete": not any(m.pending() for m in self.models)}

@@ -13,9 +13,9 @@ from promptbench_sg.api.settings import Settings, settle
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.experiment import Cell
 from promptbench_sg.core.figures import mean
-from promptbench_sg.engine.material import Material
-from promptbench_sg.engine.outcome import result_of
-from promptbench_sg.engine.plan import Unit, cells
+from promptbench_sg.execution.outcome import result_of
+from promptbench_sg.planning.material import Material
+from promptbench_sg.planning.plan import Unit, cells
 from promptbench_sg.runs.comparison import cell_names
 from promptbench_sg.runs.run import Run, suite_row, whole_suites
 

@@ -45,7 +45,7 @@ def conclude(run: "Run", as_json: bool) -> int:
     if as_json:
         print_json(summary)
     else:
-        from promptbench_sg.report.terminal import print_run
+        from promptbench_sg.report.terminal.run import print_run
 
         print_run(run)
     sys.stdout.flush()

@@ -11,7 +11,7 @@ from promptbench_sg.cli.common import options_of, print_json, tell
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.files import atomic_write
 from promptbench_sg.core.text import printable
-from promptbench_sg.report.grid import print_table
+from promptbench_sg.report.terminal.layout import print_table
 from promptbench_sg.tasks.registry import BENCHMARKS, find_task, find_tasks, task_names
 
 _STARTER = Path(__file__).parent.parent / "starter"

@@ -19,7 +19,7 @@ _CHARTS = ("pdf", "svg", "png")
 
 def compare(args: Namespace) -> None:
     from promptbench_sg.api.compare import compare
-    from promptbench_sg.report.terminal_comparison import print_comparisons
+    from promptbench_sg.report.terminal.comparison import print_comparisons
 
     found = compare(args.a, args.b, baseline=args.baseline)
     (print_json if args.json else print_comparisons)(found)
@@ -27,7 +27,7 @@ def compare(args: Namespace) -> None:
 
 
 def show(args: Namespace) -> None:
-    from promptbench_sg.report.mistakes import print_items
+    from promptbench_sg.report.terminal.items import print_items
 
     print_items(load_run(args.run), args.task, args.cell, args.only, args.limit, args.prompt)
 
@@ -92,8 +92,8 @@ def report(args: Namespace) -> None:
 
 
 def leaderboard(args: Namespace) -> None:
-    from promptbench_sg.report.grid import console
     from promptbench_sg.report.leaderboard import leaderboard, print_leaderboard
+    from promptbench_sg.report.terminal.layout import console
 
     board = leaderboard(list(map(load_run, args.runs)), args.kind)
     if args.json:

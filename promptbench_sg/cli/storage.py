@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from promptbench_sg.cli.common import print_json, tell
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.files import user_path
-from promptbench_sg.engine import bundle, upkeep
-from promptbench_sg.engine.cache import Cache
-from promptbench_sg.report.grid import dollars, print_table
+from promptbench_sg.report.terminal.layout import dollars, print_table
 from promptbench_sg.runs.run import load_run
+from promptbench_sg.store import bundle, upkeep
+from promptbench_sg.store.cache import Cache
 
 
 def _open(args: Namespace) -> Cache:
@@ -77,7 +77,7 @@ def prune(args: Namespace) -> None:
 
 
 def batch(args: Namespace) -> None:
-    from promptbench_sg.engine import jobs
+    from promptbench_sg.execution import jobs
 
     with _open(args) as cache:
         if args.action == "list":

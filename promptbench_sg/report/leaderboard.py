@@ -7,9 +7,9 @@ from typing import Any
 
 from promptbench_sg.core.errors import unknown
 from promptbench_sg.report import wording
-from promptbench_sg.report.leaderboard_print import print_leaderboard
 from promptbench_sg.report.published import Published, is_assumed, published, task_and_metric
 from promptbench_sg.report.sheet import Entry, Setting, Sheet, sheet_of
+from promptbench_sg.report.terminal.leaderboard import print_leaderboard
 from promptbench_sg.runs.run import Run
 
 __all__ = ["KINDS", "leaderboard", "print_leaderboard"]

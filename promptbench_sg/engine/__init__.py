@@ -1,1 +1,0 @@
-"""The plan and its execution: cache, retries, concurrency, budget and batch jobs."""

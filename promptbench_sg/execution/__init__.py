@@ -1,0 +1,1 @@
+"""Getting responses: direct and batch sending, pace, retries, budget and prices."""

@@ -1,0 +1,144 @@
+"""One model's requests, and the account of what became of them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import groupby
+
+from promptbench_sg.backends.base import Backend, Fault
+from promptbench_sg.core.messages import Prefix, Request, Response
+from promptbench_sg.execution.pricing import Tariff, tariff_for
+from promptbench_sg.store.cache import Cache
+from promptbench_sg.store.keys import Profiles, cache_key
+
+_ITEMS_BEFORE_BLAMING_THE_SETUP = 2
+_NO_PREFIX = Prefix("chat")
+
+Place = tuple[int, int, int]
+"""An item's rank in the sampling order, its task's position, and its own."""
+
+
+@dataclass(slots=True, eq=False)
+class Job:
+    """One distinct request, however many cells need it."""
+
+    key: str
+    profile: str
+    request: Request
+    task: str
+    place: Place
+    response: Response | None = None
+    cached: bool = False
+    error: str | None = None
+
+
+@dataclass(eq=False)
+class ModelWork:
+    backend: Backend
+    cache: Cache
+    profiles: Profiles
+    jobs: dict[str, Job] = field(default_factory=dict)
+    bought: list[Response] = field(default_factory=list)
+    cached: int = 0
+    failed: int = 0
+    spent: float = 0.0
+    possibly_billed: float = 0.0
+    """The worst case of attempts that may have been charged without giving an answer."""
+    stopped: Exception | None = None
+    activity: str = ""
+    accepted: set[str] = field(default_factory=set)
+    """The profiles that have a response."""
+
+    @property
+    def title(self) -> str:
+        return self.backend.spec.title
+
+    @cached_property
+    def tariff(self) -> Tariff | None:
+        return tariff_for(self.backend)
+
+    def job(self, request: Request, task: str, place: Place) -> Job:
+        if self.backend.hosted and request.prefix.form == "text" and not request.prefix.size:
+            request = replace(request, prefix=_NO_PREFIX)  # the same message, so the same key
+        profile = self.profiles.of(request)
+        key = cache_key(profile, request)
+        job = self.jobs.get(key)
+        if job is None:
+            job = self.jobs[key] = Job(key, profile, request, task, place)
+        elif place < job.place:
+            job.place = place
+        return job
+
+    def look_up(self, job: Job) -> bool:
+        if job.response is None and (response := self.cache.get(job.key)):
+            self._found(job, response)
+        return job.response is not None
+
+    def look_up_all(self) -> None:
+        for key, response in self.cache.get_many(
+            sorted(k for k, j in self.jobs.items() if not j.response)
+        ):
+            self._found(self.jobs[key], response)
+
+    def _found(self, job: Job, response: Response) -> None:
+        job.response, job.cached = response, True
+        self.cached += 1
+        self.accepted.add(job.profile)
+
+    def pending(self) -> list[Job]:
+        if self.stopped:
+            return []
+        return [job for job in self.jobs.values() if not job.response and not job.error]
+
+    def store(self, key: str, profile: str, response: Response, batch: bool = False) -> Response:
+        """Price it and cache it at once. If the cache fails, this run still has the reply."""
+        if not self.backend.hosted:
+            response = replace(response, cost_usd=0.0)
+        elif self.tariff and response.input_tokens:
+            response = replace(response, cost_usd=self.tariff.cost(response, batch))
+        self.bought.append(response)
+        self.accepted.add(profile)
+        self.spent += response.cost_usd or 0.0
+        job = self.jobs.get(key)
+        if job:
+            job.response = response
+        kept = self.cache.put(key, profile, response)
+        if job:
+            job.response = kept
+        return response
+
+    def fail(self, job: Job, fault: Fault) -> bool:
+        """Whether that stops the model."""
+        if fault.stops_model and not self._may_be_the_item(job, fault):
+            self.stop(fault)
+            return True
+        job.error = str(fault)
+        self.failed += 1
+        return False
+
+    def _may_be_the_item(self, job: Job, fault: Fault) -> bool:
+        """Parameters that have been accepted for other items are not what is wrong."""
+        if fault.kind != "setup" or not fault.guessed:
+            return False
+        return job.profile in self.accepted or self.failed < _ITEMS_BEFORE_BLAMING_THE_SETUP
+
+    def stop(self, reason: Exception) -> None:
+        self.stopped = self.stopped or reason
+
+
+def in_step(models: Sequence[ModelWork]) -> Iterator[list[tuple[ModelWork, Job]]]:
+    """Pending jobs in sampling order, in rounds of one per model for the same item.
+
+    Stopping after any round leaves the models with the same items, and those are what a
+    `--limit` would have picked.
+    """
+    turns = []
+    for number, model in enumerate(models):
+        seen: Counter[Place] = Counter()
+        for job in model.pending():
+            turns.append((job.place, seen[job.place], number, job))
+            seen[job.place] += 1
+    turns.sort(key=lambda turn: turn[:3])
+    for _, members in groupby(turns, key=lambda turn: turn[:2]):
+        yield [(models[number], job) for *_, number, job in members]

@@ -1,0 +1,1 @@
+"""From an experiment to units of work. Nothing here queues a request or costs anything."""

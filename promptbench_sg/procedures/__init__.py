@@ -1,0 +1,1 @@
+"""Ways to carry out an experiment. Each yields rounds of work, and receives their results."""

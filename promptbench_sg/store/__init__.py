@@ -1,0 +1,1 @@
+"""What is kept on disk: the cache, its keys, bundles and run folders."""

@@ -1,0 +1,183 @@
+"""Handing a cache over: one gzipped JSONL file, checked in full before any of it is merged."""
+
+import gzip
+import json
+import math
+import re
+import zlib
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from promptbench_sg.backends.base import ModelFacts
+from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.files import MEGABYTE, atomic_write
+from promptbench_sg.core.messages import TOKEN_FIELDS, Response
+from promptbench_sg.store.cache import Cache, response_from_json
+from promptbench_sg.store.facts import remember_facts
+from promptbench_sg.store.keys import profile_id
+
+FORMAT = 1
+KIND = "promptbench-sg cache"
+MAX_BYTES = 4096 * MEGABYTE
+MAX_LINE_BYTES = 8 * MEGABYTE
+_MAX_COMPRESSION = 500
+_PATH = re.compile(r"(?:[/\\~.]|[A-Za-z]:[/\\]).*?([^/\\]+)[/\\]*")
+_SHORTENED = ".../"
+_KEY = re.compile(r"[0-9a-f]{64}")
+
+
+@dataclass
+class Imported:
+    added: int = 0
+    present: int = 0
+    conflicts: list[str] = field(default_factory=list)
+    """Keys under which the cache has another answer, which it keeps."""
+
+
+def export_bundle(cache: Cache, path: Path, keys: Collection[str] | None = None) -> int:
+    """Everything, or just `keys`. Gives the number of responses."""
+    if path.resolve().parent == cache.folder.resolve() and path.name.startswith("cache.db"):
+        raise InputError(f"{path} is the cache itself. Name another file.")
+    entries = cache.entries() if keys is None else ((key, cache.entry(key)) for key in sorted(keys))
+    profiles: dict[str, Any] = {}
+    count = 0
+    with atomic_write(path) as raw, gzip.GzipFile("", "wb", 6, raw, mtime=0) as file:
+
+        def write(line: Mapping[str, Any]) -> None:
+            file.write(json.dumps(line).encode() + b"\n")
+
+        write({"format": FORMAT, "kind": KIND})
+        for key, entry in entries:
+            if not entry:
+                raise InputError(f"The cache in {cache.folder} lacks responses that the run used.")
+            if (profile := entry["profile"]) not in profiles:
+                profiles[profile] = cache.note("profile", profile)
+                write({"profile": profile, "settings": _without_path(profiles[profile], "model")})
+            write({"key": key, **entry, "response": _without_path(entry["response"], "version")})
+            count += 1
+        weights = {settings.get("weights") for settings in profiles.values()}
+        # Of the weights that one name has stood for, the latest that the bundle has answers from.
+        for name, history in cache.notes("model").items():
+            if used := [facts for facts in history if facts["weights"] in weights]:
+                write({"model": name, "facts": used[-1]})
+        write({"entries": count})
+    return count
+
+
+def _without_path(fields: Mapping[str, Any], name: str) -> Mapping[str, Any]:
+    """A compatible server may know its model by the path of the weights."""
+    found = _PATH.fullmatch(fields.get(name) or "")
+    return {**fields, name: _SHORTENED + found[1]} if found else fields
+
+
+def import_bundle(cache: Cache, path: Path) -> Imported:
+    for _ in _read(path):  # so that other processes never wait on a file that is then refused
+        pass
+    report = Imported()
+    with cache.transaction():
+        for line in _read(path):
+            if "settings" in line:
+                if cache.note("profile", line["profile"]) is None:
+                    cache.set_note("profile", line["profile"], line["settings"])
+            elif "facts" in line:
+                remember_facts(cache, line["model"], ModelFacts(**line["facts"]))
+            elif (ours := cache.get(key := line.pop("key"))) is None:
+                cache.set_entry(key, line)
+                report.added += 1
+            elif _answer(ours) == _answer(response_from_json(line["response"])):
+                report.present += 1
+            else:
+                report.conflicts.append(key)
+    return report
+
+
+def _answer(response: Response) -> object:
+    rounded = [round(value, 3) for value in response.logprobs or ()]
+    return response.text, response.finish, rounded, response.steps
+
+
+def _read(path: Path) -> Iterator[dict[str, Any]]:
+    number = 1
+    profiles: set[str] = set()
+    keys: set[str] = set()
+    try:
+        lines = _lines(path)
+        header = next(lines)
+        if header.get("kind") != KIND:
+            raise ValueError("this is not a cache bundle")
+        if header["format"] != FORMAT:
+            raise ValueError(f"its format is {header['format']!r}, and this version reads {FORMAT}")
+        while True:
+            number += 1
+            line = next(lines)
+            if "entries" in line:
+                if line["entries"] != len(keys) or next(lines, None) is not None:
+                    raise ValueError("entries are missing or added")
+                return
+            _check(line, profiles, keys)
+            yield line
+    except (StopIteration, EOFError):
+        problem = "the file is cut short"
+    except (OSError, zlib.error) as error:
+        problem = getattr(error, "strerror", None) or "it is damaged, or not a gzipped bundle"
+    except ValueError as error:
+        problem = f"line {number}: {error}"
+    except (TypeError, LookupError, AttributeError, RecursionError, OverflowError):
+        problem = f"line {number} is malformed"
+    raise InputError(f"Cannot import {path}: {problem}. The cache is unchanged.")
+
+
+def _lines(path: Path) -> Iterator[Any]:
+    limit = min(MAX_BYTES, max(path.stat().st_size * _MAX_COMPRESSION, 2 * MAX_LINE_BYTES))
+    if path.stat().st_size > MAX_BYTES:
+        raise ValueError("it is larger than the limit")
+    with gzip.open(path) as file:
+        while line := file.readline(MAX_LINE_BYTES + 1):
+            if len(line) > MAX_LINE_BYTES or file.tell() > limit:
+                raise ValueError("it unpacks to more than the size limit")
+            yield json.loads(line)
+
+
+def _check(line: dict[str, Any], profiles: set[str], keys: set[str]) -> None:
+    if "settings" in line:
+        settings = line["settings"]
+        valid = (
+            (settings["model"].startswith(_SHORTENED) or profile_id(settings) == line["profile"])
+            and isinstance(settings["provider"], str)
+            and isinstance(settings["parameters"], dict)
+        )
+        profiles.add(line["profile"])
+    elif "facts" in line:
+        facts = ModelFacts(**line["facts"])
+        valid = all(
+            isinstance(x, str) for x in (line["model"], facts.weights, facts.revision or "")
+        )
+    else:
+        valid = (
+            bool(_KEY.fullmatch(line["key"]))
+            and line["key"] not in keys
+            and line["profile"] in profiles
+            and isinstance(line["at"], int)
+            and _well_formed(response_from_json(line["response"]))
+        )
+        keys.add(line["key"])
+    if not valid:
+        raise ValueError("its content is not valid")
+
+
+def _well_formed(response: Response) -> bool:
+    tops = [pair for _, top in response.steps or () for pair in top]
+    texts = [response.text or "", response.version or "", *(token for token, _ in tops)]
+    texts += [token for token, _ in response.steps or ()]
+    numbers = [*(response.logprobs or ()), *(value for _, value in tops), response.cost_usd or 0]
+    counts = [getattr(response, name) for name in TOKEN_FIELDS]
+    return (
+        (response.text is not None or bool(response.logprobs))
+        and response.finish in ("stop", "length", "refusal")
+        and all(isinstance(text, str) for text in texts)
+        and all(map(math.isfinite, numbers))
+        and all(isinstance(n, int) and n >= 0 for n in [*counts, response.shots_used or 0])
+        and all(isinstance(n, int) and n > 0 for n in response.token_counts or ())
+    )

@@ -1,0 +1,132 @@
+"""Signals, a full disk, and two processes on one cache."""
+
+import os
+import random
+import signal
+from pathlib import Path
+
+import pytest
+from helpers.hosted import (
+    GPT,
+    HANG_SECONDS,
+    answered,
+    answers,
+    assert_all_answered,
+    bought_again,
+    by_item,
+    command,
+    evaluate,
+    on_both,
+    wait_until,
+    write_items,
+)
+from scripted import Mishap
+
+from promptbench_sg import load_run
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+
+STALL = Mishap(instead="stall")
+
+
+def killed_at(provider, start, arguments, is_the_moment):
+    """The server acts on that moment's request, but its reply never arrives."""
+
+    def on_request(name):
+        if not is_the_moment(name):
+            return None
+        process.kill()
+        return Mishap(instead="drop", billed=True)
+
+    provider.on_request = on_request
+    process = start(arguments)
+    assert process.wait(HANG_SECONDS) == -signal.SIGKILL
+    provider.on_request = lambda name: None
+
+
+@on_both
+def test_a_killed_run_buys_again_no_more_than_was_in_flight(provider, start, model):
+    write_items(120)
+    draw = random.Random(model)
+    provider.delay = lambda call: draw.uniform(0, 0.01)
+    for moment in (draw.randint(10, 50), draw.randint(70, 110)):
+        arguments = f"{command(model)} --concurrency 4 --out run"
+        killed_at(provider, start, arguments, lambda _, at=moment: len(provider.calls) >= at)
+    assert not Path("run").exists()
+    assert_all_answered(evaluate(model), 120)
+    assert bought_again(provider) <= 2 * 4
+
+
+@on_both
+def test_a_killed_batch_run_submits_nothing_twice(provider, start, model):
+    write_items(30)
+    for step in ("submit", random.Random(model).choice(["list", "poll"]), "results"):
+        killed_at(provider, start, f"{command(model)} --batch", step.__eq__)
+    assert_all_answered(evaluate(model, batch=True), 30)
+    assert len(provider.batches.jobs) == 1
+
+
+def test_a_batch_run_killed_before_its_job_was_taken_submits_it_again(provider, start):
+    write_items(3)
+    killed_at(provider, start, f"{command(GPT)} --batch", "upload".__eq__)
+    assert_all_answered(evaluate(GPT, batch=True), 3)
+    assert len(provider.batches.jobs) == 1
+
+
+def test_ctrl_c_stops_without_waiting_and_keeps_what_was_received(provider, start):
+    write_items(30)
+    provider.reply = lambda call: by_item(call) if len(provider.calls) <= 10 else STALL
+    process = start(f"{command(GPT)} --concurrency 4 --timeout 9999")
+    wait_until(lambda: len(provider.calls) == 14)
+    process.send_signal(signal.SIGINT)
+    _, said = process.communicate(timeout=HANG_SECONDS)
+    assert process.returncode == 130
+    assert "Run the same command again" in said
+    assert "Traceback" not in said
+    assert len(answered(evaluate(GPT, offline=True), GPT)) == 10
+
+
+def test_a_full_disk_stops_the_spending(provider, start):
+    resource = pytest.importorskip("resource")
+    if not hasattr(resource, "prlimit"):
+        pytest.skip("needs Linux, to limit the size of another process's files")
+
+    def fill_the_disk(call):
+        if len(provider.calls) == 20:
+            resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (1, 1))
+        return by_item(call)
+
+    write_items(200)
+    provider.reply = fill_the_disk
+    process = start(f"{command(GPT, 'openai:gpt-5.4')} --concurrency 2")
+    _, said = process.communicate(timeout=HANG_SECONDS)
+    assert process.returncode == 3
+    assert "Is the disk full?" in said
+    assert "Traceback" not in said
+    assert len(provider.calls) <= 20 + 2 * 2
+
+    provider.reply = by_item
+    assert_all_answered(evaluate([GPT, "openai:gpt-5.4"]), 200)
+    assert bought_again(provider) <= 2 * 2
+
+
+def test_two_processes_on_one_cache_agree_on_every_reply(provider, start):
+    write_items(60)
+    provider.reply = lambda call: f"Call {len(provider.calls)}. The answer is yes."
+    # Each process is kept waiting until the other has begun too.
+    provider.delay = lambda call: 0 if provider.most_in_flight > 4 else 1
+    processes = [start(f"{command(GPT)} --concurrency 4 --out {out}") for out in "ab"]
+    assert [process.wait(HANG_SECONDS) for process in processes] == [0, 0]
+    cached = answers(evaluate(GPT, offline=True))
+    assert answers(load_run("a")) == answers(load_run("b")) == cached
+
+
+def test_two_processes_on_one_cache_submit_a_job_once(provider, start):
+    write_items(10)
+    provider.batches.held = True
+    processes = [start(f"{command(GPT)} --batch") for _ in range(2)]
+    wait_until(lambda: len(provider.batches.pollers) >= 2)
+    provider.batches.held = False
+    assert [process.wait(HANG_SECONDS) for process in processes] == [0, 0]
+    assert len(provider.batches.jobs) == 1
+    assert_all_answered(evaluate(GPT, offline=True), 10)

@@ -1,0 +1,6 @@
+"""Factories, stand-ins and fixtures that several test modules share."""
+
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+FIXTURES = ROOT / "tests" / "fixtures"

@@ -1,0 +1,35 @@
+import subprocess
+import sys
+
+import pytest
+from scripted import Provider
+
+from helpers.hosted import by_item
+from promptbench_sg.execution import batch, retry
+
+
+@pytest.fixture
+def provider(isolated, monkeypatch):
+    monkeypatch.setattr(retry, "FIRST_WAIT_SECONDS", 0.001)
+    monkeypatch.setattr(batch, "FIRST_POLL_SECONDS", 0.001)
+    with Provider(reply=by_item) as server:
+        for name, value in server.environ().items():
+            monkeypatch.setenv(name, value)
+        yield server
+
+
+@pytest.fixture
+def start(provider):
+    """Starts a command in a process of its own, for tests in which that is the point."""
+    processes = []
+
+    def start_process(command):
+        arguments = [sys.executable, "-m", "promptbench_sg", *command.split()]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        processes.append(subprocess.Popen(arguments, text=True, **pipes))
+        return processes[-1]
+
+    yield start_process
+    for process in processes:
+        with process:
+            process.kill()

@@ -1,1 +1,0 @@
-"""Hosted models, money and faults, over real HTTP with the real SDKs."""

@@ -1,0 +1,77 @@
+import math
+import sys
+
+import pytest
+from helpers.runs import cell, grid_run, hostile_run, mixed_run, result, run_of, suite_run
+
+from promptbench_sg.core.errors import InputError
+from promptbench_sg.report.chart_data import further_charts, score_chart
+from promptbench_sg.report.charts import write_charts
+from promptbench_sg.report.sheet import sheet_of
+
+
+@pytest.fixture
+def matplotlib():
+    return pytest.importorskip("matplotlib", reason="needs the plot extra")
+
+
+def charts_of(*runs):
+    return {chart.title: chart for chart in further_charts(sheet_of(runs), runs)}
+
+
+def test_only_charts_that_the_runs_support():
+    assert not charts_of(mixed_run())
+    charts = charts_of(grid_run())
+    assert list(charts) == ["Spread across templates", "Score against shots", "Score against cost"]
+    assert {panel.title for chart in charts.values() for panel in chart.panels} == {"RTE (partial)"}
+
+
+def test_a_line_joins_means_over_seeds_across_runs():
+    zero = run_of(result(cell(), "rte"))
+    few = run_of(*(result(cell(shots=2, seed=n), "rte", skill=n) for n in (0, 1)))
+    [line] = charts_of(zero, few)["Score against shots"].panels[0].lines
+    assert line.points == [(0, zero.summary["results"][0]["score"]), (1, 50)]
+
+
+def test_no_line_joins_scores_on_different_items():
+    assert not charts_of(*(run_of(result(cell(shots=k), "rte", n=10 + k)) for k in (0, 2)))
+
+
+def test_cost_is_per_thousand_items_and_leaves_out_the_unpriced():
+    costs = {"a": 0.001, "b": 0.02, "free": 0.0, "unpriced": None}
+    run = run_of(*(result(cell(model), "rte", cost=cost) for model, cost in costs.items()))
+    marks = charts_of(run)["Score against cost"].panels[0].marks
+    assert [mark.at for mark in marks] == pytest.approx([0, math.log10(20)])
+
+
+def test_axes_enclose_every_interval():
+    for panel in score_chart(sheet_of([mixed_run()])).panels:
+        low, *_, high = panel.score_ticks()
+        assert all(low <= end <= high for mark in panel.marks for end in mark.interval)
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "run"),
+    [
+        ("a.pdf", b"%PDF", grid_run),
+        ("a.PNG", b"\x89PNG", hostile_run),
+        ("a.svg", b"<?xml", hostile_run),
+    ],
+)
+def test_each_format_is_written(matplotlib, tmp_path, name, start, run):
+    assert write_charts([run()], tmp_path / name) == [tmp_path / name]
+    assert (tmp_path / name).read_bytes().startswith(start)
+
+
+def test_bad_requests_write_nothing(matplotlib, tmp_path):
+    with pytest.raises(InputError, match=r"\.pdf, \.svg or \.png"):
+        write_charts([grid_run()], tmp_path / "a.gif")
+    with pytest.raises(InputError, match="no scores"):
+        write_charts([suite_run(split="test")], tmp_path / "a.png")
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_missing_extra_is_named(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    with pytest.raises(InputError, match="'plot' extra"):
+        write_charts([grid_run()], tmp_path / "a.png")

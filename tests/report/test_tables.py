@@ -1,0 +1,103 @@
+import csv
+import io
+import re
+
+import pytest
+from helpers.runs import cell, grid_run, hostile_run, mixed_run, result, run_of, suite_run
+
+from promptbench_sg.core.errors import InputError
+from promptbench_sg.report.tables import render_table
+from promptbench_sg.report.wording import HUMAN, OPTIMISTIC
+
+
+def rows_of(*runs):
+    return list(csv.DictReader(io.StringIO(render_table(runs, "csv"))))
+
+
+def markdown_rows(*runs):
+    lines = [
+        line
+        for line in render_table(runs, "md").split("\n\n")[0].splitlines()
+        if line.startswith("|")
+    ]
+    return [[field.strip() for field in re.split(r"(?<!\\)\|", line)[1:-1]] for line in lines]
+
+
+def test_markdown_states_how_the_scores_were_got():
+    hosted = cell(scoring="generate", shots=3)
+    run = run_of(result(hosted, "rte", n=20, skill=1, problems=["unparsed"], partial=True))
+    low, high = run.summary["results"][0]["ci95"]
+    head, _, scores, *foot = markdown_rows(run)
+    assert head == ["Model", "RTE", "Unparsed"]
+    assert scores == ["alpha", f"95.0 [{low:.1f}, {high:.1f}] (partial, 5.0% unparsed)", "5.0%"]
+    assert {row[0]: row[1] for row in foot} == {
+        "Majority baseline": "50.0 (partial)",
+        "Human (test sets)": "93.6",
+        "Metric": "accuracy",
+        "Split": "val",
+        "n": "20",
+    }
+    text = render_table([run], "md")
+    assert all(part in text for part in ("Template: plain", "shots: 3", "scoring: generate", HUMAN))
+
+
+@pytest.mark.parametrize("format", ["md", "latex"])
+def test_caveats_reach_every_format(format):
+    grid = render_table([grid_run()], format)
+    assert OPTIMISTIC in grid
+    assert grid.count("partial") == 8 + 1 + 4  # each score, the baseline, and each mean
+    assert "withheld" in render_table([suite_run(problems=("failed",))], format)
+    assert "no score" in render_table([suite_run(split="test")], format)
+
+
+def test_a_size_that_varies_is_given_with_each_score():
+    runs = [run_of(result(cell(), "rte", n=n)) for n in (10, 20)]
+    _, _, first, second, *_, sizes = markdown_rows(*runs)
+    assert first[1] != second[1]
+    assert ("(n = 10)" in first[2], "(n = 20)" in second[2], sizes[2]) == (True, True, "varies")
+
+
+def test_markdown_keeps_text_as_text():
+    text = render_table([hostile_run()], "md")
+    assert len({len(row) for row in markdown_rows(hostile_run())}) == 1
+    assert not re.search(r"[<>\x1b\ud800]|\]\(|(?<!\\)[$_]", text)
+
+
+def test_latex_keeps_text_as_text():
+    text = render_table([hostile_run()], "latex")
+    ours = "usepackage begin end centering resizebox ifdim width linewidth else fi caption"
+    ours += " toprule midrule bottomrule scriptsize textbackslash textless textgreater textbar pm"
+    assert set(re.findall(r"\\([a-z]+)", text)) <= set(ours.split())
+    rows = [line for line in text.split("\n\n")[0].splitlines() if line.endswith(r"\\")]
+    assert len({len(re.findall(r"(?<!\\)&", row)) for row in rows}) == 1
+    assert not any(re.search(r"(?<!\\)[$_%#]", row.replace("$-$", "")) for row in rows)
+
+
+def test_csv_has_the_summary_unrounded():
+    run = mixed_run()
+    rows = {(row["cell"], row["task"]): row for row in rows_of(run)}
+    for expected in run.summary["results"]:
+        row = rows[expected["cell"], expected["task"]]
+        assert [float(row[k]) for k in ("score", "ci_low", "ci_high")] == [
+            expected["score"],
+            *expected["ci95"],
+        ]
+        assert float(row["unparsed_rate"]) == expected["counts"]["unparsed"] / expected["n"]
+    assert "-100.0" in {row["score"] for row in rows.values()}
+
+
+def test_csv_leaves_a_withheld_score_empty():
+    suite = rows_of(suite_run(problems=("failed",)))[-1]
+    assert (suite["task"], suite["score"], suite["partial"]) == ("superglue", "", "true")
+
+
+@pytest.mark.parametrize("name", ["=1+1", "+a", "-a", "@a", " =a", "\t=a", "\r=a", "a;=b"])
+def test_a_csv_cell_is_never_a_formula(name):
+    [row] = rows_of(run_of(result(cell(name, template=name), "rte")))
+    parts = [part for value in row.values() for part in value.split(";")]
+    assert not any(part.lstrip().startswith(tuple("=+-@")) for part in parts)
+
+
+def test_an_unknown_format_is_refused():
+    with pytest.raises(InputError, match="latex"):
+        render_table([mixed_run()], "latx")
