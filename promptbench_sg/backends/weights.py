@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from promptbench_sg.core.errors import InputError
@@ -15,6 +16,15 @@ _TRAINING_STATE = re.compile(r"(optimizer|scheduler|scaler|train|rng_state|all_r
 _WORTH_REMEMBERING_BYTES = 50_000_000
 
 
+@dataclass(frozen=True)
+class ModelFiles:
+    """Where a model is loaded from. `base` is a folder or a Hub name."""
+
+    base: str
+    adapter: str | None
+    revision: str | None
+
+
 def short_name(name: str) -> str:
     """Cache keys name a local model by this and its weights, so a folder can move."""
     return PurePath(name.rstrip("/")).name
@@ -22,11 +32,12 @@ def short_name(name: str) -> str:
 
 def hub_snapshot(name: str, revision: str | None) -> Path | None:
     """The downloaded copy of a Hub model. The folder's name is its commit."""
-    home = os.environ.get("HF_HOME") or Path(
-        os.environ.get("XDG_CACHE_HOME") or "~/.cache", "huggingface"
-    )
-    cache = Path(os.environ.get("HF_HUB_CACHE") or Path(home, "hub")).expanduser()
-    repository = cache / f"models--{name.replace('/', '--')}"
+    try:
+        from huggingface_hub.constants import HF_HUB_CACHE
+    except ImportError:  # the base install replays from the facts that the cache remembers
+        return None
+    # Its `try_to_load_from_cache` would import an HTTP client, and slow every cached run.
+    repository = Path(HF_HUB_CACHE, f"models--{name.replace('/', '--')}")
     commit = revision or "main"
     with suppress(OSError):
         commit = (repository / "refs" / commit).read_text().strip()

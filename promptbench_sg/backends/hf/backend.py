@@ -3,13 +3,13 @@
 import gc
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from promptbench_sg.backends.base import Backend, Fault, ModelFacts
 from promptbench_sg.backends.weights import (
+    ModelFiles,
     folder_digest,
     has_chat_template,
     hub_snapshot,
@@ -25,13 +25,6 @@ from promptbench_sg.core.model_spec import ModelSpec
 _DTYPES = ("float32", "bfloat16", "float16")
 _PARAMS = ("seed", "top_p", "chat_template_kwargs")
 _ADAPTER_CONFIG = "adapter_config.json"
-
-
-@dataclass(frozen=True)
-class Files:
-    base: str
-    adapter: str | None
-    revision: str | None
 
 
 class HfBackend(Backend):
@@ -121,7 +114,7 @@ class HfBackend(Backend):
                 from promptbench_sg.backends.hf.runner import Runner
 
                 # The commit that the cache keys name, even if the Hub has moved on since.
-                files = Files(self._base, self._adapter, self.facts.revision)
+                files = ModelFiles(self._base, self._adapter, self.facts.revision)
                 self.runner = Runner(self.spec, files, self.dtype)
 
     def release(self) -> None:

@@ -6,13 +6,13 @@ from typing import Any
 import torch
 import transformers
 
-from promptbench_sg.backends.hf.backend import Files
+from promptbench_sg.backends.weights import ModelFiles
 from promptbench_sg.core.errors import InputError
 
 _NO_LIMIT = 10**7
 
 
-def load(files: Files, dtype: str, device: str | None) -> tuple[Any, Any]:
+def load(files: ModelFiles, dtype: str, device: str | None) -> tuple[Any, Any]:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     source = {"pretrained_model_name_or_path": files.base, "revision": files.revision}

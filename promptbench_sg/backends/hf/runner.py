@@ -7,7 +7,6 @@ from typing import Any
 import torch
 
 from promptbench_sg.backends.base import Fault
-from promptbench_sg.backends.hf.backend import Files
 from promptbench_sg.backends.hf.cpu import speed_up
 from promptbench_sg.backends.hf.encoding import Encoder
 from promptbench_sg.backends.hf.forest import can_share
@@ -15,6 +14,7 @@ from promptbench_sg.backends.hf.loading import context_length, load
 from promptbench_sg.backends.hf.plain import PlainEngine
 from promptbench_sg.backends.hf.shared import SharedEngine
 from promptbench_sg.backends.hf.work import BatchSize, Generation, Scoring
+from promptbench_sg.backends.weights import ModelFiles
 from promptbench_sg.core.hashing import digest
 from promptbench_sg.core.messages import Request, Response
 from promptbench_sg.core.model_spec import ModelSpec
@@ -27,7 +27,7 @@ Parameters = Callable[[Request], Mapping[str, Any]]
 
 
 class Runner:
-    def __init__(self, spec: ModelSpec, files: Files, dtype: str) -> None:
+    def __init__(self, spec: ModelSpec, files: ModelFiles, dtype: str) -> None:
         model, tokenizer = load(files, dtype, spec.device)
         speed_up(model)
         limit = min(context_length(model, tokenizer), spec.max_length or math.inf)
