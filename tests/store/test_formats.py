@@ -25,7 +25,7 @@ for item in ITEMS:
 @pytest.fixture(autouse=True)
 def copied(isolated, monkeypatch):
     shutil.copytree(STORED, ".", dirs_exist_ok=True)
-    monkeypatch.setenv("HF_HUB_CACHE", "no-models")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", "no-models")
 
 
 def assert_whole(run):
