@@ -1,11 +1,11 @@
 """Reading users' text files as they really save them, and writing ours whole or not at all."""
 
-import codecs
 import json
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,13 +14,10 @@ from promptbench_sg.core.errors import InputError
 MEGABYTE = 1 << 20
 MAX_SETTINGS_BYTES = MEGABYTE
 _MAX_NAME_BYTES = 255
-
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
+"""Those that we document. Left to choose among all, the library misreads short files."""
+_ENCODING_ADVICE = (
+    'Save it as UTF-8. For your own data, a task file can name the code page: encoding = "cp1251".'
 )
 
 
@@ -48,11 +45,25 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return b"".join(parts)
 
 
-def decode(content: bytes, where: object, encoding: str | None = None) -> str:
-    """UTF-8, UTF-16 or Windows-1252, with or without a byte-order mark."""
-    encoding = encoding or _detect(content)
+@dataclass(frozen=True, slots=True)
+class Decoded:
+    text: str
+    encoding: str
+    warnings: tuple[str, ...] = ()
+
+
+def decode_text(content: bytes, where: object, encoding: str | None = None) -> Decoded:
+    """In the encoding that the user named, or else in UTF-8, UTF-16 or Windows-1252."""
+    decoded = _decode_as(encoding, content, where) if encoding else _decode_unnamed(content, where)
+    if (position := decoded.text.find("\0")) >= 0:
+        line = decoded.text.count("\n", 0, position) + 1
+        raise InputError(f"{where} is not a text file: line {line} holds a NUL character.")
+    return decoded
+
+
+def _decode_as(encoding: str, content: bytes, where: object) -> Decoded:
     try:
-        text = content.decode(encoding)
+        return Decoded(content.decode(encoding).removeprefix("\ufeff"), encoding)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(
@@ -60,28 +71,47 @@ def decode(content: bytes, where: object, encoding: str | None = None) -> str:
         ) from None
     except (LookupError, ValueError):
         raise InputError(f"{where}: unknown encoding {encoding!r}.") from None
-    if (position := text.find("\0")) >= 0:
-        line = text.count("\n", 0, position) + 1
-        raise InputError(f"{where} is not a text file: line {line} holds a NUL character.")
-    return text.removeprefix("\ufeff")
 
 
-def _detect(content: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if content.startswith(mark):
-            return encoding
-    even, odd = content[0:2000:2].count(0), content[1:2000:2].count(0)
-    # UTF-16 has a zero byte for each ASCII character. One or two are strays in other text.
-    if abs(even - odd) > min(2, len(content) // 8):
-        return "utf-16-le" if odd > even else "utf-16-be"
-    try:
-        content.decode()
-    except UnicodeDecodeError:
-        # Some valid multi-byte text means damaged UTF-8, which Windows-1252 would garble.
-        valid = len(re.findall(r"[^\x00-\x7f]", content.decode(errors="ignore")))
-        invalid = content.decode(errors="replace").count("\ufffd")
-        return "utf-8" if valid >= invalid else "cp1252"
-    return "utf-8"
+def _decode_unnamed(content: bytes, where: object) -> Decoded:
+    # UTF-8 text is not put to a guess: the library takes some real files of it for Windows-1252.
+    if b"\0" not in content:
+        with suppress(UnicodeDecodeError):
+            return Decoded(content.decode("utf-8-sig"), "utf_8")
+    from charset_normalizer import from_bytes
+
+    # At the default threshold, a short file with many accents or symbols counts as no text.
+    match = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    if match is None:
+        raise InputError(
+            f"{where} is not text, or its `encoding` is none of UTF-8, UTF-16 and Windows-1252. "
+            f"{_ENCODING_ADVICE}"
+        )
+    text = str(match).removeprefix("\ufeff")
+    if match.encoding.startswith("utf"):
+        return Decoded(text, match.encoding)
+    warning = (
+        f"{where} is not Unicode text, and was read as Windows-1252: {_sample(text)!r}. "
+        f"If that is garbled, it has another `encoding`. {_ENCODING_ADVICE}"
+    )
+    return Decoded(text, match.encoding, (warning,))
+
+
+def _sample(text: str) -> str:
+    """The first passage that another code page would read differently."""
+    found = re.search(r"[^\x00-\x7f].{0,40}", text)
+    start, end = found.span() if found else (0, 60)
+    return text[max(start - 20, text.rfind("\n", 0, start) + 1) : end].strip()
+
+
+def decode(content: bytes, where: object) -> str:
+    """For a file that has no place in a run's warnings. A warning goes to the log at once."""
+    decoded = decode_text(content, where)
+    for warning in decoded.warnings:
+        import logging
+
+        logging.getLogger("promptbench_sg").warning(warning)
+    return decoded.text
 
 
 def read_text(path: Path, limit: int = MAX_SETTINGS_BYTES) -> str:

@@ -1,23 +1,24 @@
 """Fetching a benchmark: the official archive by its pinned hash, else the Hub's pinned revision."""
 
-import hashlib
-import http.client
 import json
 import os
 import shutil
-import urllib.request
 import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import IO
 from urllib.parse import urlsplit
 
+import pooch
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.files import MEGABYTE, atomic_write
 from promptbench_sg.core.model_spec import check_url, public_url
-from promptbench_sg.tasks.sources import Source
+from promptbench_sg.tasks.source import Source
 
 _HUB_REPOSITORIES = {
     "superglue": "aps/super_glue/resolve/3de24cf8022e94f4ee4b9d55a6f539891524d646",
@@ -89,37 +90,59 @@ def _from_hub(source: Source, split: str, suite: Path, pins: dict[str, dict[str,
 
 
 def _fetch(pin: Pin, urls: list[str], target: Path) -> Path:
-    if target.is_file():
-        with target.open("rb") as file:
-            if pin.sha256 in (None, hashlib.file_digest(file, "sha256").hexdigest()):
+    """pooch keeps a file that is already there, and never one with the wrong hash."""
+    log = pooch.get_logger()
+    level, failures = log.level, []
+    log.setLevel("WARNING")  # it would print a mirror's address with its password
+    try:
+        for url in urls:
+            try:
+                stream = partial(_stream, pin)
+                pooch.retrieve(url, pin.sha256, target.name, target.parent, downloader=stream)
                 return target
-    failures = []
-    for url in urls:
-        try:
-            _stream(pin, url, target)
-            return target
-        except _FetchError as error:
-            failures.append(f"{public_url(url)}: {error}")
+            except (OSError, ValueError) as error:
+                failures.append(f"{public_url(url)}: {_reason(error)}")
+    finally:
+        log.setLevel(level)
     raise _FetchError("; ".join(failures))
 
 
-def _stream(pin: Pin, url: str, target: Path) -> None:
+def _reason(error: Exception) -> str:
+    """In our own words, since those of `requests` repeat the address."""
+    if (response := getattr(error, "response", None)) is not None:
+        return f"HTTP {response.status_code} {response.reason}"
+    if not isinstance(error, OSError):
+        return "its size or sha256 is not the official file's"
+    cause: BaseException | None = error
+    while cause and not getattr(cause, "strerror", None):
+        cause = cause.__context__
+    return getattr(cause, "strerror", type(error).__name__)
+
+
+@dataclass
+class _LimitedFile:
+    """pooch has no limit on size, but writes to any file that it is given."""
+
+    file: IO[bytes]
+    limit: int
+    advance: Callable[[int], None]
+
+    def write(self, block: bytes) -> None:
+        if self.file.tell() + len(block) > self.limit:
+            raise ValueError("too large")
+        self.advance(self.file.write(block))
+
+    def flush(self) -> None:
+        self.file.flush()
+
+
+def _stream(pin: Pin, url: str, temporary: str, _registry: object) -> None:
     console = Console(stderr=True)
     columns = TextColumn(pin.name), BarColumn(), DownloadColumn(), TimeRemainingColumn()
-    checksum, received = hashlib.sha256(), 0
-    with Progress(*columns, console=console, transient=True) as bar, atomic_write(target) as file:
+    with Progress(*columns, console=console, transient=True) as bar, open(temporary, "wb") as file:
         task = bar.add_task("", total=pin.bytes if pin.sha256 else None)
-        try:
-            with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as reply:
-                while (block := reply.read(1 << 16)) and received <= pin.bytes:
-                    received += len(block)
-                    checksum.update(block)
-                    file.write(block)
-                    bar.advance(task, len(block))
-        except (OSError, ValueError, http.client.HTTPException) as error:
-            raise _FetchError(getattr(error, "reason", None) or str(error)) from None
-        if received > pin.bytes or pin.sha256 not in (None, checksum.hexdigest()):
-            raise _FetchError("its size or sha256 is not the official file's")
+        get = pooch.HTTPDownloader(chunk_size=1 << 16, timeout=_TIMEOUT_SECONDS)
+        get(url, _LimitedFile(file, pin.bytes, partial(bar.advance, task)), None)
 
 
 def _unpack(files: list[Path], source: Source, folder: Path) -> None:

@@ -6,7 +6,7 @@ from functools import partial
 from promptbench_sg.core.task import Example, Task
 from promptbench_sg.tasks.benchmark import Benchmark, text
 from promptbench_sg.tasks.rows import Layout, Row
-from promptbench_sg.tasks.sources import Source
+from promptbench_sg.tasks.source import Source
 
 _ENTAILMENT = ("entailment", "not_entailment")
 _THREE_WAY = ("entailment", "neutral", "contradiction")

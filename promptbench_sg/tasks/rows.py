@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, overload
 
 from promptbench_sg.core.errors import InputError
-from promptbench_sg.core.files import MEGABYTE, decode, parse_json, read_bytes
+from promptbench_sg.core.files import MEGABYTE, decode_text, parse_json, read_bytes
 from promptbench_sg.core.task import Example
 
 Row = Mapping[str, Any]
@@ -40,6 +40,7 @@ class Rows:
     """How many examples each row holds."""
     read: Callable[[int], Row]
     where: Callable[[int], str]
+    warnings: tuple[str, ...] = ()
 
 
 def open_rows(path: Path, layout: Layout, split: str) -> Rows:
@@ -55,8 +56,7 @@ def open_rows(path: Path, layout: Layout, split: str) -> Rows:
             lambda index: table.slice(index, 1).to_pylist()[0],
             lambda index: f"{path}, row {index + 1}",
         )
-    if b"\0" in content[:200] or not _is_utf8(content):
-        content = decode(content, path).encode()
+    content, warnings = _as_utf8(content, path)
     # Bytes split only at CR and LF. Text would also split at U+2028, which passages contain.
     lines = content.removeprefix(b"\xef\xbb\xbf").splitlines()
     del content
@@ -67,7 +67,9 @@ def open_rows(path: Path, layout: Layout, split: str) -> Rows:
 
     if path.suffix == ".jsonl":
         counts = [_count(lines[number], layout) for number in numbers]
-        return Rows(sha256, counts, lambda i: parse_json(lines[numbers[i]], where(i)), where)
+        return Rows(
+            sha256, counts, lambda i: parse_json(lines[numbers[i]], where(i)), where, warnings
+        )
 
     # The official TSVs have no quoting, and a CSV reader would merge rows at stray quotes.
     header = layout.columns if split != "test" else ()
@@ -80,14 +82,12 @@ def open_rows(path: Path, layout: Layout, split: str) -> Rows:
             raise ValueError(f"{len(cells)} columns where {len(header)} are expected")
         return dict(zip(header, cells, strict=True))
 
-    return Rows(sha256, [1] * len(numbers), read, where)
+    return Rows(sha256, [1] * len(numbers), read, where, warnings)
 
 
-def _is_utf8(content: bytes) -> bool:
-    try:
-        return content.isascii() or all(line.decode() is not None for line in content.splitlines())
-    except UnicodeDecodeError:
-        return False
+def _as_utf8(content: bytes, path: Path) -> tuple[bytes, tuple[str, ...]]:
+    decoded = decode_text(content, path)
+    return content if decoded.encoding == "utf_8" else decoded.text.encode(), decoded.warnings
 
 
 def _count(line: bytes, layout: Layout) -> int:

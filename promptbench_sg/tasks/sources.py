@@ -1,24 +1,15 @@
 """Where a benchmark's files are: in the user's `--data` folder, or in our downloads."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from pathlib import Path
 
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.files import user_folder
+from promptbench_sg.tasks.source import Source
+
+__all__ = ["Source", "locate"]
 
 _HUB_SUFFIXES = (".jsonl", ".parquet", ".arrow")
-_HUB_SPLITS = {"train": "train", "val": "validation", "test": "test"}
-
-
-@dataclass(frozen=True)
-class Source:
-    suite: str
-    folder: str
-    files: Mapping[str, str]
-    """Split -> the official file's name."""
-    hub_config: str
-    hub_splits: Mapping[str, str] = field(default_factory=_HUB_SPLITS.copy)
 
 
 def locate(source: Source, split: str, data: Path | None) -> Path:

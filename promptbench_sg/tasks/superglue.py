@@ -11,7 +11,7 @@ from promptbench_sg.core.task import Example, Task
 from promptbench_sg.tasks.benchmark import Benchmark, item_id, text
 from promptbench_sg.tasks.glue import categories
 from promptbench_sg.tasks.rows import Layout, Row
-from promptbench_sg.tasks.sources import Source
+from promptbench_sg.tasks.source import Source
 
 _BOOLEAN = ("true", "false")
 _FALSE_FIRST = ("false", "true")

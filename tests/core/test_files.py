@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from promptbench_sg import InputError, evaluate
-from promptbench_sg.core.files import MEGABYTE, read_bytes
+from promptbench_sg.core.files import MEGABYTE, decode_text, read_bytes, read_text
 
 
 @pytest.mark.parametrize("command", ["show", "compare", "report"])
@@ -27,3 +27,24 @@ def test_a_small_run_opens_in_little_memory(command, answers):
 def test_a_stream_without_end_is_refused_at_the_limit():
     with pytest.raises(InputError, match="larger than the limit of 3 MB"):
         read_bytes(Path("/dev/zero"), 3 * MEGABYTE)
+
+
+@pytest.mark.parametrize("text", ["café", "t,l\nÄÖÜ,ß\n", "text,label\n€5 ½ ©®™,a\n"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+def test_short_files_in_the_documented_encodings(text, encoding):
+    decoded = decode_text(text.encode(encoding), "a.csv")
+    assert decoded.text == text
+    assert len(decoded.warnings) == (encoding == "cp1252")
+
+
+def test_another_code_page_is_shown_as_it_was_read():
+    content = "text,label\nОчень хороший товар,pos\n".encode("cp1251")
+    (warning,) = decode_text(content, "a.csv").warnings
+    assert "'Î÷åíü õîðîøèé òîâàð,pos'" in warning and "`encoding`" in warning
+    assert decode_text(content, "a.csv", "cp1251").warnings == ()
+
+
+def test_a_template_in_another_code_page_is_not_read_in_silence(caplog):
+    Path("a.jinja").write_bytes("Review: {{ text }}\nОтвет:".encode("cp1251"))
+    read_text(Path("a.jinja"))
+    assert "Îòâåò" in caplog.text

@@ -77,7 +77,7 @@ SAME_TABLE = {
     "UPPER.CSV": CLEAN,
     "bom.csv": CLEAN.encode("utf-8-sig"),
     "utf16.csv": CLEAN.encode("utf-16"),
-    "utf16-unmarked.csv": CLEAN.encode("utf-16-be"),
+    "utf16-unmarked.csv": CLEAN.encode("utf-16-le"),
     "windows.csv": CLEAN.encode("cp1252"),
     "crlf.csv": CLEAN.replace("\n", "\r\n"),
     "cr.csv": CLEAN.replace("\n", "\r"),

@@ -12,6 +12,7 @@ import pyarrow.parquet
 import pytest
 
 from promptbench_sg import InputError
+from promptbench_sg.tasks import download
 from promptbench_sg.tasks.registry import find_task
 
 REVISION = "datasets/aps/super_glue/resolve/3de24cf8022e94f4ee4b9d55a6f539891524d646"
@@ -79,3 +80,19 @@ def test_the_hub_is_the_second_source(mirror):
     assert downloaded() == []
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist([row]), path)
     assert find_task("cb").load("val", None).examples[0].gold == "contradiction"
+
+
+def test_a_download_stops_at_the_limit(mirror):
+    (mirror / "big").write_bytes(bytes(300_000))
+    url, target = f"{os.environ['PBSG_DATA_MIRROR']}/big", mirror / "out" / "big"
+    with pytest.raises(download._FetchError, match="its size"):
+        download._fetch(download.Pin(url, 299_999), [url], target)
+    assert list(target.parent.iterdir()) == []
+    assert download._fetch(download.Pin(url, 300_000), [url], target).stat().st_size == 300_000
+
+
+def test_a_failure_names_its_cause_and_no_password(mirror, monkeypatch, closed_port, capfd):
+    monkeypatch.setenv("HF_ENDPOINT", closed_port.replace("//", "//me:secret@"))
+    with pytest.raises(InputError, match=r"HTTP 404.*Connection refused") as caught:
+        find_task("cb").load("val", None)
+    assert "secret" not in str(caught.value) + capfd.readouterr().err

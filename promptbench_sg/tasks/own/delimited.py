@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 from promptbench_sg.core.errors import InputError
-from promptbench_sg.core.files import MEGABYTE, decode
+from promptbench_sg.core.files import MEGABYTE
 from promptbench_sg.tasks.own.grid import (
     HEADER_SEARCH_LINES,
     Line,
@@ -18,7 +18,7 @@ from promptbench_sg.tasks.own.grid import (
     from_grid,
 )
 from promptbench_sg.tasks.own.limits import MAX_FILE_BYTES, check_cells
-from promptbench_sg.tasks.own.table import Hints, Table, unify_newlines
+from promptbench_sg.tasks.own.table import Hints, Table
 
 _EXCEL_DECLARATION = re.compile(r'"?sep=([^\n"])"?[ ,;\t]*(?=\n)', re.IGNORECASE)
 _WELL_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
@@ -28,10 +28,9 @@ class _QuotingError(InputError):
     pass
 
 
-def read_delimited(content: bytes, path: Path, hints: Hints) -> Table:
+def read_delimited(text: str, path: Path, hints: Hints) -> Table:
     # The limit is the whole process's, and 128 KB by default. Raising it harms no one.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_FILE_BYTES))
-    text = unify_newlines(decode(content, path, hints.encoding))
     source, delimiter = f"{path}, line", hints.delimiter
     if declared := _EXCEL_DECLARATION.match(text):
         text, delimiter = text[declared.end() :], delimiter or declared[1]

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from promptbench_sg.core.errors import InputError, unknown
-from promptbench_sg.core.files import decode
 from promptbench_sg.core.task import label_key
 from promptbench_sg.tasks.own.limits import MAX_NESTING
 from promptbench_sg.tasks.own.table import (
@@ -17,7 +16,6 @@ from promptbench_sg.tasks.own.table import (
     from_records,
     listing,
     quote,
-    unify_newlines,
 )
 
 _VISIBLE = re.compile(r"[^\s\ufeff]")
@@ -28,8 +26,8 @@ class _RepeatedKeyError(Exception):
     pass
 
 
-def read_json(content: bytes, path: Path, hints: Hints) -> Table:
-    values = _values(unify_newlines(decode(content, path, hints.encoding)), path)
+def read_json(text: str, path: Path, hints: Hints) -> Table:
+    values = _values(text, path)
     start = list(islice(values, 2))
     if len(start) == 1:
         document = start[0][1]

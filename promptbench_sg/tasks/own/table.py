@@ -51,6 +51,7 @@ class Row:
 class Table:
     fields: tuple[str, ...]
     rows: list[Row]
+    warnings: tuple[str, ...] = ()
 
 
 def tidy(text: str) -> str:

@@ -1,0 +1,16 @@
+"""The names under which a benchmark's files are published."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+_HUB_SPLITS = {"train": "train", "val": "validation", "test": "test"}
+
+
+@dataclass(frozen=True)
+class Source:
+    suite: str
+    folder: str
+    files: Mapping[str, str]
+    """Split -> the official file's name."""
+    hub_config: str
+    hub_splits: Mapping[str, str] = field(default_factory=_HUB_SPLITS.copy)
