@@ -131,7 +131,7 @@ class Session:
             notes += [f"{title} has no batch API, and runs directly." for title in direct]
         for material in self.materials:
             name, data = material.task.name, material.data_record()
-            notes += material.doubts()
+            notes += material.warnings()
             if data.get("shots", {}).get("partial"):
                 size = f"{data['shots']['n']:,} items"
                 notes.append(f"{name}: the shots come from a partial training file ({size}).")

@@ -46,6 +46,8 @@ class Split:
     """Not the complete official split."""
     shared_with: tuple[str, ...] = ()
     """Other split names that stand for these very examples, as when a task has one file."""
+    warnings: tuple[str, ...] = ()
+    """What the user should know about the data. Shown before anything is spent."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -134,7 +134,11 @@ class Material:
             self._prompters[name, variant] = Prompter(template)
         return self._prompters[name, variant]
 
-    def doubts(self) -> list[str]:
+    def warnings(self) -> list[str]:
+        splits = self._splits_used().values()
+        return [*(text for split in splits for text in split.warnings), *self._rare_labels()]
+
+    def _rare_labels(self) -> list[str]:
         """In a user's file, a typo or an "N/A" would otherwise pass for a class."""
         if self.task.suite or not self.task.labels:
             return []
@@ -155,13 +159,14 @@ class Material:
             "Correct any that is a typo, and leave a cell empty for no label."
         ]
 
+    def _splits_used(self) -> dict[str, Split]:
+        shots = {"shots": self.train} if "train" in vars(self) else {}
+        return {self.split_name: self.split} | shots
+
     def data_record(self) -> dict[str, Any]:
-        used = {self.split_name: self.split} | (
-            {"shots": self.train} if "train" in vars(self) else {}
-        )
         return {
             name: {"sha256": split.sha256, "n": len(split.examples), "partial": split.partial}
-            for name, split in used.items()
+            for name, split in self._splits_used().items()
         }
 
 
