@@ -31,8 +31,9 @@ class Provider:
 
     key = "sk-scripted-7f3a9c1e5b2d"
 
-    def __init__(self, reply=lambda call: "yes"):
+    def __init__(self, reply=lambda call: "yes", port=0):
         self.reply = reply
+        self._port = port
         self.calls = []
         """Every request for a completion that the model's rules allow, batch rows included."""
         self.refused = []
@@ -93,7 +94,7 @@ class Provider:
             app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1
         )
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
+        await web.TCPSite(self._runner, "127.0.0.1", self._port, backlog=1024).start()
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
 
     async def _handle(self, name, handler, request):
