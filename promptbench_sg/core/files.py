@@ -142,7 +142,7 @@ def parse_json(text: str | bytes, where: object) -> Any:
 @contextmanager
 def atomic_write(path: Path) -> Iterator[IO[bytes]]:
     """The file appears under its name only once it is whole."""
-    temporary = path.parent / f".{path.name}.{os.getpid()}.part"
+    temporary = path.parent / f".{path.name}.{os.urandom(8).hex()}.part"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -158,7 +158,7 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
 def user_folder(name: str) -> Path:
     """A folder in the user's cache directory, or under `PBSG_HOME` if that is set."""
     if home := os.environ.get("PBSG_HOME"):
-        return Path(home) / name
+        return user_path(home) / name
     import platformdirs
 
     return platformdirs.user_cache_path("promptbench-sg") / name

@@ -8,7 +8,14 @@ from pathlib import Path
 import pytest
 
 from promptbench_sg import InputError, evaluate
-from promptbench_sg.core.files import MEGABYTE, decode_text, read_bytes, read_text
+from promptbench_sg.core.files import (
+    MEGABYTE,
+    atomic_write,
+    decode_text,
+    read_bytes,
+    read_text,
+    user_folder,
+)
 
 
 @pytest.mark.parametrize("command", ["show", "compare", "report"])
@@ -48,3 +55,15 @@ def test_a_template_in_another_code_page_is_not_read_in_silence(caplog):
     Path("a.jinja").write_bytes("Review: {{ text }}\nОтвет:".encode("cp1251"))
     read_text(Path("a.jinja"))
     assert "Îòâåò" in caplog.text
+
+
+def test_two_writers_of_one_file_do_not_collide():
+    with atomic_write(Path("a")) as last, atomic_write(Path("a")) as first:
+        last.write(b"last")
+        first.write(b"the first")
+    assert Path("a").read_bytes() == b"last"
+
+
+def test_the_home_folder_may_begin_with_a_tilde(monkeypatch):
+    monkeypatch.setenv("PBSG_HOME", "~/mine")
+    assert user_folder("data") == Path.home() / "mine" / "data"

@@ -24,8 +24,11 @@ def assemble(settings: Settings) -> Task:
     target = _target(rows, label, settings)
     fields = _shared_fields(files, {label, *target.hidden})
     shown = _prompt_fields(fields, label, settings)
+    warnings = tuple(warning for file in files for warning in file.warnings)
     splits = {
-        file.path: Split(_examples(file.rows, fields, target, settings), file.sha256)
+        file.path: Split(
+            _examples(file.rows, fields, target, settings), file.sha256, warnings=warnings
+        )
         for file in files
     }
     return Task(
