@@ -32,8 +32,10 @@ from helpers.released.inputs import write_inputs  # noqa: E402
 
 RELEASE = "9328098"
 SIDE = ROOT / "benchmarks" / "unchanged_side.py"
-# The release writes a task's templates in the order of a set.
-UNORDERED = re.compile(r"run\.json > templates > [^>]+ > <order of keys>$")
+INCIDENTAL = re.compile(
+    r"run\.json > templates > [^>]+ > <order of keys>$"  # the release takes it from a set
+    r"|run\.json > versions > (openai|anthropic|torch|transformers|peft)$"  # if imported so far
+)
 BEHAVIOUR, TEXT, CORRECTED = "Behaviour", "Text for people", "Known faults (these may differ)"
 
 
@@ -116,7 +118,7 @@ def report(keep: Path, names: list[str], ignore: str | None, most: int) -> bool:
             problems += [f"{name}: {problem}" for problem in new["problems"]]
         for path, was, now in differences(old["steps"], new["steps"]):
             place = f"{name}: {' > '.join(map(str, path))}"
-            if not (UNORDERED.search(place) or (ignore and re.search(ignore, place))):
+            if not (INCIDENTAL.search(place) or (ignore and re.search(ignore, place))):
                 found[section_of(name, path)][kind_of(path)].append((place, was, now))
     for section in (CORRECTED, TEXT, BEHAVIOUR):
         kinds = found[section]
