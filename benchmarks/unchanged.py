@@ -9,6 +9,7 @@ import argparse
 import difflib
 import hashlib
 import json
+import math
 import os
 import re
 import shutil
@@ -92,6 +93,12 @@ def section_of(scenario: str, path: tuple[Any, ...]) -> str:
     return TEXT if last in ("stdout", "stderr") or last.endswith(".html") else BEHAVIOUR
 
 
+def is_rounding(scenario: str, old: Any, new: Any) -> bool:
+    """A local model's float32 scores vary in their last digits, even between runs of one commit."""
+    inexact = scenario == scenarios.local_model.__name__ and type(old) is type(new) is float
+    return inexact and math.isclose(old, new, abs_tol=1e-3)
+
+
 def kind_of(path: tuple[Any, ...]) -> str:
     """The place within a step, without what varies from one run or item to the next."""
     parts = ("[]" if isinstance(part, int) else part.rpartition("/")[2] for part in path[1:])
@@ -118,7 +125,8 @@ def report(keep: Path, names: list[str], ignore: str | None, most: int) -> bool:
             problems += [f"{name}: {problem}" for problem in new["problems"]]
         for path, was, now in differences(old["steps"], new["steps"]):
             place = f"{name}: {' > '.join(map(str, path))}"
-            if not (INCIDENTAL.search(place) or (ignore and re.search(ignore, place))):
+            ignored = ignore and re.search(ignore, place)
+            if not (ignored or INCIDENTAL.search(place) or is_rounding(name, was, now)):
                 found[section_of(name, path)][kind_of(path)].append((place, was, now))
     for section in (CORRECTED, TEXT, BEHAVIOUR):
         kinds = found[section]
