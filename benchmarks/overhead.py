@@ -9,9 +9,12 @@ from statistics import median
 
 from bench import Bench, in_child, timed
 
-from promptbench_sg.api.session import Session
 from promptbench_sg.api.settings import settle
 from promptbench_sg.core.messages import Response
+from promptbench_sg.planning.units import plan
+from promptbench_sg.procedures.session import opened
+from promptbench_sg.store.cache import Cache
+from promptbench_sg.store.keys import Profiles, cache_key
 
 FOLDERS = ("BoolQ", "CB", "COPA", "MultiRC", "ReCoRD", "RTE", "WiC", "WSC")
 RECORD_ITEMS = 10_707  # which makes 20,000 in all
@@ -52,15 +55,14 @@ def _stretch(path: Path) -> None:
 
 def _fill_cache(options: dict[str, object]) -> int:
     draw = random.Random(0).random
-    with Session(settle({"models": MODEL, "offline": True, **options})).opened() as session:
-        units, [model] = session.plan(session.materials), session.models
-        with session.cache.transaction():
-            for job in model.pending():
-                choices = job.request.choices
-                scores = tuple(-9 * draw() for _ in choices)
-                model.store(
-                    job.key,
-                    job.profile,
-                    Response(logprobs=scores, token_counts=(1,) * len(choices)),
-                )
+    settings = settle({"models": MODEL, "offline": True, **options})
+    with opened(settings) as session, Cache(settings.execution.cache) as cache:
+        units = plan(session.setup.materials, session.setup.backends)
+        profiles = Profiles(session.setup.backends[0], None)
+        with cache.transaction():
+            for request in (ask.request for unit in units for ask in unit.asks):
+                scores = tuple(-9 * draw() for _ in request.choices)
+                response = Response(logprobs=scores, token_counts=(1,) * len(scores), cost_usd=0.0)
+                profile = profiles.of(request)
+                cache.put(cache_key(profile, request), profile, response)
     return sum(len(unit.asks) for unit in units)

@@ -2,7 +2,6 @@
 
 import argparse
 import time
-from collections.abc import Sequence
 from functools import cache
 from unittest.mock import patch
 
@@ -11,7 +10,7 @@ import numpy as np
 from promptbench_sg.analysis.intervals import estimate, interval
 from promptbench_sg.analysis.metrics import Array
 from promptbench_sg.analysis.paired import difference
-from promptbench_sg.analysis.race import race
+from promptbench_sg.analysis.race import Halving
 from promptbench_sg.core.record import Record
 from promptbench_sg.tasks.registry import find_task
 
@@ -101,14 +100,11 @@ def tuning(spread: float, trials: int, candidates: int = 20, items: int = 2000) 
         true = random.normal(70, spread, candidates)
         right = (random.random((candidates, items)) < true[:, None] / 100).cumsum(axis=1)
         asked = np.zeros(candidates)
-
-        def score(
-            alive: Sequence[int], count: int, right: Array = right, asked: Array = asked
-        ) -> dict[int, float]:
+        race = Halving(range(candidates), items)
+        for alive, count in race.stages():
             asked[alive] = count
-            return {each: right[each, count - 1] for each in alive}
-
-        picks = race(range(candidates), items, score), right[:, -1].argmax()
+            race.rank({each: right[each, count - 1] for each in alive})
+        picks = race.leader, right[:, -1].argmax()
         totals += [asked.mean() / items, *(true.max() - true[pick] <= 1 for pick in picks)]
     return dict(zip(("requests", "race", "grid"), (100 * totals / trials).tolist(), strict=True))
 

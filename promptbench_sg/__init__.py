@@ -11,9 +11,8 @@ from promptbench_sg.core.version import __version__
 
 if TYPE_CHECKING:
     from promptbench_sg.api.compare import compare
-    from promptbench_sg.api.evaluate import evaluate, run_experiment
+    from promptbench_sg.api.evaluate import evaluate, run_experiment, tune
     from promptbench_sg.api.rescore import rescore
-    from promptbench_sg.api.tune import tune
     from promptbench_sg.runs.run import Run, load_run
 
 __all__ = [
@@ -36,7 +35,7 @@ _HOMES = {
     "load_run": "runs.run",
     "rescore": "api.rescore",
     "run_experiment": "api.evaluate",
-    "tune": "api.tune",
+    "tune": "api.evaluate",
 }
 
 if not TYPE_CHECKING:

@@ -26,9 +26,10 @@ def majority_baseline(task: Task, records: Sequence[Record]) -> float | None:
     return float(max(scores))
 
 
-def calibration_error(records: Sequence[Record]) -> float | None:
+def calibration_error(task: Task, records: Sequence[Record]) -> float | None:
     """Expected calibration error over ten equal bins of confidence, in points."""
-    ranked = [(r.confidence, r.correct) for r in records if r.confidence is not None]
+    answer = task.answer
+    ranked = [(r.confidence, answer.correct(r)) for r in records if r.confidence is not None]
     if not ranked:
         return None
     confidence, correct = np.array(ranked, dtype=float).T

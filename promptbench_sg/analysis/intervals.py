@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from promptbench_sg.analysis.metrics import Array, defined, point_metrics, score_of, scorer
+from promptbench_sg.core.frozen import Interval
 from promptbench_sg.core.hashing import digest
 from promptbench_sg.core.record import Record
 from promptbench_sg.core.task import Task
@@ -19,7 +20,7 @@ class Estimate:
     metrics: dict[str, float | None]
     score: float | None
     draws: Array
-    metric_intervals: dict[str, list[float] | None]
+    metric_intervals: dict[str, Interval | None]
 
 
 def generator(*seed: object) -> np.random.Generator:
@@ -70,9 +71,9 @@ def resample(counts: Array, random: np.random.Generator) -> Iterator[Array]:
         yield np.hstack([drawn, random.gamma(0.5, size=(size, 2))])
 
 
-def interval(point: float | None, draws: Array) -> list[float] | None:
+def interval(point: float | None, draws: Array) -> Interval | None:
     usable = np.sort(draws[np.isfinite(draws)])
     if point is None or len(usable) < len(draws) / 2:
         return None
     tail = int(0.025 * len(usable))
-    return [min(float(usable[tail]), point), max(float(usable[-1 - tail]), point)]
+    return min(float(usable[tail]), point), max(float(usable[-1 - tail]), point)

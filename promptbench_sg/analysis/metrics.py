@@ -8,18 +8,21 @@ import re
 import string
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from promptbench_sg.core.answers import Answer, Classes, Number, OwnChoices
 from promptbench_sg.core.errors import unknown
 from promptbench_sg.core.record import Record
 from promptbench_sg.core.task import Task
 
 Array = NDArray[Any]
 Sums = Mapping[str, Array]
+"""What a scorer has added up, with a row for each resample."""
 
 _PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLES = re.compile(r"\b(a|an|the)\b")
@@ -42,7 +45,10 @@ def scorer(task: Task, sides: Sequence[Sequence[Record]]) -> Scorer:
         [ids.setdefault((n, r.cluster), len(ids)) for n, side in enumerate(sides) for r in side]
     )
     records = [record for side in sides for record in side]
-    return (_Ratings if task.scale else _Counts)(task, records, clusters)
+    answer = task.answer
+    if isinstance(answer, Number):
+        return _Ratings(task, answer, records, clusters)
+    return _Counts(task, records, clusters)
 
 
 def score_of(metrics: Mapping[str, Array]) -> Array:
@@ -89,21 +95,70 @@ def _mcc(sums: Sums, task: Task) -> Array:
     return np.nan_to_num(_ratio(covariance, np.sqrt(spread.clip(0))))  # 0 by convention
 
 
-_FORMULAS: dict[str, Callable[[Sums, Task], Array]] = {
-    "accuracy": lambda sums, _: _ratio(sums["right"], sums["items"]),
-    "em": lambda sums, _: _ratio(sums["groups_right"], sums["groups"]),
-    "gender_parity": lambda sums, _: _ratio(sums["groups_agreeing"], sums["groups"]),
-    "f1": _f1,
-    "f1a": _f1,
-    "mcc": _mcc,
-}
+def _share(part: str, whole: str) -> Callable[[Sums, Task], Array]:
+    return lambda sums, _: _ratio(sums[part], sums[whole])
+
+
+def _spearman(sums: Sums, task: Task) -> Array:
+    weights = sums["weights"]
+    return _correlation(_ranks(sums["gold"], weights), _ranks(sums["predicted"], weights), weights)
+
+
+def _pearson(sums: Sums, task: Task) -> Array:
+    weights, both = sums["weights"], (sums["gold"], sums["predicted"])
+    # The spread of a constant is rounding noise rather than zero, so look at the values.
+    ends = [(np.where(weights > 0, x, np.inf), np.where(weights > 0, x, -np.inf)) for x in both]
+    varies = np.all([lows.min(axis=1) < highs.max(axis=1) for lows, highs in ends], axis=0)
+    return np.where(varies, _correlation(*both, weights), np.nan)
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    meaning: str
+    formula: Callable[[Sums, Task], Array]
+    """Gives a share or a correlation. Scores are a hundred times that."""
+    answers: tuple[type[Answer], ...] = (Classes, OwnChoices)
+    """The kinds of answer that it can score."""
+    counts: Literal["items", "groups", "labels"] = "items"
+    """What its formula needs to have added up, beside the items and those that are right."""
+    range: tuple[float, float] = (0, 100)
+
+
+# fmt: off
+METRICS = {metric.name: metric for metric in (
+    Metric("accuracy", "the share of items that are right", _share("right", "items")),
+    Metric("f1", "the positive class's F1, or the mean over classes; token F1 for entities", _f1,
+           counts="labels"),
+    Metric("f1a", "MultiRC's name for the same", _f1, counts="labels"),
+    Metric("em", "the share of groups with every item right", _share("groups_right", "groups"),
+           counts="groups"),
+    Metric("gender_parity", "the share of groups whose items all get one prediction",
+           _share("groups_agreeing", "groups"), counts="groups"),
+    Metric("mcc", "Matthews' correlation", _mcc, (Classes,), "labels", (-100, 100)),
+    Metric("pearson", "Pearson's correlation", _pearson, (Number,), range=(-100, 100)),
+    Metric("spearman", "Spearman's rank correlation", _spearman, (Number,), range=(-100, 100)),
+)}
+# fmt: on
+
+
+def metrics_for(answer: Answer) -> list[str]:
+    return [name for name, metric in METRICS.items() if isinstance(answer, metric.answers)]
 
 
 def check_metrics(task: Task) -> None:
-    known = ("pearson", "spearman") if task.scale else _FORMULAS
     for name in task.metrics:
-        if name not in known:
+        if name not in (known := metrics_for(task.answer)):
             raise unknown("metric", name, known, task.name)
+
+
+def score_range(task: Task) -> tuple[float, float]:
+    lows, highs = zip(*(METRICS[name].range for name in task.metrics), strict=True)
+    return sum(lows) / len(lows), sum(highs) / len(highs)
+
+
+def _apply_formulas(sums: Sums, task: Task) -> dict[str, Array]:
+    return {name: 100 * METRICS[name].formula(sums, task) for name in task.metrics}
 
 
 class _Counts:
@@ -117,10 +172,11 @@ class _Counts:
         index: dict[Any, int] = {label: n for n, label in enumerate(task.labels)}
         self._gold = np.array([index.get(record.gold, 0) for record in records])
         predicted = np.array([index.get(record.prediction, -1) for record in records])
+        correct = list(map(task.answer.correct, records))
         if task.labels or "f1" not in task.metrics:
-            right = overlap = np.array([record.correct for record in records], dtype=float)
+            right = overlap = np.array(correct, dtype=float)
         else:
-            right, overlap = np.array([_match(record) for record in records]).T
+            right, overlap = np.array(list(map(_match, records, correct))).T
         real = self._tally(predicted, right, overlap)
         ones = np.ones(len(records))
         best = self._tally(self._gold, ones, ones)
@@ -133,14 +189,15 @@ class _Counts:
 
     def metrics(self, clusters: Array, weights: Array) -> dict[str, Array]:
         sums = {name: weights @ counts[clusters] for name, counts in self._counts.items()}
-        return {name: 100 * _FORMULAS[name](sums, self._task) for name in self._task.metrics}
+        return _apply_formulas(sums, self._task)
 
     def _tally(self, predicted: Array, right: Array, overlap: Array) -> dict[str, Array]:
         """`predicted` is -1 for an unreadable reply."""
-        clusters, groups, metrics = self._clusters, self._groups, self._task.metrics
+        clusters, groups = self._clusters, self._groups
+        needed = {METRICS[name].counts for name in self._task.metrics}
         first = np.unique(groups, return_index=True)[1]
         counts = {"items": np.bincount(clusters), "right": np.bincount(clusters, right)}
-        if "em" in metrics or "gender_parity" in metrics:
+        if "groups" in needed:
             apart = (predicted < 0) | (predicted != predicted[first][groups])
             counts["groups"] = np.bincount(clusters[first])
             counts["groups_right"] = np.bincount(
@@ -151,7 +208,7 @@ class _Counts:
             )
         if not self._task.labels:
             counts["overlap"] = np.bincount(clusters, overlap)
-        elif {"f1", "f1a", "mcc"}.intersection(metrics):
+        elif "labels" in needed:
             # An unreadable reply counts as the first label that is not the gold one.
             labelled = np.where(predicted < 0, self._gold == 0, predicted)
             counts["gold"] = self._by_label(self._gold, None)
@@ -170,10 +227,10 @@ def _words(text: str) -> tuple[str, ...]:
     return tuple(_ARTICLES.sub(" ", text.lower().translate(_PUNCTUATION)).split())
 
 
-def _match(record: Record) -> tuple[float, float]:
+def _match(record: Record, correct: bool | None) -> tuple[float, float]:
     """ReCoRD's exact match and token F1, each the best over the gold answers."""
-    if record.correct or record.prediction is None:
-        return (1.0, 1.0) if record.correct else (0.0, 0.0)
+    if correct or record.prediction is None:
+        return (1.0, 1.0) if correct else (0.0, 0.0)
     given = _words(str(record.prediction))
     golds = [_words(g) for g in (record.gold if isinstance(record.gold, tuple) else [record.gold])]
     if given in golds:
@@ -186,26 +243,26 @@ def _match(record: Record) -> tuple[float, float]:
 class _Ratings:
     """Correlations. They need no smoothing, so the two average clusters have no items."""
 
-    def __init__(self, task: Task, records: Sequence[Record], clusters: Array) -> None:
-        assert task.scale
-        low, high = task.scale
+    def __init__(
+        self, task: Task, scale: Number, records: Sequence[Record], clusters: Array
+    ) -> None:
+        low, high = scale.low, scale.high
         self._task, self._clusters = task, clusters
         gold = np.array([record.gold for record in records], dtype=float)
         predicted = np.array([record.prediction for record in records], dtype=float)
         farthest = np.where(gold - low >= high - gold, low, high)
-        self._values = gold, np.where(np.isnan(predicted), farthest, predicted)
+        self._values = {
+            "gold": gold,
+            "predicted": np.where(np.isnan(predicted), farthest, predicted),
+        }
         self.signatures = np.arange(clusters.max() + 1)[:, None]
 
     def metrics(self, clusters: Array, weights: Array) -> dict[str, Array]:
         by_cluster = np.zeros((len(weights), len(self.signatures) + 2))
         by_cluster[:, clusters] = weights
-        by_item = by_cluster[:, self._clusters]
-        ranks = [_ranks(values, by_item) for values in self._values]
-        # Ranks are exact, so they tell a constant apart from rounding noise.
-        varies = np.isfinite(spearman := _correlation(ranks[0], ranks[1], by_item))
-        pearson = np.where(varies, _correlation(*self._values, by_item), np.nan)
-        both = {"pearson": pearson, "spearman": spearman}
-        return {name: 100 * both[name] for name in self._task.metrics}
+        return _apply_formulas(
+            {**self._values, "weights": by_cluster[:, self._clusters]}, self._task
+        )
 
 
 def _ranks(values: Array, weights: Array) -> Array:

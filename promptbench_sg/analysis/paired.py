@@ -8,6 +8,7 @@ import numpy as np
 
 from promptbench_sg.analysis.intervals import blocks, distinct, generator, resample
 from promptbench_sg.analysis.metrics import Array, defined, score_of, scorer
+from promptbench_sg.core.answers import Number
 from promptbench_sg.core.record import Record
 from promptbench_sg.core.task import Task
 
@@ -63,7 +64,7 @@ def difference(task: Task, a: Sequence[Record], b: Sequence[Record]) -> Differen
     # The smoothing clusters disagree, once each way.
     of_a, of_b = np.append(kinds, [right, wrong]), np.append(kinds + size, [wrong, right])
     draws = [score(of_b, weights) - score(of_a, weights) for weights in resample(counts, random)]
-    total = _PERMUTATIONS_OF_RATINGS if task.scale else PERMUTATIONS
+    total = _PERMUTATIONS_OF_RATINGS if isinstance(task.answer, Number) else PERMUTATIONS
     null = [
         swapping(random.binomial(counts, 0.5, (n, len(counts)))) for n in blocks(total, len(both))
     ]
@@ -72,13 +73,14 @@ def difference(task: Task, a: Sequence[Record], b: Sequence[Record]) -> Differen
         defined(swapping(np.zeros((1, len(counts))))[0]),
         np.concatenate(draws),
         np.resize(np.concatenate(null), PERMUTATIONS),
-        _mcnemar(a, b) if independent_items else None,
+        _mcnemar(task, a, b) if independent_items else None,
     )
 
 
-def _mcnemar(a: Sequence[Record], b: Sequence[Record]) -> float:
+def _mcnemar(task: Task, a: Sequence[Record], b: Sequence[Record]) -> float:
     """The exact form of the swapping test, where each item is its own cluster."""
-    flips = [bool(y.correct) for x, y in zip(a, b, strict=True) if x.correct != y.correct]
+    rights = zip(map(task.answer.correct, a), map(task.answer.correct, b), strict=True)
+    flips = [bool(second) for first, second in rights if first != second]
     n, fewer = len(flips), min(sum(flips), len(flips) - sum(flips))
     log_chances = (
         math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1) - n * math.log(2)

@@ -1,9 +1,9 @@
 """Successive halving: every candidate sees a few items, and only the best see them all."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 Candidate = TypeVar("Candidate")
 
@@ -13,32 +13,41 @@ _FEWEST_ITEMS = 20
 
 
 @dataclass(frozen=True)
-class Round:
+class Stage:
     items: int
     candidates: int
 
 
-def schedule(candidates: int, items: int) -> list[Round]:
+def schedule(candidates: int, items: int) -> list[Stage]:
     """Fixed beforehand, so that a race can be priced before it starts."""
-    rounds: list[Round] = []
+    rounds: list[Stage] = []
     for seen, left in _ROUNDS:
         size = min(max(round(seen * items), _FEWEST_ITEMS), items)
         count = min(max(math.ceil(left * candidates - 1e-9), 2), candidates)
         if rounds and rounds[-1].candidates == count:
-            rounds[-1] = Round(size, count)
+            rounds[-1] = Stage(size, count)
         elif not rounds or size > rounds[-1].items:
-            rounds.append(Round(size, count))
+            rounds.append(Stage(size, count))
     return rounds
 
 
-def race(
-    candidates: Sequence[Candidate],
-    items: int,
-    score: Callable[[Sequence[Candidate], int], Mapping[Candidate, float]],
-) -> Candidate:
-    """`score` gives each candidate's score on the first so many items. Ties go to the earlier."""
-    ranked = list(candidates)
-    for each in schedule(len(candidates), items):
-        alive = [candidate for candidate in candidates if candidate in ranked[: each.candidates]]
-        ranked = sorted(alive, key=score(alive, each.items).__getitem__, reverse=True)
-    return ranked[0]
+class Halving(Generic[Candidate]):
+    """Call `rank` with the scores of each stage before taking the next. Ties go to the earlier."""
+
+    def __init__(self, candidates: Sequence[Candidate], items: int) -> None:
+        self._candidates, self._items = candidates, items
+        self._ranked = list(candidates)
+
+    def stages(self) -> Iterator[tuple[list[Candidate], int]]:
+        """The candidates that are still in the race, and how many items they are to see."""
+        for stage in schedule(len(self._candidates), self._items):
+            best = self._ranked[: stage.candidates]
+            self._ranked = [candidate for candidate in self._candidates if candidate in best]
+            yield list(self._ranked), stage.items
+
+    def rank(self, scores: Mapping[Candidate, float]) -> None:
+        self._ranked.sort(key=scores.__getitem__, reverse=True)
+
+    @property
+    def leader(self) -> Candidate:
+        return self._ranked[0]

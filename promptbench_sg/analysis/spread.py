@@ -1,87 +1,139 @@
 """How much a grid's scores move with the template, the seed and the other arbitrary choices."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-Row = Mapping[str, Any]
+from promptbench_sg.core.cell import AXES, NOISE, Axis, Cell
+from promptbench_sg.core.frozen import Frozen
 
-SETTINGS = ("model", "task", "shots", "sampler", "form", "scoring", "calibration", "normalization")
-
-
-def spreads(rows: Sequence[Row]) -> list[dict[str, Any]]:
-    """Each arbitrary axis on its own: a level's score is its mean over the other such axes."""
-    found = []
-    for across in ("template", "seed", "format", "order", "repeat"):
-        for setting, levels in _levels(rows, across).items():
-            scores = list(levels.values())
-            if len(scores) > 1:
-                found.append(
-                    {
-                        **dict(zip(SETTINGS, setting, strict=True)),
-                        "partial": _partial(rows, setting[SETTINGS.index("task")]),
-                        "across": across,
-                        "levels": levels,
-                        "mean": float(np.mean(scores)),
-                        "min": min(scores),
-                        "max": max(scores),
-                        "sd": float(np.std(scores, ddof=1)),
-                    }
-                )
-    return found
+Levels = dict[str, float]
 
 
-def rankings(rows: Sequence[Row]) -> list[dict[str, Any]]:
-    """Whether the models stand in the same order under every template."""
-    tables: dict[Any, dict[str, dict[str, float]]] = defaultdict(dict)
-    shared = ("task", "shots", "sampler", "calibration", "normalization")
-    settings = _levels(rows, "template")
-    methods = {(s[0], s[4], s[5]) for s in settings}
-    for setting, levels in settings.items():
-        named = dict(zip(SETTINGS, setting, strict=True))
-        name = named["model"]
+class Score(Protocol):
+    """One cell's score on a task or a suite."""
+
+    @property
+    def cell(self) -> Cell: ...
+    @property
+    def task(self) -> str: ...
+    @property
+    def score(self) -> float | None: ...
+    @property
+    def partial(self) -> bool: ...
+
+
+class Spread(Frozen, frozen=True):
+    setting: Cell
+    """Its axes of noise are at their defaults."""
+    task: str
+    partial: bool
+    across: str
+    levels: Levels
+    mean: float
+    min: float
+    max: float
+    sd: float
+
+    def view(self) -> dict[str, Any]:
+        figures = {k: v for k, v in super().view().items() if k not in ("setting", *AXES)}
+        return {
+            "model": self.setting.model,
+            "task": self.task,
+            **_settings(self.setting),
+            **figures,
+        }
+
+
+class Ranking(Frozen, frozen=True):
+    task: str
+    setting: Cell
+    """What the models share."""
+    partial: bool
+    holds: bool
+    orders: dict[str, list[str]]
+
+    def view(self) -> dict[str, Any]:
+        levels = _settings(self.setting).items()
+        shared = {k: v for k, v in levels if k != "model" and not AXES[k].follows_model}
+        figures = {k: v for k, v in super().view().items() if k not in ("setting", *AXES)}
+        return {"task": self.task, **shared, **figures}
+
+
+def _settings(cell: Cell) -> dict[str, Any]:
+    return {name: level for name, level in cell.axes().items() if AXES[name].role == "setting"}
+
+
+def sources_of_noise() -> Iterator[tuple[str, Axis]]:
+    """Each axis of noise by name. The two kinds of variant count apart."""
+    for axis in NOISE:
+        for name in ("format", "order") if axis.name == "variant" else (axis.name,):
+            yield name, axis
+
+
+def spreads(scores: Sequence[Score]) -> list[Spread]:
+    """Each source of noise on its own: a level's score is its mean over the other sources."""
+    partial = {each.task for each in scores if each.partial}
+    return [
+        Spread(
+            setting,
+            task,
+            task in partial,
+            across,
+            levels,
+            mean=float(np.mean(values)),
+            min=min(values),
+            max=max(values),
+            sd=float(np.std(values, ddof=1)),
+        )
+        for across, axis in sources_of_noise()
+        for (setting, task), levels in _levels(scores, across, axis).items()
+        if len(values := list(levels.values())) > 1
+    ]
+
+
+def rankings(scores: Sequence[Score]) -> list[Ranking]:
+    """The models' order under each template."""
+    partial = {each.task for each in scores if each.partial}
+    settings = _levels(scores, "template", AXES["template"])
+    methods = {(cell.model, cell.form, cell.scoring) for cell, _ in settings}
+    of_the_model = [axis for axis in AXES.values() if axis.follows_model or axis.name == "model"]
+    tables: dict[tuple[Cell, str], dict[str, Levels]] = defaultdict(dict)
+    for (cell, task), levels in settings.items():
+        name = cell.model
         if sum(method[0] == name for method in methods) > 1:
-            name += f" ({named['scoring']}, {named['form']})"
-        tables[tuple(named[key] for key in shared)][name] = levels
+            name += f" ({cell.scoring}, {cell.form})"
+        tables[cell.without(of_the_model), task][name] = levels
     found = []
-    for key, models in tables.items():
+    for (shared, task), models in tables.items():
         templates = [t for t in next(iter(models.values())) if all(t in m for m in models.values())]
         if len(models) < 2 or len(templates) < 2:
             continue
         gaps = ([a[t] - b[t] for t in templates] for a, b in combinations(models.values(), 2))
-        found.append(
-            {
-                **dict(zip(shared, key, strict=True)),
-                "partial": _partial(rows, key[0]),
-                "holds": not any(min(gap) < 0 < max(gap) for gap in gaps),
-                "orders": {t: sorted(models, key=lambda m: -models[m][t]) for t in templates},
-            }
-        )
+        holds = not any(min(gap) < 0 < max(gap) for gap in gaps)
+        orders = {t: sorted(models, key=lambda m: -models[m][t]) for t in templates}
+        found.append(Ranking(task, shared, task in partial, holds, orders))
     return found
 
 
-def _partial(rows: Sequence[Row], task: str) -> bool:
-    return any(row["partial"] for row in rows if row["task"] == task)
-
-
-def _levels(rows: Sequence[Row], across: str) -> dict[tuple[Any, ...], dict[str, float]]:
-    scores: dict[tuple[Any, ...], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for row in rows:
-        if row["score"] is None:
-            continue
-        variant = row["variant"]
-        if across in ("format", "order"):
-            level = variant or "original"
-            counted = not variant or variant.startswith(across)
+def _levels(scores: Sequence[Score], across: str, axis: Axis) -> dict[tuple[Cell, str], Levels]:
+    found: dict[tuple[Cell, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for each in scores:
+        cell = each.cell
+        if axis.name == "variant":
+            counted = not cell.variant or cell.variant.startswith(across)
         else:
-            level = str(row[across])
-            counted = not variant and (across != "seed" or row["shots"] > 0)
-        if counted:
-            scores[tuple(row[name] for name in SETTINGS)][level].append(row["score"])
+            counted = not cell.variant and (cell.shots > 0 or not axis.needs_shots)
+        if counted and each.score is not None:
+            level = cell.level(axis)
+            setting = replace(cell.without(NOISE), details="")
+            name = axis.describe(level) if level is None else str(level)
+            found[setting, each.task][name].append(each.score)
     return {
-        setting: {level: float(np.mean(values)) for level, values in levels.items()}
-        for setting, levels in scores.items()
+        key: {level: float(np.mean(values)) for level, values in levels.items()}
+        for key, levels in found.items()
     }

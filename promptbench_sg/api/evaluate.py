@@ -1,60 +1,87 @@
 """Running an experiment from Python."""
 
 from dataclasses import replace
-from typing import Unpack
+from functools import partial
+from pathlib import Path
+from typing import Any
 
-from promptbench_sg.api.options import Models, Options, PathLike, Tasks
-from promptbench_sg.api.session import Session, saved
-from promptbench_sg.api.settings import Settings, settle
+from promptbench_sg.api.settings import Models, Tasks, settle
 from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.experiment import TUNING_OPTIONS, Tuning
 from promptbench_sg.core.files import user_path
-from promptbench_sg.runs.run import Run
+from promptbench_sg.core.options import PathLike, read_values
+from promptbench_sg.procedures.base import Settings
+from promptbench_sg.procedures.plain import PlainRun
+from promptbench_sg.procedures.session import carry_out
+from promptbench_sg.runs.quote import Quote
+from promptbench_sg.runs.run import Run, public_run
 
 
-def evaluate(models: Models, tasks: Tasks, **options: Unpack[Options]) -> Run:
+def evaluate(models: Models, tasks: Tasks, **options: Any) -> Run:
     """Evaluate every model on every task, as `pbsg run` does.
 
-    The run is saved only if `out` is given. Bad input raises InputError before any request. Failed
-    requests raise nothing: they leave `run.complete` false, and `run.summary["errors"]` says why.
+    The options are its flags, with `_` for `-`. The run is saved only if `out` is given. Bad input
+    raises InputError before any request. Failed requests raise nothing: they leave `run.complete`
+    false, and `run.summary["errors"]` says why.
     """
-    return run_settings(settle({"models": models, "tasks": tasks, **options}))
+    return public_run(run_settings(settle({"models": models, "tasks": tasks, **options})))
 
 
-def run_experiment(path: PathLike, **options: Unpack[Options]) -> Run:
+def run_experiment(path: PathLike, **options: Any) -> Run:
     """Run an experiment file, or repeat a run from its folder. Options override the file."""
-    return run_settings(settle(options, user_path(path)))
+    return public_run(run_settings(settle(options, user_path(path))))
 
 
-def run_settings(settings: Settings) -> Run:
+def tune(models: Models, tasks: Tasks, **options: Any) -> Run:
+    """Race a grid's cells on training items, and evaluate each task's winner.
+
+    It takes the options of `evaluate`, and those of `pbsg tune`, such as `holdout`. The run holds
+    the winners' results, and `summary["tuning"]` the races.
+    """
+    own = {name: options.pop(name) for name in TUNING_OPTIONS if name in options}
+    settings = settle({"models": models, "tasks": tasks, **options})
+    return public_run(tune_settings(settings, Tuning(**read_values(TUNING_OPTIONS, own))))
+
+
+def run_settings(settings: Settings) -> Run | Quote:
     """A run that was tuned or rescored is repeated with those steps."""
-    steps = settings.record.get("rescored", ())
-    if any("parser" in step for step in steps):
+    repeated = settings.repeated
+    if any(step.parser for step in repeated.rescored):
         raise InputError(
             "That run was rescored by a Python function, which its record does not hold. Repeat "
             "the run that it came from, and rescore that."
         )
-    run = _tuned(settings) if "tuned" in settings.record else _plain(settings)
-    if settings.execution.dry_run:
+    if repeated.tuned:
+        run = _tuned(settings, Tuning(holdout=repeated.tuned.holdout))
+    else:
+        run = carry_out(settings, PlainRun)
+    if isinstance(run, Quote):
         return run
-    for step in steps:
+    for step in repeated.rescored:
         from promptbench_sg.api.rescore import rescore
 
-        again = rescore(run, regex=step.get("regex"), normalize=step.get("normalize"))
-        spent = {key: run.summary[key] for key in ("usage", "errors")}
-        run = replace(again, summary=again.summary | spent)
-    return saved(run, settings.execution.out)
+        again = rescore(run, regex=step.regex, normalize=step.normalize)
+        run = again.amended(usage=run.figures.usage, errors=run.figures.errors)
+    return _saved(run, settings.execution.out)
 
 
-def _tuned(settings: Settings) -> Run:
-    from promptbench_sg.api.tune import tuned_run
+def tune_settings(settings: Settings, tuning: Tuning) -> Run | Quote:
+    run = _tuned(settings, tuning)
+    return run if isinstance(run, Quote) else _saved(run, settings.execution.out)
 
-    return tuned_run(settings, settings.record["tuned"]["holdout"])
+
+def _tuned(settings: Settings, tuning: Tuning) -> Run | Quote:
+    from promptbench_sg.procedures.tune import Tune, tunable
+
+    settings = replace(settings, experiment=tunable(settings.experiment, tuning))
+    return carry_out(settings, partial(Tune, tuning=tuning))
 
 
-def _plain(settings: Settings) -> Run:
-    with Session(settings).opened() as session:
-        units = session.plan(session.materials)
-        if settings.execution.dry_run:
-            return session.price()
-        session.execute()
-        return session.finish(units)
+def _saved(run: Run, out: Path | None) -> Run:
+    """A run that cannot be saved is still shown, with the reason among its errors."""
+    if out:
+        try:
+            run.save(out)
+        except InputError as error:
+            return run.amended(errors=(*run.figures.errors, str(error)))
+    return run

@@ -5,11 +5,11 @@ from dataclasses import replace
 from statistics import median
 from typing import Any
 
-from promptbench_sg.api.session import Session
 from promptbench_sg.api.settings import settle
-from promptbench_sg.backends.hosted import HostedBackend
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.planning.material import Material, gather
+from promptbench_sg.planning.units import plan
+from promptbench_sg.procedures.session import opened
 from promptbench_sg.prompting.vary import Variant
 
 # Stand-ins that take the usual form and template of their scoring method.
@@ -22,34 +22,27 @@ def prompts(options: Mapping[str, Any], item_id: str | None) -> Iterator[dict[st
     generates = "generate" in str(options.get("scoring")) or options.get("constrain")
     stand_in = [_ANY_HOSTED if generates else _ANY_LOCAL]
     settings = settle({"models": stand_in, **options, "dry_run": True})
-    with Session(settings).opened() as session:
-        for material in session.materials:
+    with opened(settings) as session:
+        for material in session.setup.materials:
             material.items = [i for i in material.items if item_id in (None, i.example.id)][:1]
             if not material.items:
                 raise InputError(f"{material.task.name} has no item {item_id} in this split.")
-        for unit in session.plan(session.materials):
+        for unit in plan(session.setup.materials, session.setup.backends):
             [ask], [item] = unit.asks, unit.material.items
-            request, backend = ask.job.request, unit.model.backend
+            request = ask.request
             shown = {**unit.cell.axes(), "task": unit.material.task.name, "id": item.example.id}
             if unit.cell.form == "chat":
                 shown["messages"] = request.messages()
             else:
                 shown["prompt"] = request.text()
-            texts = replace(
-                request, prefix=ask.prefix, choices=tuple(ask.question.choices.values())
-            )
+            texts = replace(request, choices=tuple(ask.question.choices.values()))
             scored = texts.continuations() if request.scoring == "logit" else texts.choices
             shown["choices"] = dict(zip(ask.question.choices, scored, strict=True))
             shown["gold"] = item.example.gold
             if "models" not in options:
                 del shown["model"]
-            elif isinstance(backend, HostedBackend):
-                body = backend.body(request, shared=True)
-                shown["parameters"] = {
-                    k: v for k, v in body.items() if k not in ("messages", "system")
-                }
             else:
-                shown["parameters"] = backend.parameters(request)
+                shown["parameters"] = unit.backend.shown_parameters(request)
             yield shown
 
 

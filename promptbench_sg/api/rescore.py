@@ -3,15 +3,18 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
 
-from promptbench_sg.api.options import PathLike, read_options
+from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.errors import InputError
-from promptbench_sg.core.experiment import Cell
+from promptbench_sg.core.experiment import read_options
 from promptbench_sg.core.hashing import digest
+from promptbench_sg.core.options import PathLike
+from promptbench_sg.runs.manifest import Rescoring
 from promptbench_sg.runs.result import Result
-from promptbench_sg.runs.run import NO_USAGE, Run, as_run, summarise
+from promptbench_sg.runs.run import Run, as_run
+from promptbench_sg.runs.summarise import summarise
+from promptbench_sg.runs.summary import Change
+from promptbench_sg.runs.warnings import not_about_replies
 from promptbench_sg.scoring.decide import Parser, decide
 
 
@@ -34,11 +37,11 @@ def rescore(
         raise InputError("parser takes a function, and regex a pattern's text.")
     if parser and regex:
         raise InputError("Give either a parser or a regular expression.")
-    how = {
-        "parser": getattr(parser, "__qualname__", "custom") if parser else None,
-        "regex": regex,
-        "normalize": normalize and read_options({"normalize": normalize})["normalize"][0],
-    }
+    how = Rescoring(
+        parser=getattr(parser, "__qualname__", "custom") if parser else None,
+        regex=regex or None,
+        normalize=read_options({"normalize": normalize})["normalize"][0] if normalize else None,
+    )
     parser = _from_regex(regex) if regex else parser
     methods = {result.cell.scoring for result in run.results}
     if parser and "generate" not in methods:
@@ -51,36 +54,38 @@ def rescore(
         cell = _cell(old, how)
         if (cell, old.task.name) in results:  # cells that differed in normalisation alone
             continue
-        records = decide(old.records, old.task, cell, parser)
+        # Normalising says nothing about replies, so an earlier parser's reading of them stands.
+        keeps_reading = cell.scoring == "generate" and normalize and not parser
+        records = old.records if keeps_reading else decide(old.records, old.task, cell, parser)
         results[cell, old.task.name] = replace(old, cell=cell, records=records)
-        where = {"cell": cell.id, "model": cell.model, "task": old.task.name}
         changes += [
-            {**where, "id": b.id, "gold": b.gold, "before": a.prediction, "after": b.prediction}
+            Change(cell.id, cell.model, old.task.name, b.id, b.gold, a.prediction, b.prediction)
             for a, b in zip(old.records, records, strict=True)
             if a.prediction != b.prediction
         ]
-    applied = {name: value for name, value in how.items() if value}
-    record = {**run.record, "rescored": [*run.record.get("rescored", ()), applied]}
-    rescored = summarise(list(results.values()), record, NO_USAGE)
-    rescored.summary["changes"] = changes
+    rescored = summarise(
+        list(results.values()),
+        run.manifest.changed(rescored=(*run.manifest.rescored, how)),
+        notes=not_about_replies(run.figures.warnings, run.results),
+        tuning=run.figures.tuning,
+        changes=tuple(changes),
+    )
     if out:
-        rescored.save(Path(out))
+        rescored.save(out)
     return rescored
 
 
-def _cell(result: Result, how: Mapping[str, Any]) -> Cell:
+def _cell(result: Result, how: Rescoring) -> Cell:
     cell = result.cell
-    if cell.scoring == "generate" and (how["parser"] or how["regex"]):
-        return replace(cell, details=digest(cell.details, how["parser"], how["regex"], length=8))
-    if cell.scoring != "logit" or not how["normalize"]:
+    if cell.scoring == "generate" and how.has_own_parser:
+        return replace(cell, details=digest(cell.details, how.parser, how.regex, length=8))
+    if cell.scoring != "logit" or not how.normalize:
         return cell
-    if how["normalize"] != "none" and any(
-        r.logprobs and not r.token_counts for r in result.records
-    ):
+    if how.normalize != "none" and any(r.logprobs and not r.token_counts for r in result.records):
         raise InputError(
             f"{cell.model} scored only the start of each choice: it cannot be normalised."
         )
-    return replace(cell, normalization=None if how["normalize"] == "none" else how["normalize"])
+    return replace(cell, normalization=None if how.normalize == "none" else how.normalize)
 
 
 def _from_regex(regex: str) -> Parser:

@@ -6,17 +6,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from promptbench_sg.api.options import read_options
+from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.errors import InputError, unknown
-from promptbench_sg.core.experiment import Cell, Experiment
+from promptbench_sg.core.experiment import Experiment, read_options
 from promptbench_sg.core.files import MEGABYTE, decode, read_bytes
 from promptbench_sg.core.hashing import digest
 from promptbench_sg.core.record import Record
 from promptbench_sg.core.version import __version__
-from promptbench_sg.execution.outcome import record_for
 from promptbench_sg.planning.material import Material
+from promptbench_sg.runs.manifest import Manifest
 from promptbench_sg.runs.result import Result
-from promptbench_sg.runs.run import Run, summarise
+from promptbench_sg.runs.run import Run
+from promptbench_sg.runs.summarise import summarise
 from promptbench_sg.tasks.registry import find_task, find_tasks
 from promptbench_sg.tasks.submission_format import FILES, TEST_SPLIT_MARK, Label
 
@@ -27,7 +28,7 @@ _TASK_OF_FILE = {file.name.lower(): task for task, file in FILES.items()}
 def score_predictions(path: Path, name: str | None, options: Mapping[str, Any]) -> Run:
     values = read_options(options)
     asked = [task.name for task in find_tasks(values.get("tasks", ()))]
-    experiment = Experiment((), (), split=values.get("split", "val"), data=values.get("data"))
+    experiment = Experiment(split=values.get("split", "val"), data=values.get("data"))
     if experiment.split == "test":
         raise InputError("The test labels are not public, so only a leaderboard can score them.")
     cell = Cell(name or path.resolve().stem, template="none", sampler="none")
@@ -42,21 +43,21 @@ def score_predictions(path: Path, name: str | None, options: Mapping[str, Any]) 
             records = _join(material, file.read(decode(content, where), where), where)
             partial = material.partial or len(records) < len(material.items)
             results.append(Result(cell, material.task, material.split_name, partial, records))
-            data[task], hashes[task] = material.data_record(), digest(content.hex())
-    record = {"predictions": hashes, "data": data, "versions": {"promptbench-sg": __version__}}
+            data[task], hashes[task] = material.data_files(), digest(content.hex())
+    manifest = Manifest(predictions=hashes, data=data, versions={"promptbench-sg": __version__})
     notes = [
         f"{result.task.name}: scored on {len(result.records):,} of {size:,} items, "
         "as no more are predicted whole."
         for result in results
-        if len(result.records) < (size := data[result.task.name][result.split]["n"])
+        if len(result.records) < (size := data[result.task.name][result.split].n)
     ]
-    notes += _doubts_about_the_split(path, results)
-    run = summarise(results, record, notes=notes)
+    notes += _signs_of_the_test_split(path, results)
+    run = summarise(results, manifest, notes=notes)
     run.save(values["out"])
     return run
 
 
-def _doubts_about_the_split(path: Path, results: Sequence[Result]) -> Iterator[str]:
+def _signs_of_the_test_split(path: Path, results: Sequence[Result]) -> Iterator[str]:
     if path.suffix.lower() == ".zip" and path.is_file():
         with zipfile.ZipFile(path) as archive:
             if archive.comment == TEST_SPLIT_MARK:
@@ -84,7 +85,7 @@ def _join(material: Material, predictions: Mapping[str, Label], where: str) -> l
         )
     lacking = {item.example.group for item in items if item.example.id not in predictions}
     records = [
-        record_for(item, prediction=predictions[item.example.id], status="ok")
+        item.record(prediction=predictions[item.example.id], status="ok")
         for item in items
         if item.example.group not in lacking
     ]

@@ -65,6 +65,7 @@ class AnthropicBackend(HostedBackend):
     batch_max_requests = 100_000
     batch_max_bytes = 240_000_000
     labels_jobs = False
+    cache_read_factor = 0.1
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)

@@ -1,7 +1,7 @@
 """What the engine asks of a backend."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
 from promptbench_sg.core.errors import InputError
@@ -9,6 +9,7 @@ from promptbench_sg.core.messages import Request, Response, Scoring
 from promptbench_sg.core.model_spec import ModelSpec
 
 LOCAL_MAX_TOKENS = 32
+_TOKENS_OF_A_SHORT_ANSWER = 6
 
 FaultKind = Literal["passing", "limited", "unreachable", "too_long", "item", "setup", "halt"]
 
@@ -56,6 +57,37 @@ class ModelFacts:
     revision: str | None = None
 
 
+@dataclass(frozen=True)
+class Capabilities:
+    """All that planning and execution may assume about a backend. The defaults are a plugin's."""
+
+    transport: Literal["in_process", "http"] = "in_process"
+    """With `http`, the backend is an `HttpBackend`, and execution does the retrying and pacing."""
+    billing: Literal["free", "paid", "reported"] = "reported"
+    """`paid`: by the token, so unknown without a price. `reported`: free, unless a price is
+    given or its responses say what they cost."""
+    batch: bool = False
+    """It is a `HostedBackend` whose provider takes batch jobs."""
+    exact_scores: bool = True
+    """It scores the choices that it is given, rather than showing its reply's top tokens."""
+    takes_messages: bool = False
+    """Even the text form goes as a chat message, so the chat form is its usual one."""
+    name_may_move: bool = False
+    """Its name can be an alias that comes to stand for another model."""
+    name_may_be_a_folder: bool = False
+    can_serve: bool = False
+    """`--serve` starts its server."""
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Where to find a model in the table of prices."""
+
+    model: str
+    providers: Sequence[Mapping[str, str]]
+    """The table's keywords for a provider, to be tried in turn."""
+
+
 class Backend:
     """Subclass this to add a provider. Importing and constructing one must be cheap.
 
@@ -64,14 +96,33 @@ class Backend:
 
     accepts: ClassVar[frozenset[str]] = frozenset({"label", "max_tokens", "temperature", "params"})
     default_scoring: ClassVar[Scoring] = "generate"
+    capabilities: Capabilities = Capabilities()
     hosted: ClassVar[bool] = False
-    """Paid for, in chat form by default, and without exact scores."""
+    """A plugin's short way to say that it wraps a chat API, which gives no exact scores."""
+    tokens_per_byte = 0.25
+    cache_read_factor = 1.0
+    """What a token from its prompt cache costs beside a new one, where only a price is given."""
+
+    def __init_subclass__(cls) -> None:
+        if cls.hosted:
+            cls.capabilities = replace(
+                cls.capabilities,
+                billing="paid",
+                exact_scores=False,
+                takes_messages=True,
+                name_may_move=True,
+            )
+
+    @classmethod
+    def settings_taken(cls) -> frozenset[str]:
+        free = cls.capabilities.billing == "free"
+        return cls.accepts if free else cls.accepts | {"price_in", "price_out"}
 
     def __init__(self, spec: ModelSpec) -> None:
-        if refused := sorted(spec.settings().keys() - self.accepts):
+        if refused := sorted(spec.settings().keys() - self.settings_taken()):
             raise InputError(
                 f"{spec.title}: {refused[0]} does not apply to {spec.provider}: models. "
-                f"They take {', '.join(sorted(self.accepts))}."
+                f"They take {', '.join(sorted(self.settings_taken()))}."
             )
         self.spec = spec
         self.facts = ModelFacts()
@@ -98,16 +149,41 @@ class Backend:
         """
         if request.scoring == "logit":
             return {}
-        limit = self.spec.max_tokens or request.max_tokens or LOCAL_MAX_TOKENS
         return {
-            "max_tokens": limit,
+            "max_tokens": self.token_limit(request),
             "temperature": self.spec.temperature or 0.0,
             **self.spec.params,
         }
 
+    def shown_parameters(self, request: Request) -> Mapping[str, Any]:
+        """What `pbsg prompt` shows beside the prompt."""
+        return self.parameters(request)
+
+    def token_limit(self, request: Request) -> int:
+        """The most tokens that a reply can have."""
+        return self.spec.max_tokens or request.max_tokens or LOCAL_MAX_TOKENS
+
+    def expected_output(self, request: Request) -> int:
+        """The tokens that a dry run expects in the reply."""
+        if request.scoring == "logit" and self.capabilities.exact_scores:
+            return 0
+        return max((request.max_tokens or 0) // 3, _TOKENS_OF_A_SHORT_ANSWER)
+
+    def caches_prefix(self, request: Request) -> bool:
+        """Whether the provider's prompt cache will hold this prefix, if other requests share it."""
+        return False
+
+    def listing(self) -> Listing | None:
+        return None
+
     def respond(self, requests: Sequence[Request]) -> Iterator[tuple[int, Response | Fault]]:
         """Yield (position in `requests`, outcome) as each is ready, in any order."""
         raise NotImplementedError
+
+    @property
+    def takes_turns(self) -> bool:
+        """Whether it runs on this machine's hardware at our command, and so one at a time."""
+        return True
 
     def start(self) -> None:
         """Called when it is this model's turn on the local hardware."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
-from promptbench_sg.backends.base import Fault
+from promptbench_sg.backends.base import Capabilities, Fault, Listing
 from promptbench_sg.backends.http import TOKEN_LIMITS, HttpBackend
 from promptbench_sg.core.errors import unknown
 from promptbench_sg.core.hashing import digest
@@ -18,6 +18,9 @@ UNKNOWN_MODEL_TOKENS = 4096
 _FEWEST_TOKENS = 16
 _THINKING_TOKENS = {"high": 16_384, "xhigh": 32_768, "max": 32_768}
 _USUAL_THINKING_TOKENS = 8192
+_EXPECTED_THINKING_TOKENS = {"low": 150, "high": 1500, "xhigh": 3000, "max": 3000}
+_USUALLY_EXPECTED_THINKING_TOKENS = 500
+_SHORTEST_CACHED_PREFIX = 1024
 _ABOUT_THE_REPLY = re.compile(r"max_(completion_)?tokens|output tokens|(in|for) the completion")
 _LIMIT_TOO_HIGH = re.compile(
     r"max_(completion_)?tokens.{0,30}(greater than|less than|too large| > )"
@@ -33,8 +36,10 @@ class JobState:
 
 
 class HostedBackend(HttpBackend):
-    accepts = HttpBackend.accepts | {"like", "effort", "price_in", "price_out"}
-    hosted = True
+    accepts = HttpBackend.accepts | {"like", "effort"}
+    capabilities = Capabilities(
+        "http", "paid", batch=True, exact_scores=False, takes_messages=True, name_may_move=True
+    )
     default_concurrency = 32
     path: ClassVar[str]
     batch_max_requests: ClassVar[int]
@@ -45,7 +50,6 @@ class HostedBackend(HttpBackend):
     known: bool
     """Whether our table has this model's rules."""
     thinks: bool
-    tokens_per_byte = 0.25
 
     @property
     def model(self) -> str:
@@ -75,6 +79,25 @@ class HostedBackend(HttpBackend):
         answer = max(request.max_tokens or ANSWER_TOKENS, _FEWEST_TOKENS)
         thinking = _THINKING_TOKENS.get(self.spec.effort or "", _USUAL_THINKING_TOKENS)
         return answer + (thinking if self.thinks else 0)
+
+    def expected_output(self, request: Request) -> int:
+        answer = super().expected_output(request)
+        if self.thinks:
+            effort = self.spec.effort or ""
+            answer += _EXPECTED_THINKING_TOKENS.get(effort, _USUALLY_EXPECTED_THINKING_TOKENS)
+        return min(answer, self.token_limit(request))
+
+    def caches_prefix(self, request: Request) -> bool:
+        tokens = round(request.prefix.size * self.tokens_per_byte)
+        return self.known and tokens >= _SHORTEST_CACHED_PREFIX
+
+    def listing(self) -> Listing:
+        hosts = [{"provider_api_url": self.base_url}, {"provider_id": self.spec.provider}]
+        return Listing(self.model, hosts)
+
+    def shown_parameters(self, request: Request) -> Mapping[str, Any]:
+        body = self.body(request, shared=True)
+        return {name: value for name, value in body.items() if name not in ("messages", "system")}
 
     def timeout(self, request: Request) -> float:
         return self.spec.timeout or 120 + self.token_limit(request) / 20

@@ -41,8 +41,7 @@ class HttpBackend(Backend):
         self.client: Any = None
 
     @property
-    def on_demand(self) -> bool:
-        """Whether we start its server ourselves, so that it takes turns with other local models."""
+    def takes_turns(self) -> bool:
         return False
 
     @property

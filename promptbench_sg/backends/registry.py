@@ -15,14 +15,18 @@ _BUILT_IN = {
 }
 
 
-def create_backend(spec: ModelSpec) -> Backend:
-    if spec.provider in _BUILT_IN:
-        module, name = _BUILT_IN[spec.provider]
+def backend_class(provider: str) -> type[Backend]:
+    if provider in _BUILT_IN:
+        module, name = _BUILT_IN[provider]
         kind = getattr(import_module(f"promptbench_sg.backends.{module}"), name)
-    elif point := plugins("backends").get(spec.provider):
+    elif point := plugins("backends").get(provider):
         kind = load_plugin(point)
     else:
-        raise unknown("provider", spec.provider, [*_BUILT_IN, *plugins("backends")])
+        raise unknown("provider", provider, [*_BUILT_IN, *plugins("backends")])
     if not (isinstance(kind, type) and issubclass(kind, Backend)):
-        raise InputError(f"The plugin {spec.provider} must be a subclass of Backend.")
-    return kind(spec)
+        raise InputError(f"The plugin {provider} must be a subclass of Backend.")
+    return kind
+
+
+def create_backend(spec: ModelSpec) -> Backend:
+    return backend_class(spec.provider)(spec)

@@ -4,21 +4,26 @@ import json
 import os
 import sys
 from argparse import Namespace
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from promptbench_sg.api.options import OPTIONS
 from promptbench_sg.cli import INCOMPLETE
+from promptbench_sg.core.experiment import OPTIONS
+from promptbench_sg.core.options import Option
 from promptbench_sg.core.text import printable
 
 if TYPE_CHECKING:
+    from promptbench_sg.runs.quote import Quote
     from promptbench_sg.runs.run import Run
 
+_WARNINGS_SHOWN = 8
 
-def options_of(args: Namespace) -> dict[str, Any]:
-    given = {name: getattr(args, name, None) for name in (*OPTIONS, "models")}
+
+def options_of(args: Namespace, declared: Mapping[str, Option] = OPTIONS) -> dict[str, Any]:
+    given = {name: getattr(args, name, None) for name in declared}
     return {name: value for name, value in given.items() if value is not None}
 
 
@@ -32,26 +37,36 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=1))
 
 
-def tell(kind: str, messages: list[str], most: int | None = None) -> None:
+def tell(kind: str, messages: Sequence[str], most: int | None = None) -> None:
+    sys.stdout.flush()
     for message in messages[:most]:
         print(f"{kind}: {printable(message)}", file=sys.stderr)
     if most and len(messages) > most:
         print(f"... and {len(messages) - most} more, in summary.json.", file=sys.stderr)
 
 
+def show_quote(quote: "Quote", as_json: bool) -> int:
+    from promptbench_sg.report.terminal.quote import print_quote
+
+    if as_json:
+        print_json(quote.view())
+    else:
+        print_quote(quote)
+    tell("warning", quote.warnings, most=_WARNINGS_SHOWN)
+    return 0
+
+
 def conclude(run: "Run", as_json: bool) -> int:
     """Print a run, and give the exit status."""
-    summary = run.summary
     if as_json:
-        print_json(summary)
+        print_json(run.summary)
     else:
         from promptbench_sg.report.terminal.run import print_run
 
         print_run(run)
-    sys.stdout.flush()
-    tell("warning", summary["warnings"], most=8)
-    tell("error", summary["errors"])
-    if summary.get("dry_run") or (run.complete and not summary["errors"]):
+    tell("warning", run.figures.warnings, most=_WARNINGS_SHOWN)
+    tell("error", run.figures.errors)
+    if run.complete and not run.figures.errors:
         return 0
     print("The run is incomplete. Running it again sends only what is missing.", file=sys.stderr)
     return INCOMPLETE

@@ -5,10 +5,10 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from promptbench_sg.api.options import read_options
 from promptbench_sg.cli import BAD_INPUT
 from promptbench_sg.cli.common import options_of, print_json, tell
 from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.experiment import read_options
 from promptbench_sg.core.files import atomic_write
 from promptbench_sg.core.text import printable
 from promptbench_sg.report.terminal.layout import print_table
@@ -53,7 +53,7 @@ def tasks(args: Namespace) -> None:
         [
             [
                 row["name"],
-                (row["suite"] or "") + " diagnostic" * row["diagnostic"],
+                f"{row['suite']} diagnostic" if row["diagnostic"] else row["suite"] or "",
                 f"{row['sizes'].get('val') or row['sizes']['test']:,}" if row["sizes"] else "",
                 ", ".join(row["metrics"]),
                 row["description"],

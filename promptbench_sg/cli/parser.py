@@ -6,8 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
-from promptbench_sg.api.options import GROUPS, OPTIONS
 from promptbench_sg.core.errors import InputError, unknown
+from promptbench_sg.core.experiment import GROUPS, OPTIONS, TUNING_OPTIONS
+from promptbench_sg.core.files import user_path
+from promptbench_sg.core.options import flag_of
 from promptbench_sg.core.version import __version__
 
 _EPILOG = """start with:
@@ -15,7 +17,6 @@ _EPILOG = """start with:
   pbsg run -m openai:gpt-6-luna -t superglue --shots 0,3 --budget 5 --dry-run
 
 exit status: 0 complete, 2 bad input or set-up, 3 incomplete, 130 interrupted"""
-_MODEL_HELP = "openai:, anthropic:, vllm: or hf:, then NAME[,key=value...]; repeatable"
 REPORT_FORMATS = ("html", "md", "latex", "csv", "pdf", "svg", "png")
 
 
@@ -75,16 +76,14 @@ def _command(commands: Any, name: str, handler: str, summary: str, *options: str
 def _option(parser: Any, name: str) -> None:
     if name == "json":
         parser.add_argument("--json", action="store_true", help="print JSON, and nothing else")
-    elif name == "models":
-        parser.add_argument(
-            "-m", "--model", dest=name, action="append", metavar="MODEL", help=_MODEL_HELP
-        )
-    else:
-        option = OPTIONS[name]
-        flags = ["-t"] * (name == "tasks") + [f"--{name.replace('_', '-')}"]
-        action = {None: "store_true", "LIST": "append"}.get(option.metavar, "store")
-        shape = {"metavar": option.metavar} if option.metavar else {}
-        parser.add_argument(*flags, action=action, default=None, help=option.help, **shape)
+        return
+    option = (OPTIONS | TUNING_OPTIONS)[name]
+    flags = filter(None, [option.short_flag, flag_of(name)])
+    shape: dict[str, Any] = {"action": "store_true"}
+    if option.metavar:
+        repeatable = option.repeatable or option.metavar == "LIST"
+        shape = {"action": "append" if repeatable else "store", "metavar": option.metavar}
+    parser.add_argument(*flags, dest=name, default=None, help=option.help, **shape)
 
 
 def _running(commands: Any) -> None:
@@ -93,18 +92,22 @@ def _running(commands: Any) -> None:
     )
     run = _command(commands, "run", "running:run", "evaluate models on tasks")
     tune = _command(commands, "tune", "running:tune", "find a model's best template and shots")
-    tune.add_argument("--holdout", type=int, default=500, metavar="N", help="training items (500)")
+    for name in TUNING_OPTIONS:
+        _option(tune, name)
     for parser in (run, tune):
         parser.usage = "%(prog)s [FILE] [-m MODEL]... [-t TASKS] [options] [-- VLLM ARGUMENTS]"
         parser.add_argument(
-            "file", nargs="?", type=Path, metavar="FILE", help="an experiment, or a run to repeat"
+            "file",
+            nargs="?",
+            type=user_path,
+            metavar="FILE",
+            help="an experiment, or a run to repeat",
         )
-        for name in ("models", "tasks", "json"):
-            _option(parser, name)
-        for title, options in GROUPS.items():
-            group = parser.add_argument_group(title)
-            for name in options:
-                _option(group, name)
+        _option(parser, "json")
+        groups = {title: parser.add_argument_group(title) for title in GROUPS}
+        for name, option in OPTIONS.items():
+            if option.group:
+                _option(groups[option.group], name)
 
 
 def _looking(commands: Any) -> None:
@@ -130,7 +133,7 @@ def _looking(commands: Any) -> None:
     init = _command(
         commands, "init", "looking:init", "write a starter experiment, task and template"
     )
-    init.add_argument("folder", nargs="?", type=Path, default=Path(), metavar="DIR")
+    init.add_argument("folder", nargs="?", type=user_path, default=Path(), metavar="DIR")
 
 
 def _results(commands: Any) -> None:
@@ -163,7 +166,7 @@ def _results(commands: Any) -> None:
     report = _command(commands, "report", "results:report", "write an HTML page, table or charts")
     report.add_argument("runs", metavar="RUN", nargs="+")
     report.add_argument("--format", choices=REPORT_FORMATS, help="default: by FILE, else html")
-    report.add_argument("-o", "--output", type=Path, metavar="FILE")
+    report.add_argument("-o", "--output", type=user_path, metavar="FILE")
 
     board = _command(
         commands, "leaderboard", "results:leaderboard", "show published results", "json"
@@ -173,7 +176,7 @@ def _results(commands: Any) -> None:
 
     submit = _command(commands, "submit", "results:submit", "write a leaderboard's zip")
     submit.add_argument("run", metavar="RUN")
-    submit.add_argument("-o", "--output", type=Path, metavar="FILE.zip", required=True)
+    submit.add_argument("-o", "--output", type=user_path, metavar="FILE.zip", required=True)
     submit.add_argument("--allow-partial", action="store_true")
     submit.add_argument("--cell", help="which cell, if the run has several")
     submit.add_argument("--suite", choices=("superglue", "glue"), help="if the run has both")
@@ -188,7 +191,9 @@ def _results(commands: Any) -> None:
         "out",
         "json",
     )
-    score.add_argument("predictions", type=Path, metavar="PATH", help="a zip, folder or one file")
+    score.add_argument(
+        "predictions", type=user_path, metavar="PATH", help="a zip, folder or one file"
+    )
     _option(score, "tasks")
     score.add_argument("--name", help="what to call the model (default: the file's name)")
 
@@ -198,10 +203,10 @@ def _storage(commands: Any) -> None:
     actions = cache.add_subparsers(dest="action", metavar="ACTION", required=True)
     _command(actions, "stats", "storage:stats", "what it holds", "cache", "json")
     export = _command(actions, "export", "storage:export", "write it to one file", "cache")
-    export.add_argument("file", type=Path, metavar="FILE")
+    export.add_argument("file", type=user_path, metavar="FILE")
     export.add_argument("--run", action="append", metavar="RUN", help="only what this run used")
     merge = _command(actions, "import", "storage:merge", "merge an exported file", "cache")
-    merge.add_argument("file", type=Path, metavar="FILE")
+    merge.add_argument("file", type=user_path, metavar="FILE")
     prune = _command(actions, "prune", "storage:prune", "delete what matches every filter", "cache")
     prune.add_argument("-m", "--model", metavar="MODEL", help="as cache stats names it")
     prune.add_argument("--older-than", type=float, metavar="DAYS")

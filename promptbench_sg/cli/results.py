@@ -18,12 +18,15 @@ _CHARTS = ("pdf", "svg", "png")
 
 
 def compare(args: Namespace) -> None:
-    from promptbench_sg.api.compare import compare
+    from promptbench_sg.api.compare import compared
     from promptbench_sg.report.terminal.comparison import print_comparisons
 
-    found = compare(args.a, args.b, baseline=args.baseline)
-    (print_json if args.json else print_comparisons)(found)
-    tell("warning", found["warnings"])
+    found = compared(args.a, args.b, args.baseline)
+    if args.json:
+        print_json(found.view())
+    else:
+        print_comparisons(found)
+    tell("warning", found.warnings)
 
 
 def show(args: Namespace) -> None:

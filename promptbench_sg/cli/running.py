@@ -5,11 +5,15 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from promptbench_sg.api.evaluate import run_settings
-from promptbench_sg.api.session import saved
-from promptbench_sg.api.settings import Settings, settle
-from promptbench_sg.cli.common import conclude, new_run_folder, options_of
+from promptbench_sg.api.evaluate import run_settings, tune_settings
+from promptbench_sg.api.settings import settle
+from promptbench_sg.cli.common import conclude, new_run_folder, options_of, show_quote
 from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.experiment import TUNING_OPTIONS, Tuning
+from promptbench_sg.core.options import read_values
+from promptbench_sg.procedures.base import Settings
+from promptbench_sg.runs.quote import Quote
+from promptbench_sg.runs.run import Run, public_run
 
 DEMO_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 SAMPLE = Path(__file__).parent.parent / "sample"
@@ -24,15 +28,19 @@ def _settings(args: Namespace) -> Settings:
     return replace(settings, execution=replace(settings.execution, out=out))
 
 
+def _show(outcome: Run | Quote, args: Namespace) -> int:
+    if isinstance(outcome, Quote):
+        return show_quote(outcome, args.json)
+    return conclude(outcome, args.json)
+
+
 def run(args: Namespace) -> int:
-    return conclude(run_settings(_settings(args)), args.json)
+    return _show(run_settings(_settings(args)), args)
 
 
 def tune(args: Namespace) -> int:
-    from promptbench_sg.api.tune import tuned_run
-
-    settings = _settings(args)
-    return conclude(saved(tuned_run(settings, args.holdout), settings.execution.out), args.json)
+    tuning = Tuning(**read_values(TUNING_OPTIONS, options_of(args, TUNING_OPTIONS)))
+    return _show(tune_settings(_settings(args), tuning), args)
 
 
 def demo(args: Namespace) -> int:
@@ -44,8 +52,8 @@ def demo(args: Namespace) -> int:
         "model (270 MB).\n",
         file=stream,
     )
-    finished = run_settings(_settings(args))
-    finished.summary["warnings"] = []  # all about the sample's size, which was just said
+    # The warnings are all about the sample's size, which was just said.
+    finished = public_run(run_settings(_settings(args))).amended(warnings=())
     status = conclude(finished, args.json)
     print(
         f"\nSee it as a page:\n  pbsg report {finished.path} -o report.html\n"

@@ -17,11 +17,7 @@ def _open(args: Namespace) -> Cache:
 
 
 def _keys_of(folders: Sequence[str]) -> set[str]:
-    keys: set[str] = set()
-    for run in map(load_run, folders):
-        keys.update(run.record.get("tuned", {}).get("keys", ()))
-        keys.update(key for each in run.results for record in each.records for key in record.keys)
-    return keys
+    return {key for run in map(load_run, folders) for key in run.cache_keys()}
 
 
 def stats(args: Namespace) -> None:

@@ -1,50 +1,130 @@
-"""What a run is asked to do: the experiment, which decides the numbers, and how to carry it out."""
+"""The options of a run, each declared once.
 
-from dataclasses import asdict, dataclass
-from functools import cached_property
+A field here is a flag of `pbsg run`, a key of an experiment file, a keyword of `evaluate` and a row
+of the reference page.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from promptbench_sg.core.hashing import digest
-from promptbench_sg.core.messages import Form, Scoring
+from promptbench_sg.core.files import user_path
 from promptbench_sg.core.model_spec import ModelSpec
+from promptbench_sg.core.options import (
+    amount,
+    as_given,
+    list_of,
+    members,
+    one_of,
+    option,
+    options_of,
+    path,
+    read_values,
+    shell_words,
+    switch,
+    text,
+    whole,
+)
+
+GROUPS = WHAT, PROMPTS, SCORING, DATA, COST, CONNECTION = (
+    "what to run",
+    "prompts",
+    "scoring",
+    "data",
+    "cost and cache",
+    "connection",
+)
+_MAX_VARIANTS = 59
+_USUAL_VARIANTS = 4
 
 
+def _split(value: Any) -> str:
+    name = "val" if value in ("validation", "dev") else value
+    return one_of("split", "val", "test", "train")(name)
+
+
+def _variation(value: Any) -> str:
+    kind, _, count = text(value).partition(":")
+    kind = one_of("variation", "format", "order")(kind)
+    return f"{kind}:{whole(1, _MAX_VARIANTS)(count or _USUAL_VARIANTS)}"
+
+
+def _price(value: Any) -> tuple[float, ...]:
+    if len(pair := members(value)) != 2:
+        raise ValueError("takes two numbers, IN,OUT")
+    return tuple(map(amount, pair))
+
+
+# fmt: off
 @dataclass(frozen=True)
 class Experiment:
-    """All that can change a number. The tuples are the axes of a grid."""
+    """All that can change a number. A grid nests its axes in the order of their options here."""
 
-    models: tuple[ModelSpec, ...]
-    tasks: tuple[str, ...]
-    template: tuple[str, ...] = ()
-    shots: tuple[int, ...] = (0,)
-    seeds: tuple[int, ...] = (0,)
-    sampler: tuple[str, ...] = ("random",)
-    scoring: tuple[str, ...] = ("auto",)
-    form: tuple[str, ...] = ("auto",)
-    normalize: tuple[str, ...] = ("none",)
-    calibrate: tuple[str, ...] = ("none",)
-    vary: tuple[str, ...] = ()
-    repeats: int = 1
-    per_item_shots: bool = False
-    shot_ids: tuple[str, ...] = ()
-    constrain: bool = False
-    split: str = "val"
-    limit: int | None = None
-    sample_seed: int = 0
-    label: str | None = None
-    data: Path | None = None
-    template_dir: Path | None = None
-    cache_tag: str | None = None
+    models: tuple[ModelSpec, ...] = option(
+        (), WHAT, as_given, "MODEL", "PROVIDER:NAME[,key=value...]; repeatable",
+        short_flag="-m", repeatable=True)
+    tasks: tuple[str, ...] = option(
+        (), WHAT, list_of(text), "LIST", "tasks, superglue, glue, or your own files",
+        short_flag="-t", names_files=True)
+    scoring: tuple[str, ...] = option(
+        ("auto",), SCORING, list_of(one_of("scoring method", "auto", "logit", "generate")), "LIST",
+        "auto, logit or generate (auto)")
+    template: tuple[str, ...] = option(
+        (), PROMPTS, list_of(text), "LIST", "names, .jinja paths, or all", names_files=True)
+    template_dir: Path | None = option(
+        None, PROMPTS, path, "DIR", "your own templates, as DIR/TASK/NAME.jinja")
+    form: tuple[str, ...] = option(
+        ("auto",), PROMPTS, list_of(one_of("form", "auto", "text", "chat")), "LIST",
+        "text or chat (by model and scoring method)")
+    shots: tuple[int, ...] = option(
+        (0,), PROMPTS, list_of(whole(0)), "LIST", "numbers of examples in the prompt (0)")
+    sampler: tuple[str, ...] = option(
+        ("random",), PROMPTS, list_of(one_of("sampler", "random", "balanced", "first", "similar")),
+        "LIST", "random, balanced, first or similar (random)")
+    seeds: tuple[int, ...] = option(
+        (0,), PROMPTS, list_of(whole(0)), "LIST", "seeds for the choice of shots (0)")
+    per_item_shots: bool = option(
+        False, PROMPTS, switch, None, "draw other shots for each item")
+    shot_ids: tuple[str, ...] = option(
+        (), PROMPTS, list_of(text), "LIST", "use these training items as the shots",
+        may_be_empty=True)
+    vary: tuple[str, ...] = option(
+        (), PROMPTS, list_of(_variation), "LIST", "format:N rewrites, order:N permutations",
+        may_be_empty=True)
+    repeats: int = option(
+        1, SCORING, whole(1, 1000), "N", "ask each prompt N times (1)")
+    calibrate: tuple[str, ...] = option(
+        ("none",), SCORING, list_of(one_of("calibration", "none", "contextual", "batch", "pmi")),
+        "LIST", "none, contextual, batch or pmi (none)")
+    normalize: tuple[str, ...] = option(
+        ("none",), SCORING, list_of(one_of("normalization", "none", "token", "char")), "LIST",
+        "none, token or char (none)")
+    constrain: bool = option(
+        False, SCORING, switch, None, "force a valid label with structured output")
+    data: Path | None = option(
+        None, DATA, path, "DIR", "the benchmark files (default: download)")
+    split: str = option(
+        "val", DATA, _split, "NAME", "val, test or train (val)")
+    limit: int | None = option(
+        None, DATA, whole(1), "N", "a seeded sample of N items per task")
+    sample_seed: int = option(
+        0, DATA, whole(0), "N", "the seed of that sample (0)")
+    label: str | None = option(
+        None, DATA, text, "COLUMN", "the gold column of your own data file")
+    cache_tag: str | None = option(
+        None, COST, text, "TAG", "keep these responses apart from others")
 
     def to_table(self) -> dict[str, Any]:
-        """As an experiment file has it."""
+        """As an experiment file has it. Paths are absolute, so that it runs from any folder."""
         table: dict[str, Any] = {}
         for name, value in vars(self).items():
             if name == "models":
                 table[name] = [model.to_table() for model in value]
             elif isinstance(value, Path):
                 table[name] = str(value.absolute())
+            elif value and OPTIONS[name].names_files:
+                table[name] = list(map(absolute_name, value))
             elif value not in (None, ()):
                 table[name] = list(value) if isinstance(value, tuple) else value
         return table
@@ -54,42 +134,60 @@ class Experiment:
 class Execution:
     """How the responses are got. None of it changes a number."""
 
-    cache: Path | None = None
-    out: Path | None = None
-    offline: bool = False
-    dry_run: bool = False
-    batch: bool = False
-    budget: float | None = None
-    concurrency: int | None = None
-    attempts: int = 8
-    serve: bool = False
-    serve_args: tuple[str, ...] = ()
-    progress: bool = True
+    budget: float | None = option(
+        None, COST, amount, "USD", "a hard cap for the whole run")
+    dry_run: bool = option(
+        False, COST, switch, None, "plan and price the run; send nothing")
+    batch: bool = option(
+        False, COST, switch, None, "use the providers' batch APIs, at half price")
+    offline: bool = option(
+        False, COST, switch, None, "use the cache only")
+    cache: Path | None = option(
+        None, COST, path, "DIR", "the response cache (default: in your cache folder)")
+    out: Path | None = option(
+        None, COST, path, "DIR", "the run folder (default: a new one under runs/)")
+    concurrency: int | None = option(
+        None, CONNECTION, whole(1, 10_000), "N", "most requests in flight per model")
+    attempts: int = option(
+        8, CONNECTION, whole(1, 1000), "N", "tries per request on passing faults (8)")
+    serve: bool = option(
+        False, CONNECTION, switch, None, "start vLLM for vllm: models; its arguments follow --")
+    serve_args: tuple[str, ...] = option(
+        (), CONNECTION, shell_words, "TEXT", "those arguments, as one quoted string",
+        may_be_empty=True)
+    progress: bool = option(
+        True, None, switch, None, "show progress on standard error")
 
 
 @dataclass(frozen=True)
-class Cell:
-    """One setting of everything but the task."""
+class ModelDefaults:
+    """Settings for every model that takes them and does not give its own."""
 
-    model: str
-    template: str
-    shots: int = 0
-    seed: int = 0
-    sampler: str = "random"
-    form: Form | None = None
-    scoring: Scoring | None = None
-    """None, like `form`, for predictions made elsewhere."""
-    calibration: str | None = None
-    normalization: str | None = None
-    variant: str | None = None
-    repeat: int = 0
-    details: str = ""
-    """A hash of the remaining settings: the model's own, named shots and the like."""
+    price: tuple[float, float] | None = option(
+        None, COST, _price, "IN,OUT", "USD per million tokens, for models that are paid for")
+    base_url: str | None = option(
+        None, CONNECTION, text, "URL", "the endpoint of models that name none themselves")
+    timeout: float | None = option(
+        None, CONNECTION, amount, "SECONDS", "for one attempt (default: by token limit)")
 
-    @cached_property
-    def id(self) -> str:
-        # Leaving defaults out keeps ids stable when a new axis is added.
-        return digest({key: value for key, value in asdict(self).items() if value}, length=8)
 
-    def axes(self) -> dict[str, Any]:
-        return {key: value for key, value in asdict(self).items() if key != "details"}
+@dataclass(frozen=True)
+class Tuning:
+    """The options that only `tune` takes."""
+
+    holdout: int = option(
+        500, "tuning", whole(0), "N", "training items to race the candidates on (500)")
+# fmt: on
+
+
+OPTIONS = options_of(Experiment, Execution, ModelDefaults)
+TUNING_OPTIONS = options_of(Tuning)
+
+
+def read_options(given: Mapping[str, Any], where: str = "") -> dict[str, Any]:
+    return read_values(OPTIONS, given, where)
+
+
+def absolute_name(name: str) -> str:
+    """A task or template that is a file, by its absolute path. Any other keeps its name."""
+    return str(user_path(name).absolute()) if Path(name).suffix else name

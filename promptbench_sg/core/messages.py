@@ -112,7 +112,8 @@ class Response:
     """A model's raw answer, as the cache holds it."""
 
     text: str | None = None
-    finish: Finish = "stop"
+    finish: Finish | str = "stop"
+    """A plugin may give a word of its own, which counts as `stop`."""
     logprobs: tuple[float, ...] | None = None
     """Exact scoring: the summed log-probability of each choice, in the request's order."""
     token_counts: tuple[int, ...] | None = None

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from promptbench_sg.core.messages import Finish, Prefix, Question
-from promptbench_sg.core.task import Gold
 
+Gold = str | float | tuple[str, ...] | None
+"""A label's name, a number, several accepted labels, or nothing for an unlabelled item."""
+Prediction = str | float | None
 Status = Literal["ok", "unparsed", "refused", "truncated", "failed"]
 PROBLEMS: tuple[Status, ...] = ("unparsed", "refused", "truncated", "failed")
 
@@ -17,10 +19,10 @@ class Record:
 
     id: str
     gold: Gold
-    prediction: str | float | None = None
+    prediction: Prediction = None
     status: Status = "failed"
     reply: str | None = None
-    finish: Finish = "stop"
+    finish: Finish | str = "stop"
     logprobs: Mapping[str, float | None] | None = None
     """Label -> summed log-probability; None outside a hosted API's top-k."""
     token_counts: Mapping[str, int] | None = None
@@ -42,10 +44,3 @@ class Record:
     prefix: Prefix | None = None
     question: Question | None = None
     """None, like `prefix`, for predictions made elsewhere."""
-
-    @property
-    def correct(self) -> bool | None:
-        """None where right and wrong do not apply: no gold, no answer at all, or a number."""
-        if self.gold is None or self.status == "failed" or isinstance(self.gold, float):
-            return None
-        return self.prediction in (self.gold if isinstance(self.gold, tuple) else (self.gold,))

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-Gold = str | float | tuple[str, ...] | None
-"""A label's name, a number, several accepted labels, or nothing for an unlabelled item."""
+from promptbench_sg.core.answers import Answer, Classes, Number, OwnChoices
+from promptbench_sg.core.record import Gold as Gold
 
 
 def label_key(label: object) -> str:
@@ -77,3 +77,13 @@ class Task:
     """The source text of a template named `plain`, for tasks that ship no files."""
     load: Callable[[str, Path | None], Split] | None = field(default=None, compare=False)
     """(`train`, `val` or `test`; the `--data` folder) -> that split. None in a stored run."""
+
+    @property
+    def answer(self) -> Answer:
+        """The kind of answer that it asks for."""
+        if self.scale:
+            return Number(*self.scale)
+        return Classes(self.labels) if self.labels else OwnChoices()
+
+    def is_scored_like(self, other: "Task") -> bool:
+        return (self.metrics, self.scale) == (other.metrics, other.scale)

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from promptbench_sg.backends.base import Fault
 from promptbench_sg.backends.hosted import HostedBackend, JobState
@@ -29,35 +29,35 @@ _QUEUE_IS_FULL = "token_limit_exceeded", "enqueued token limit"
 
 async def run_batches(models: Sequence[ModelWork], budget: Budget, how: Execution) -> None:
     """Jobs from an earlier run are collected even without `--batch`: they are paid for."""
-    desks = {model: Desk(model, budget, how.attempts) for model in models}
-    await asyncio.gather(*(desk.process([]) for desk in desks.values()))
-    while how.batch and (wave := _next_wave(desks, budget)):
-        await asyncio.gather(*(desks[model].process(jobs) for model, jobs in wave.items()))
+    batches = {model: BatchJobs(model, budget, how.attempts) for model in models}
+    await asyncio.gather(*(each.process([]) for each in batches.values()))
+    while how.batch and (wave := _next_wave(batches, budget)):
+        await asyncio.gather(*(batches[model].process(jobs) for model, jobs in wave.items()))
 
 
-def _next_wave(desks: dict[ModelWork, "Desk"], budget: Budget) -> dict[ModelWork, list[Job]]:
+def _next_wave(batches: dict[ModelWork, "BatchJobs"], budget: Budget) -> dict[ModelWork, list[Job]]:
     """As much as the budget can cover at its worst. What the wave leaves over pays for the next."""
     wave: dict[ModelWork, list[Job]] = {}
     needed = 0.0
-    for members in in_step(list(desks)):
+    for members in in_step(list(batches)):
         needed += sum(worst_case(model, job.request, batch=True) for model, job in members)
         if not budget.fits(needed):
-            for model in () if wave else desks:
+            for model in () if wave else batches:
                 model.stop(budget.reached(needed))
             break
-        if any(len(wave.get(model, ())) >= desks[model].queue_room for model, _ in members):
+        if any(len(wave.get(model, ())) >= batches[model].queue_room for model, _ in members):
             break
         for model, job in members:
             wave.setdefault(model, []).append(job)
     return wave
 
 
-class Desk:
+class BatchJobs:
     """One model's batch jobs."""
 
     def __init__(self, model: ModelWork, budget: Budget, attempts: int) -> None:
-        assert isinstance(model.backend, HostedBackend)
-        self._model, self._backend, self._cache = model, model.backend, model.cache
+        self._model, self._cache = model, model.cache
+        self._backend = cast(HostedBackend, model.backend)
         self._budget, self._attempts = budget, attempts
         self._identity = dict(model.backend.identity())
         self._failures: Counter[str] = Counter()

@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from promptbench_sg.backends.base import Fault
 from promptbench_sg.backends.http import HttpBackend
@@ -21,52 +22,61 @@ _ATTEMPTS_THAT_OTHERS_WAIT_FOR = 3
 _FEWEST_FAILURES_TO_STOP = 24
 
 
+def over_http(model: ModelWork) -> HttpBackend:
+    """The backend of a model whose transport is `http`."""
+    return cast(HttpBackend, model.backend)
+
+
+def _is_paid(model: ModelWork) -> bool:
+    return model.backend.capabilities.billing != "free"
+
+
 async def send_all(models: Sequence[ModelWork], budget: Budget, how: Execution) -> None:
     """Under a cap, the paid models go in step. Otherwise each goes as fast as it can."""
 
     def halt_all(error: CacheError) -> None:
         """What cannot be stored must not be bought. Replies on their way are still taken."""
-        for model, lane in lanes.items():
+        for model, sender in senders.items():
             model.stop(error)
-            lane.halted.set()
+            sender.halted.set()
 
-    leads = _Leads(models)
-    lanes = {model: _Lane(model, budget, how, leads, halt_all) for model in models}
-    paid = [model for model in models if model.backend.hosted and budget.limit < math.inf]
-    teams = [paid, *([model] for model in models if model not in paid)]
+    starts = _SharedStarts(models)
+    senders = {model: _Sender(model, budget, how, starts, halt_all) for model in models}
+    paid = [model for model in models if _is_paid(model) and budget.limit < math.inf]
+    groups = [paid, *([model] for model in models if model not in paid)]
 
-    async def dispatch(team: Sequence[ModelWork]) -> None:
-        for members in _rounds(team):
+    async def dispatch(together: Sequence[ModelWork]) -> None:
+        for members in _in_sending_order(together):
             for model, _ in members:
-                await lanes[model].backlog.acquire()
+                await senders[model].backlog.acquire()
             going = [(model, job) for model, job in members if not model.stopped]
             amounts = [worst_case(model, job.request) for model, job in going]
             if not await budget.reserve(amounts):
-                for model in team:
+                for model in together:
                     model.stop(budget.reached(sum(amounts)))
                 return
             for (model, job), amount in zip(going, amounts, strict=True):
-                group.create_task(lanes[model].run(_Trip(job, amount, reserved=True)))
+                tasks.create_task(senders[model].run(_InFlight(job, amount, reserved=True)))
             for model in {model for model, _ in members} - {model for model, _ in going}:
-                lanes[model].backlog.release()
+                senders[model].backlog.release()
 
     try:
-        async with asyncio.TaskGroup() as group:
-            for team in teams:
-                group.create_task(dispatch(team))
+        async with asyncio.TaskGroup() as tasks:
+            for together in groups:
+                tasks.create_task(dispatch(together))
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
 
 
-def _rounds(team: Sequence[ModelWork]) -> Iterable[list[tuple[ModelWork, Job]]]:
-    if len(team) == 1 and not team[0].backend.hosted:
+def _in_sending_order(together: Sequence[ModelWork]) -> Iterable[list[tuple[ModelWork, Job]]]:
+    if len(together) == 1 and not _is_paid(together[0]):
         # In plan order, prompts that start alike reach the server's prefix cache together.
-        return ([(team[0], job)] for job in team[0].pending())
-    return in_step(team)
+        return ([(together[0], job)] for job in together[0].pending())
+    return in_step(together)
 
 
 @dataclass
-class _Trip:
+class _InFlight:
     """One job on its way."""
 
     job: Job
@@ -76,7 +86,7 @@ class _Trip:
     answers_at_last_fault: int = 0
 
 
-class _Leads:
+class _SharedStarts:
     """Of the requests that have something in common, the first goes alone.
 
     It puts a shared start in the server's cache. Where two settings of one model ask the very
@@ -103,11 +113,10 @@ class _Leads:
     @staticmethod
     def _parts(model: ModelWork, job: Job) -> list[object]:
         """From the widest to the narrowest, so that no two requests can wait for each other."""
-        assert isinstance(model.backend, HttpBackend)
-        return [*((model, start) for start in model.backend.shared_starts(job.request)), job.key]
+        return [*((model, start) for start in over_http(model).shared_starts(job.request)), job.key]
 
 
-class _Lane:
+class _Sender:
     """One model's requests."""
 
     def __init__(
@@ -115,14 +124,13 @@ class _Lane:
         model: ModelWork,
         budget: Budget,
         how: Execution,
-        leads: _Leads,
+        starts: _SharedStarts,
         halt_all: Callable[[CacheError], None],
     ) -> None:
-        self._leads, self._halt_all = leads, halt_all
-        assert isinstance(model.backend, HttpBackend)
-        self._model, self._backend, self._budget, self._how = model, model.backend, budget, how
+        self._starts, self._halt_all = starts, halt_all
+        self._model, self._backend, self._budget, self._how = model, over_http(model), budget, how
         bounds = filter(None, [how.concurrency, model.backend.spec.concurrency])
-        width = min(bounds, default=model.backend.default_concurrency)
+        width = min(bounds, default=self._backend.default_concurrency)
         self.backlog = asyncio.Semaphore(width * _WAITING_PER_SLOT)
         self._slots = asyncio.Semaphore(width)
         self._throttle = Throttle()
@@ -130,31 +138,31 @@ class _Lane:
         self._failures_in_a_row = 0
         self.halted = asyncio.Event()
 
-    async def run(self, trip: _Trip) -> None:
+    async def run(self, flight: _InFlight) -> None:
         leading: list[asyncio.Event] = []
         try:
-            await self._leads.take_turn(self._model, trip.job, leading)
+            await self._starts.take_turn(self._model, flight.job, leading)
             async with self._slots:
                 await retrying(
-                    lambda: self._attempt(trip, leading),
-                    give_up=lambda fault: self._give_up(trip, fault),
+                    lambda: self._attempt(flight, leading),
+                    give_up=lambda fault: self._give_up(flight, fault),
                     interrupt=self.halted,
                 )
         except Fault as fault:
-            self._fail(trip.job, fault)
+            self._fail(flight.job, fault)
         except CacheError as error:
             self._halt_all(error)
         finally:
             _release(leading)
-            self._settle(trip, 0.0)
+            self._settle(flight, 0.0)
             self.backlog.release()
 
-    async def _attempt(self, trip: _Trip, leading: list[asyncio.Event]) -> None:
-        model, job = self._model, trip.job
-        if not trip.reserved or trip.attempts >= _ATTEMPTS_THAT_OTHERS_WAIT_FOR:
+    async def _attempt(self, flight: _InFlight, leading: list[asyncio.Event]) -> None:
+        model, job = self._model, flight.job
+        if not flight.reserved or flight.attempts >= _ATTEMPTS_THAT_OTHERS_WAIT_FOR:
             _release(leading)
-        if not trip.reserved:
-            await self._reserve_again(trip)
+        if not flight.reserved:
+            await self._reserve_again(flight)
         if self.halted.is_set():
             return
         epoch = await self._throttle.wait()
@@ -162,43 +170,43 @@ class _Lane:
         if self.halted.is_set() or model.look_up(job):
             return
         try:
-            response = await self._backend.send(job.request, self._leads.shares_prefix(model, job))
+            response = await self._backend.send(job.request, self._starts.shares_prefix(model, job))
         except Fault as fault:
             if fault.kind == "limited":
                 self._throttle.refused(epoch, fault.retry_after)
             if fault.maybe_billed:
-                model.possibly_billed += trip.worst
-                self._settle(trip, trip.worst)
+                model.possibly_billed += flight.worst
+                self._settle(flight, flight.worst)
             raise
         self._failures_in_a_row = 0
         self._settle(
-            trip, charge_for(model.store(job.key, job.profile, response), model, trip.worst)
+            flight, charge_for(model.store(job.key, job.profile, response), model, flight.worst)
         )
 
-    async def _reserve_again(self, trip: _Trip) -> None:
-        if not self._budget.fits(trip.worst):
+    async def _reserve_again(self, flight: _InFlight) -> None:
+        if not self._budget.fits(flight.worst):
             # The money may be held by requests that are waiting for this very slot.
             self._slots.release()
-            trip.reserved = await self._budget.reserve([trip.worst])
+            flight.reserved = await self._budget.reserve([flight.worst])
             await self._slots.acquire()
         else:
-            trip.reserved = await self._budget.reserve([trip.worst])
-        if not trip.reserved:
+            flight.reserved = await self._budget.reserve([flight.worst])
+        if not flight.reserved:
             raise Fault("item", "The budget has no room for another attempt")
 
-    def _settle(self, trip: _Trip, cost: float) -> None:
-        if trip.reserved:
-            trip.reserved = False
-            self._budget.settle(trip.worst, cost)
+    def _settle(self, flight: _InFlight, cost: float) -> None:
+        if flight.reserved:
+            flight.reserved = False
+            self._budget.settle(flight.worst, cost)
 
-    def _give_up(self, trip: _Trip, fault: Fault) -> bool:
+    def _give_up(self, flight: _InFlight, fault: Fault) -> bool:
         answers = len(self._model.bought)
         # Being turned away while others get through is queueing, not failing.
-        if fault.kind != "limited" or answers == trip.answers_at_last_fault:
-            trip.attempts += 1
-        trip.answers_at_last_fault = answers
+        if fault.kind != "limited" or answers == flight.answers_at_last_fault:
+            flight.attempts += 1
+        flight.answers_at_last_fault = answers
         never_reached = fault.kind == "unreachable" and not answers
-        return trip.attempts >= min(
+        return flight.attempts >= min(
             self._how.attempts, _ATTEMPTS_AT_A_DEAD_ADDRESS if never_reached else math.inf
         )
 

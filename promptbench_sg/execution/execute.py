@@ -1,16 +1,16 @@
 """Getting the responses that the cache lacks. Only this step talks to a model."""
 
+import math
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, nullcontext
 from functools import partial
 
-from promptbench_sg.backends.base import Fault
-from promptbench_sg.backends.http import HttpBackend
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.experiment import Execution
 from promptbench_sg.execution.background import in_background
 from promptbench_sg.execution.budget import Budget
-from promptbench_sg.execution.direct import send_all
+from promptbench_sg.execution.direct import over_http, send_all
+from promptbench_sg.execution.in_process import ask, ask_under_cap, stopping_on_faults
 from promptbench_sg.execution.work import ModelWork
 from promptbench_sg.store.cache import CacheError
 
@@ -25,8 +25,12 @@ _CHANGE_THE_PRICE = {
 }
 
 
-def execute(models: Sequence[ModelWork], budget: Budget, how: Execution, keep: bool) -> None:
-    """Remote models run together, while local ones take turns. `keep` leaves those loaded."""
+def execute(
+    models: Sequence[ModelWork], budget: Budget, how: Execution, more_to_come: bool
+) -> None:
+    """Remote models run together, while local ones take turns."""
+    # A model can stay loaded for the next round only if no other needs the hardware.
+    keep_loaded = more_to_come and sum(model.backend.takes_turns for model in models) == 1
     models = [model for model in models if model.pending()]
     for model in models:
         model.backend.check_ready()
@@ -35,24 +39,29 @@ def execute(models: Sequence[ModelWork], budget: Budget, how: Execution, keep: b
     for model in models:
         for profile, settings in model.profiles.settings.items():
             model.cache.set_note("profile", profile, settings)
-    remote = [m for m in models if isinstance(m.backend, HttpBackend) and not m.backend.on_demand]
+    remote = [model for model in models if not model.backend.takes_turns]
+    local = [model for model in models if model.backend.takes_turns]
+    capped = budget.limit < math.inf
+    metered = [model for model in local if capped and model.backend.capabilities.billing != "free"]
     with in_background(partial(_over_http, remote, budget, how)) if remote else nullcontext():
-        for model in [model for model in models if model not in remote]:
-            try:
-                model.activity = "loading"
-                model.backend.start()
-                if isinstance(model.backend, HttpBackend):
-                    model.activity = ""
-                    with in_background(partial(_over_http, [model], Budget(None), how)):
-                        pass
-                else:
-                    _in_process(model)
-            except (Fault, InputError) as error:
-                model.stop(error)
-            finally:
-                model.activity = ""
-                if not keep:
-                    model.backend.release()
+        for model in local:
+            if model not in metered:
+                _take_turn(model, how, keep_loaded)
+    ask_under_cap(metered, budget, keep_loaded)  # only now, as the budget serves one thread
+
+
+def _take_turn(model: ModelWork, how: Execution, keep_loaded: bool) -> None:
+    with stopping_on_faults(model):
+        model.activity = "loading"
+        model.backend.start()
+        if model.backend.capabilities.transport == "http":
+            model.activity = ""
+            with in_background(partial(_over_http, [model], Budget(None), how)):
+                pass
+        else:
+            ask(model, model.pending())
+    if not keep_loaded:
+        model.backend.release()
 
 
 def check_priced(model: ModelWork) -> None:
@@ -67,31 +76,18 @@ def check_priced(model: ModelWork) -> None:
         )
 
 
-def _in_process(model: ModelWork) -> None:
-    jobs = model.pending()
-    for index, outcome in model.backend.respond([job.request for job in jobs]):
-        model.activity = ""
-        if isinstance(outcome, Fault):
-            model.fail(jobs[index], outcome)
-        else:
-            model.store(jobs[index].key, jobs[index].profile, outcome)
-        if model.stopped:
-            return
-
-
 async def _over_http(models: Sequence[ModelWork], budget: Budget, how: Execution) -> None:
     cache = models[0].cache
-    hosted = [model for model in models if model.backend.hosted]
+    batched = [model for model in models if model.backend.capabilities.batch]
     try:
         async with AsyncExitStack() as clients:
             for model in models:
-                assert isinstance(model.backend, HttpBackend)
-                await clients.enter_async_context(model.backend.connected())
-            if hosted and (how.batch or cache.notes("job")):
+                await clients.enter_async_context(over_http(model).connected())
+            if batched and (how.batch or cache.notes("job")):
                 from promptbench_sg.execution.batch import run_batches
 
-                await run_batches(hosted, budget, how)
-            await send_all([m for m in models if not (how.batch and m in hosted)], budget, how)
+                await run_batches(batched, budget, how)
+            await send_all([m for m in models if not (how.batch and m in batched)], budget, how)
     except CacheError as error:
         for model in models:
             model.stop(error)

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, cast
 
 from promptbench_sg.backends.base import Fault
 from promptbench_sg.backends.hosted import HostedBackend
@@ -69,8 +69,7 @@ def cancel(cache: Cache, submission: Submission) -> None:
 def _ask(
     submission: Submission, action: Callable[[HostedBackend, str], Awaitable[Any]]
 ) -> list[Any]:
-    backend = create_backend(parse_model(submission.model))
-    assert isinstance(backend, HostedBackend)
+    backend = cast(HostedBackend, create_backend(parse_model(submission.model)))
     backend.check_ready()
     answers: list[Any] = []
 

@@ -5,15 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from promptbench_sg.backends.base import Backend
-from promptbench_sg.backends.hosted import HostedBackend
+from promptbench_sg.backends.base import Backend, Listing
 from promptbench_sg.core.messages import Request, Response
 
 Tiers = Sequence[tuple[int, float]]
 """(input tokens above which it applies, USD per million tokens), ascending."""
 
 _CACHE_WRITE_FACTOR = 1.25
-_ANTHROPIC_CACHE_READ_FACTOR = 0.1
 _BATCH_FACTOR = 0.5
 # Upper bounds on what a provider wraps round our text.
 _TOKENS_ROUND_A_MESSAGE = 16
@@ -46,7 +44,7 @@ class Tariff:
 
     def worst_case(self, backend: Backend, request: Request, batch: bool) -> float:
         """No token is shorter than a byte, and no reply is longer than its limit."""
-        if not isinstance(backend, HostedBackend):
+        if self is FREE:
             return 0.0
         size = prompt_bytes(request) + _TOKENS_ROUND_A_PROMPT
         size += _TOKENS_ROUND_A_MESSAGE * (2 * len(request.prefix.shots) + 2)
@@ -69,35 +67,37 @@ def _flat(*prices: float) -> Rates:
     return Rates(*([(-1, price)] for price in prices))
 
 
+FREE = Tariff(_flat(0, 0, 0, 0), _flat(0, 0, 0, 0))
+
+
 def tariff_for(backend: Backend) -> Tariff | None:
-    """None where the price is unknown. Only hosted models cost money."""
-    spec = backend.spec
-    if not isinstance(backend, HostedBackend):
-        return Tariff(_flat(0, 0, 0, 0), _flat(0, 0, 0, 0))
-    direct, batch = _listed(backend, {}), _listed(backend, {"processing": "batch"})
+    """None where the price is unknown."""
+    spec, listing = backend.spec, backend.listing()
+    if listing is None and spec.price_in is None:
+        return FREE
+    direct = listing and _listed(listing, {})
     if spec.price_in is None or spec.price_out is None:
+        batch = listing and _listed(listing, {"processing": "batch"})
         return Tariff(direct, batch) if direct and batch else None
     # A given price replaces the listed one, and the provider's prompt cache keeps its ratios.
-    read = _ANTHROPIC_CACHE_READ_FACTOR if spec.provider == "anthropic" else 1.0
+    read = backend.cache_read_factor
     write = _CACHE_WRITE_FACTOR
     if direct and (listed := direct.input[0][1]):
         read, write = direct.cache_read[0][1] / listed, direct.cache_write[0][1] / listed
     prices = spec.price_in, spec.price_out, spec.price_in * read, spec.price_in * write
-    return Tariff(_flat(*prices), _flat(*(price * _BATCH_FACTOR for price in prices)))
+    discount = _BATCH_FACTOR if backend.capabilities.batch else 1.0
+    return Tariff(_flat(*prices), _flat(*(price * discount for price in prices)))
 
 
-def _listed(backend: HostedBackend, context: Any) -> Rates | None:
+def _listed(listing: Listing, context: Any) -> Rates | None:
     """The table's rates, read once: its own calculation takes longer than a request to it."""
     import genai_prices
 
     usage = genai_prices.Usage(input_tokens=1)
-    providers: list[Any] = [
-        {"provider_api_url": backend.base_url},
-        {"provider_id": backend.spec.provider},
-    ]
+    providers: Sequence[Any] = listing.providers
     for provider in providers:
         with suppress(LookupError):
-            found = genai_prices.calc_price(usage, backend.model, price_context=context, **provider)
+            found = genai_prices.calc_price(usage, listing.model, price_context=context, **provider)
             prices = vars(found.model_price)
             plain, output = prices.get("input_mtok"), prices.get("output_mtok")
             if plain is None or output is None:

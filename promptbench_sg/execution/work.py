@@ -8,7 +8,7 @@ from itertools import groupby
 
 from promptbench_sg.backends.base import Backend, Fault
 from promptbench_sg.core.messages import Prefix, Request, Response
-from promptbench_sg.execution.pricing import Tariff, tariff_for
+from promptbench_sg.execution.pricing import FREE, Tariff, tariff_for
 from promptbench_sg.store.cache import Cache
 from promptbench_sg.store.keys import Profiles, cache_key
 
@@ -59,7 +59,8 @@ class ModelWork:
         return tariff_for(self.backend)
 
     def job(self, request: Request, task: str, place: Place) -> Job:
-        if self.backend.hosted and request.prefix.form == "text" and not request.prefix.size:
+        bare_text = request.prefix.form == "text" and not request.prefix.size
+        if bare_text and self.backend.capabilities.takes_messages:
             request = replace(request, prefix=_NO_PREFIX)  # the same message, so the same key
         profile = self.profiles.of(request)
         key = cache_key(profile, request)
@@ -93,10 +94,7 @@ class ModelWork:
 
     def store(self, key: str, profile: str, response: Response, batch: bool = False) -> Response:
         """Price it and cache it at once. If the cache fails, this run still has the reply."""
-        if not self.backend.hosted:
-            response = replace(response, cost_usd=0.0)
-        elif self.tariff and response.input_tokens:
-            response = replace(response, cost_usd=self.tariff.cost(response, batch))
+        response = replace(response, cost_usd=self._cost(response, batch))
         self.bought.append(response)
         self.accepted.add(profile)
         self.spent += response.cost_usd or 0.0
@@ -107,6 +105,15 @@ class ModelWork:
         if job:
             job.response = kept
         return response
+
+    def _cost(self, response: Response, batch: bool) -> float | None:
+        """The backend's own figure, or else by its tokens. None where neither is known."""
+        if response.cost_usd is not None:
+            return response.cost_usd
+        paid = self.backend.capabilities.billing == "paid"
+        if self.tariff is None or (paid and (self.tariff is FREE or not response.input_tokens)):
+            return None
+        return self.tariff.cost(response, batch)
 
     def fail(self, job: Job, fault: Fault) -> bool:
         """Whether that stops the model."""

@@ -8,22 +8,26 @@ from functools import cached_property
 from typing import Any
 
 from promptbench_sg.analysis.metrics import check_metrics
+from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.experiment import Experiment
 from promptbench_sg.core.hashing import digest, permutation
 from promptbench_sg.core.messages import Scoring
+from promptbench_sg.core.record import Record
 from promptbench_sg.core.task import Example, Split, Task
-from promptbench_sg.prompting.library import PLAIN, Library, TemplateSource
+from promptbench_sg.core.template_source import TemplateSource
+from promptbench_sg.prompting.library import PLAIN, Library
 from promptbench_sg.prompting.prompter import Prompter
-from promptbench_sg.prompting.shots import Pool
+from promptbench_sg.prompting.shots import Picker, Pool
 from promptbench_sg.prompting.template import Template
 from promptbench_sg.prompting.vary import Variant
+from promptbench_sg.runs.manifest import DataFile
 from promptbench_sg.tasks.registry import find_task, find_tasks
 
 _RARE_ROWS, _RARE_FACTOR = 3, 5
 
-Recorded = Mapping[str, Mapping[str, Any]]
-"""Task -> template as it was asked for -> its source, from a run's record."""
+Recorded = Mapping[str, Mapping[str, TemplateSource]]
+"""Task -> template as it was asked for -> its source, from the run that is repeated."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +36,18 @@ class Item:
     rank: int
     """The items before its group in the sampling order. `--limit N` keeps ranks below N."""
     content: str
+
+    def record(self, **fields: Any) -> Record:
+        example = self.example
+        return Record(
+            example.id,
+            example.gold,
+            group=example.group,
+            cluster=example.cluster,
+            categories=example.categories,
+            content=self.content,
+            **fields,
+        )
 
 
 def sample(task: Task, examples: Sequence[Example], seed: int, limit: int | None) -> list[Item]:
@@ -105,6 +121,12 @@ class Material:
         )
         return Pool(self.task, self.train.examples, holds_the_items=same)
 
+    def shot_picker(self, cell: Cell) -> Picker:
+        if not cell.shots:
+            return lambda item: ()
+        per_item, named = self.experiment.per_item_shots, self.experiment.shot_ids
+        return self.pool.picker(cell.shots, cell.sampler, cell.seed, per_item, named)
+
     def template_names(self, scoring: Scoring) -> list[str]:
         """As they were asked for: names or paths."""
         asked, recorded = self.experiment.template, self.recorded.get(self.task.name)
@@ -121,10 +143,8 @@ class Material:
 
     def prompter(self, name: str, variant: Variant) -> Prompter:
         if name not in self.sources:
-            if stored := self.recorded.get(self.task.name, {}).get(name):
-                source = TemplateSource.from_json(stored)
-            else:
-                source = Library(self.experiment.template_dir).find(self.task, name)
+            source = self.recorded.get(self.task.name, {}).get(name)
+            source = source or Library(self.experiment.template_dir).find(self.task, name)
             if any(source.name == other.name for other in self.sources.values()):
                 # Results are told apart by this name, so a second `classic` goes by its path.
                 source = TemplateSource(source.origin, source.origin, source.text, source.uses)
@@ -134,9 +154,16 @@ class Material:
             self._prompters[name, variant] = Prompter(template)
         return self._prompters[name, variant]
 
+    def readers_warnings(self) -> list[str]:
+        texts = (text for split in self._splits_used().values() for text in split.warnings)
+        return list(dict.fromkeys(texts))
+
     def warnings(self) -> list[str]:
-        splits = self._splits_used().values()
-        return [*(text for split in splits for text in split.warnings), *self._rare_labels()]
+        found = [*self.readers_warnings(), *self._rare_labels()]
+        if (shots := self._splits_used().get("shots")) and shots.partial:
+            size = f"{len(shots.examples):,} items"
+            found.append(f"{self.task.name}: the shots come from a partial training file ({size}).")
+        return found
 
     def _rare_labels(self) -> list[str]:
         """In a user's file, a typo or an "N/A" would otherwise pass for a class."""
@@ -163,9 +190,9 @@ class Material:
         shots = {"shots": self.train} if "train" in vars(self) else {}
         return {self.split_name: self.split} | shots
 
-    def data_record(self) -> dict[str, Any]:
+    def data_files(self) -> dict[str, DataFile]:
         return {
-            name: {"sha256": split.sha256, "n": len(split.examples), "partial": split.partial}
+            name: DataFile(split.sha256, len(split.examples), split.partial)
             for name, split in self._splits_used().items()
         }
 

@@ -1,15 +1,14 @@
 """Finding template files, with all the files that they extend, include or import."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, TemplateSyntaxError, meta, nodes
 
 from promptbench_sg.core.errors import InputError, unknown
 from promptbench_sg.core.files import read_text, user_path
 from promptbench_sg.core.task import Task
+from promptbench_sg.core.template_source import TemplateSource
 
 SUFFIX = ".jinja"
 PLAIN = "plain"
@@ -19,28 +18,13 @@ _PACKAGE = Path(__file__).parent.parent
 SHIPPED = _PACKAGE / "prompts" if (_PACKAGE / "prompts").is_dir() else _PACKAGE.parent / "prompts"
 
 
-@dataclass(frozen=True)
-class TemplateSource:
-    """Complete in itself, so that a run's record can be repeated without the files."""
-
-    name: str
-    origin: str
-    """Where errors point to."""
-    text: str
-    uses: Mapping[str, "TemplateSource"] = field(default_factory=dict)
-
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "TemplateSource":
-        uses = {key: cls.from_json(value) for key, value in stored["uses"].items()}
-        return cls(stored["name"], stored["origin"], stored["text"], uses)
-
-    def parse(self, environment: Environment) -> nodes.Template:
-        try:
-            return environment.parse(self.text)
-        except TemplateSyntaxError as error:
-            raise InputError(f"{self.origin}, line {error.lineno}: {error.message}") from None
-        except RecursionError:
-            raise InputError(f"{self.origin}: nested too deeply.") from None
+def parse(source: TemplateSource, environment: Environment) -> nodes.Template:
+    try:
+        return environment.parse(source.text)
+    except TemplateSyntaxError as error:
+        raise InputError(f"{source.origin}, line {error.lineno}: {error.message}") from None
+    except RecursionError:
+        raise InputError(f"{source.origin}: nested too deeply.") from None
 
 
 class Library:
@@ -84,7 +68,7 @@ class Library:
         source = TemplateSource(path.stem, origin, read_text(path))
         chain = [*chain, path.resolve()]
         uses = {}
-        for reference in meta.find_referenced_templates(source.parse(Environment())):
+        for reference in meta.find_referenced_templates(parse(source, Environment())):
             if reference is None:
                 raise InputError(f"{origin}: name the template to extend or include in quotes.")
             uses[reference] = self._load(

@@ -13,9 +13,10 @@ from jinja2 import nodes
 from promptbench_sg.core.errors import InputError, unknown
 from promptbench_sg.core.messages import Question
 from promptbench_sg.core.task import Example, Task, label_key
+from promptbench_sg.core.template_source import TemplateSource
 from promptbench_sg.prompting import inheritance
 from promptbench_sg.prompting.lettered import Lettered
-from promptbench_sg.prompting.library import TemplateSource
+from promptbench_sg.prompting.library import parse
 from promptbench_sg.prompting.sandbox import MAX_CHARACTERS, Sandbox
 from promptbench_sg.prompting.vary import Variant
 
@@ -52,6 +53,7 @@ class Template:
     def __init__(self, source: TemplateSource, task: Task, variant: Variant | None = None) -> None:
         self.source = source
         self.task = task
+        self._answer = task.answer
         self.variant = variant or Variant()
         self._sandbox = Sandbox()
         self._sandbox.globals["lettered"] = partial(Lettered, order=self.variant.order)
@@ -77,14 +79,11 @@ class Template:
     def answer(self, example: Example, rendered: Rendered) -> str:
         """The text that a shot shows after its body."""
         gold, choices = example.gold, rendered.question.choices
-        if isinstance(gold, float):
-            if not rendered.declares_choices:
-                return f"{round(gold, 2):.12g}"
-            return choices[min(choices, key=lambda point: (abs(float(point) - gold), point))]
-        label = min(gold) if isinstance(gold, tuple) else str(gold)
-        if label not in choices:
+        shown = self._answer.shown_in_shot(gold, choices, rendered.declares_choices)
+        if shown is None:
+            label = min(gold) if isinstance(gold, tuple) else str(gold)
             raise InputError(f"{self.task.name}, shot {example.id}: {label!r} is not a choice.")
-        return choices[label]
+        return shown
 
     def _read(
         self, body: str, exported: Mapping[str, Any], labels: tuple[str, ...], strict: bool
@@ -101,7 +100,7 @@ class Template:
             raise ValueError("`max_tokens` must be a whole number above 0")
         choices, aliases = self._choices(exported, labels)
         if strict:
-            _check_distinct(choices, fixed=not self.task.scale and labels == self.task.labels)
+            _check_distinct(choices, fixed=bool(labels) and labels == self.task.labels)
         declared = "choices" in exported or "choice" in exported
         return Rendered(
             Question(body, choices, aliases), **texts, max_tokens=limit, declares_choices=declared
@@ -112,22 +111,21 @@ class Template:
     ) -> tuple[dict[str, str], dict[str, str]]:
         given = exported.get("choices")
         if given is None:
-            labels = _scale_points(*self.task.scale) if self.task.scale else labels
-            macro = exported.get("choice", str)
-            choices = {label: _text(macro(label), "choice") for label in labels}
+            offered, macro = self._answer.offered(labels), exported.get("choice", str)
+            choices = {label: _text(macro(label), "choice") for label in offered}
             # Where labels are texts of the item, a reply may name just that text.
-            return choices, {} if self.task.labels or macro is str else {n: n for n in labels}
+            return choices, {} if self.task.labels or macro is str else {n: n for n in offered}
         if not isinstance(given, Mapping):
             raise ValueError('`choices` must map labels to texts, as in {"true": "yes"}')
-        if self.task.scale:
-            return {f"{float(k):g}": _text(text, "choices") for k, text in given.items()}, {}
+        if (own := self._answer.labels_of(given)) is not None:
+            return {label: _text(given[key], "choices") for label, key in own.items()}, {}
         keys = _match_labels(given, labels)
         words = getattr(given, "texts", None)
         choices = {label: _text(given[key], "choices") for label, key in keys.items()}
         return choices, {label: words[key] for label, key in keys.items()} if words else {}
 
     def _compile(self, source: TemplateSource, is_parent: bool) -> jinja2.Template:
-        tree = source.parse(self._sandbox)
+        tree = parse(source, self._sandbox)
         _check_setting_names(tree, source.origin)
         if is_parent:
             inheritance.defer_to_children(tree)
@@ -192,11 +190,6 @@ def _text(value: Any, setting: str) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | float | jinja2.Undefined):
         raise ValueError(f"`{setting}` must give text, not {value!r:.60}")
     return str(value)
-
-
-def _scale_points(low: float, high: float) -> tuple[str, ...]:
-    steps = int(high - low) if (high - low) % 1 == 0 and 2 <= high - low <= 10 else 10
-    return tuple(f"{low + (high - low) * step / steps:g}" for step in range(steps + 1))
 
 
 def _match_labels(given: Mapping[Any, Any], labels: tuple[str, ...]) -> dict[str, Any]:

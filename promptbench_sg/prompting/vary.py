@@ -22,9 +22,10 @@ class Variant:
     kind: str = ""
     number: int = 0
 
-    @property
-    def name(self) -> str | None:
-        return f"{self.kind}:{self.number}" if self.kind else None
+    @classmethod
+    def named(cls, name: str | None) -> "Variant":
+        kind, _, number = (name or "").partition(":")
+        return cls(kind, int(number or 0))
 
     @property
     def order(self) -> int:
@@ -37,9 +38,3 @@ class Variant:
         lead = "\n" if starts_line else " "
         text = _HEADING.sub(lambda match: case(match[1]) + colon, lead + literal)[1:]
         return re.sub(r"(?<!\n)\n(?!\n)", line_end, text)
-
-
-def variants(vary: tuple[str, ...]) -> list[Variant]:
-    """The original, and for each `kind:N` that many others."""
-    pairs = [setting.split(":") for setting in vary]
-    return [Variant(), *(Variant(kind, n + 1) for kind, count in pairs for n in range(int(count)))]

@@ -7,22 +7,16 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
-from promptbench_sg.analysis.spread import SETTINGS
-from promptbench_sg.core.experiment import Cell
+from promptbench_sg.analysis.spread import Spread, sources_of_noise
+from promptbench_sg.core.cell import AXES, Cell, cell_names
+from promptbench_sg.core.text import listed
 from promptbench_sg.report import wording
 from promptbench_sg.report.sheet import Column, Entry, Setting, Sheet
-from promptbench_sg.runs.comparison import cell_names
 from promptbench_sg.runs.run import Run
 
 COLOURS = 8
 _MOST_LINES_WITH_INTERVALS = 4
-_ACROSS = {
-    "template": "templates",
-    "seed": "seeds",
-    "format": "formats",
-    "order": "orders of the choices",
-    "repeat": "repeats",
-}
+_PLURALS = {"order": "orders of the choices"}
 
 
 @dataclass(frozen=True)
@@ -52,7 +46,9 @@ class Panel:
 
     @property
     def title(self) -> str:
-        return self.column.title + " (partial)" * any(mark.partial for mark in self.marks)
+        return self.column.title + (
+            " (partial)" if any(mark.partial for mark in self.marks) else ""
+        )
 
     @property
     def references(self) -> dict[str, float]:
@@ -94,14 +90,14 @@ def score_chart(sheet: Sheet) -> Chart:
         if c.scored
     ]
     common = "; ".join(f"{key}: {value}" for key, value in sheet.common().items())
-    splits = wording.listed(list(dict.fromkeys(panel.column.split for panel in panels)))
+    splits = listed(list(dict.fromkeys(panel.column.split for panel in panels)))
     caption = " ".join([f"Bars are 95% intervals. Split: {splits}; {common}.", *sheet.notes()])
     return Chart("Scores", caption, panels, {n: setting.name for setting, n in rows.items()})
 
 
 def further_charts(sheet: Sheet, runs: Sequence[Run]) -> list[Chart]:
     """Those of spread, shots and cost that the runs support."""
-    spreads = [_spread_chart(sheet, runs, across) for across in _ACROSS]
+    spreads = [_spread_chart(sheet, runs, across) for across, _ in sources_of_noise()]
     return [chart for chart in (*spreads, _shots_chart(sheet), _cost_chart(sheet)) if chart.panels]
 
 
@@ -135,14 +131,14 @@ def _spread_chart(sheet: Sheet, runs: Sequence[Run], across: str) -> Chart:
     for key, column, spread in found:
         row = keys.index(key)
         partial = any(e.partial for e in column.scored if e.setting.run == key[1])
-        lines[column].append(Line([(row, spread["min"]), (row, spread["max"])]))
-        for n, (level, score) in enumerate(spread["levels"].items()):
-            shift = 0.26 * (n / (len(spread["levels"]) - 1) - 0.5)  # so that equal scores all show
+        lines[column].append(Line([(row, spread.min), (row, spread.max)]))
+        for n, (level, score) in enumerate(spread.levels.items()):
+            shift = 0.26 * (n / (len(spread.levels) - 1) - 0.5)  # so that equal scores all show
             name = f"{across} {level}" if level.isdigit() else level
-            label = f"{name}: {wording.figure(score)}{' (partial)' * partial}"
+            label = f"{name}: {wording.figure(score)}{' (partial)' if partial else ''}"
             marks[column].append(Mark(row + shift, score, name, label, partial))
     return Chart(
-        f"Spread across {_ACROSS[across]}",
+        f"Spread across {_PLURALS.get(across, across + 's')}",
         f"A dot for each {across}, averaged over its settings. The highest is optimistic.",
         [
             Panel(column, marks[column], lines[column])
@@ -155,13 +151,12 @@ def _spread_chart(sheet: Sheet, runs: Sequence[Run], across: str) -> Chart:
 
 def _spreads(
     sheet: Sheet, runs: Sequence[Run], across: str
-) -> Iterator[tuple[tuple[Cell, int], Column, Mapping[str, Any]]]:
+) -> Iterator[tuple[tuple[Cell, int], Column, Spread]]:
     for number, run in enumerate(runs):
         columns = {c.name: c for c in sheet.columns if any(s.run == number for s in c.entries)}
-        for spread in run.summary["spread"]:
-            if spread["across"] == across:
-                cell = Cell(template="", **{key: spread[key] for key in SETTINGS if key != "task"})
-                yield (cell, number), columns[spread["task"]], spread
+        for spread in run.figures.spread:
+            if spread.across == across:
+                yield (spread.setting, number), columns[spread.task], spread
 
 
 def _shots_chart(sheet: Sheet) -> Chart:
@@ -169,7 +164,8 @@ def _shots_chart(sheet: Sheet) -> Chart:
     apart = len({setting.cell for setting in sheet.settings}) < len(sheet.settings)
 
     def series_of(setting: Setting) -> tuple[Cell, int | None]:
-        return replace(setting.cell, shots=0, seed=0, repeat=0), setting.run if apart else None
+        joined = (axis for axis in AXES.values() if axis.is_draw or axis.name == "shots")
+        return setting.cell.without(joined), setting.run if apart else None
 
     keys = list(dict.fromkeys(map(series_of, sheet.settings)))
     names = dict(zip(keys, _names(keys), strict=True))
@@ -195,7 +191,7 @@ def _shots_chart(sheet: Sheet) -> Chart:
         if marks:
             panels.append(Panel(column, marks, lines))
     caption = "A dot for each setting; a line joins the means over seeds."
-    caption += " Bars are 95% intervals." * few
+    caption += " Bars are 95% intervals." if few else ""
     return Chart("Score against shots", caption, panels, dict(enumerate(map(str, counts))), "shots")
 
 
@@ -218,7 +214,7 @@ def _cost_chart(sheet: Sheet) -> Chart:
     return Chart(
         "Score against cost",
         "What the responses cost when they were bought, cached ones included. Free and unpriced "
-        "settings are left out." + " Bars are 95% intervals." * few,
+        "settings are left out." + (" Bars are 95% intervals." if few else ""),
         panels,
         {power: f"${10.0**power:,.{max(-power, 0)}f}" for power in powers},
         "USD per 1,000 items (log scale)",

@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from promptbench_sg.core.errors import unknown
+from promptbench_sg.core.text import counted, listed
 from promptbench_sg.report import wording
 from promptbench_sg.report.published import Published, is_assumed, published, task_and_metric
 from promptbench_sg.report.sheet import Entry, Setting, Sheet, sheet_of
@@ -74,7 +75,7 @@ def _table(group: Sequence[Published], sheet: Sheet) -> dict[str, Any]:
     if assumed:
         notes.append("The sources name no metric for some columns.")
     if assumed and ours:
-        metrics = wording.listed([f"{wording.TITLES[task]} {metric}" for task, metric in assumed])
+        metrics = listed([f"{wording.TITLES[task]} {metric}" for task, metric in assumed])
         notes.append(f"For ours, we assume {metrics}.")
     return {
         "title": f"{wording.TITLES[first.suite]}: {title.format(basis=first.score_basis)}",
@@ -122,7 +123,7 @@ def _our_row(sheet: Sheet, setting: Setting, like: Published) -> Row | None:
     reasons = {
         "partial": partial,
         "failed requests": failed,
-        f"lacks {wording.counted(lacking, 'task')}": lacking and basis != "none",
+        f"lacks {counted(lacking, 'task')}": lacking and basis != "none",
         "a score is undefined": not lacking and len(known) < len(values),
         f"{split} split, not the hidden test": basis == "official",
         f"{split} split": basis != "official" and split != "val",
@@ -152,5 +153,4 @@ def _value(entries: Mapping[str, Entry], column: str) -> float | None:
     task, metric = task_and_metric(column)
     if task not in entries:
         return None
-    value: float | None = entries[task].row["metrics"][metric] if metric else entries[task].score
-    return value
+    return entries[task].metrics[metric] if metric else entries[task].score

@@ -6,15 +6,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from promptbench_sg.core.cell import AXES, Cell, differing_axes
 from promptbench_sg.core.errors import InputError
-from promptbench_sg.core.experiment import Cell
 from promptbench_sg.core.figures import total
 from promptbench_sg.core.suites import SUITES, suite_tasks
 from promptbench_sg.report import wording
 from promptbench_sg.report.published import human_score
-from promptbench_sg.runs.comparison import Side, sides_of, without_twins
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.run import Run
+from promptbench_sg.runs.sides import Side, sides_of, without_twins
+from promptbench_sg.runs.summary import ScoreRow, SuiteRow
 
 _ALWAYS_STATED = ("model", "template", "shots", "scoring")
 UNREADABLE = ("unparsed", "refused", "truncated")
@@ -29,7 +30,8 @@ class Setting:
     run: int
 
     def axes(self) -> dict[str, str]:
-        axes = self.cell.axes() | {"scoring": self.cell.scoring or "imported"}
+        axes = {name: self.cell.level(axis) for name, axis in AXES.items()}
+        axes["scoring"] = self.cell.scoring or "imported"
         return {key: "none" if value is None else str(value) for key, value in axes.items()}
 
 
@@ -38,16 +40,37 @@ class Entry:
     """One setting's score on a task or a suite."""
 
     setting: Setting
-    score: float | None
-    ci95: Sequence[float] | None
-    partial: bool
     results: Sequence[Result]
-    row: Mapping[str, Any]
-    """As the summary has it. Empty for a suite score that is withheld."""
+    row: ScoreRow | SuiteRow | None
+    """None for a suite score that is withheld."""
 
     @property
     def withheld(self) -> bool:
-        return not self.row
+        return self.row is None
+
+    @property
+    def score(self) -> float | None:
+        return self.row.score if self.row else None
+
+    @property
+    def ci95(self) -> Sequence[float] | None:
+        return self.row.ci95 if self.row else None
+
+    @property
+    def partial(self) -> bool:
+        return bool(self.row and self.row.partial)
+
+    @property
+    def baseline(self) -> float | None:
+        return self.row.baseline if isinstance(self.row, ScoreRow) else None
+
+    @property
+    def metrics(self) -> Mapping[str, float | None]:
+        return self.row.metrics if isinstance(self.row, ScoreRow) else {}
+
+    @property
+    def categories(self) -> Mapping[str, Mapping[str, Any]]:
+        return self.row.categories if isinstance(self.row, ScoreRow) else {}
 
     @cached_property
     def n(self) -> int:
@@ -87,7 +110,7 @@ class Entry:
         flags += [
             f"{wording.percent(counts[k], self.answered)} {k}" for k in UNREADABLE if counts[k]
         ]
-        return flags + [f"{counts['failed']:,} failed or not sent"] * bool(counts["failed"])
+        return [*flags, f"{counts['failed']:,} failed or not sent"] if counts["failed"] else flags
 
 
 @dataclass(eq=False)
@@ -131,14 +154,14 @@ class Column:
     @property
     def baselines(self) -> list[float]:
         """The majority baselines: several, where the settings saw different items."""
-        found = {entry.row.get("baseline") for entry in self.entries.values()}
+        found = {entry.baseline for entry in self.entries.values()}
         return sorted(value for value in found if value is not None)
 
     @property
     def baseline_text(self) -> str:
         texts = list(dict.fromkeys(map(wording.figure, self.baselines))) or [wording.NOTHING]
         text = texts[0] if len(texts) == 1 else f"{texts[0]} to {texts[-1]}"
-        return text + " (partial)" * bool(self.baselines and self.partial)
+        return text + (" (partial)" if self.baselines and self.partial else "")
 
     @property
     def partial(self) -> bool:
@@ -171,15 +194,14 @@ class Sheet:
 
     @cached_property
     def varying(self) -> list[str]:
-        axes = [setting.axes() for setting in self.settings]
-        return [key for key in axes[0] if len({each[key] for each in axes}) > 1]
+        return [axis.name for axis in differing_axes([each.cell for each in self.settings])]
 
     def common(self) -> dict[str, str]:
         """What all settings share, without the defaults that go without saying."""
         first = self.settings[0]
         usual = Setting("", Cell("", ""), 0).axes()
         has_shots = any(setting.cell.shots for setting in self.settings)
-        stated = _ALWAYS_STATED + ("seed", "sampler") * has_shots
+        stated = (*_ALWAYS_STATED, "seed", "sampler") if has_shots else _ALWAYS_STATED
         return {
             key: value
             for key, value in first.axes().items()
@@ -200,12 +222,10 @@ class Sheet:
                 entry.text == "no score" for entry in entries
             ),
             "Replies were read by a custom parser.": any(
-                step.keys() & {"parser", "regex"}
-                for run in self.runs
-                for step in run.record.get("rescored", ())
+                step.has_own_parser for run in self.runs for step in run.manifest.rescored
             ),
             "Each task's setting was chosen on training items.": any(
-                "tuned" in run.record for run in self.runs
+                run.manifest.tuned for run in self.runs
             ),
             wording.HUMAN: any(column.human is not None for column in self.columns),
             wording.OPTIMISTIC: self.is_grid,
@@ -221,19 +241,16 @@ def sheet_of(runs: Sequence[Run], every_cell: bool = False) -> Sheet:
     settings = []
     columns: dict[tuple[Any, ...], Column] = {}
     for number, run in enumerate(runs):
-        rows = {(row["cell"], row["task"]): row for row in run.summary["results"]}
-        suite_rows = {(row["cell"], row["suite"]): row for row in run.summary["suites"]}
+        rows = {(row.cell, row.task): row for row in run.figures.results}
+        suite_rows = {(row.cell, row.suite): row for row in run.figures.suites}
         for side in sides[number]:
             cell = side.cell
             name = side.name if names[side.name] == 1 else f"{side.name} [{cell.id}]"
             settings.append(setting := Setting(name, cell, number))
             for key, results in _scored_on(side).items():
                 column = columns.setdefault(key, Column(*key))
-                row = (suite_rows if column.is_suite else rows).get((cell.id, column.name), {})
-                partial = row["partial"] if row else False
-                column.entries[setting] = Entry(
-                    setting, row.get("score"), row.get("ci95"), partial, results, row
-                )
+                row = (suite_rows if column.is_suite else rows).get((cell, column.name))
+                column.entries[setting] = Entry(setting, results, row)
     ordered = sorted(columns.values(), key=lambda column: not column.is_suite)
     _name(ordered)
     return Sheet(settings, ordered, runs)

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from promptbench_sg.core.errors import InputError, unknown
 from promptbench_sg.core.files import atomic_write
-from promptbench_sg.core.record import Record
 from promptbench_sg.runs.result import Result
-from promptbench_sg.runs.run import Run, by_cell
-from promptbench_sg.tasks.submission_format import FILES, TEST_SPLIT_MARK, Label, SubmissionFile
+from promptbench_sg.runs.run import Run
+from promptbench_sg.runs.summarise import by_cell
+from promptbench_sg.tasks.submission_format import FILES, TEST_SPLIT_MARK, SubmissionFile
 
 
 @dataclass
@@ -43,7 +43,10 @@ def write_submission(
         if any(result.split == "test" for result in present.values()):
             archive.comment = TEST_SPLIT_MARK
         for name, result in present.items():
-            filled = {r.id: _filling(result, r) for r in result.records if r.prediction is None}
+            answer = result.task.answer
+            filled = {
+                r.id: answer.stand_in(r.question) for r in result.records if r.prediction is None
+            }
             answers = [
                 (r, filled[r.id] if r.prediction is None else r.prediction) for r in result.records
             ]
@@ -86,11 +89,3 @@ def _gap(name: str, file: SubmissionFile, result: Result | None) -> str | None:
     if {record.id for record in result.records} != set(map(str, range(size))):
         return f"{name}: the ids are not 0 to {size - 1}"
     return None
-
-
-def _filling(result: Result, record: Record) -> Label:
-    """Fixed beforehand, so that it owes nothing to the gold labels."""
-    task = result.task
-    if task.scale:
-        return sum(task.scale) / 2
-    return next(iter(task.labels or (record.question.choices if record.question else [""])))

@@ -3,11 +3,12 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from promptbench_sg.analysis.spread import SETTINGS
+from promptbench_sg.analysis.spread import Spread
+from promptbench_sg.core.cell import SETTINGS, differing_axes
 from promptbench_sg.core.errors import unknown
 from promptbench_sg.core.record import PROBLEMS
 from promptbench_sg.report.sheet import UNREADABLE, Column, Entry, Setting, Sheet, sheet_of
@@ -51,7 +52,7 @@ def render_table(runs: Sequence[Run], format: str) -> str:
     if format not in renderers:
         raise unknown("table format", format, [*renderers, "csv"])
     sheet = sheet_of(runs)
-    tables = [_table(sheet), *(t for run in runs for t in _spread_tables(run.summary["spread"]))]
+    tables = [_table(sheet), *(t for run in runs for t in _spread_tables(run.figures.spread))]
     return "\n".join(map(renderers[format], tables))
 
 
@@ -92,28 +93,29 @@ def _table(sheet: Sheet) -> _Table:
     return _Table([[title] for title in titles], body, foot, len(axes), " ".join(caption))
 
 
-def _spread_tables(spreads: Sequence[Mapping[str, Any]]) -> Iterator[_Table]:
+def _spread_tables(spreads: Sequence[Spread]) -> Iterator[_Table]:
     """A sweep in brief: for each arbitrary axis, the mean and deviation of each setting."""
-    for across in dict.fromkeys(each["across"] for each in spreads):
-        rows = [each for each in spreads if each["across"] == across]
-        tasks = list(dict.fromkeys(row["task"] for row in rows))
-        axes = [
-            axis
-            for axis in SETTINGS
-            if axis in ("model", "shots") or (axis != "task" and len({r[axis] for r in rows}) > 1)
-        ]
+    for across in dict.fromkeys(each.across for each in spreads):
+        rows = [each for each in spreads if each.across == across]
+        tasks = list(dict.fromkeys(row.task for row in rows))
+        differing = differing_axes([row.setting for row in rows])
+        axes = [axis for axis in SETTINGS if axis.name in ("model", "shots") or axis in differing]
         lines: dict[tuple[str, ...], dict[str, Field]] = {}
         for row in rows:
-            labels = tuple("none" if row[axis] is None else str(row[axis]) for axis in axes)
-            lines.setdefault(labels, {})[row["task"]] = [
-                f"{figure(row['mean'])} ± {figure(row['sd'])}",
-                *["partial"] * row.get("partial", False),
+            levels = map(row.setting.level, axes)
+            labels = tuple("none" if level is None else str(level) for level in levels)
+            lines.setdefault(labels, {})[row.task] = [
+                f"{figure(row.mean)} ± {figure(row.sd)}",
+                *(["partial"] if row.partial else []),
             ]
         body = [
             [*([x] for x in labels), *(line.get(task, [NOTHING]) for task in tasks)]
             for labels, line in lines.items()
         ]
-        titles = [*map(str.capitalize, axes), *(TITLES.get(task, task) for task in tasks)]
+        titles = [
+            *(axis.name.capitalize() for axis in axes),
+            *(TITLES.get(task, task) for task in tasks),
+        ]
         caption = f"The same scores as mean ± standard deviation across {across}s."
         yield _Table([[title] for title in titles], body, [], len(axes), caption)
 
@@ -174,7 +176,7 @@ def _latex(table: _Table) -> str:
         row(table.head),
         r"\midrule",
         *map(row, table.body),
-        *[r"\midrule"] * bool(table.foot),
+        *([r"\midrule"] if table.foot else []),
         *map(row, table.foot),
         r"\bottomrule",
         r"\end{tabular}}",
@@ -213,12 +215,12 @@ def _csv_row(column: Column, entry: Entry) -> dict[str, Any]:
         "score": entry.score,
         "ci_low": low,
         "ci_high": high,
-        "majority_baseline": entry.row.get("baseline"),
+        "majority_baseline": entry.baseline,
         "human_on_test": column.human,
         "unparsed_rate": entry.counts["unparsed"] / entry.answered if entry.answered else None,
         **{problem: entry.counts[problem] for problem in PROBLEMS},
         "cost_usd": entry.cost_usd,
-        **entry.row.get("metrics", {}),
+        **entry.metrics,
     }
 
 

@@ -68,11 +68,3 @@ def percent(count: int, total: int) -> str:
     if 0 < count < total:
         return {"0.0%": "<0.1%", "100.0%": ">99.9%"}.get(text, text)
     return text
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(names: Sequence[str]) -> str:
-    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)

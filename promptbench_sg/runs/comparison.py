@@ -1,94 +1,73 @@
 """Comparing cells item by item, with a verdict in plain words."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations, product
 from typing import Any
 
 from promptbench_sg.analysis.intervals import interval
 from promptbench_sg.analysis.metrics import exact_metrics
 from promptbench_sg.analysis.paired import PERMUTATIONS, Difference, difference, holm
-from promptbench_sg.core.errors import InputError, unknown
-from promptbench_sg.core.experiment import Cell
+from promptbench_sg.core.cell import AXES, differing_axes
+from promptbench_sg.core.errors import unknown
 from promptbench_sg.core.figures import mean
-from promptbench_sg.core.record import Record
+from promptbench_sg.core.frozen import Frozen, Interval
 from promptbench_sg.core.suites import suite_score
-from promptbench_sg.runs.result import Result
-from promptbench_sg.runs.run import Run, by_cell, whole_suites
+from promptbench_sg.runs.run import Run
+from promptbench_sg.runs.sides import Side, paired, sides_of, without_twins
+from promptbench_sg.runs.summarise import whole_suites
 
 LEVEL = 0.05
 _ALL_PAIRS_UP_TO = 6
-_AXIS_WORDS = {
-    "shots": "{}-shot",
-    "seed": "seed {}",
-    "repeat": "repeat {}",
-    "calibration": "{} calibration",
-    "normalization": "{} normalization",
-}
 
 
-@dataclass(frozen=True)
-class Side:
-    cell: Cell
-    results: Mapping[str, Result]
-    name: str
+class Comparison(Frozen, frozen=True):
+    """Cell b minus cell a, on a task or a suite."""
+
+    a: str
+    b: str
+    a_name: str
+    b_name: str
+    task: str
+    n: int
+    partial: bool
+    a_score: float | None
+    b_score: float | None
+    difference: float | None
+    ci95: Interval | None
+    p_value: float | None
+    p_uncorrected: float | None
+    detectable: float | None
+    gained: tuple[str, ...]
+    lost: tuple[str, ...]
+    significant: bool
+    verdict: str
 
 
-def cell_names(cells: Sequence[Cell]) -> list[str]:
-    """Each cell by what sets it apart from the others."""
-    axes = [cell.axes() for cell in cells]
-    differing = [key for key in axes[0] if len({each[key] for each in axes}) > 1]
-    # A model's usual scoring method, form and template go without saying.
-    implied = [
-        key
-        for key in ("template", "scoring", "form")
-        if len({(each["model"], each[key]) for each in axes}) == len({c.model for c in cells})
-    ]
-    shown = [key for key in differing if key not in implied] or ["model"]
+class Compared(Frozen, frozen=True):
+    """What `pbsg compare --json` prints."""
 
-    def word(key: str, value: Any) -> str:
-        if value is None:
-            return "original" if key == "variant" else f"no {key}"
-        return _AXIS_WORDS.get(key, "{}").format(value)
-
-    return [", ".join(word(key, each[key]) for key in shown) for each in axes]
+    comparisons: tuple[Comparison, ...]
+    warnings: tuple[str, ...]
 
 
-def sides_of(runs: Sequence[Run]) -> list[list[Side]]:
-    """Each run's cells, with names that are distinct over all the runs."""
-    found = [(n, *pair) for n, run in enumerate(runs) for pair in by_cell(run.results).items()]
-    if not found:
-        raise InputError("There are no results to compare.")
-    names = cell_names([cell for _, cell, _ in found])
-    folders = [run.path.name if run.path else "" for run in runs]
-    if "" in folders or len(set(folders)) < len(runs):
-        folders = [f"run {n + 1}" for n in range(len(runs))]
-    sides: list[list[Side]] = [[] for _ in runs]
-    for (n, cell, results), name in zip(found, names, strict=True):
-        sides[n].append(
-            Side(cell, results, f"{name} ({folders[n]})" if names.count(name) > 1 else name)
-        )
-    return sides
-
-
-def compare_runs(runs: Sequence[Run], baseline: str | None = None) -> dict[str, Any]:
-    """What `pbsg compare --json` prints. Each later run is set against the first."""
-    comparisons: list[dict[str, Any]] = []
+def compare_runs(runs: Sequence[Run], baseline: str | None = None) -> Compared:
+    """Each later run is set against the first."""
+    rows: list[Comparison] = []
     warnings: list[str] = []
     for a, b in _pairs(sides_of(runs), baseline):
-        comparisons += _compare(a, b, warnings)
-    if len(comparisons) > LEVEL * PERMUTATIONS:
+        rows += _compare(a, b, warnings)
+    if len(rows) > LEVEL * PERMUTATIONS:
         warnings.append(
-            f"Over {len(comparisons):,} comparisons, the permutation test cannot show any "
+            f"Over {len(rows):,} comparisons, the permutation test cannot show any "
             "difference. Compare fewer cells, or name one with --baseline."
         )
-    adjusted = holm([row["p_uncorrected"] for row in comparisons])
-    for row, p_value in zip(comparisons, adjusted, strict=True):
-        row["p_value"] = p_value
-        row["significant"] = p_value is not None and p_value < LEVEL
-        row["verdict"] = _verdict(row, len(comparisons))
-    return {"comparisons": comparisons, "warnings": list(dict.fromkeys(warnings))}
+    judged = [
+        row.changed(p_value=p_value, significant=p_value is not None and p_value < LEVEL)
+        for row, p_value in zip(rows, holm([row.p_uncorrected for row in rows]), strict=True)
+    ]
+    worded = tuple(row.changed(verdict=_verdict(row, len(rows))) for row in judged)
+    return Compared(worded, tuple(dict.fromkeys(warnings)))
 
 
 def _pairs(sides: list[list[Side]], baseline: str | None) -> list[tuple[Side, Side]]:
@@ -105,28 +84,17 @@ def _pairs(sides: list[list[Side]], baseline: str | None) -> list[tuple[Side, Si
     return [pair for other in sides[1:] for pair in _nearest(list(product(sides[0], other)))]
 
 
-def without_twins(sides: Sequence[Side]) -> list[Side]:
-    """Without shots, seed and sampler change nothing, and the copies would pass for evidence."""
-    kept: dict[Cell, Side] = {}
-    for side in sides:
-        kept.setdefault(
-            side.cell if side.cell.shots else replace(side.cell, seed=0, sampler=""), side
-        )
-    return list(kept.values() if len(kept) > 1 else sides)
-
-
 def _nearest(pairs: list[tuple[Side, Side]]) -> list[tuple[Side, Side]]:
     """Like with like: the pairs that differ in the fewest settings, for at least one side."""
 
     def distance(a: Side, b: Side) -> int:
-        first, second = a.cell.axes(), b.cell.axes()
-        differing = {key for key in first if first[key] != second[key]}
-        if "model" in differing and "scoring" in differing:
-            differing -= {"scoring", "form", "template"}
+        differing = differing_axes([a.cell, b.cell])
+        if AXES["model"] in differing and AXES["scoring"] in differing:
+            differing = [axis for axis in differing if not axis.follows_model]
         if not (a.cell.shots and b.cell.shots):
-            differing -= {"seed", "sampler"}
-        # Seeds and repeats are noise to average over, not settings to choose between.
-        return len(differing) + len(differing & {"seed", "repeat"})
+            differing = [axis for axis in differing if not axis.needs_shots]
+        # Other random draws say less than another setting does, so they count as farther.
+        return len(differing) + sum(axis.is_draw for axis in differing)
 
     distances = [distance(a, b) for a, b in pairs]
     least: dict[int, int] = {}
@@ -140,20 +108,19 @@ def _nearest(pairs: list[tuple[Side, Side]]) -> list[tuple[Side, Side]]:
     ]
 
 
-def _compare(a: Side, b: Side, warnings: list[str]) -> Iterator[dict[str, Any]]:
+def _compare(a: Side, b: Side, warnings: list[str]) -> Iterator[Comparison]:
     if a.cell.scoring != b.cell.scoring:
         methods = " and ".join(side.cell.scoring or "imported" for side in (a, b))
         warnings.append(
             f"{a.name} and {b.name} differ in scoring method ({methods}), which alone can move "
             "a score."
         )
-    common = {"a": a.cell.id, "b": b.cell.id, "a_name": a.name, "b_name": b.name}
     differences: dict[str, Difference] = {}
-    rows: dict[str, dict[str, Any]] = {}
+    rows: dict[str, Comparison] = {}
     for name in [name for name in a.results if name in b.results]:
         first, second = a.results[name], b.results[name]
-        left, right = _paired(first.scored, second.scored)
-        if first.task.metrics != second.task.metrics or first.task.scale != second.task.scale:
+        left, right = paired(first.scored, second.scored)
+        if not first.task.is_scored_like(second.task):
             warnings.append(f"{name}: the two sides have different metrics, and are not compared.")
             continue
         whole = len(left) == len(first.scored) == len(second.scored)
@@ -169,20 +136,22 @@ def _compare(a: Side, b: Side, warnings: list[str]) -> Iterator[dict[str, Any]]:
             first.task, labels=tuple(dict.fromkeys(first.task.labels + second.task.labels))
         )
         differences[name] = difference(task, left, right)
-        flips = [
-            (x.id, y.correct) for x, y in zip(left, right, strict=True) if x.correct != y.correct
-        ]
-        rows[name] = {
-            **common,
-            "task": name,
-            "n": len(left),
-            "partial": first.partial or second.partial or not whole,
-            "a_score": mean(exact_metrics(task, left).values()),
-            "b_score": mean(exact_metrics(task, right).values()),
-            **_statistics(differences[name]),
-            "gained": [item for item, correct in flips if correct],
-            "lost": [item for item, correct in flips if not correct],
-        }
+        rights = zip(
+            left, map(task.answer.correct, left), map(task.answer.correct, right), strict=True
+        )
+        flips = [(record.id, after) for record, before, after in rights if before != after]
+        rows[name] = _row(
+            a,
+            b,
+            differences[name],
+            task=name,
+            n=len(left),
+            partial=first.partial or second.partial or not whole,
+            a_score=mean(exact_metrics(task, left).values()),
+            b_score=mean(exact_metrics(task, right).values()),
+            gained=tuple(item for item, correct in flips if correct),
+            lost=tuple(item for item, correct in flips if not correct),
+        )
     yield from rows.values()
     in_b = dict(whole_suites(b.results))
     for suite, members in whole_suites(a.results):
@@ -193,62 +162,52 @@ def _compare(a: Side, b: Side, warnings: list[str]) -> Iterator[dict[str, Any]]:
                 suite_score(suite, {name: part.draws for name, part in parts.items()}),
                 suite_score(suite, {name: part.null for name, part in parts.items()}),
             )
-            yield {
-                **common,
-                "task": suite,
-                "n": sum(rows[name]["n"] for name in members),
-                "partial": any(rows[name]["partial"] for name in members),
-                "a_score": suite_score(suite, {name: rows[name]["a_score"] for name in members}),
-                "b_score": suite_score(suite, {name: rows[name]["b_score"] for name in members}),
-                **_statistics(combined),
-                "gained": [],
-                "lost": [],
-            }
+            yield _row(
+                a,
+                b,
+                combined,
+                task=suite,
+                n=sum(rows[name].n for name in members),
+                partial=any(rows[name].partial for name in members),
+                a_score=suite_score(suite, {name: rows[name].a_score for name in members}),
+                b_score=suite_score(suite, {name: rows[name].b_score for name in members}),
+                gained=(),
+                lost=(),
+            )
 
 
-def _paired(a: Sequence[Record], b: Sequence[Record]) -> tuple[list[Record], list[Record]]:
-    """Items with the same content, whatever their ids, in groups that both sides have whole."""
-    others: dict[str, list[Record]] = {}
-    for record in reversed(b):
-        others.setdefault(record.content, []).append(record)
-    same_id = {(record.id, record.content): record for record in b}
-    by_id = all((r.id, r.content) in same_id for r in a if len(others.get(r.content, ())) > 1)
-    pairs = []
-    for record in a:
-        if by_id and (twin := same_id.get((record.id, record.content))):
-            pairs.append((record, twin))
-            others[record.content] = others[record.content][1:]
-        elif others.get(record.content):
-            pairs.append((record, others[record.content].pop()))
-    lacking = Counter(r.group for r in a) - Counter(x.group for x, _ in pairs)
-    pairs = [pair for pair in pairs if pair[0].group not in lacking]
-    return [x for x, _ in pairs], [replace(y, group=x.group, cluster=x.cluster) for x, y in pairs]
+def _row(a: Side, b: Side, found: Difference, **figures: Any) -> Comparison:
+    """Not yet corrected for the other rows."""
+    return Comparison(
+        a.cell.id,
+        b.cell.id,
+        a.name,
+        b.name,
+        difference=found.value,
+        ci95=interval(found.value, found.draws),
+        p_value=None,
+        p_uncorrected=found.p_value,
+        detectable=found.detectable,
+        significant=False,
+        verdict="",
+        **figures,
+    )
 
 
-def _statistics(found: Difference) -> dict[str, Any]:
-    return {
-        "difference": found.value,
-        "ci95": interval(found.value, found.draws),
-        "p_value": None,
-        "p_uncorrected": found.p_value,
-        "detectable": found.detectable,
-    }
-
-
-def _verdict(row: Mapping[str, Any], comparisons: int) -> str:
-    a, b, gap = row["a_name"], row["b_name"], row["difference"]
-    where = row["task"] + (" (partial)" if row["partial"] else "")
+def _verdict(row: Comparison, comparisons: int) -> str:
+    a, b, gap = row.a_name, row.b_name, row.difference
+    where = f"{row.task} (partial)" if row.partial else row.task
     if gap is None:
         return f"On {where}, the score of {a} or of {b} is undefined."
     better, worse = (b, a) if gap > 0 else (a, b)
-    if row["significant"]:
+    if row.significant:
         return f"On {where}, {better} is better than {worse}, by {abs(gap):.1f} points."
-    if row["p_uncorrected"] < LEVEL:
+    if row.p_uncorrected is not None and row.p_uncorrected < LEVEL:
         return (
             f"On {where}, there is no clear difference: {better} leads {worse} by {abs(gap):.1f} "
             f"points, which would be clear alone, but is not among {comparisons:,} comparisons."
         )
     return (
         f"On {where}, there is no clear difference between {a} and {b}: a single test on these "
-        f"{row['n']:,} items would show one of about {row['detectable']:.1f} points or more."
+        f"{row.n:,} items would show one of about {row.detectable:.1f} points or more."
     )

@@ -1,7 +1,7 @@
 """Signs that a score says less about the model than it seems to."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from promptbench_sg.runs.result import Result
 
@@ -16,12 +16,22 @@ _ADVICE = {
 }
 
 
+def not_about_replies(warnings: Sequence[str], results: Sequence[Result]) -> list[str]:
+    """Those that still hold when the replies are read again, such as warnings about the data."""
+    openings = tuple({_opening(result) for result in results})
+    return [text for text in warnings if not text.startswith(openings)]
+
+
+def _opening(result: Result) -> str:
+    return f"{result.cell.model} on {result.task.name} ("
+
+
 def warnings_for(result: Result) -> Iterator[str]:
     cell, records = result.cell, result.records
     seed = f", seed {cell.seed}" if cell.seed and cell.shots else ""
     calibration = f", {cell.calibration} calibration" if cell.calibration else ""
     setting = f"{cell.template}, {cell.shots}-shot{seed}{calibration}"
-    where = f"{cell.model} on {result.task.name} ({setting})"
+    where = f"{_opening(result)}{setting})"
     answered = [record for record in records if record.status != "failed"]
 
     first = records[0].question
@@ -39,7 +49,9 @@ def warnings_for(result: Result) -> Iterator[str]:
         label, count = Counter(record.prediction for record in answered).most_common(1)[0]
         deserved = sum(record.gold == label for record in answered) >= _NEARLY_ALL * len(answered)
         if label is not None and count >= _NEARLY_ALL * len(answered) and not deserved:
-            against = [r.id for r in answered if r.prediction == label and r.correct is False]
+            against = [
+                r.id for r in answered if r.prediction == label and result.task.answer.is_mistake(r)
+            ]
             example = f" (wrongly for items {', '.join(against[:_EXAMPLES])})" if against else ""
             yield (
                 f"{where} gives the same label, {label!r}, to {count} of {len(answered)} "

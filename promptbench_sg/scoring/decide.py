@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from promptbench_sg.core.answers import Answer
+from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.errors import InputError
-from promptbench_sg.core.experiment import Cell
 from promptbench_sg.core.messages import Question, Response
 from promptbench_sg.core.record import Record, Status
 from promptbench_sg.core.task import Task
-from promptbench_sg.scoring.parsing import is_refusal, parse_choice, parse_number
+from promptbench_sg.scoring import parsing
 from promptbench_sg.scoring.ranking import rank_all
 from promptbench_sg.scoring.top_tokens import label_logprobs
 
@@ -37,44 +38,32 @@ def decide(
     records: Sequence[Record], task: Task, cell: Cell, parser: Parser | None = None
 ) -> list[Record]:
     if cell.scoring == "logit":
-        return rank_all(records, task, cell)
-    return [_read(record, task, parser) for record in records]
+        return rank_all(records, task.answer, cell)
+    answer = task.answer
+    return [_read(record, task.name, answer, parser) for record in records]
 
 
-def _read(record: Record, task: Task, parser: Parser | None) -> Record:
+def _read(record: Record, task: str, answer: Answer, parser: Parser | None) -> Record:
     if record.status == "failed" or record.question is None:
         return record
     reply, prediction = record.reply or "", None
     error = None
     if parser:
-        given = _apply(parser, f"{task.name} item {record.id}", reply, record.question)
-        prediction = None if given is None else _named(given, record.question, task)
+        given = _apply(parser, f"{task} item {record.id}", reply, record.question)
+        if given is not None:
+            prediction = answer.read_extracted(given, record.question, parsing)
         if given is not None and prediction is None:
             error = f"the parser gave {given[:60]!r}"
     elif record.finish != "refusal":
-        prediction = _parse(reply, record.question, task, cut=record.finish == "length")
+        prediction = answer.read(reply, record.question, parsing, cut=record.finish == "length")
     status: Status
     if prediction is not None:
         status = "ok"
-    elif record.finish == "refusal" or is_refusal(reply):
+    elif record.finish == "refusal" or parsing.is_refusal(reply):
         status = "refused"
     else:
         status = "truncated" if record.finish == "length" else "unparsed"
     return replace(record, prediction=prediction, status=status, error=error)
-
-
-def _parse(reply: str, question: Question, task: Task, cut: bool = False) -> str | float | None:
-    if task.scale:
-        number = parse_number(reply, *task.scale, cut=cut)
-        if number is not None or all(point == text for point, text in question.choices.items()):
-            return None if number is None else float(number)
-    aliases = question.aliases
-    texts = {
-        label: (text, aliases[label]) if label in aliases else (text,)
-        for label, text in question.choices.items()
-    }
-    label = parse_choice(reply, texts, cut=cut)
-    return float(label) if label and task.scale else label
 
 
 def _apply(parser: Parser, item: str, reply: str, question: Question) -> str | None:
@@ -85,9 +74,3 @@ def _apply(parser: Parser, item: str, reply: str, question: Question) -> str | N
     if found is None:
         return None
     return str(found).lower() if isinstance(found, bool) else str(found)
-
-
-def _named(text: str, question: Question, task: Task) -> str | float | None:
-    if not task.scale and text in question.choices and text not in question.choices.values():
-        return text
-    return _parse(text, question, task)

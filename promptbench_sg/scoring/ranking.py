@@ -4,19 +4,19 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from promptbench_sg.core.experiment import Cell
+from promptbench_sg.core.answers import Answer
+from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.record import Record, Status
-from promptbench_sg.core.task import Task
 
 Shares = dict[str, float]
 """Label -> probability among the choices. Empty where they cannot be ranked."""
 
 
-def rank_all(records: Sequence[Record], task: Task, cell: Cell) -> list[Record]:
+def rank_all(records: Sequence[Record], answer: Answer, cell: Cell) -> list[Record]:
     shares = [_shares(record, cell) for record in records]
     if cell.calibration == "batch":
         shares = _without_mean(shares)
-    return [_choose(record, each, task) for record, each in zip(records, shares, strict=True)]
+    return [_choose(record, each, answer) for record, each in zip(records, shares, strict=True)]
 
 
 def _shares(record: Record, cell: Cell) -> Shares:
@@ -60,16 +60,11 @@ def _without_mean(all_shares: Sequence[Shares]) -> list[Shares]:
     return [shifted(shares) for shares in all_shares]
 
 
-def _choose(record: Record, shares: Shares, task: Task) -> Record:
+def _choose(record: Record, shares: Shares, answer: Answer) -> Record:
     if record.status == "failed":
         return record
-    if shares and task.scale:
-        expected = sum(float(point) * share for point, share in shares.items())
-        return replace(record, prediction=expected, status="ok")
-    highest = max(shares.values(), default=0.0)
-    best = [label for label, share in shares.items() if share == highest]
-    if len(best) == 1:
-        return replace(record, prediction=best[0], confidence=highest, status="ok")
-    # A tie, or no label in the top tokens. Taking the first would pass for an answer.
+    prediction, confidence = answer.weigh(shares) if shares else (None, None)
+    if prediction is not None:
+        return replace(record, prediction=prediction, confidence=confidence, status="ok")
     status: Status = "refused" if record.finish == "refusal" else "unparsed"
     return replace(record, prediction=None, confidence=None, status=status)

@@ -8,13 +8,15 @@ import zlib
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, get_args
+
+import msgspec
 
 from promptbench_sg.backends.base import ModelFacts
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.files import MEGABYTE, atomic_write
-from promptbench_sg.core.messages import TOKEN_FIELDS, Response
-from promptbench_sg.store.cache import Cache, response_from_json
+from promptbench_sg.core.messages import TOKEN_FIELDS, Finish, Response
+from promptbench_sg.store.cache import Cache
 from promptbench_sg.store.facts import remember_facts
 from promptbench_sg.store.keys import profile_id
 
@@ -25,7 +27,29 @@ MAX_LINE_BYTES = 8 * MEGABYTE
 _MAX_COMPRESSION = 500
 _PATH = re.compile(r"(?:[/\\~.]|[A-Za-z]:[/\\]).*?([^/\\]+)[/\\]*")
 _SHORTENED = ".../"
-_KEY = re.compile(r"[0-9a-f]{64}")
+
+
+class _Settings(msgspec.Struct):
+    provider: str
+    model: str
+    parameters: dict[str, Any]
+
+
+class _ProfileLine(msgspec.Struct):
+    profile: str
+    settings: _Settings
+
+
+class _FactsLine(msgspec.Struct):
+    model: str
+    facts: ModelFacts
+
+
+class _ResponseLine(msgspec.Struct):
+    key: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{64}\Z")]
+    profile: str
+    at: int
+    response: Response
 
 
 @dataclass
@@ -82,11 +106,11 @@ def import_bundle(cache: Cache, path: Path) -> Imported:
                 if cache.note("profile", line["profile"]) is None:
                     cache.set_note("profile", line["profile"], line["settings"])
             elif "facts" in line:
-                remember_facts(cache, line["model"], ModelFacts(**line["facts"]))
+                remember_facts(cache, line["model"], msgspec.convert(line, _FactsLine).facts)
             elif (ours := cache.get(key := line.pop("key"))) is None:
                 cache.set_entry(key, line)
                 report.added += 1
-            elif _answer(ours) == _answer(response_from_json(line["response"])):
+            elif _answer(ours) == _answer(msgspec.convert(line["response"], Response)):
                 report.present += 1
             else:
                 report.conflicts.append(key)
@@ -142,42 +166,27 @@ def _lines(path: Path) -> Iterator[Any]:
 
 def _check(line: dict[str, Any], profiles: set[str], keys: set[str]) -> None:
     if "settings" in line:
-        settings = line["settings"]
-        valid = (
-            (settings["model"].startswith(_SHORTENED) or profile_id(settings) == line["profile"])
-            and isinstance(settings["provider"], str)
-            and isinstance(settings["parameters"], dict)
-        )
-        profiles.add(line["profile"])
+        found = msgspec.convert(line, _ProfileLine)
+        shortened = found.settings.model.startswith(_SHORTENED)
+        valid = shortened or profile_id(line["settings"]) == found.profile
+        profiles.add(found.profile)
     elif "facts" in line:
-        facts = ModelFacts(**line["facts"])
-        valid = all(
-            isinstance(x, str) for x in (line["model"], facts.weights, facts.revision or "")
-        )
+        valid = bool(msgspec.convert(line, _FactsLine))
     else:
-        valid = (
-            bool(_KEY.fullmatch(line["key"]))
-            and line["key"] not in keys
-            and line["profile"] in profiles
-            and isinstance(line["at"], int)
-            and _well_formed(response_from_json(line["response"]))
-        )
-        keys.add(line["key"])
+        entry = msgspec.convert(line, _ResponseLine)
+        valid = entry.key not in keys and entry.profile in profiles and _plausible(entry.response)
+        keys.add(entry.key)
     if not valid:
         raise ValueError("its content is not valid")
 
 
-def _well_formed(response: Response) -> bool:
-    tops = [pair for _, top in response.steps or () for pair in top]
-    texts = [response.text or "", response.version or "", *(token for token, _ in tops)]
-    texts += [token for token, _ in response.steps or ()]
-    numbers = [*(response.logprobs or ()), *(value for _, value in tops), response.cost_usd or 0]
+def _plausible(response: Response) -> bool:
+    top = [value for _, pairs in response.steps or () for _, value in pairs]
     counts = [getattr(response, name) for name in TOKEN_FIELDS]
     return (
         (response.text is not None or bool(response.logprobs))
-        and response.finish in ("stop", "length", "refusal")
-        and all(isinstance(text, str) for text in texts)
-        and all(map(math.isfinite, numbers))
-        and all(isinstance(n, int) and n >= 0 for n in [*counts, response.shots_used or 0])
-        and all(isinstance(n, int) and n > 0 for n in response.token_counts or ())
+        and response.finish in get_args(Finish)
+        and all(map(math.isfinite, [*(response.logprobs or ()), *top, response.cost_usd or 0]))
+        and min(*counts, response.shots_used or 0) >= 0
+        and min(response.token_counts or [1]) > 0
     )

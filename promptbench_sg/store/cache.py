@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from itertools import takewhile
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import diskcache
+import msgspec
 
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.files import user_folder
@@ -43,16 +44,6 @@ class _TextOnly(diskcache.Disk):  # type: ignore[misc]
         """Our values are never files, so a row that names one is not to be obeyed."""
 
 
-def response_from_json(stored: Mapping[str, Any]) -> Response:
-    values = dict(stored)
-    for name in ("logprobs", "token_counts"):
-        if name in values:
-            values[name] = tuple(values[name])
-    if "steps" in values:
-        values["steps"] = tuple((token, tuple(map(tuple, top))) for token, top in values["steps"])
-    return Response(**values)
-
-
 def _parsed(text: Any) -> Any:
     try:
         return json.loads(text)
@@ -60,10 +51,16 @@ def _parsed(text: Any) -> Any:
         return None
 
 
+class _Entry(msgspec.Struct):
+    profile: str
+    at: int
+    response: Response
+
+
 def _response_in(entry: Any) -> Response | None:
     try:
-        return response_from_json(entry["response"])
-    except (TypeError, LookupError, ValueError):
+        return msgspec.convert(entry, _Entry, strict=False).response
+    except ValueError:
         return None  # absent, or damaged and so to be fetched again
 
 

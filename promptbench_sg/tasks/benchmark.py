@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from promptbench_sg.core.answers import Number
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.task import Example, Gold, Split, Task, label_key
 from promptbench_sg.tasks.rows import Layout, LazyExamples, Row, open_rows
@@ -60,11 +61,8 @@ class Benchmark:
         """A label as any of the layouts writes it: a boolean, a number or a name."""
         if value is None or value == -1:
             return None
-        if self.task.scale:
-            low, high = self.task.scale
-            if not low <= float(value) <= high:
-                raise ValueError(f"the score {value!r} is outside {low:g}-{high:g}")
-            return round(float(value), 5)  # the Hub stores float32
+        if isinstance(answer := self.task.answer, Number):
+            return round(answer.within_scale(value), 5)  # the Hub stores float32
         name = label_key(value)
         if name in self.task.labels:
             return name

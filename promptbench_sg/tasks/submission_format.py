@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from promptbench_sg.core.answers import Number
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.files import parse_json
 from promptbench_sg.core.record import Record
@@ -58,8 +59,8 @@ class SubmissionFile:
 
     def spell(self, label: Label) -> str | int:
         task = self.benchmark.task
-        if task.scale:
-            return f"{min(max(float(label), task.scale[0]), task.scale[1]):.3f}"
+        if isinstance(answer := task.answer, Number):
+            return f"{answer.clipped(label):.3f}"
         if task.labels and label not in task.labels:
             raise InputError(f"{task.name}: the prediction {label!r} is not one of its labels.")
         if task.name in _NUMBERED:
@@ -68,11 +69,11 @@ class SubmissionFile:
 
     def _label(self, value: Any) -> Label:
         task = self.benchmark.task
-        if not (task.labels or task.scale):
+        if task.name == "record":
             if not isinstance(value, str):
                 raise ValueError("the label must be the entity's text")
             return value
-        if task.scale and isinstance(value, str):
+        if task.name == "stsb" and isinstance(value, str):
             value = value.replace(",", ".")
         label = self.benchmark.gold(value)
         # Libraries number these labels in different orders, so a number here would be a guess.

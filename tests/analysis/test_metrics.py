@@ -118,5 +118,7 @@ def test_the_human_row_gives_the_glue_score():
 def test_calibration_error():
     plain = records(["true"] * 4, ["true", "false", "true", "true"])
     sure = [replace(r, confidence=c) for r, c in zip(plain, [0.95, 0.95, 0.65, 0.65], strict=True)]
-    assert calibration_error(sure) == pytest.approx(100 * (0.5 * 0.45 + 0.5 * 0.35))
-    assert calibration_error(plain) is None
+    assert calibration_error(find_task("boolq"), sure) == pytest.approx(
+        100 * (0.5 * 0.45 + 0.5 * 0.35)
+    )
+    assert calibration_error(find_task("boolq"), plain) is None

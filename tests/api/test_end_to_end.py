@@ -183,7 +183,7 @@ def test_an_own_file_takes_shots_from_other_rows_and_predicts_unlabelled_ones(pb
     answers["m"] = lambda request: "good"
     assert pbsg("run -m fake:m -t rte.csv --label mood --shots 2 --out r").status == 0
     [result] = load_run("r").results
-    assert [(r.prediction, r.correct) for r in result.records] == [
+    assert [(r.prediction, result.task.answer.correct(r)) for r in result.records] == [
         ("good", c) for c in (True, False, True, None)
     ]
     for record, text in zip(result.records, ("007", "NA", "{{ x }}", "null"), strict=True):
@@ -206,7 +206,7 @@ def test_a_run_folder_is_never_overwritten(pbsg, answers, sample):
 
 
 def test_a_run_folder_is_never_half_written(pbsg, answers, sample, monkeypatch):
-    from promptbench_sg.runs import folder
+    from promptbench_sg.store import folder
 
     def full_disk(path, lines, real=folder._write_lines):
         if path.name == "summary.json":

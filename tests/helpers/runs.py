@@ -4,13 +4,14 @@ import random
 from dataclasses import replace
 from functools import cache
 
-from promptbench_sg.core.experiment import Cell
+from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.messages import Prefix, Question
 from promptbench_sg.core.record import Record
 from promptbench_sg.core.suites import suite_tasks
 from promptbench_sg.core.task import Task
+from promptbench_sg.runs.manifest import Manifest
 from promptbench_sg.runs.result import Result
-from promptbench_sg.runs.run import summarise
+from promptbench_sg.runs.summarise import summarise
 from promptbench_sg.tasks.registry import find_task
 
 HOSTILE = '=</script><img src=x onerror="window.hacked=1">|[b](x) $\\frac$_%&\x1b[2J\n[/red]\ud800'
@@ -59,7 +60,7 @@ def result(cell, task, n=24, skill=0.7, problems=(), split="val", partial=False,
 
 
 def run_of(*results):
-    return summarise(results, {})
+    return summarise(results, Manifest())
 
 
 @cache

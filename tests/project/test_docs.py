@@ -13,8 +13,6 @@ from helpers import ROOT
 from scripted import Provider
 
 from promptbench_sg import evaluate
-from promptbench_sg.api.options import GROUPS
-from promptbench_sg.cli.parser import build
 
 PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
 LONG = re.compile("h3_paper_row|template_experiment")
@@ -113,12 +111,11 @@ def test_the_plugin_works(tmp_path, monkeypatch):
     assert evaluate("echo:any", "sizes").rows()[0]["score"] == 100
 
 
-def test_the_reference_has_every_command_and_option():
-    text = (ROOT / "docs/reference.md").read_text()
-    [names] = [action.choices for action in build()._actions if action.dest == "command"]
-    assert [name for name in names if f"`pbsg {name}" not in text] == []
-    flags = [f"| `--{name.replace('_', '-')}" for group in GROUPS.values() for name in group]
-    assert [flag for flag in flags if flag not in text] == []
+def test_the_reference_is_what_the_declarations_give():
+    page = (ROOT / "docs/reference.md").read_text()
+    rewritten = runpy.run_path(ROOT / "docs/write_reference.py")["rewritten"]
+    assert rewritten(page) == page, "run: python docs/write_reference.py"
+    assert rewritten(page.replace("| `--budget USD`", "| `--cap USD`")) == page
 
 
 @each_page([*PAGES, ROOT / "CONTRIBUTING.md"])

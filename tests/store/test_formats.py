@@ -72,7 +72,7 @@ def test_the_shipped_templates_keep_their_bytes():
 
 def key_for(model, scoring, form, choices):
     backend = create_backend(parse_model(model))
-    backend.facts = ModelFacts("" if backend.hosted else "weights")
+    backend.facts = ModelFacts("" if backend.capabilities.billing == "paid" else "weights")
     request = Request(
         Prefix(form, "Be brief.", (("1?", "yes"),)), "2\u00e9?", scoring, tuple(choices)
     )

@@ -8,18 +8,19 @@ from pathlib import Path
 import pytest
 
 from promptbench_sg import compare, evaluate
-from promptbench_sg.core.experiment import Cell, Experiment
-from promptbench_sg.execution.outcome import record_for
+from promptbench_sg.core.cell import Cell
+from promptbench_sg.core.experiment import Experiment
 from promptbench_sg.planning.material import gather
+from promptbench_sg.runs.manifest import Manifest
 from promptbench_sg.runs.result import Result
-from promptbench_sg.runs.run import summarise
+from promptbench_sg.runs.summarise import summarise
 from promptbench_sg.tasks.registry import BENCHMARKS
 
 
 def gold_run(tasks, data):
     results = []
     for material in gather(Experiment((), tasks, data=data)):
-        records = [record_for(item, status="ok") for item in material.items]
+        records = [item.record(status="ok") for item in material.items]
         records = [
             replace(r, prediction=r.gold[0] if isinstance(r.gold, tuple) else r.gold)
             for r in records
@@ -29,7 +30,7 @@ def gold_run(tasks, data):
                 Cell("gold", "none"), material.task, material.split_name, material.partial, records
             )
         )
-    return summarise(results, {})
+    return summarise(results, Manifest())
 
 
 def lines(archive, name):
@@ -125,7 +126,7 @@ def test_a_whole_run_needs_no_flag(pbsg):
         for each in BENCHMARKS.values()
         if each.task.suite == "superglue"
     ]
-    summarise(results, {}).save("r")
+    summarise(results, Manifest()).save("r")
     assert pbsg("submit r -o s.zip").status == 0
     assert len(zipfile.ZipFile("s.zip").namelist()) == 10
 

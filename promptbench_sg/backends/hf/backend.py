@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from promptbench_sg.backends.base import Backend, Fault, ModelFacts
+from promptbench_sg.backends.base import Backend, Capabilities, Fault, ModelFacts
 from promptbench_sg.backends.weights import (
     ModelFiles,
     folder_digest,
@@ -31,6 +31,7 @@ class HfBackend(Backend):
     accepts = Backend.accepts | {
         *("adapter", "revision", "device", "dtype", "max_length", "batch_tokens")
     }
+    capabilities = Capabilities(billing="free", name_may_be_a_folder=True)
     default_scoring = "logit"
 
     def __init__(self, spec: ModelSpec) -> None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from promptbench_sg.backends.base import Fault, ModelFacts
+from promptbench_sg.backends.base import Capabilities, Fault, ModelFacts
 from promptbench_sg.backends.hosted import count
 from promptbench_sg.backends.http import HttpBackend
 from promptbench_sg.backends.tokens import (
@@ -30,6 +30,7 @@ _INSPECT_TIMEOUT_SECONDS = 5
 
 
 class VllmBackend(HttpBackend):
+    capabilities = Capabilities("http", "free", name_may_be_a_folder=True, can_serve=True)
     default_scoring = "logit"
     sdk_name = "openai"
     client_class = "AsyncOpenAI"
@@ -67,7 +68,7 @@ class VllmBackend(HttpBackend):
             self.server = Server(self.spec.name, arguments)
 
     @property
-    def on_demand(self) -> bool:
+    def takes_turns(self) -> bool:
         return self.server is not None
 
     def start(self) -> None:

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from promptbench_sg.report.chart_data import Chart, Panel
 from promptbench_sg.report.sheet import Column
 from promptbench_sg.report.wording import shortened
+from promptbench_sg.runs.comparison import Comparison
 
 WIDTH = 320
 _PLOT_HEIGHT = 190
@@ -64,7 +64,7 @@ def score_scale(column: Column) -> Scale:
     return Scale(-100 if any(low < 0 for low in lows) else 0, 100)
 
 
-def difference_scale(rows: Sequence[Mapping[str, Any]]) -> Scale:
-    ends = [abs(end) for row in rows for end in row["ci95"] or [row["difference"] or 0]]
+def difference_scale(rows: Sequence[Comparison]) -> Scale:
+    ends = [abs(end) for row in rows for end in row.ci95 or [row.difference or 0]]
     reach = max([1.0, *ends])
     return Scale(-reach, reach)

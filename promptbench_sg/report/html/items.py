@@ -50,7 +50,7 @@ class _Store:
             "shotSeparator": prefix.shot_separator,
         }
 
-    def answer(self, setting: int, record: Record) -> list[Any]:
+    def answer(self, setting: int, record: Record, correct: bool | None) -> list[Any]:
         """In the order of `readAnswer` in browser.js."""
         question, logprobs = record.question, record.logprobs or {}
         choices = question.choices if question else {}
@@ -58,7 +58,7 @@ class _Store:
             setting,
             self.strings(record.status),
             self.string(record.prediction),
-            None if record.correct is None else int(record.correct),
+            None if correct is None else int(correct),
             self.prefixes(record.prefix) if record.prefix else None,
             self.text(question.text) if question else None,
             record.shots_used,
@@ -81,7 +81,9 @@ def item_data(sheet: Sheet) -> dict[str, Any]:
     for task, column in enumerate(sheet.tasks):
         for setting, entry in column.entries.items():
             seen: Counter[Hashable] = Counter()
-            for record in entry.results[0].records:
+            [result] = entry.results
+            answer = result.task.answer
+            for record in result.records:
                 # Matched by content, as in paired differences; the nth duplicate with the nth.
                 identity = record.content or (record.id, record.gold)
                 seen[identity] += 1
@@ -90,7 +92,9 @@ def item_data(sheet: Sheet) -> dict[str, Any]:
                     golds = record.gold if isinstance(record.gold, tuple) else [record.gold]
                     gold = [store.string(each) for each in golds if each is not None]
                     items[key] = [task, record.id, gold, []]
-                items[key][-1].append(store.answer(numbers[setting], record))
+                items[key][-1].append(
+                    store.answer(numbers[setting], record, answer.correct(record))
+                )
     prefixes = [store.prefix(prefix) for prefix in store.prefixes.values()]
     return {
         "settings": [setting.name for setting in sheet.settings],

@@ -3,10 +3,11 @@
 import base64
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib.resources import files
 from typing import Any
 
+from promptbench_sg.core.text import counted
 from promptbench_sg.core.version import __version__
 from promptbench_sg.report import wording
 from promptbench_sg.report.chart_data import further_charts
@@ -36,20 +37,19 @@ def render_html(runs: Sequence[Run]) -> str:
         lstrip_blocks=True,
         finalize=_printable,
     )
-    environment.filters.update(
-        figure=wording.figure, bounds=wording.bounds, counted=wording.counted
-    )
+    environment.filters.update(figure=wording.figure, bounds=wording.bounds, counted=counted)
     return environment.get_template("page.jinja").render(
         sheet=sheet,
-        verdict=verdict(sheet, compared["comparisons"]),
+        verdict=verdict(sheet, compared.comparisons),
         complete=all(run.complete for run in runs),
-        errors=_gathered(runs, "errors"),
-        warnings=_gathered(runs, "warnings"),
+        errors=_gathered(run.figures.errors for run in runs),
+        warnings=_gathered(run.figures.warnings for run in runs),
         charts=further_charts(sheet, runs),
         rankings=sections.rankings(sheet, runs),
-        differences=sections.differences(sheet, compared["comparisons"]),
+        differences=sections.differences(sheet, compared.comparisons),
+        titles=sections.titles(sheet),
         baseline=baseline,
-        comparison_warnings=compared["warnings"],
+        comparison_warnings=compared.warnings,
         confusions=sections.confusions(sheet),
         categories=sections.categories(sheet),
         runs=runs,
@@ -78,5 +78,5 @@ def _printable(value: Any) -> Any:
     return wording.printable(value) if type(value) is str else value
 
 
-def _gathered(runs: Sequence[Run], key: str) -> list[str]:
-    return list(dict.fromkeys(text for run in runs for text in run.summary[key]))
+def _gathered(lists: Iterable[Sequence[str]]) -> list[str]:
+    return list(dict.fromkeys(text for texts in lists for text in texts))

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from promptbench_sg.core.figures import mean
+from promptbench_sg.core.text import listed
 from promptbench_sg.report.sheet import Column, Entry, Setting, Sheet
-from promptbench_sg.report.wording import listed
+from promptbench_sg.runs.comparison import Comparison
 from promptbench_sg.runs.run import Run
 
 MOST_LABELS = 12
@@ -31,28 +32,27 @@ class Categories:
     """Category -> (score, n) for each of `entries`."""
 
 
-def differences(sheet: Sheet, comparisons: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+def differences(sheet: Sheet, comparisons: Sequence[Comparison]) -> list[Comparison]:
     """Suites first, then the clearest."""
     suites = {column.name for column in sheet.columns if column.is_suite}
-    titles = _titles(sheet)
-    rows = [{**row, "title": titles[row["task"]]} for row in comparisons]
     return sorted(
-        rows,
-        key=lambda r: (r["task"] not in suites, not r["significant"], -abs(r["difference"] or 0)),
+        comparisons,
+        key=lambda r: (r.task not in suites, not r.significant, -abs(r.difference or 0)),
     )
 
 
 def rankings(sheet: Sheet, runs: Sequence[Run]) -> str:
     """Whether the models' order depends on the template."""
-    found = [ranking for run in runs for ranking in run.summary["rankings"]]
-    titles = _titles(sheet)
-    changing = dict.fromkeys(titles[each["task"]] for each in found if not each["holds"])
+    found = [ranking for run in runs for ranking in run.figures.rankings]
+    changing = dict.fromkeys(titles(sheet)[each.task] for each in found if not each.holds)
     if changing:
         return f"The models' order changes with the template on {listed(list(changing))}."
-    return "The models stand in the same order under every template that they share." * bool(found)
+    return (
+        "The models stand in the same order under every template that they share." if found else ""
+    )
 
 
-def _titles(sheet: Sheet) -> dict[str, str]:
+def titles(sheet: Sheet) -> dict[str, str]:
     names = Counter(column.name for column in sheet.columns)
     return {c.name: c.title if names[c.name] == 1 else c.name for c in sheet.columns}
 
@@ -77,10 +77,10 @@ def confusions(sheet: Sheet) -> dict[Setting, list[Confusion]]:
 def categories(sheet: Sheet) -> list[Categories]:
     found = []
     for column in sheet.tasks:
-        entries = [entry for entry in column.entries.values() if "categories" in entry.row]
-        names = {name for entry in entries for name in entry.row["categories"]}
+        entries = [entry for entry in column.entries.values() if entry.categories]
+        names = {name for entry in entries for name in entry.categories}
         rows = {
-            name: [_category(entry.row["categories"].get(name), column) for entry in entries]
+            name: [_category(entry.categories.get(name), column) for entry in entries]
             for name in sorted(names, key=lambda name: name.split("/"))
         }
         if rows:

@@ -1,14 +1,15 @@
 """The page's first sentence."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
+from promptbench_sg.core.text import counted, listed
 from promptbench_sg.report.sheet import Column, Entry, Sheet
-from promptbench_sg.report.wording import HUMAN, OPTIMISTIC, counted, figure, listed
+from promptbench_sg.report.wording import HUMAN, OPTIMISTIC, figure
+from promptbench_sg.runs.comparison import Comparison
 
-Comparisons = Sequence[Mapping[str, Any]]
+Comparisons = Sequence[Comparison]
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ def verdict(sheet: Sheet, comparisons: Comparisons) -> Verdict:
     if not ranked:
         found = Verdict(
             "The settings were scored on different items, so they are not ranked.",
-            "Paired differences use only the items that both sides have." * bool(comparisons),
+            ("Paired differences use only the items that both sides have." if comparisons else ""),
         )
     elif len(sheet.models) == 1:
         found = _widest_range(ranked, comparisons)
@@ -38,18 +39,18 @@ def verdict(sheet: Sheet, comparisons: Comparisons) -> Verdict:
         found = _leader(ranked[0], comparisons)
     else:
         found = _most_wins(ranked, comparisons)
-    return Verdict(found.sentence, f"{found.context} {OPTIMISTIC * sheet.is_grid}".strip())
+    return Verdict(found.sentence, f"{found.context} {OPTIMISTIC if sheet.is_grid else ''}".strip())
 
 
 def _where(column: Column) -> str:
-    return column.title + " (partial)" * column.partial
+    return column.title + (" (partial)" if column.partial else "")
 
 
 def _context(column: Column, entry: Entry) -> str:
     parts = []
     if entry.ci95:
         parts.append(f"The 95% interval is {figure(entry.ci95[0])} to {figure(entry.ci95[1])}.")
-    if (baseline := entry.row.get("baseline")) is not None:
+    if (baseline := entry.baseline) is not None:
         parts.append(f"The majority baseline is {figure(baseline)}.")
     if column.human is not None:
         parts.append(HUMAN.replace(" is ", f" is {figure(column.human)}, "))
@@ -66,9 +67,9 @@ def _against_baselines(sheet: Sheet, columns: Sequence[Column]) -> Verdict:
     judged = [c for c in columns if c.baselines and c.scored[0].ci95]
     if not judged or len(sheet.models) > 1:
         return Verdict(f"{counted(len(columns), 'task')} have a score each, with none to compare.")
-    above = [c for c in judged if min(c.scored[0].ci95 or ()) > c.scored[0].row["baseline"]]
-    tasks = counted(len(judged), "task") + " that have one" * (len(judged) < len(columns))
-    partial = " (partial)" * any(column.partial for column in judged)
+    above = [c for c in judged if min(c.scored[0].ci95 or ()) > c.baselines[0]]
+    tasks = counted(len(judged), "task") + (" that have one" if len(judged) < len(columns) else "")
+    partial = " (partial)" if any(column.partial for column in judged) else ""
     return Verdict(
         f"{sheet.models[0]} is clearly above the majority baseline on {len(above) or 'none'} of "
         f"{tasks}{partial}.",
@@ -87,8 +88,8 @@ def _leader(column: Column, comparisons: Comparisons) -> Verdict:
     sentence = f"{first.setting.name} scores highest on {_where(column)}, with {first.text}"
     pair = {first.setting.name, second.setting.name}
     for row in comparisons:
-        if row["task"] == column.name and {row["a_name"], row["b_name"]} == pair:
-            lead = ", clearly ahead of" if row["significant"] else ", but is not clearly ahead of"
+        if row.task == column.name and {row.a_name, row.b_name} == pair:
+            lead = ", clearly ahead of" if row.significant else ", but is not clearly ahead of"
             return Verdict(f"{sentence}{lead} {second.setting.name} ({second.text}).", context)
     return Verdict(f"{sentence}; next is {second.setting.name} ({second.text}).", context)
 
@@ -104,7 +105,7 @@ def _widest_range(columns: Sequence[Column], comparisons: Comparisons) -> Verdic
     low, high = map(figure, ends(column))
     scores = low if low == high else f"from {low} to {high}"
     model, settings = column.scored[0].setting.cell.model, counted(len(column.scored), "setting")
-    widest = f"That is the widest range of {len(columns)} tasks. " * (len(columns) > 1)
+    widest = f"That is the widest range of {len(columns)} tasks. " if len(columns) > 1 else ""
     sentence = f"Across {settings}, {model} scores {scores} on {_where(column)}."
     return Verdict(sentence, widest + _clear_differences(comparisons))
 
@@ -112,17 +113,21 @@ def _widest_range(columns: Sequence[Column], comparisons: Comparisons) -> Verdic
 def _most_wins(columns: Sequence[Column], comparisons: Comparisons) -> Verdict:
     wins = Counter(entry.setting.name for column in columns for entry in column.leaders)
     (name, most), *others = wins.most_common()
-    tasks = counted(len(columns), "task") + " (partial)" * any(c.partial for c in columns)
+    tasks = counted(len(columns), "task") + (
+        " (partial)" if any(c.partial for c in columns) else ""
+    )
     if others and others[0][1] == most:
         sentence = f"No single setting leads across {tasks}."
     else:
-        tied = ", counting ties" * (wins.total() > len(columns))
+        tied = ", counting ties" if wins.total() > len(columns) else ""
         sentence = f"{name} scores highest on {most} of {tasks}{tied}."
     return Verdict(sentence, _clear_differences(comparisons))
 
 
 def _clear_differences(comparisons: Comparisons) -> str:
-    clear = sum(row["significant"] for row in comparisons)
-    return f"Clear paired differences: {clear or 'none'} of {len(comparisons):,}." * bool(
-        comparisons
+    clear = sum(row.significant for row in comparisons)
+    return (
+        f"Clear paired differences: {clear or 'none'} of {len(comparisons):,}."
+        if comparisons
+        else ""
     )

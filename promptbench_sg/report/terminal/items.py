@@ -11,9 +11,6 @@ from promptbench_sg.report.terminal.layout import console
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.run import Run
 
-_FAR_OFF = 0.2
-"""The share of a numeric scale from which a prediction counts as a mistake."""
-
 
 def print_items(
     run: Run, task: str | None, cell: str | None, only: str, limit: int, whole_prompt: bool
@@ -44,12 +41,7 @@ def _matches(result: Result, record: Record, only: str) -> bool:
         return record.status == "failed"
     if only == "all" or record.status != "ok":
         return True
-    scale, gold = result.task.scale, record.gold
-    if scale and isinstance(gold, float) and record.prediction is not None:
-        return only == "wrong" and abs(float(record.prediction) - gold) > _FAR_OFF * (
-            scale[1] - scale[0]
-        )
-    return only == "wrong" and record.correct is False
+    return only == "wrong" and result.task.answer.is_mistake(record)
 
 
 def _lines(result: Result, record: Record, whole_prompt: bool) -> Iterator[tuple[str, str]]:
@@ -76,4 +68,7 @@ def _lines(result: Result, record: Record, whole_prompt: bool) -> Iterator[tuple
     answer = (
         record.prediction if record.status == "ok" else f"none ({record.error or record.status})"
     )
-    yield f"prediction: {answer}    gold: {gold}\n", "green" if record.correct else "red"
+    yield (
+        f"prediction: {answer}    gold: {gold}\n",
+        "green" if result.task.answer.correct(record) else "red",
+    )

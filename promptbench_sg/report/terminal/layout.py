@@ -88,7 +88,7 @@ def _print_styled(
 
 
 def points(value: float | None, signed: bool = False) -> str:
-    return "-" if value is None else f"{value:{'+' * signed}.2f}"
+    return "-" if value is None else f"{value:{'+' if signed else ''}.2f}"
 
 
 def span(interval: Sequence[float] | None) -> str:

@@ -77,4 +77,6 @@ def _name(row: Mapping[str, Any]) -> str:
     name = row["method"] + (f" ({', '.join(parts)})" if parts else "")
     if not row["ours"]:
         return str(name)
-    return f"Ours: {name}" + (f" [unranked: {'; '.join(row['unranked'])}]" * bool(row["unranked"]))
+    return f"Ours: {name}" + (
+        f" [unranked: {'; '.join(row['unranked'])}]" if row["unranked"] else ""
+    )

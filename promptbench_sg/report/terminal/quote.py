@@ -1,10 +1,10 @@
 """A dry run's prices in the terminal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import groupby
-from typing import Any
 
 from promptbench_sg.report.terminal.layout import dollars, print_table
+from promptbench_sg.runs.quote import Price, Quote, sum_of
 
 _COUNTS = {
     "requests": "requests",
@@ -20,29 +20,28 @@ _COSTS = {
 }
 
 
-def print_estimate(summary: Mapping[str, Any]) -> None:
-    rows = summary["estimates"]
-    by_model = {model: list(each) for model, each in groupby(rows, lambda row: row["model"])}
+def print_quote(quote: Quote) -> None:
+    rows = quote.estimates
+    by_model = {model: list(each) for model, each in groupby(rows, lambda row: row.model)}
     for model, tasks in by_model.items():
-        _print([*tasks, _total(tasks)], model)
+        _print([*tasks, sum_of(tasks)], model)
     if len(by_model) > 1:
-        _print([_total(rows)], "All models")
+        _print([sum_of(rows)], "All models")
     print("Nothing was sent. Input and output are tokens, estimated from the text's length.")
-    if _total(rows)["cost_usd"] is None:
+    if sum_of(rows).cost_usd is None:
         print("For an unknown price, add --price IN,OUT (USD per million tokens).")
-    if budget := summary.get("budget"):
-        print(_advice(dollars(budget["usd"]), budget["limit"], budget["safe_limit"]))
+    if budget := quote.budget:
+        print(_advice(dollars(budget.usd), budget.limit, budget.safe_limit))
 
 
-def _total(rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    columns = {name: [row[name] for row in rows] for name in (*_COUNTS, *_COSTS)}
-    return {"task": "total"} | {n: None if None in c else sum(c) for n, c in columns.items()}
-
-
-def _print(rows: Sequence[Mapping[str, Any]], title: str) -> None:
+def _print(rows: Sequence[Price], title: str) -> None:
     header = ["task", *(f">{name}" for name in (*_COUNTS.values(), *_COSTS.values()))]
     lines = [
-        [row["task"], *(_count(n, row[n]) for n in _COUNTS), *(dollars(row[n]) for n in _COSTS)]
+        [
+            row.task,
+            *(_count(n, getattr(row, n)) for n in _COUNTS),
+            *(dollars(getattr(row, n)) for n in _COSTS),
+        ]
         for row in rows
     ]
     print_table(header, lines, title, total=True)

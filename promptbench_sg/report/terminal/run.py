@@ -1,179 +1,170 @@
 """A run's results in the terminal."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
+from promptbench_sg.analysis.spread import Ranking, Spread
+from promptbench_sg.core.cell import AXES, Cell, differing_axes
 from promptbench_sg.core.suites import SUITE_TITLES
 from promptbench_sg.core.text import printable
 from promptbench_sg.report.terminal.layout import dollars, points, print_table, print_wrapped, span
-from promptbench_sg.report.terminal.quote import print_estimate
 from promptbench_sg.runs.run import Run
-
-Row = Mapping[str, Any]
+from promptbench_sg.runs.summary import Change, Race, ScoreRow, SuiteRow, Summary, TunedSuite
+from promptbench_sg.runs.usage import Usage
 
 _CELLS_SHOWN_IN_FULL = 8
 _CHANGES_SHOWN = 20
-_CHOICES = ("template", "shots", "seed", "sampler", "calibration", "normalization", "variant")
+_IN_EVERY_DESCRIPTION = ("model", "template", "shots", "seed", "sampler", "scoring", "form")
 
 
 def print_run(run: Run) -> None:
-    summary = run.summary
-    if summary.get("dry_run"):
-        print_estimate(summary)
-        return
-    for race in summary.get("tuning", ()):
+    summary = run.figures
+    for race in summary.tuning or ():
         _print_race(race)
-    cells: dict[str, list[Row]] = defaultdict(list)
-    for row in summary["results"]:
-        cells[row["cell"]].append(row)
+    cells: dict[Cell, list[ScoreRow]] = defaultdict(list)
+    for row in summary.results:
+        cells[row.cell].append(row)
     if len(cells) <= _CELLS_SHOWN_IN_FULL:
         for cell, rows in cells.items():
-            _print_cell(rows, [suite for suite in summary["suites"] if suite["cell"] == cell])
+            _print_cell(rows, [suite for suite in summary.suites if suite.cell == cell])
     else:
         _print_grid(run)
-    if not summary["suites"]:
-        _print_tuned_suites(summary.get("tuned_suites", ()))
+    if not summary.suites:
+        _print_tuned_suites(summary.tuned_suites or ())
     _print_spread(summary)
     _print_best(summary)
-    if "changes" in summary:
-        _print_changes(summary["changes"])
-    _print_usage(summary["usage"])
+    if summary.changes is not None:
+        _print_changes(summary.changes)
+    _print_usage(summary.usage)
     if run.path:
         print(f"Saved in {printable(str(run.path))}")
 
 
-def describe(row: Row) -> str:
-    if row["scoring"] is None:
-        return f"{row['model']}: predictions made elsewhere"
-    parts = [
-        row["template"],
-        f"{row['shots']}-shot",
-        f"{row['scoring']} scoring",
-        f"{row['form']} form",
+def describe(cell: Cell) -> str:
+    if cell.scoring is None:
+        return f"{cell.model}: predictions made elsewhere"
+    parts = [cell.template, f"{cell.shots}-shot", f"{cell.scoring} scoring", f"{cell.form} form"]
+    if cell.shots or cell.seed:
+        parts[1] += f" ({cell.sampler}, seed {cell.seed})"
+    parts += [
+        axis.describe(cell.level(axis))
+        for name, axis in AXES.items()
+        if name not in _IN_EVERY_DESCRIPTION and cell.level(axis) != axis.default
     ]
-    if row["shots"] or row["seed"]:
-        parts[1] += f" ({row['sampler']}, seed {row['seed']})"
-    parts += [f"{row[key]} {key}" for key in ("calibration", "normalization") if row[key]]
-    parts += filter(None, [row["variant"], row["repeat"] and f"repeat {row['repeat']}"])
-    return f"{row['model']}: {', '.join(parts)}"
+    return f"{cell.model}: {', '.join(parts)}"
 
 
-def _remarks(row: Row) -> str:
-    counts = row.get("counts", {}).items()
-    problems = [f"{n} {kind}{' or not sent' * (kind == 'failed')}" for kind, n in counts if n]
-    unscored = row.get("n_scored") == 0 and not row["counts"]["failed"]
-    return ", ".join(["partial"] * row["partial"] + problems + ["no labels"] * unscored)
+def _remarks(row: ScoreRow) -> str:
+    remarks = ["partial"] if row.partial else []
+    for kind, count in row.counts.items():
+        if count:
+            remarks.append(f"{count} failed or not sent" if kind == "failed" else f"{count} {kind}")
+    if not (row.n_scored or row.counts["failed"]):
+        remarks.append("no labels")
+    return ", ".join(remarks)
 
 
-def _print_cell(rows: Sequence[Row], suites: Sequence[Row]) -> None:
-    calibrated = any(row["ece"] is not None for row in rows)
-    lines = []
-    for row in (*rows, *suites):
-        metrics = row.get("metrics", {})
-        count = row.get("n_scored") or row.get("n")
-        lines.append(
-            [
-                row.get("task") or SUITE_TITLES[row["suite"]],
-                f"{count:,}" if count else "",
-                points(row["score"]),
-                span(row["ci95"]),
-                points(row["baseline"]) if metrics else "",
-                *([points(row["ece"]) if metrics else ""] * calibrated),
-                ", ".join(f"{name} {points(value)}" for name, value in metrics.items()),
-                _remarks(row),
-            ]
-        )
-    header = [
-        "task",
-        ">n",
-        ">score",
-        ">95% interval",
-        ">majority",
-        *[">ece"] * calibrated,
-        "metrics",
-        "",
+def _print_cell(rows: Sequence[ScoreRow], suites: Sequence[SuiteRow]) -> None:
+    header = ["task", ">n", ">score", ">95% interval", ">majority", ">ece", "metrics", ""]
+    lines = [
+        [
+            row.task,
+            f"{row.n_scored or row.n:,}",
+            points(row.score),
+            span(row.ci95),
+            points(row.baseline),
+            points(row.ece),
+            ", ".join(f"{name} {points(value)}" for name, value in row.metrics.items()),
+            _remarks(row),
+        ]
+        for row in rows
     ]
-    title = f"{describe(rows[0])}, {rows[0]['split']} split [{rows[0]['cell']}]"
+    for suite in suites:
+        figures = [SUITE_TITLES[suite.suite], "", points(suite.score), span(suite.ci95)]
+        lines.append([*figures, "", "", "", "partial" if suite.partial else ""])
+    if all(row.ece is None for row in rows):
+        column = header.index(">ece")
+        for line in (header, *lines):
+            del line[column]
+    title = f"{describe(rows[0].cell)}, {rows[0].split} split [{rows[0].cell.id}]"
     print_table(header, lines, title, total=bool(suites))
     for row in rows:
-        coarse = {name: each for name, each in row.get("categories", {}).items() if "/" not in name}
-        if coarse:
+        if coarse := {name: each for name, each in row.categories.items() if "/" not in name}:
             body = [
-                [name, str(each["n"]), *(points(each[m]) for m in row["metrics"])]
+                [name, str(each["n"]), *(points(each[metric]) for metric in row.metrics)]
                 for name, each in coarse.items()
             ]
-            print_table([row["task"], ">n", *(f">{metric}" for metric in row["metrics"])], body)
+            print_table([row.task, ">n", *(f">{metric}" for metric in row.metrics)], body)
 
 
 def _print_grid(run: Run) -> None:
-    from promptbench_sg.runs.comparison import sides_of, without_twins
+    from promptbench_sg.runs.sides import sides_of, without_twins
 
-    sides = without_twins(sides_of([run])[0])
-    rows = [*run.summary["results"], *run.summary["suites"]]
-    scores = {(row["cell"], row.get("task") or SUITE_TITLES[row["suite"]]): row for row in rows}
+    summary = run.figures
+    scores: dict[tuple[Cell, str], ScoreRow | SuiteRow] = {
+        **{(row.cell, row.task): row for row in summary.results},
+        **{(row.cell, SUITE_TITLES[row.suite]): row for row in summary.suites},
+    }
     columns = list(dict.fromkeys(task for _, task in scores))
 
-    def shown(row: Row | None) -> str:
+    def shown(row: ScoreRow | SuiteRow | None) -> str:
         if row is None:
             return ""
-        bounds = f" ({span(row['ci95'])})" if len(columns) <= 3 else ""
-        return points(row["score"]) + bounds + ("*" if row["partial"] else " ")
+        bounds = f" ({span(row.ci95)})" if len(columns) <= 3 else ""
+        return points(row.score) + bounds + ("*" if row.partial else " ")
 
     lines = [
-        [side.cell.id, side.name, *(shown(scores.get((side.cell.id, task))) for task in columns)]
-        for side in sides
+        [side.cell.id, side.name, *(shown(scores.get((side.cell, task))) for task in columns)]
+        for side in without_twins(sides_of([run])[0])
     ]
-    baselines = {row["task"]: row["baseline"] for row in run.summary["results"]}
+    baselines = {row.task: row.baseline for row in summary.results}
     lines.append(["", "majority", *(points(baselines.get(task)) + " " for task in columns)])
-    note = "* partial. " * any(row["partial"] for row in rows) + "pbsg report has every metric."
-    print_table(
-        ["cell", "setting", *(f">{task}" for task in columns)], lines, note=note, total=True
-    )
+    note = "pbsg report has every metric."
+    if any(row.partial for row in scores.values()):
+        note = f"* partial. {note}"
+    header = ["cell", "setting", *(f">{task}" for task in columns)]
+    print_table(header, lines, note=note, total=True)
 
 
-def _setting(row: Row, among: Sequence[Row]) -> str:
-    keys = ("model", "shots", "sampler", "form", "scoring", "calibration", "normalization")
-    differing = [key for key in keys if len({other.get(key) for other in among}) > 1]
-    words = (f"{row[k]}-shot" if k == "shots" else row[k] or f"no {k}" for k in differing)
-    return ", ".join([row["task"] + " (partial)" * row["partial"], *words])
+def _setting(row: Spread | Ranking, among: Sequence[Spread | Ranking]) -> str:
+    differing = differing_axes([other.setting for other in among])
+    words = (axis.describe(row.setting.level(axis)) for axis in differing)
+    return ", ".join([f"{row.task} (partial)" if row.partial else row.task, *words])
 
 
-def _print_spread(summary: Row) -> None:
-    if rows := summary["spread"]:
+def _print_spread(summary: Summary) -> None:
+    if rows := summary.spread:
         print_table(
             ["across", "setting", ">levels", ">mean", ">range", ">sd"],
             [
                 [
-                    row["across"],
+                    row.across,
                     _setting(row, rows),
-                    str(len(row["levels"])),
-                    points(row["mean"]),
-                    span([row["min"], row["max"]]),
-                    points(row["sd"]),
+                    str(len(row.levels)),
+                    points(row.mean),
+                    span([row.min, row.max]),
+                    points(row.sd),
                 ]
                 for row in rows
             ],
             "Spread",
         )
-    for ranking in summary["rankings"]:
-        orders = "; ".join(
-            f"{name}: {' > '.join(order)}" for name, order in ranking["orders"].items()
-        )
+    for ranking in (rankings := summary.rankings):
+        orders = "; ".join(f"{name}: {' > '.join(order)}" for name, order in ranking.orders.items())
         verdict = (
-            "holds across templates"
-            if ranking["holds"]
-            else f"changes with the template ({orders})"
+            "holds across templates" if ranking.holds else f"changes with the template ({orders})"
         )
-        print_wrapped(f"{_setting(ranking, summary['rankings'])}: the models' ranking {verdict}.")
+        print_wrapped(f"{_setting(ranking, rankings)}: the models' ranking {verdict}.")
 
 
-def _print_best(summary: Row) -> None:
-    groups = defaultdict(set)
-    for row in summary["results"]:
-        if row["score"] is not None:
-            groups[row["model"], row["task"]].add(tuple(row[key] for key in _CHOICES))
-    if any(len(settings) > 1 for settings in groups.values()):
+def _print_best(summary: Summary) -> None:
+    methods = [AXES[name] for name in ("form", "scoring", "repeat")]
+    settings = defaultdict(set)
+    for row in summary.results:
+        if row.score is not None:
+            settings[row.cell.model, row.task].add(replace(row.cell.without(methods), details=""))
+    if any(len(each) > 1 for each in settings.values()):
         print_wrapped(
             "Reporting the best of these cells would be optimistic: it would be chosen on the "
             "items it is scored on.\n"
@@ -181,52 +172,52 @@ def _print_best(summary: Row) -> None:
         )
 
 
-def _print_race(race: Row) -> None:
-    rounds = race["rounds"]
+def _print_race(race: Race) -> None:
+    rounds = race.rounds
     if not rounds:
         return
     lines = [
-        [name, *(points(each["scores"][name]) if name in each["scores"] else "" for each in rounds)]
-        for name in rounds[0]["scores"]
+        [name, *(points(each.scores[name]) if name in each.scores else "" for each in rounds)]
+        for name in rounds[0].scores
     ]
-    outcome = (
-        f"Winner: {race['winner']}." if race["winner"] else "Stopped before a winner was found."
-    )
-    header = ["candidate", *(f">{each['items']} items" for each in rounds)]
-    print_table(header, lines, f"{race['task']}: the race on held-out training items", outcome)
+    outcome = f"Winner: {race.winner}." if race.winner else "Stopped before a winner was found."
+    header = ["candidate", *(f">{each.items} items" for each in rounds)]
+    print_table(header, lines, f"{race.task}: the race on held-out training items", outcome)
 
 
-def _print_tuned_suites(suites: Sequence[Row]) -> None:
+def _print_tuned_suites(suites: Sequence[TunedSuite]) -> None:
     for suite in suites:
-        score = f"{points(suite['score'])} ({span(suite['ci95'])}){', partial' * suite['partial']}"
-        print(f"{SUITE_TITLES[suite['suite']]}, with each task's winner: {score}\n")
+        score = f"{points(suite.score)} ({span(suite.ci95)}){', partial' if suite.partial else ''}"
+        print(f"{SUITE_TITLES[suite.suite]}, with each task's winner: {score}\n")
 
 
-def _print_changes(changes: Sequence[Row]) -> None:
+def _print_changes(changes: Sequence[Change]) -> None:
     columns = ("cell", "task", "id", "gold", "before", "after")
     if changes:
-        print_table(columns, [[str(c[key]) for key in columns] for c in changes[:_CHANGES_SHOWN]])
-    rest = " All are listed in summary.json." * (len(changes) > _CHANGES_SHOWN)
+        print_table(
+            columns, [[str(getattr(c, key)) for key in columns] for c in changes[:_CHANGES_SHOWN]]
+        )
+    rest = " All are listed in summary.json." if len(changes) > _CHANGES_SHOWN else ""
     print(f"{len(changes):,} items changed.{rest}")
 
 
-def _print_usage(usage: Row) -> None:
-    for row in usage.get("models", ()):
-        line = f"{row['model']}: {row['requests']:,} requests, {row['cache_hits']:,} from the cache"
-        if row["requests"]:
+def _print_usage(usage: Usage) -> None:
+    for row in usage.models:
+        line = f"{row.model}: {row.requests:,} requests, {row.cache_hits:,} from the cache"
+        if row.requests:
             kinds = {
-                "from the prompt cache": row["cache_read_tokens"],
-                "written to it": row["cache_write_tokens"],
-                "reasoning": row["reasoning_tokens"],
+                "from the prompt cache": row.cache_read_tokens,
+                "written to it": row.cache_write_tokens,
+                "reasoning": row.reasoning_tokens,
             }
             detail = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
-            line += f"; {row['input_tokens']:,} tokens in, {row['output_tokens']:,} out"
-            line += f" ({detail})" * bool(detail)
-        if row["cost_usd"] != 0 or row["saved_usd"] != 0:
-            line += f". Spent: {dollars(row['cost_usd'])}"
-            line += f". Saved by the cache: {dollars(row['saved_usd'])}"
-        if row["possibly_billed_usd"]:
-            line += f". Lost attempts may add up to {dollars(row['possibly_billed_usd'])}"
+            line += f"; {row.input_tokens:,} tokens in, {row.output_tokens:,} out"
+            line += f" ({detail})" if detail else ""
+        if row.cost_usd != 0 or row.saved_usd != 0:
+            line += f". Spent: {dollars(row.cost_usd)}"
+            line += f". Saved by the cache: {dollars(row.saved_usd)}"
+        if row.possibly_billed_usd:
+            line += f". Lost attempts may add up to {dollars(row.possibly_billed_usd)}"
         print_wrapped(line + ".")
-    if len(usage.get("models", ())) > 1 and usage["cost_usd"] != 0:
-        print(f"Spent in all: {dollars(usage['cost_usd'])}.")
+    if len(usage.models) > 1 and usage.dollars() != 0:
+        print(f"Spent in all: {dollars(usage.dollars())}.")

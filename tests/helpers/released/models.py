@@ -42,7 +42,7 @@ def _reply(model, prompt, choices=()):
 class Hashed(Backend):
     """`flaky` fails on some prompts, `metered` reports tokens and `costly` a cost as well."""
 
-    asked = []  # noqa: RUF012
+    asked = []
 
     def respond(self, requests):
         for position, request in reversed(list(enumerate(requests))):

@@ -1,0 +1,161 @@
+"""The kinds of answer that a task can ask for. All that depends on the kind is asked of these."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+from promptbench_sg.core.messages import Question
+from promptbench_sg.core.record import Gold, Prediction, Record
+
+_FAR_OFF = 0.2
+"""The share of a numeric scale from which a prediction counts as a mistake."""
+
+
+class ReplyParser(Protocol):
+    """`scoring.parsing`, which knows English where a kind of answer knows what to look for."""
+
+    def parse_choice(
+        self, reply: str, choices: Mapping[str, Sequence[str]], *, cut: bool = ...
+    ) -> str | None: ...
+
+    def parse_number(
+        self, reply: str, low: float, high: float, *, cut: bool = ...
+    ) -> float | None: ...
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One label among some. The other kinds override what differs for them."""
+
+    name: ClassVar[str]
+    default_metrics: ClassVar[tuple[str, ...]] = ("accuracy",)
+    same_choices_throughout: ClassVar[bool] = True
+
+    def read(
+        self, reply: str, question: Question, parser: ReplyParser, cut: bool = False
+    ) -> Prediction:
+        """The answer that a reply gives, if any. `cut` says that it hit the token limit."""
+        aliases = question.aliases
+        texts = {
+            label: (text, aliases[label]) if label in aliases else (text,)
+            for label, text in question.choices.items()
+        }
+        return parser.parse_choice(reply, texts, cut=cut)
+
+    def read_extracted(self, text: str, question: Question, parser: ReplyParser) -> Prediction:
+        """From a user's own parser, which may give a label as well as a choice's text."""
+        if text in question.choices and text not in question.choices.values():
+            return text
+        return self.read(text, question, parser)
+
+    def weigh(self, shares: Mapping[str, float]) -> tuple[Prediction, float | None]:
+        """The prediction and its confidence, from each choice's probability."""
+        highest = max(shares.values())
+        best = [label for label, share in shares.items() if share == highest]
+        # In a tie, taking the first would pass for an answer.
+        return (best[0], highest) if len(best) == 1 else (None, None)
+
+    def correct(self, record: Record) -> bool | None:
+        """None where right and wrong do not apply, as with no gold or a failed request."""
+        gold = record.gold
+        if gold is None or record.status == "failed":
+            return None
+        return record.prediction in (gold if isinstance(gold, tuple) else (gold,))
+
+    def is_mistake(self, record: Record) -> bool:
+        return self.correct(record) is False
+
+    def offered(self, labels: Sequence[str]) -> Sequence[str]:
+        """The labels of an item's choices, where its template names none."""
+        return labels
+
+    def labels_of(self, choices: Mapping[Any, Any]) -> dict[str, Any] | None:
+        """Label -> key, if it is a template's `choices` that decide the labels."""
+        return None
+
+    def shown_in_shot(self, gold: Gold, choices: Mapping[str, str], declared: bool) -> str | None:
+        """`declared` says that the template named the choices. None if the gold is not one."""
+        return choices.get(min(gold) if isinstance(gold, tuple) else str(gold))
+
+    def stand_in(self, question: Question | None) -> str | float:
+        """For a file that cannot leave an answer out. It owes nothing to the gold."""
+        return next(iter(question.choices if question else [""]))
+
+
+@dataclass(frozen=True)
+class Classes(Answer):
+    """One of the task's labels."""
+
+    labels: tuple[str, ...]
+    name = "class"
+
+    def stand_in(self, question: Question | None) -> str | float:
+        return self.labels[0]
+
+
+@dataclass(frozen=True)
+class OwnChoices(Answer):
+    """One of the item's own labels, such as the entities of its passage."""
+
+    name = "choice"
+    same_choices_throughout = False
+
+
+@dataclass(frozen=True)
+class Number(Answer):
+    """A rating on a scale. Its choices are points on that scale."""
+
+    low: float
+    high: float
+    name = "number"
+    default_metrics = ("pearson", "spearman")
+
+    def read(
+        self, reply: str, question: Question, parser: ReplyParser, cut: bool = False
+    ) -> Prediction:
+        number = parser.parse_number(reply, self.low, self.high, cut=cut)
+        if number is not None:
+            return float(number)
+        in_words = any(point != text for point, text in question.choices.items())
+        point = super().read(reply, question, parser, cut) if in_words else None
+        return float(point) if point else None
+
+    def read_extracted(self, text: str, question: Question, parser: ReplyParser) -> Prediction:
+        return self.read(text, question, parser)
+
+    def weigh(self, shares: Mapping[str, float]) -> tuple[Prediction, float | None]:
+        return sum(float(point) * share for point, share in shares.items()), None
+
+    def correct(self, record: Record) -> bool | None:
+        return None
+
+    def is_mistake(self, record: Record) -> bool:
+        if not isinstance(record.gold, float) or record.prediction is None:
+            return False
+        return abs(float(record.prediction) - record.gold) > _FAR_OFF * (self.high - self.low)
+
+    def offered(self, labels: Sequence[str]) -> Sequence[str]:
+        width = self.high - self.low
+        steps = int(width) if width % 1 == 0 and 2 <= width <= 10 else 10
+        return [f"{self.low + width * step / steps:g}" for step in range(steps + 1)]
+
+    def labels_of(self, choices: Mapping[Any, Any]) -> dict[str, Any] | None:
+        return {f"{float(key):g}": key for key in choices}
+
+    def shown_in_shot(self, gold: Gold, choices: Mapping[str, str], declared: bool) -> str | None:
+        if not isinstance(gold, float):
+            return super().shown_in_shot(gold, choices, declared)
+        if not declared:
+            return f"{round(gold, 2):.12g}"
+        return choices[min(choices, key=lambda point: (abs(float(point) - gold), point))]
+
+    def stand_in(self, question: Question | None) -> str | float:
+        return (self.low + self.high) / 2
+
+    def within_scale(self, value: Any) -> float:
+        if not self.low <= float(value) <= self.high:
+            raise ValueError(f"the score {value!r} is outside {self.low:g}-{self.high:g}")
+        return float(value)
+
+    def clipped(self, value: Any) -> float:
+        return min(max(float(value), self.low), self.high)

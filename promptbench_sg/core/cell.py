@@ -1,0 +1,153 @@
+"""The axes of a grid, each declared once, and the cell that has one level of each."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import MISSING, dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, Literal
+
+from promptbench_sg.core.experiment import Experiment
+from promptbench_sg.core.hashing import digest
+from promptbench_sg.core.messages import Form, Scoring
+
+
+@dataclass(frozen=True)
+class Axis:
+    role: Literal["setting", "noise"]
+    """A setting is chosen between. Noise is an arbitrary choice, and is averaged over."""
+    option: str
+    """The field of `Experiment` that says which levels to run."""
+    levels: Callable[[Any], Iterable[Any]] = tuple
+    """That field's value -> the levels."""
+    wording: str = "{}"
+    unset: str = ""
+    """What to call the level None, if not "no NAME"."""
+    is_draw: bool = False
+    """Its levels are only numbers for random draws, and mean nothing by themselves."""
+    needs_shots: bool = False
+    """It changes nothing in a prompt that has no shots."""
+    logit_only: bool = False
+    follows_model: bool = False
+    """Unless it is asked for, each model takes the level that suits it."""
+    always_listed: bool = False
+    """In JSON and CSV even at its default. A new axis is not, so that columns keep their places."""
+    always_in_id: bool = False
+    """In a cell's id even at its default. A new axis is not, so that stored ids stay."""
+    name: str = ""
+    default: Any = None
+
+    def levels_in(self, experiment: Experiment) -> list[Any]:
+        return list(self.levels(getattr(experiment, self.option))) or [self.default]
+
+    def describe(self, level: Any) -> str:
+        if level is None:
+            return self.unset or f"no {self.name}"
+        return self.wording.format(level)
+
+
+def _axis(default: Any, *declaration: Any, **more: Any) -> Any:
+    """A field of `Cell`. The arguments after `default` are `Axis`'s."""
+    return field(default=default, metadata={"axis": Axis(*declaration, **more)})
+
+
+def _unless_none(names: Iterable[str]) -> list[str | None]:
+    return [None if name == "none" else name for name in names]
+
+
+def _variants(vary: Iterable[str]) -> list[str | None]:
+    """The original, and for each `kind:N` that many others."""
+    pairs = (setting.split(":") for setting in vary)
+    return [None, *(f"{kind}:{n + 1}" for kind, count in pairs for n in range(int(count)))]
+
+
+# fmt: off
+@dataclass(frozen=True)
+class Cell:
+    """One setting of everything but the task."""
+
+    model: str = _axis(
+        MISSING, "setting", "models", always_listed=True)
+    template: str = _axis(
+        MISSING, "noise", "template", follows_model=True, always_listed=True)
+    shots: int = _axis(
+        0, "setting", "shots", wording="{}-shot", always_listed=True)
+    seed: int = _axis(
+        0, "noise", "seeds", wording="seed {}", is_draw=True, needs_shots=True, always_listed=True)
+    sampler: str = _axis(
+        "random", "setting", "sampler", needs_shots=True, always_listed=True, always_in_id=True)
+    form: Form | None = _axis(
+        None, "setting", "form", follows_model=True, always_listed=True)
+    scoring: Scoring | None = _axis(
+        None, "setting", "scoring", follows_model=True, always_listed=True)
+    """None, like `form`, for predictions made elsewhere."""
+    calibration: str | None = _axis(
+        None, "setting", "calibrate", _unless_none, "{} calibration", logit_only=True,
+        always_listed=True)
+    normalization: str | None = _axis(
+        None, "setting", "normalize", _unless_none, "{} normalization", logit_only=True,
+        always_listed=True)
+    variant: str | None = _axis(
+        None, "noise", "vary", _variants, unset="original", always_listed=True)
+    repeat: int = _axis(
+        0, "noise", "repeats", range, "repeat {}", is_draw=True, always_listed=True)
+    details: str = ""
+    """A hash of the remaining settings: the model's own, named shots and the like."""
+    # fmt: on
+
+    @cached_property
+    def id(self) -> str:
+        levels = self._levels(lambda axis: axis.always_in_id)
+        return digest(levels | ({"details": self.details} if self.details else {}), length=8)
+
+    def axes(self) -> dict[str, Any]:
+        """Its levels, as results list them."""
+        return self._levels(lambda axis: axis.always_listed)
+
+    def level(self, axis: Axis) -> Any:
+        return getattr(self, axis.name)
+
+    def without(self, axes: Iterable[Axis]) -> "Cell":
+        """With these axes at their defaults: equal for cells that differ in them alone."""
+        return replace(self, **{axis.name: axis.default for axis in axes})
+
+    def effective(self) -> "Cell":
+        """Equal for cells that send the same prompts because they have no shots to draw."""
+        return self if self.shots else self.without(a for a in AXES.values() if a.needs_shots)
+
+    def _levels(self, even_at_default: Callable[[Axis], bool]) -> dict[str, Any]:
+        return {
+            name: self.level(axis)
+            for name, axis in AXES.items()
+            if even_at_default(axis) or self.level(axis) != axis.default
+        }
+
+
+AXES: dict[str, Axis] = {
+    each.name: replace(
+        each.metadata["axis"],
+        name=each.name,
+        default=None if each.default is MISSING else each.default,
+    )
+    for each in fields(Cell)
+    if "axis" in each.metadata
+}
+SETTINGS = [axis for axis in AXES.values() if axis.role == "setting"]
+NOISE = [axis for axis in AXES.values() if axis.role == "noise"]
+
+
+def differing_axes(cells: Sequence[Cell]) -> list[Axis]:
+    return [axis for axis in AXES.values() if len({cell.level(axis) for cell in cells}) > 1]
+
+
+def cell_names(cells: Sequence[Cell]) -> list[str]:
+    """Each cell by what sets it apart from the others."""
+    models = {cell.model for cell in cells}
+
+    def goes_without_saying(axis: Axis) -> bool:
+        one_level_a_model = len({(cell.model, cell.level(axis)) for cell in cells}) == len(models)
+        return axis.follows_model and one_level_a_model
+
+    shown = [axis for axis in differing_axes(cells) if not goes_without_saying(axis)]
+    return [
+        ", ".join(axis.describe(cell.level(axis)) for axis in shown or [AXES["model"]])
+        for cell in cells
+    ]

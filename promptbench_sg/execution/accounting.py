@@ -1,0 +1,100 @@
+"""What each model's requests cost, and what went wrong with them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from promptbench_sg.core.figures import total
+from promptbench_sg.core.messages import TOKEN_FIELDS
+from promptbench_sg.core.text import counted
+from promptbench_sg.execution.work import ModelWork
+from promptbench_sg.runs.usage import ModelUsage, Usage
+from promptbench_sg.store.cache import CacheError
+from promptbench_sg.store.keys import cache_key
+
+_MISSES_TO_EXPLAIN = 20
+_ERRORS_TO_SHOW = 3
+
+
+def usage_of(models: Sequence[ModelWork]) -> Usage:
+    return Usage(tuple(map(_usage, models)))
+
+
+def _usage(model: ModelWork) -> ModelUsage:
+    cached = [job.response for job in model.jobs.values() if job.cached and job.response]
+    return ModelUsage(
+        model=model.title,
+        requests=len(model.bought),
+        cache_hits=model.cached,
+        **{name: sum(getattr(each, name) for each in model.bought) for name in TOKEN_FIELDS},
+        cost_usd=total([response.cost_usd for response in model.bought]),
+        possibly_billed_usd=model.possibly_billed,
+        saved_usd=total([response.cost_usd for response in cached]),
+        versions=versions(model),
+    )
+
+
+def versions(model: ModelWork) -> tuple[str, ...]:
+    responses = (job.response for job in model.jobs.values())
+    return tuple(sorted({each.version for each in responses if each and each.version}))
+
+
+def version_warnings(model: ModelWork) -> Iterator[str]:
+    """A hosted name can be an alias that moves to another model."""
+    if not model.backend.capabilities.name_may_move:
+        return
+    name = "|".join(map(str, model.backend.identity().values()))
+    now = next((each.version for each in reversed(model.bought) if each.version), None)
+    before = model.cache.note("version", name) if now else None
+    if len(seen := versions(model)) > 1:
+        yield (
+            f"{model.title}: these responses come from different model versions "
+            f"({', '.join(seen)}). For one version alone, run with a new --cache-tag."
+        )
+    elif before and before != now:
+        yield f"{model.title} now reports the version {now}. Earlier runs got {before}."
+    if now and not model.stopped:
+        model.cache.set_note("version", name, now)
+
+
+def errors_of(model: ModelWork, offline: bool) -> Iterator[str]:
+    missing = [job for job in model.jobs.values() if job.response is None]
+    share = f"{len(missing):,} of {len(model.jobs):,}"
+    if missing and offline:
+        why = _why_missing(model)
+        yield f"{model.title}: {share} responses are missing from the cache. {why}"
+    elif model.stopped and (missing or isinstance(model.stopped, CacheError)):
+        why = str(model.stopped).rstrip(".")
+        yield f"{model.title} stopped, with {share} requests unanswered. {why}."
+    reasons = Counter(job.error for job in missing if job.error)
+    for reason, count in reasons.most_common(_ERRORS_TO_SHOW):
+        yield f"{model.title}: {counted(count, 'request')} failed. {reason.rstrip('.')}."
+
+
+def _why_missing(model: ModelWork) -> str:
+    """Tries the missing prompts under every other profile that the cache knows."""
+    profiles = model.cache.notes("profile")
+    missing = (job for job in model.jobs.values() if job.response is None)
+    nearest: list[str] | None = None
+    for job in islice(missing, _MISSES_TO_EXPLAIN):
+        ours = _flat(model.profiles.settings[job.profile])
+        for profile, settings in profiles.items():
+            if model.cache.get(cache_key(profile, job.request)):
+                theirs = _flat(settings)
+                differences = [
+                    f"{name} {theirs.get(name, 'unset')} (here {ours.get(name, 'unset')})"
+                    for name in ours | theirs
+                    if ours.get(name) != theirs.get(name)
+                ]
+                nearest = min(nearest or differences, differences, key=len)
+    if nearest:
+        return f"It has the same prompts with {', '.join(nearest)}."
+    if model.cached or profiles.keys() & model.profiles.settings.keys():
+        return "It has this model with other prompts: check the template, shots, seed and limit."
+    known = sorted({f"{each['provider']}:{each['model']}" for each in profiles.values()})
+    return f"The cache in {model.cache.folder} has {', '.join(known[:8]) or 'no responses'}."
+
+
+def _flat(settings: Any) -> dict[str, Any]:
+    return {**{k: v for k, v in settings.items() if k != "parameters"}, **settings["parameters"]}

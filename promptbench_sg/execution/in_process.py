@@ -1,0 +1,83 @@
+"""Asking the models that answer inside this process: `hf:` models, and plugins."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from promptbench_sg.backends.base import Fault
+from promptbench_sg.core.errors import InputError
+from promptbench_sg.execution.budget import Budget, charge_for, worst_case
+from promptbench_sg.execution.work import Job, ModelWork, in_step
+
+
+@contextmanager
+def stopping_on_faults(model: ModelWork) -> Iterator[None]:
+    try:
+        yield
+    except (Fault, InputError) as error:
+        model.stop(error)
+    finally:
+        model.activity = ""
+
+
+def ask(model: ModelWork, jobs: Sequence[Job]) -> float:
+    """Gives what they cost."""
+    spent = 0.0
+    for index, outcome in model.backend.respond([job.request for job in jobs]):
+        model.activity, job = "", jobs[index]
+        if isinstance(outcome, Fault):
+            model.fail(job, outcome)
+        else:
+            stored = model.store(job.key, job.profile, outcome)
+            spent += charge_for(stored, model, worst_case(model, job.request))
+        if model.stopped:
+            break
+    return spent
+
+
+def ask_under_cap(models: Sequence[ModelWork], budget: Budget, keep_loaded: bool) -> None:
+    """For plugins, which may cost anything or nothing.
+
+    A first reply tells which. A free model then finishes in its turn, and the others go in step.
+    """
+    paid = []
+    for model in models:
+        with stopping_on_faults(model):
+            model.backend.start()
+            while model.pending() and not model.bought:
+                _ask_next([model], budget, items=1)
+            if model.spent:
+                paid.append(model)
+                continue
+            if model.pending():
+                budget.spent += ask(model, model.pending())
+        if not keep_loaded:
+            model.backend.release()
+    # Replies cannot be recalled once asked for, so the portions start small.
+    items = 1
+    while any(model.pending() for model in paid):
+        _ask_next(paid, budget, items)
+        items *= 2
+
+
+def _ask_next(models: Sequence[ModelWork], budget: Budget, items: int) -> None:
+    """Up to `items` more for each model, as far as the budget covers them at their worst."""
+    dearest = {m: max((each.cost_usd or 0.0 for each in m.bought), default=0.0) for m in models}
+    portion: dict[ModelWork, list[Job]] = defaultdict(list)
+    needed = 0.0
+    for _, members in zip(range(items), in_step(models), strict=False):
+        needed += sum(max(worst_case(m, job.request), dearest[m]) for m, job in members)
+        if not budget.fits(needed) or budget.spent > budget.limit:
+            for model in () if portion else models:
+                model.stop(budget.reached(needed))
+            break
+        for model, job in members:
+            portion[model].append(job)
+    for model, jobs in portion.items():
+        with stopping_on_faults(model):
+            budget.spent += ask(model, jobs)
+        if budget.spent > budget.limit and model.spent:
+            model.backend.notes.append(
+                f"{model.title} reported a higher cost than could be foreseen, so the budget of "
+                f"${budget.limit:g} was passed."
+            )

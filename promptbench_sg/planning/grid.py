@@ -1,0 +1,120 @@
+"""The cells of an experiment's grid."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from itertools import product
+from math import prod
+from typing import Any
+
+from promptbench_sg.backends.base import Backend
+from promptbench_sg.core.cell import AXES, Cell
+from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.experiment import Experiment
+from promptbench_sg.core.hashing import digest
+from promptbench_sg.core.messages import Form, Scoring
+from promptbench_sg.planning.material import Material
+from promptbench_sg.prompting.library import SUFFIX
+from promptbench_sg.prompting.prompter import Prompter
+from promptbench_sg.prompting.vary import Variant
+
+MAX_CELLS = 100_000
+_NESTED = [
+    axis for each in fields(Experiment) for axis in AXES.values() if axis.option == each.name
+]
+
+
+@dataclass(frozen=True, eq=False)
+class Pairing:
+    """A cell on a task, with the model that answers it and the prompter that words it."""
+
+    cell: Cell
+    material: Material
+    backend: Backend
+    prompter: Prompter
+
+
+def check_size(experiment: Experiment) -> None:
+    if prod(len(axis.levels_in(experiment)) for axis in AXES.values()) > MAX_CELLS:
+        raise InputError(f"The grid has more than {MAX_CELLS:,} cells.")
+
+
+def scorings(backend: Backend, experiment: Experiment) -> list[Scoring]:
+    chosen: dict[str, Scoring] = {"auto": backend.default_scoring, "logit": "logit"}
+    return list(dict.fromkeys(chosen.get(name, "generate") for name in experiment.scoring))
+
+
+def check_methods(backends: Sequence[Backend], experiment: Experiment) -> None:
+    used = [(backend, each) for backend in backends for each in scorings(backend, experiment)]
+    for backend, scoring in used:
+        backend.check_method(scoring, experiment.constrain)
+        normalizes = scoring == "logit" and experiment.normalize != ("none",)
+        if normalizes and not backend.capabilities.exact_scores:
+            raise InputError(
+                f"{backend.spec.title}: --normalize needs every token of a choice scored, which a "
+                "hosted API does not do. Use an hf: or vllm: model."
+            )
+    methods = {scoring for _, scoring in used}
+    for axis in AXES.values():
+        asked_for = axis.logit_only and axis.levels_in(experiment) != [axis.default]
+        if asked_for and "logit" not in methods:
+            raise InputError(f"--{axis.option} applies to logit scoring. Add --scoring logit.")
+    if experiment.constrain and "generate" not in methods:
+        raise InputError("--constrain applies to generation. Add --scoring generate.")
+
+
+def pairings(material: Material, backend: Backend) -> Iterator[Pairing]:
+    """Every cell of one model on one task."""
+    experiment = material.experiment
+    for scoring in scorings(backend, experiment):
+        levels = _levels(material, backend, scoring)
+        details = _details(experiment, backend, scoring)
+        if "batch" in levels["calibration"] and not material.task.answer.same_choices_throughout:
+            raise InputError(
+                f"--calibrate batch needs the same labels for every item, and those of "
+                f"{material.task.name} vary. Use contextual or pmi, or leave that task out."
+            )
+        for combination in product(*levels.values()):
+            chosen = dict(zip(levels, combination, strict=True))
+            asked = chosen.pop("template")
+            prompter = material.prompter(asked, Variant.named(chosen["variant"]))
+            source = prompter.template.source
+            # A file of the user's may be edited and keep its name.
+            deciding = details | ({"template": source.text} if asked.endswith(SUFFIX) else {})
+            hashed = digest(deciding, length=8) if deciding else ""
+            cell = Cell(**chosen, template=source.name, details=hashed)
+            yield Pairing(cell, material, backend, prompter)
+
+
+def _levels(material: Material, backend: Backend, scoring: Scoring) -> dict[str, Sequence[Any]]:
+    experiment = material.experiment
+    levels: dict[str, Sequence[Any]] = {
+        axis.name: [axis.default]
+        if axis.logit_only and scoring != "logit"
+        else axis.levels_in(experiment)
+        for axis in _NESTED
+    }
+    return levels | {
+        "model": [backend.spec.title],
+        "scoring": [scoring],
+        "template": material.template_names(scoring),
+        "form": list(dict.fromkeys(_form(each, scoring, backend) for each in experiment.form)),
+    }
+
+
+def _details(experiment: Experiment, backend: Backend, scoring: Scoring) -> dict[str, Any]:
+    """What sets a cell apart without being an axis."""
+    extras = {
+        "per_item_shots": experiment.per_item_shots,
+        "shot_ids": experiment.shot_ids,
+        "constrain": experiment.constrain and scoring == "generate",
+        "cache_tag": experiment.cache_tag,
+    }
+    return backend.spec.deciding_settings() | {key: value for key, value in extras.items() if value}
+
+
+def _form(asked: str, scoring: Scoring, backend: Backend) -> Form:
+    if asked == "chat" and backend.facts.chat_template is False:
+        raise InputError(f"{backend.spec.title} has no chat template. Use --form text.")
+    has_template = scoring == "generate" and backend.facts.chat_template
+    suits_chat = backend.capabilities.takes_messages or has_template
+    return "chat" if asked == "chat" or (asked == "auto" and suits_chat) else "text"

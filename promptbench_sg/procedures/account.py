@@ -1,0 +1,71 @@
+"""The account of a session: what it used, what the user should know, and how to repeat it."""
+
+import platform
+import sys
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from promptbench_sg.core.experiment import absolute_name
+from promptbench_sg.core.version import __version__
+from promptbench_sg.execution.accounting import errors_of, usage_of, version_warnings, versions
+from promptbench_sg.execution.work import ModelWork
+from promptbench_sg.planning.material import Material
+from promptbench_sg.procedures.base import Account, Settings
+from promptbench_sg.runs.manifest import Manifest, ModelRequests
+
+_LIBRARIES = ("openai", "anthropic", "torch", "transformers", "peft", "jinja2", "numpy")
+
+
+def account_of(
+    settings: Settings, materials: Sequence[Material], models: Sequence[ModelWork]
+) -> Account:
+    moved = [text for model in models for text in version_warnings(model)]
+    return Account(
+        _manifest(settings, materials, models),
+        usage_of(models),
+        notes=notes_of(settings, materials, models) + moved,
+        errors=[text for model in models for text in errors_of(model, settings.execution.offline)],
+        keys=sorted({key for model in models for key, job in model.jobs.items() if job.response}),
+    )
+
+
+def notes_of(
+    settings: Settings, materials: Sequence[Material], models: Sequence[ModelWork]
+) -> list[str]:
+    notes = [note for model in models for note in model.backend.notes]
+    if settings.execution.batch:
+        direct = (model.title for model in models if not model.backend.capabilities.batch)
+        notes += [f"{title} has no batch API, and runs directly." for title in direct]
+    for material in materials:
+        name, now = material.task.name, material.data_files()
+        notes += material.warnings()
+        then = settings.repeated.data.get(name, {})
+        if any(then[split].sha256 != now[split].sha256 for split in then.keys() & now.keys()):
+            notes.append(f"{name}: the data differs from what the recorded run used.")
+    return list(dict.fromkeys(notes))
+
+
+def _manifest(
+    settings: Settings, materials: Sequence[Material], models: Sequence[ModelWork]
+) -> Manifest:
+    loaded = {name: sys.modules[name] for name in _LIBRARIES if name in sys.modules}
+    return Manifest(
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        experiment=settings.experiment.to_table(),
+        templates={
+            each.task.name: {absolute_name(name): source for name, source in each.sources.items()}
+            for each in materials
+        },
+        data={each.task.name: each.data_files() for each in materials},
+        models={
+            model.title: ModelRequests(
+                versions(model), tuple(map(dict, model.profiles.settings.values()))
+            )
+            for model in models
+        },
+        versions={
+            "promptbench-sg": __version__,
+            "python": platform.python_version(),
+            **{name: str(getattr(module, "__version__", "")) for name, module in loaded.items()},
+        },
+    )

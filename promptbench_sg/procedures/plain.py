@@ -1,0 +1,26 @@
+"""The plain run: every cell on every item, in one round."""
+
+from collections.abc import Sequence
+
+from promptbench_sg.planning.units import plan
+from promptbench_sg.procedures.base import Account, Round, Rounds, Setup
+from promptbench_sg.runs.result import Result
+from promptbench_sg.runs.run import Run
+from promptbench_sg.runs.summarise import summarise
+
+
+class PlainRun:
+    def __init__(self, setup: Setup) -> None:
+        self._round = Round(plan(setup.materials, setup.backends), last=True)
+        self._results: Sequence[Result] = ()
+
+    def rounds(self) -> Rounds:
+        self._results = (yield self._round).results
+
+    def worst_case(self) -> Sequence[Round]:
+        return [self._round]
+
+    def conclude(self, account: Account) -> Run:
+        return summarise(
+            self._results, account.manifest, account.usage, account.notes, account.errors
+        )

@@ -1,0 +1,174 @@
+"""Carrying out a procedure: its rounds share the models, the cache and the budget."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from promptbench_sg.backends.base import Backend, Fault
+from promptbench_sg.backends.registry import create_backend
+from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.model_spec import ModelSpec
+from promptbench_sg.core.text import printable
+from promptbench_sg.execution.results import queue, result_of
+from promptbench_sg.execution.work import ModelWork
+from promptbench_sg.planning.grid import check_methods, scorings
+from promptbench_sg.planning.material import Material, gather
+from promptbench_sg.procedures.account import account_of, notes_of
+from promptbench_sg.procedures.base import Outcome, Procedure, Reply, Round, Settings, Setup
+from promptbench_sg.prompting.vary import Variant
+from promptbench_sg.runs.quote import Quote
+from promptbench_sg.runs.run import Run
+from promptbench_sg.store import folder
+from promptbench_sg.store.cache import Cache, CacheError
+from promptbench_sg.store.facts import establish_facts
+from promptbench_sg.store.keys import Profiles
+
+if TYPE_CHECKING:
+    from promptbench_sg.execution.budget import Budget
+
+
+def carry_out(settings: Settings, procedure: Callable[[Setup], Procedure]) -> Run | Quote:
+    """The run that a procedure produces, or under `--dry-run` its price."""
+    with opened(settings) as session:
+        steps = procedure(session.setup)
+        return session.quote(steps) if settings.execution.dry_run else session.run(steps)
+
+
+@contextmanager
+def opened(settings: Settings) -> Iterator["Session"]:
+    experiment, how = settings.experiment, settings.execution
+    backends = [create_backend(spec) for spec in experiment.models]
+    check_methods(backends, experiment)
+    materials = gather(experiment, settings.repeated.templates)
+    # Every mistake in the data or a template shows before a model is fetched or started.
+    for material in materials:
+        for scoring in {each for backend in backends for each in scorings(backend, experiment)}:
+            for name in material.template_names(scoring):
+                material.prompter(name, Variant()).render(material.items[0].example)
+    if how.out and not how.dry_run:
+        planned = settings.repeated.changed(experiment=experiment.to_table())
+        folder.check_target(how.out, planned.view())
+    with Cache(how.cache) as cache:
+        session = Session(settings, cache, materials, backends)
+        try:
+            for backend in backends:
+                generates = "generate" in scorings(backend, experiment)
+                session.admit(backend, needs_form=generates and "auto" in experiment.form)
+            yield session
+        finally:
+            session.release()
+
+
+class Session:
+    def __init__(
+        self,
+        settings: Settings,
+        cache: Cache,
+        materials: Sequence[Material],
+        backends: Sequence[Backend],
+    ) -> None:
+        self._settings, self._how, self._cache = settings, settings.execution, cache
+        self.setup = Setup(materials, backends, self._backend_for)
+        self._models: dict[Backend, ModelWork] = {}
+        self._budget: Budget | None = None
+
+    def admit(self, backend: Backend, needs_form: bool) -> None:
+        profiles = Profiles(backend, self._settings.experiment.cache_tag)
+        self._models[backend] = ModelWork(backend, self._cache, profiles)
+        if self._how.serve:
+            backend.serve_with(self._how.serve_args)
+        establish_facts(backend, self._cache, self._how, needs_form)
+
+    def release(self) -> None:
+        for backend in self._models:
+            backend.release()
+
+    def run(self, procedure: Procedure) -> Run:
+        rounds = procedure.rounds()
+        with suppress(StopIteration):
+            work = next(rounds)
+            while True:
+                work = rounds.send(self._answer(work))
+        models = list(self._models.values())
+        return procedure.conclude(account_of(self._settings, self.setup.materials, models))
+
+    def quote(self, procedure: Procedure) -> Quote:
+        from promptbench_sg.execution.quoting import quote
+
+        rounds = procedure.worst_case()
+        for work in rounds:
+            self._queue(work)
+        models = list(self._models.values())
+        notes = notes_of(self._settings, self.setup.materials, models)
+        found = quote(models, self._how, notes)
+        # The limits that fit a budget are those of a single round.
+        return found if len(rounds) == 1 else found.changed(budget=None)
+
+    def _backend_for(self, spec: ModelSpec) -> Backend:
+        backend = next((each for each in self._models if each.spec == spec), None)
+        if backend is None:
+            self.admit(backend := create_backend(spec), needs_form=True)
+        return backend
+
+    def _queue(self, work: Round) -> Callable[[], Outcome]:
+        """Gives the function that reads the round's outcome, once it has been sent."""
+        positions = {each.task.name: n for n, each in enumerate(self.setup.materials)}
+        units = [
+            queue(unit, self._models[unit.backend], positions.get(unit.material.task.name, 0))
+            for unit in work.units
+        ]
+        jobs = [
+            self._models[call.backend].job(call.request, call.task, (number, 0, 0))
+            for number, call in enumerate(work.calls)
+        ]
+        for model in self._models.values():
+            model.look_up_all()
+        return lambda: Outcome(
+            list(map(result_of, units)),
+            [Reply(job.key, job.response) for job in jobs],
+            stopped=any(model.stopped for model in self._models.values()),
+        )
+
+    def _answer(self, work: Round) -> Outcome:
+        outcome = self._queue(work)
+        waiting = [model for model in self._models.values() if model.pending()]
+        if self._how.offline:
+            for model in waiting:
+                model.stop(Fault("halt", "Not in the cache"))
+        elif waiting:
+            self._send(more_to_come=not work.last)
+        return outcome()
+
+    def _send(self, more_to_come: bool) -> None:
+        # A cached run needs none of these, and starts quicker without them.
+        from promptbench_sg.execution.budget import Budget
+        from promptbench_sg.execution.execute import execute
+        from promptbench_sg.report.terminal.progress import Tally, showing_progress
+
+        models = list(self._models.values())
+
+        def tallies() -> list[Tally]:
+            return [
+                Tally(m.title, len(m.jobs), m.cached, len(m.bought), m.failed, m.spent, m.activity)
+                for m in models
+            ]
+
+        if self._budget is None:
+            self._budget = Budget(self._how.budget)
+            self._warn_before_spending()
+        with showing_progress(tallies, self._how.progress):
+            execute(models, self._budget, self._how, more_to_come)
+        if all(_never_started(model) for model in models):
+            raise InputError("\n".join(f"{m.title}: {str(m.stopped).rstrip('.')}." for m in models))
+
+    def _warn_before_spending(self) -> None:
+        for material in self.setup.materials if self._how.progress else ():
+            for text in material.readers_warnings():
+                print(f"warning: {printable(text)}", file=sys.stderr)
+
+
+def _never_started(model: ModelWork) -> bool:
+    cause = model.stopped
+    at_setup = cause.kind == "setup" if isinstance(cause, Fault) else isinstance(cause, InputError)
+    return at_setup and not isinstance(cause, CacheError) and not (model.bought or model.cached)

@@ -1,0 +1,57 @@
+"""All that it takes to repeat a run. `run.json` is its view."""
+
+from pathlib import Path
+from typing import Any
+
+from promptbench_sg.core.frozen import Frozen, checked
+from promptbench_sg.core.template_source import TemplateSource
+from promptbench_sg.store import folder
+
+
+class DataFile(Frozen, frozen=True):
+    sha256: str
+    n: int
+    partial: bool
+
+
+class ModelRequests(Frozen, frozen=True):
+    versions: tuple[str, ...]
+    requests: tuple[dict[str, Any], ...]
+    """The cache profiles that it was asked under."""
+
+
+class Tuned(Frozen, frozen=True):
+    holdout: int
+    keys: tuple[str, ...]
+    """The cache entries that the races used."""
+
+
+class Rescoring(Frozen, frozen=True):
+    parser: str | None = None
+    """A Python function's name."""
+    regex: str | None = None
+    normalize: str | None = None
+
+    @property
+    def has_own_parser(self) -> bool:
+        return bool(self.parser or self.regex)
+
+
+class Manifest(Frozen, frozen=True):
+    created: str | None = None
+    experiment: dict[str, Any] | None = None
+    """As an experiment file has it."""
+    templates: dict[str, dict[str, TemplateSource]] = {}
+    """Task -> template as it was asked for -> its source."""
+    predictions: dict[str, str] | None = None
+    """For predictions made elsewhere: task -> a hash of their file."""
+    data: dict[str, dict[str, DataFile]] = {}
+    """Task -> a split's name, or `shots` -> its file."""
+    models: dict[str, ModelRequests] = {}
+    versions: dict[str, str] = {}
+    tuned: Tuned | None = None
+    rescored: tuple[Rescoring, ...] = ()
+
+
+def read_manifest(path: Path) -> Manifest:
+    return checked(folder.read_manifest(path), Manifest, path)

@@ -1,0 +1,68 @@
+"""What a dry run finds: the price of a run that has not been made."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from promptbench_sg.core.figures import total
+from promptbench_sg.core.frozen import Frozen, view
+from promptbench_sg.runs.summary import Summary
+from promptbench_sg.runs.usage import Usage
+
+COUNTS = ("requests", "cache_hits", "input_tokens", "output_tokens")
+COSTS = ("cost_usd", "max_cost_usd", "batch_cost_usd", "batch_max_cost_usd")
+
+
+class Price(Frozen, frozen=True):
+    """Of one model on one task, or of several together. A cost is None where it is unknown."""
+
+    model: str
+    task: str
+    requests: int
+    cache_hits: int
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+    max_cost_usd: float | None
+    batch_cost_usd: float | None
+    batch_max_cost_usd: float | None
+
+
+def sum_of(prices: Sequence[Price]) -> Price:
+    sums: dict[str, Any] = {name: sum(getattr(p, name) for p in prices) for name in COUNTS}
+    sums |= {name: total([getattr(p, name) for p in prices]) for name in COSTS}
+    return Price("all", "total", **sums)
+
+
+class BudgetFit(Frozen, frozen=True):
+    """The largest `--limit` that should fit, and that is sure to. None: the whole run does."""
+
+    usd: float
+    limit: int | None
+    safe_limit: int | None
+
+
+class Quote(Frozen, frozen=True):
+    complete: bool
+    """The cache has every response."""
+    warnings: tuple[str, ...]
+    estimates: tuple[Price, ...]
+    budget: BudgetFit | None = None
+    batch: bool = False
+
+    def without_results(self) -> Summary:
+        return Summary(self.complete, (), (), Usage(), self.warnings, ())
+
+    def view(self) -> dict[str, Any]:
+        """In the shape of a summary, so that a program can read either."""
+        whole = sum_of(self.estimates)
+        if self.batch:
+            whole = whole.changed(
+                cost_usd=whole.batch_cost_usd, max_cost_usd=whole.batch_max_cost_usd
+            )
+        return {
+            **self.without_results().view(),
+            "usage": {name: getattr(whole, name) for name in (*COUNTS, *COSTS)},
+            "dry_run": True,
+            "estimates": view(self.estimates),
+            **({"budget": self.budget.view()} if self.budget else {}),
+        }

@@ -1,0 +1,124 @@
+"""A run's figures. `summary.json` is their view, and docs/formats.md describes it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from promptbench_sg.analysis.spread import Ranking, Score, Spread, rankings, spreads
+from promptbench_sg.core.cell import Cell
+from promptbench_sg.core.frozen import Frozen, Interval, checked, view
+from promptbench_sg.core.record import Gold, Prediction
+from promptbench_sg.runs.usage import Usage
+from promptbench_sg.store.folder import FORMAT
+
+
+class ScoreRow(Frozen, frozen=True, kw_only=True):
+    """One cell on one task."""
+
+    cell: Cell
+    task: str
+    split: str
+    partial: bool
+    n: int
+    n_scored: int
+    score: float | None
+    ci95: Interval | None
+    metrics: dict[str, float | None]
+    metrics_ci95: dict[str, Interval | None] = {}
+    counts: dict[str, int]
+    baseline: float | None
+    ece: float | None
+    cost_usd: float | None
+    categories: dict[str, dict[str, int | float | None]] = {}
+    """Category -> `n`, and each metric."""
+
+
+class SuiteRow(Frozen, frozen=True, kw_only=True):
+    """One cell on a whole suite."""
+
+    cell: Cell
+    suite: str
+    split: str
+    partial: bool
+    score: float | None
+    ci95: Interval | None
+
+    @property
+    def task(self) -> str:
+        return self.suite
+
+
+class TunedSuite(Frozen, frozen=True):
+    """A whole suite, with each task's winner."""
+
+    suite: str
+    split: str
+    partial: bool
+    score: float | None
+    ci95: Interval | None
+
+
+class RaceRound(Frozen, frozen=True):
+    items: int
+    scores: dict[str, float | None]
+
+
+class Race(Frozen, frozen=True):
+    """How `tune` chose a task's setting."""
+
+    task: str
+    winner: str | None
+    rounds: tuple[RaceRound, ...]
+    cell: str | None = None
+    settings: dict[str, Any] | None = None
+
+
+class Change(Frozen, frozen=True):
+    """An item whose prediction a rescore changed."""
+
+    cell: str
+    model: str
+    task: str
+    id: str
+    gold: Gold
+    before: Prediction
+    after: Prediction
+
+
+class Summary(Frozen, frozen=True):
+    complete: bool
+    results: tuple[ScoreRow, ...]
+    suites: tuple[SuiteRow, ...]
+    usage: Usage
+    warnings: tuple[str, ...]
+    errors: tuple[str, ...]
+    tuning: tuple[Race, ...] | None = None
+    tuned_suites: tuple[TunedSuite, ...] | None = None
+    changes: tuple[Change, ...] | None = None
+
+    @property
+    def spread(self) -> list[Spread]:
+        return spreads(self._whole_scores())
+
+    @property
+    def rankings(self) -> list[Ranking]:
+        return rankings(self._whole_scores())
+
+    def _whole_scores(self) -> list[Score]:
+        return [*(row for row in self.results if not row.counts["failed"]), *self.suites]
+
+    def view(self) -> dict[str, Any]:
+        shown = super().view()
+        opening = {name: shown.pop(name) for name in ("complete", "results", "suites", "usage")}
+        derived = {"spread": view(self.spread), "rankings": view(self.rankings)}
+        return {"format": FORMAT, **opening, **derived, **shown}
+
+
+def summary_from(stored: Mapping[str, Any], cells: Mapping[str, Cell], where: object) -> Summary:
+    """The stored rows name their cells by id."""
+
+    def with_cells(name: str) -> list[dict[str, Any]]:
+        rows = checked(stored.get(name), list[dict[str, Any]], f"{where}: {name}")
+        return [{**row, "cell": cells.get(str(row.get("cell")))} for row in rows]
+
+    rows = {name: with_cells(name) for name in ("results", "suites")}
+    return checked({**stored, **rows}, Summary, where)

@@ -1,0 +1,171 @@
+"""The run folder, format 1. docs/formats.md describes it."""
+
+import json
+import os
+import shutil
+import sys
+import threading
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from promptbench_sg.core.cell import Cell
+from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.files import parse_json, read_bytes
+from promptbench_sg.core.frozen import checked
+from promptbench_sg.core.task import Task
+from promptbench_sg.store.items import (
+    ITEMS,
+    MAX_FILE_BYTES,
+    PROMPTS,
+    Answered,
+    PromptLines,
+    StoredItems,
+    item_row,
+)
+
+FORMAT = 1
+MANIFEST, SUMMARY = "run.json", "summary.json"
+_WHAT_RAN = ("experiment", "rescored", "predictions")
+# These do not make an experiment a different one.
+_INCIDENTAL = ("data", "base_url", "concurrency", "timeout", "api_key_env", "price_in", "price_out")
+_PUTTING_IN_PLACE = threading.Lock()
+
+
+class _StoredTask(msgspec.Struct):
+    """What it takes to score a task's records again."""
+
+    name: str
+    metrics: tuple[str, ...]
+    labels: tuple[str, ...]
+    scale: tuple[float, float] | None
+    positive: str | None
+    suite: str | None
+    diagnostic: bool
+
+
+class _Index(msgspec.Struct):
+    """The part of `run.json` that the other files refer to."""
+
+    cells: dict[str, Cell]
+    tasks: dict[str, _StoredTask]
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    manifest: dict[str, Any]
+    summary: dict[str, Any]
+    cells: Mapping[str, Cell]
+    tasks: Mapping[str, Task]
+    items: StoredItems
+
+
+def read(path: Path) -> StoredRun:
+    if not (path / MANIFEST).is_file():
+        raise InputError(f"{path} is not a run folder: it has no {MANIFEST}.")
+    manifest = read_manifest(path / MANIFEST)
+    index = checked(manifest, _Index, path / MANIFEST)
+    tasks = {name: Task(**msgspec.structs.asdict(task)) for name, task in index.tasks.items()}
+    return StoredRun(manifest, _read_json(path / SUMMARY), index.cells, tasks, StoredItems(path))
+
+
+def read_manifest(path: Path) -> dict[str, Any]:
+    manifest = _read_json(path)
+    version = manifest.get("format")
+    if not isinstance(version, int):
+        raise InputError(f"{path} is not a run's record.")
+    if version > FORMAT:
+        raise InputError(f"{path} has format {version}, from a newer promptbench-sg. Upgrade.")
+    return manifest
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    return checked(parse_json(read_bytes(path, MAX_FILE_BYTES), path), dict, path)
+
+
+def check_target(path: Path, manifest: Mapping[str, Any]) -> None:
+    """Fail now, before anything is spent, if the run could not be saved here."""
+    with _PUTTING_IN_PLACE:
+        _check_target(path, manifest)
+
+
+def _check_target(path: Path, manifest: Mapping[str, Any]) -> None:
+    try:
+        if path.exists() and (path.is_file() or any(path.iterdir())):
+            if not (path / MANIFEST).is_file():
+                raise InputError(f"{path} exists and is not a run folder. Choose another --out.")
+            there = _read_json(path / MANIFEST)
+            if any(_essence(there.get(key)) != _essence(manifest.get(key)) for key in _WHAT_RAN):
+                raise InputError(
+                    f"{path} holds a different run, which is never overwritten. Choose another "
+                    "--out; cached responses are reused wherever the run goes."
+                )
+        if path.resolve() == Path.cwd():
+            raise InputError("A run needs a folder of its own, not the current one.")
+        nearest = next(parent for parent in path.absolute().parents if parent.exists())
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise InputError(f"Cannot write {path}: {nearest} is not a writable folder.")
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _essence(value: Any) -> Any:
+    """A switch that is off counts as absent, as it is in a run from before it existed."""
+    if isinstance(value, Mapping):
+        kept = {k: each for k, each in value.items() if k not in _INCIDENTAL and each is not False}
+        return {key: _essence(each) for key, each in kept.items()}
+    return list(map(_essence, value)) if isinstance(value, list) else value
+
+
+def write(
+    path: Path, summary: Mapping[str, Any], manifest: Mapping[str, Any], results: Sequence[Answered]
+) -> Path:
+    """The folder appears whole. An earlier run of the same experiment is kept beside it."""
+    check_target(path, manifest)
+    target = path.resolve()
+    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    task_fields = _StoredTask.__struct_fields__
+    stored = {
+        **manifest,
+        "format": FORMAT,
+        "cells": {r.cell.id: {**r.cell.axes(), "details": r.cell.details} for r in results},
+        "tasks": {r.task.name: {n: getattr(r.task, n) for n in task_fields} for r in results},
+    }
+    prompts = PromptLines()
+    rows = ({**item_row(x, r), **prompts.refer(r)} for x in results for r in x.records)
+    try:
+        draft.mkdir(parents=True)
+        _write_lines(draft / ITEMS, map(json.dumps, rows))
+        _write_lines(draft / PROMPTS, map(json.dumps, prompts.lines))
+        _write_lines(draft / MANIFEST, [json.dumps(stored, indent=1)])
+        _write_lines(draft / SUMMARY, [json.dumps(summary, indent=1)])
+        with _PUTTING_IN_PLACE:
+            _check_target(path, manifest)  # another thread may have saved there meanwhile
+            _make_room(target)
+            draft.rename(target)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror}. The responses that were cached are safe."
+        ) from None
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    return path
+
+
+def _make_room(target: Path) -> None:
+    if (target / MANIFEST).exists():
+        names = (target.with_name(f"{target.name}.previous-{n}") for n in count(1))
+        aside = target.rename(next(name for name in names if not name.exists()))
+        print(f"The run that was in {target.name} is now in {aside.name}.", file=sys.stderr)
+    elif target.exists():
+        target.rmdir()
+
+
+def _write_lines(path: Path, lines: Iterable[str]) -> None:
+    with path.open("w", encoding="ascii", newline="\n") as file:
+        file.writelines(line + "\n" for line in lines)

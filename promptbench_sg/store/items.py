@@ -1,0 +1,167 @@
+"""A run's `items.jsonl` and `prompts.jsonl`."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import MISSING, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol, overload
+
+import msgspec
+
+from promptbench_sg.core.cell import Cell
+from promptbench_sg.core.collector import collector_paused
+from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.files import MEGABYTE, parse_json, read_bytes
+from promptbench_sg.core.frozen import checked
+from promptbench_sg.core.messages import Form, Prefix, Question
+from promptbench_sg.core.record import Record
+from promptbench_sg.core.task import Task
+
+ITEMS, PROMPTS = "items.jsonl", "prompts.jsonl"
+MAX_FILE_BYTES = 8192 * MEGABYTE
+_ALWAYS = ("id", "gold", "prediction", "status")
+_PROMPT_PARTS = ("prefix", "question")
+_WHEN_SET = tuple(f.name for f in fields(Record) if f.name not in (*_ALWAYS, *_PROMPT_PARTS))
+
+
+class Answered(Protocol):
+    """One cell's records on one task."""
+
+    @property
+    def cell(self) -> Cell: ...
+    @property
+    def task(self) -> Task: ...
+    @property
+    def records(self) -> Sequence[Record]: ...
+
+
+def item_row(result: Answered, record: Record) -> dict[str, Any]:
+    cell = result.cell
+    row: dict[str, Any] = {"cell": cell.id, "model": cell.model, "task": result.task.name}
+    row |= {name: getattr(record, name) for name in _ALWAYS}
+    row["logprobs" if cell.scoring == "logit" else "reply"] = None
+    for name in _WHEN_SET:
+        if (value := getattr(record, name)) not in (None, ()):
+            row[name] = value
+    return {name: list(value) if type(value) is tuple else value for name, value in row.items()}
+
+
+class PromptLines:
+    """Shots, prefixes and questions, each written once and referred to by line number."""
+
+    def __init__(self) -> None:
+        self.lines: list[dict[str, Any]] = []
+        self._numbers: dict[object, int] = {}
+
+    def refer(self, record: Record) -> dict[str, int]:
+        prefix, question = record.prefix, record.question
+        if prefix is None or question is None:
+            return {}
+        if prefix not in self._numbers:
+            line = {name: getattr(prefix, name) for name in ("form", "instruction", "separator")}
+            shots = [self._add(shot, {"shot": shot}) for shot in prefix.shots]
+            self._add(prefix, {**line, "shot_separator": prefix.shot_separator, "shots": shots})
+        line = {"text": question.text, "choices": question.choices, "aliases": question.aliases}
+        return {"prefix": self._numbers[prefix], "question": self._add(id(question), line)}
+
+    def _add(self, key: object, line: dict[str, Any]) -> int:
+        if key not in self._numbers:
+            self._numbers[key] = len(self.lines)
+            self.lines.append(line)
+        return self._numbers[key]
+
+
+class _PrefixLine(msgspec.Struct):
+    form: Form
+    instruction: str
+    separator: str
+    shot_separator: str
+    shots: list[int]
+
+
+def _stored_field(field: Any) -> tuple[Any, ...]:
+    kind = int | None if field.name in _PROMPT_PARTS else field.type
+    return (field.name, kind) if field.default is MISSING else (field.name, kind, field.default)
+
+
+# A record under its cell and task, with line numbers for the parts of its prompt.
+_ItemLine: Any = msgspec.defstruct(
+    "Item", [("cell", str), ("task", str), *map(_stored_field, fields(Record))]
+)
+
+
+class StoredItems:
+    """Decoded on first use. The bytes are read at once, since the folder may then be replaced."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._files = {name: read_bytes(folder / name, MAX_FILE_BYTES) for name in (PROMPTS, ITEMS)}
+
+    def of(self, cell_id: str, task: str, count: int) -> Sequence[Record]:
+        return _LazyRecords(self, (cell_id, task), count)
+
+    def check_count(self, count: int) -> None:
+        content = self._files[ITEMS]
+        if (found := content.count(b"\n") + (content[-1:] not in b"\n")) != count:
+            raise self.damage(f"{ITEMS} has {found} of its {count} items")
+
+    def damage(self, problem: str) -> InputError:
+        return InputError(f"The run folder {self._folder} is damaged: {problem}.")
+
+    @cached_property
+    def decoded(self) -> Mapping[tuple[str, str], list[Record]]:
+        shots: dict[int, tuple[str, str]] = {}
+        prefixes: dict[int | None, Prefix | None] = {None: None}
+        questions: dict[int | None, Question | None] = {None: None}
+        records = defaultdict(list)
+        try:
+            with collector_paused():
+                for number, (line, where) in enumerate(self._lines(PROMPTS)):
+                    if "shot" in checked(line, dict, where):
+                        shots[number] = checked(line["shot"], tuple[str, str], where)
+                    elif "shots" in line:
+                        parts = msgspec.structs.asdict(checked(line, _PrefixLine, where))
+                        parts["shots"] = tuple(shots[each] for each in parts["shots"])
+                        prefixes[number] = Prefix(**parts)
+                    else:
+                        questions[number] = checked(line, Question, where)
+                for line, where in self._lines(ITEMS):
+                    item = checked(line, _ItemLine, where)
+                    item.prefix, item.question = prefixes[item.prefix], questions[item.question]
+                    records[item.cell, item.task].append(Record(*msgspec.structs.astuple(item)[2:]))
+        except KeyError as error:
+            raise self.damage(f"{PROMPTS} lacks the part number {error}") from None
+        self._files.clear()
+        return records
+
+    def _lines(self, name: str) -> Iterator[tuple[Any, str]]:
+        path = str(self._folder / name)
+        for number, line in enumerate(self._files[name].splitlines(), 1):
+            where = f"{path}, line {number}"
+            yield parse_json(line, where), where
+
+
+class _LazyRecords(Sequence[Record]):
+    def __init__(self, stored: StoredItems, key: tuple[str, str], count: int) -> None:
+        self._stored, self._key, self._count = stored, key, count
+
+    @cached_property
+    def _records(self) -> list[Record]:
+        found = self._stored.decoded.get(self._key, [])
+        if len(found) != self._count:
+            raise self._stored.damage(f"{self._key[1]} has {len(found)} of its {self._count} items")
+        return found
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[Record]:
+        return iter(self._records)
+
+    @overload
+    def __getitem__(self, index: int) -> Record: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Record]: ...
+    def __getitem__(self, index: int | slice) -> Record | list[Record]:
+        return self._records[index]
