@@ -9,8 +9,9 @@ from promptbench_sg.core.cell import AXES, Cell, differing_axes
 from promptbench_sg.core.suites import SUITE_TITLES
 from promptbench_sg.core.text import printable
 from promptbench_sg.report.terminal.layout import dollars, points, print_table, print_wrapped, span
+from promptbench_sg.report.terminal.tuning import print_races, print_tuning_outcome
 from promptbench_sg.runs.run import Run
-from promptbench_sg.runs.summary import Change, Race, ScoreRow, SuiteRow, Summary, TunedSuite
+from promptbench_sg.runs.summary import Change, ScoreRow, SuiteRow, Summary
 from promptbench_sg.runs.usage import Usage
 
 _CELLS_SHOWN_IN_FULL = 8
@@ -20,8 +21,7 @@ _IN_EVERY_DESCRIPTION = ("model", "template", "shots", "seed", "sampler", "scori
 
 def print_run(run: Run) -> None:
     summary = run.figures
-    for race in summary.tuning or ():
-        _print_race(race)
+    print_races(summary)
     cells: dict[Cell, list[ScoreRow]] = defaultdict(list)
     for row in summary.results:
         cells[row.cell].append(row)
@@ -30,8 +30,7 @@ def print_run(run: Run) -> None:
             _print_cell(rows, [suite for suite in summary.suites if suite.cell == cell])
     else:
         _print_grid(run)
-    if not summary.suites:
-        _print_tuned_suites(summary.tuned_suites or ())
+    print_tuning_outcome(summary)
     _print_spread(summary)
     _print_best(summary)
     if summary.changes is not None:
@@ -170,25 +169,6 @@ def _print_best(summary: Summary) -> None:
             "items it is scored on.\n"
             "pbsg compare tests the differences, and pbsg tune chooses fairly.\n"
         )
-
-
-def _print_race(race: Race) -> None:
-    rounds = race.rounds
-    if not rounds:
-        return
-    lines = [
-        [name, *(points(each.scores[name]) if name in each.scores else "" for each in rounds)]
-        for name in rounds[0].scores
-    ]
-    outcome = f"Winner: {race.winner}." if race.winner else "Stopped before a winner was found."
-    header = ["candidate", *(f">{each.items} items" for each in rounds)]
-    print_table(header, lines, f"{race.task}: the race on held-out training items", outcome)
-
-
-def _print_tuned_suites(suites: Sequence[TunedSuite]) -> None:
-    for suite in suites:
-        score = f"{points(suite.score)} ({span(suite.ci95)}){', partial' if suite.partial else ''}"
-        print(f"{SUITE_TITLES[suite.suite]}, with each task's winner: {score}\n")
 
 
 def _print_changes(changes: Sequence[Change]) -> None:
