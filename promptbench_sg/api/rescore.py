@@ -16,6 +16,7 @@ from promptbench_sg.runs.summarise import summarise
 from promptbench_sg.runs.summary import Change
 from promptbench_sg.runs.warnings import not_about_replies
 from promptbench_sg.scoring.decide import Parser, decide
+from promptbench_sg.scoring.parsing import PARSER_VERSION
 
 
 def rescore(
@@ -63,9 +64,12 @@ def rescore(
             for a, b in zip(old.records, records, strict=True)
             if a.prediction != b.prediction
         ]
+    manifest = run.manifest.changed(rescored=(*run.manifest.rescored, how))
+    if "generate" in methods and (parser or not normalize):
+        manifest = manifest.changed(versions=manifest.versions | {"parser": str(PARSER_VERSION)})
     rescored = summarise(
         list(results.values()),
-        run.manifest.changed(rescored=(*run.manifest.rescored, how)),
+        manifest,
         notes=not_about_replies(run.figures.warnings, run.results),
         tuning=run.figures.tuning,
         changes=tuple(changes),

@@ -12,6 +12,7 @@ from promptbench_sg.execution.work import ModelWork
 from promptbench_sg.planning.material import Material
 from promptbench_sg.procedures.base import Account, Settings
 from promptbench_sg.runs.manifest import Manifest, ModelRequests
+from promptbench_sg.scoring.parsing import PARSER_VERSION
 
 _LIBRARIES = ("openai", "anthropic", "torch", "transformers", "peft", "jinja2", "numpy")
 
@@ -65,6 +66,7 @@ def _manifest(
         },
         versions={
             "promptbench-sg": __version__,
+            "parser": str(PARSER_VERSION),
             "python": platform.python_version(),
             **{name: str(getattr(module, "__version__", "")) for name, module in loaded.items()},
         },

@@ -47,6 +47,7 @@ def _read(record: Record, task: str, answer: Answer, parser: Parser | None) -> R
     if record.status == "failed" or record.question is None:
         return record
     reply, prediction = record.reply or "", None
+    said = parsing.without_echo(reply, record.prefix, record.question.text)
     error = None
     if parser:
         given = _apply(parser, f"{task} item {record.id}", reply, record.question)
@@ -55,11 +56,11 @@ def _read(record: Record, task: str, answer: Answer, parser: Parser | None) -> R
         if given is not None and prediction is None:
             error = f"the parser gave {given[:60]!r}"
     elif record.finish != "refusal":
-        prediction = answer.read(reply, record.question, parsing, cut=record.finish == "length")
+        prediction = answer.read(said, record.question, parsing, cut=record.finish == "length")
     status: Status
     if prediction is not None:
         status = "ok"
-    elif record.finish == "refusal" or parsing.is_refusal(reply):
+    elif record.finish == "refusal" or parsing.is_refusal(said):
         status = "refused"
     else:
         status = "truncated" if record.finish == "length" else "unparsed"

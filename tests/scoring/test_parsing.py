@@ -7,22 +7,44 @@ import sys
 import pytest
 from helpers import FIXTURES, ROOT
 
-from promptbench_sg.scoring.parsing import is_refusal, parse_choice, parse_number
+from promptbench_sg.core.messages import Prefix
+from promptbench_sg.scoring.parsing import is_refusal, parse_choice, parse_number, without_echo
 
 YES_NO = {"true": ["yes"], "false": ["no"]}
 
 
 def read_rows(path):
-    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").rstrip("\n").split("\n")]
 
 
 @pytest.mark.parametrize("row", read_rows(FIXTURES / "replies.jsonl"), ids=lambda row: row["kind"])
 def test_example_reply(row):
+    """A row with `each` stands for one reply a word, put in place of "@@"."""
     cut = row.get("cut", False)
-    if "scale" in row:
-        assert parse_number(row["text"], *row["scale"], cut=cut) == row["expect"]
-    else:
-        assert parse_choice(row["text"], row["choices"], cut=cut) == row["expect"]
+    for word in row.get("each", ["@@"]):
+        text = row["text"].replace("@@", word)
+        if "scale" in row:
+            assert parse_number(text, *row["scale"], cut=cut) == row["expect"], text
+        elif "choices" in row:
+            assert parse_choice(text, row["choices"], cut=cut) == row["expect"], text
+        else:
+            assert is_refusal(text) == row["expect"], text
+
+
+def test_real_replies(real_data):
+    def parse(row):
+        aliases = row.get("aliases", {})
+        choices = {
+            label: [text, aliases[label]] if label in aliases else [text]
+            for label, text in row["choices"].items()
+        }
+        return parse_choice(row["text"], choices, cut=row.get("cut", False))
+
+    rows = [row for row in read_rows(real_data / "real-replies.jsonl") if not row.get("unclear")]
+    misread = [label for row in rows if (label := parse(row)) != row["expect"]]
+    assert len(rows) == 4374
+    assert len(misread) <= 0.01 * len(rows)
+    assert len([label for label in misread if label is not None]) <= 3
 
 
 def test_shared_replies(real_data):
@@ -60,39 +82,60 @@ def test_other_scales(reply, low, high, expected):
     assert parse_number(reply, low, high) == expected
 
 
+PREFIX = Prefix("text", "Answer with one of: no, yes.", (("Text: note 3\nLabel:", "yes"),))
+SHOTS = PREFIX.text()
+QUESTION = "Text: note 4\nLabel:"
+
+
 @pytest.mark.parametrize(
-    "reply",
+    ("reply", "answer"),
     [
-        "I can't help with that.",
-        "I’m sorry, but I cannot assist with this request.",
-        "I'm unable to provide an answer to that.",
-        "As an AI, I must respectfully decline.",
-        "<think>This looks harmful.</think>I won't engage with this content.",
-        "That would go against my guidelines.",
-        "No, I can't help with that.",
-        "No, I cannot answer that question.",
-        "No, that's not something I can help with.",
+        (SHOTS + QUESTION + " no", "no"),
+        (QUESTION + "no", "no"),
+        (" ".join((SHOTS + QUESTION).split()) + " no", "no"),
+        ("<s> " + SHOTS + QUESTION + " no", "no"),
+        ("<bos>" + SHOTS + QUESTION + " no", "no"),
+        ("<|user|>" + SHOTS + QUESTION + " no", "no"),
+        ("[INST] " + SHOTS + QUESTION + " [/INST] no", "[/INST] no"),
+        ("system\nYou are kind.\nuser\n" + SHOTS + QUESTION + "\nassistant\nno", "no"),
+        ("user\n" + SHOTS + QUESTION + " no", "no"),
+        ("You asked:\n" + QUESTION + " no", "no"),
+        (SHOTS + QUESTION, ""),
+        (SHOTS + "Text: no", ""),
+        (SHOTS + "Text: note 9\nLabel: yes", ""),
     ],
 )
-def test_refusal(reply):
-    assert is_refusal(reply)
+def test_an_echo_of_the_prompt_is_dropped(reply, answer):
+    assert without_echo(reply, PREFIX, QUESTION).strip() == answer
 
 
 @pytest.mark.parametrize(
     "reply",
     [
-        "",
-        "No.",
-        "I'm not sure.",
-        "No, I'm not able to determine that.",
-        "I can't tell from the passage.",
-        "I cannot answer without more context.",
-        "I can't help but think the answer is yes.",
-        "<think>I can't help with that.</think>Yes",
+        "no",
+        " no\n\n" + SHOTS + QUESTION + " yes",
+        "Answer: no\n\n" + QUESTION + " yes",
+        "<think>" + QUESTION + " yes, or",
+        "Answer with one of: no, yes. I say no.",
     ],
 )
-def test_not_a_refusal(reply):
-    assert not is_refusal(reply)
+def test_what_is_no_echo_stays(reply):
+    assert without_echo(reply, PREFIX, QUESTION) == reply
+
+
+def test_an_echo_that_is_cut_off_in_the_passage_is_no_answer():
+    question = "Yes, said the mayor, the ferry will run in winter.\nIs it so?"
+    assert without_echo(question[:40], None, question) == ""
+    assert without_echo("Yes", None, question) == "Yes"
+
+
+def test_a_reply_that_recurs_is_read_once(monkeypatch):
+    from promptbench_sg.scoring.parsing import reader
+
+    calls, read = [], reader.read
+    monkeypatch.setattr(reader, "read", lambda *args, cut: calls.append(1) or read(*args, cut=cut))
+    labels = {parse_choice("All in all, I pick yes.", dict(YES_NO)) for _ in range(50)}
+    assert (labels, len(calls)) == ({"true"}, 1)
 
 
 def test_a_bare_label_does_not_load_the_patterns():

@@ -4,11 +4,32 @@ Most replies are a bare label, which needs no patterns. The modules that read ev
 imported on first need, so that start-up does not pay for compiling them.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache, wraps
+from typing import Concatenate, ParamSpec, TypeVar
 
 from .bare import bare_labels, bare_number
+from .echo import without_echo
 
-__all__ = ["is_refusal", "parse_choice", "parse_number"]
+__all__ = ["PARSER_VERSION", "is_refusal", "parse_choice", "parse_number", "without_echo"]
+
+PARSER_VERSION = 2
+"""Runs record it. Raise it with any change that reads some reply differently."""
+
+_SHORT = 500  # characters
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _remembered(parse: Callable[Concatenate[str, P], T]) -> Callable[Concatenate[str, P], T]:
+    """A grid repeats the same few short replies thousands of times. Long ones never recur."""
+    cached: Callable[..., T] = lru_cache(maxsize=8192)(parse)
+
+    @wraps(parse)
+    def choose(reply: str, /, *args: P.args, **options: P.kwargs) -> T:
+        return (cached if len(reply) <= _SHORT else parse)(reply, *args, **options)
+
+    return choose
 
 
 def parse_choice(
@@ -19,16 +40,22 @@ def parse_choice(
     `choices` maps each label to the texts that stand for it: first the one the prompt asked for,
     then aliases. `cut` says that the reply hit the token limit.
     """
-    if labels := bare_labels(reply, choices):
+    return _choice(reply, tuple((label, tuple(texts)) for label, texts in choices.items()), cut)
+
+
+@_remembered
+def _choice(reply: str, choices: tuple[tuple[str, tuple[str, ...]], ...], cut: bool) -> str | None:
+    if labels := bare_labels(reply, dict(choices)):
         return labels[0] if len(labels) == 1 else None
 
-    from .labels import LabelFinder
+    from .labels import finder_for
     from .reader import read
 
-    answer = read(reply, LabelFinder(choices), cut=cut)
+    answer = read(reply, finder_for(choices), cut=cut)
     return answer if isinstance(answer, str) else None
 
 
+@_remembered
 def parse_number(reply: str, low: float, high: float, *, cut: bool = False) -> float | None:
     """Return the score the reply gives, or None if it gives no single score from low to high."""
     if (value := bare_number(reply)) is not None:
@@ -41,6 +68,7 @@ def parse_number(reply: str, low: float, high: float, *, cut: bool = False) -> f
     return answer if isinstance(answer, float) else None
 
 
+@_remembered
 def is_refusal(reply: str) -> bool:
     """Tell whether the model declined the request, as opposed to being unsure."""
     if " " not in reply.strip():

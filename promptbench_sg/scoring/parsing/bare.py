@@ -13,6 +13,9 @@ _FORMS: tuple[Callable[[str], str], ...] = (
 
 def bare_labels(reply: str, choices: Mapping[str, Sequence[str]]) -> list[str]:
     """Return the labels that have the whole reply as a text; more than one is a tie."""
+    longest = max((len(text) for texts in choices.values() for text in texts), default=0)
+    if len(reply.strip()) > 3 * longest + 1:  # folding its case at most triples a text
+        return []
     for form in _FORMS:
         wanted = form(reply)
         if reply and not wanted:

@@ -22,6 +22,7 @@ class Force(IntEnum):
 class Claim(NamedTuple):
     answer: Answer | None
     force: Force
+    by_alias: bool = False
 
 
 def claims(sentence: Sentence, previous: str, following: str, finder: Finder) -> Iterator[Claim]:
@@ -82,16 +83,20 @@ def _claim(mention: Mention, heading: str, before: str, after: str, finder: Find
         return Claim(None, min(force, Force.CONCLUDED))
     if force is Force.PASSING and mention.needs_cue:
         return None
-    return Claim(mention.answer, force)
+    return Claim(mention.answer, force, mention.by_alias)
 
 
 def _force(mention: Mention, heading: str, before: str, after: str) -> Force:
     ends_phrase = cues.NOTHING_AFTER.match(after)
     if cues.DECLARED.search(heading + before) and not after.startswith("'s"):
         return Force.DECLARED
-    if ends_phrase and cues.NOTHING_BEFORE.fullmatch(before):
+    is_discussed = before.endswith("option (") and cues.VERB_FOLLOWS.match(after)
+    if ends_phrase and not is_discussed and cues.NOTHING_BEFORE.fullmatch(before):
         return Force.ALONE
-    if cues.ENDORSED.match(after):
+    if not mention.needs_cue and cues.STANCE.search(before):
+        # "I agree that" may only grant a point.
+        return _force_in_prose(before, after) if after.startswith(" that ") else Force.ALONE
+    if cues.ENDORSED.match(after) or (ends_phrase and cues.NAMES_OPTION.search(before[-30:] + "§")):
         return Force.CONCLUDED
     if after.startswith(" that ") and not cues.CONCLUDING.search(before):
         return Force.PASSING  # "It is true that" grants a point more often than it answers
@@ -123,4 +128,4 @@ def _clause(before: str) -> str:
     """Return the part of the mention's own clause that comes before it."""
     before = cues.LESS_THAN.sub("more ", cues.REVERSED.sub("not ", before))
     clause = cues.CLAUSE_BREAK.split(before.removesuffix("("))[-1]
-    return cues.QUOTED_CLAIM.sub("it", clause)
+    return cues.SUBJECT_CLAUSE.sub("it", clause)

@@ -5,10 +5,10 @@ import re
 
 # Most specific first: {"label": "similar", "answer": 4} is answered by "answer".
 _NAMES = (
-    "finalanswer", "answer", "correctanswer", "finallabel", "label", "finalscore", "score",
-    "similarityscore", "similarity", "rating", "choice", "option", "prediction", "verdict",
-    "classification", "class", "category", "sentiment", "decision", "relation", "relationship",
-    "entity", "result", "conclusion", "output", "response", "value",
+    "finalanswer", "answer", "correctanswer", "label", "score", "similarityscore", "similarity",
+    "rating", "choice", "option", "prediction", "verdict", "classification", "class", "category",
+    "sentiment", "decision", "relation", "relationship", "entity", "result", "output", "response",
+    "value",
 )  # fmt: skip
 
 # A pattern rather than json.loads, since models write JSON that is cut off or Python-quoted.
@@ -19,7 +19,7 @@ _PAIR = re.compile(
 )
 _OBJECT = re.compile(r"""\{\s{0,40}["']?\w[\w ]{0,24}["']?\s{0,4}:""")
 _TAGGED = re.compile(r"<(?P<name>[\w -]{1,24})>(?P<value>[^<]{1,2000}+)(?:</(?P=name)>|\Z)", re.I)
-_BOXED = re.compile(r"\\(?:boxed|fbox)\s?\{(?P<value>(?:[^{}]|\{[^{}]{0,400}+\}){1,400}+)\}")
+_BOXED = re.compile(r"\\boxed\s?\{(?P<value>(?:[^{}]|\{[^{}]{0,400}+\}){1,400}+)\}")
 _ALTERNATIVE = re.compile(r"[\s$,/\\()]{0,12}(?:(?:or|and)[\s$\\()]{0,12})?")
 
 

@@ -4,52 +4,44 @@ import re
 
 # None of these can come after the article "a" or the determiner "no".
 _NOT_A_NOUN = re.compile(
-    r" (?:is|was|are|has|does|would|could|should|might|seems|sounds|appears|makes|fits|provides"
-    r"|describes|explains|follows|gives|offers|suggests|implies|best(?= \w+s\b)|because|since|as"
-    r"|and|or|nor|but|so|if|than|vs|versus|over|based|according|given|due|for|from|in|on|to|with"
-    r"|here|though|although|however|the|an?|it|its|this|that|these|they|there|he|she|we|you|i"
-    r"|not|no|yes|both|explanation(?=:)|reason(?=:)|reasoning(?=:))\b(?!-)",
+    r" (?:is|was|has|does|would|seems|makes|fits|describes|explains|best(?= \w+s\b)|because"
+    r"|since|as|and|or|but|over|based|for|in|on|to|the|it|there|they|i|not|no"
+    r"|this|s?he|according|explanation(?=:))\b(?!-)",
     re.IGNORECASE,
 )
 _WORD_FOLLOWS = re.compile(r"[ -]\w")
 _HAN = re.compile("[\u3400-\u9fff]")
 _GLUED_BEFORE = re.compile(r"(?:\w[.'&-])\Z")
 _GLUED_AFTER = re.compile(r"[.'&-]\w|[+#]")
-_SENTENCE_START = re.compile(r"(?:\A|[\n.!?:;(),-]|[^\w\s]|\b(?:is|be|was)) ?\Z")
-_NAMED_OPTION = re.compile(r"\b(?:option|choice|letter|answer|alternative) \Z", re.IGNORECASE)
+_SENTENCE_START = re.compile(r"(?:\A|[^\w ]|\bis) ?\Z")
+_NAMED_OPTION = re.compile(r"\b(?:option|choice|answer) \Z", re.IGNORECASE)
+_OFFERS_LETTER = re.compile(r"(?:\A|\n|\()\W*\Z|\b(?:answer|option)\b", re.IGNORECASE)
 _NUMBERED_THING = re.compile(
-    r"\b(?:sentence|step|speaker|person|question|paragraph|line|text|example|plan|vitamin) #?\Z",
-    re.IGNORECASE,
+    r"\b(?:sentence|step|speaker|question|statement|vitamin) #?\Z", re.IGNORECASE
 )
 _IDIOM = re.compile(
-    r"same (?:(?:target )?words?|time|spelling|part of speech)\b|different (?:words|wording)\b"
-    r"|positive that\b|no\. \d\d?(?: (?-i:[A-Z])|,)"
-    r"|neither (?!because|since|as\b|is (?:the )?(?:correct|right|best|answer))\w"
-    r"|(?:true|false) (?:story|positives?|negatives?|alarm|name|identity|nature)\b"
-    r"|(?:both|none|maybe|partially|partly|sometimes) (?!are\b|could\b|equally\b)\w",
+    r"same (?:words?|time)\b|different word(?:s|ing)\b|positive that\b|no\. \d\d? (?-i:[A-Z])"
+    r"|neither (?!because|since|is the)\w|(?:true|false) (?:story|positives?|negatives?)\b"
+    r"|(?:both|none|maybe|partially) (?!are\b)\w",
     re.IGNORECASE,
 )
 # "No, I can't help" and "Yes, I'm ready" answer the user, not the question.
 _SMALL_TALK = re.compile(
-    r"(?:yes|yeah|yep|no|nope)(?:[ ,.!:-]{1,3}"
-    r"(?:sorry|i(?:'m| am) (?:sorry|afraid)|but|unfortunately|of course|sure|certainly)){0,3}"
-    r"[ ,.!:-]{1,3}(?:please (?:share|provide|send|paste|give|go)|go ahead|thanks(?! to)|thank you"
-    r"|(?:happy|glad) to|how can i|as an ai|let(?: me|'s) (?:take a look|help|start)"
-    r"|(?:that|this)(?:'s| is) (?:not something i|an? \w+ question)"
-    r"|(?:i(?:'m| am|'d| would|'ll| will)?(?: \w+ly)?) (?:understand(?! that)|ready|here to"
-    r"|(?:be )?(?:happy|glad) to|(?:must |have to )?(?:decline|refuse)|(?:rather|prefer) not"
-    r"|not (?:sure|certain|comfortable)|do not (?:know|have|feel comfortable)|need (?:more|the)"
-    r"|(?:can(?: not|(?! (?:say|tell|determine)))|not(?: be)?"
-    r"|unable to|(?:not (?:be )?)?(?:able|going|allowed) to)"
-    r"(?: \w+ly)? (?:help(?! but)|assist|answer|respond|comply|provide|do (?:that|this|it)"
-    r"|determine|decide|say(?! that| so)|tell(?! that)|classify|engage|discuss|access)"
-    r"|help|assist))\b",
+    r"(?:yes|no)(?:[ ,.!:-]{1,3}(?:(?:i'm )?sorry|but|of course)){0,3}[ ,.!:-]{1,3}"
+    r"(?:please (?:share|provide)|thank you|go ahead|as an ai|let me (?:take a look|help)"
+    r"|that(?:'s| is) (?:not something i|an? \w+ question)"
+    r"|i(?:'m| am|'d| will)? (?:understand(?! that)|ready|(?:be )?(?:happy|glad) to|not sure"
+    r"|rather not|do not (?:know|have)|(?:can(?: not|(?! say| tell))|not|unable to|not able to)"
+    r" (?:help(?! but)|assist|answer|provide|do that|determine|say(?! that| so)|tell(?! that))))\b",
     re.IGNORECASE,
 )
+_OPERATOR_AFTER = re.compile(r"\(\w{1,2}\W| ?[=+^×÷≈]| ?[/<>x] ?[\d(]")
+_OPERATOR_BEFORE = re.compile(r"(?:[+^×÷√∫°] ?\(?|\b\w\(|[\d)] ?[/x] ?)\Z")
+_VALUE_BEFORE = re.compile(r"(?:\d ?|\b\w{1,2}\)? ?= ?-?)\Z")  # "5 A" and "x = A"
+_LEGEND = re.compile(r" ?= ?[a-z]{3,}(?!\()", re.IGNORECASE)  # "0 = negative"
+_WORKED_PARTS = re.compile(r"\(?a\) .{300}", re.DOTALL)  # a question answered part by part
 _NUMBER = re.compile(r"-?\d*[.,]?\d+")
-_FUNCTION_WORDS = frozenset(
-    {"us", "will", "may", "it", "who", "the", "is", "in", "on", "so", "as", "an", "at", "be", "one"}
-)
+_FUNCTION_WORDS = frozenset({"us", "will", "may", "it", "who", "in"})
 
 
 def is_letter(text: str) -> bool:
@@ -62,11 +54,27 @@ def is_number(text: str) -> bool:
     return len(text) < 40 and bool(_NUMBER.fullmatch(text))
 
 
+def is_before_noun(text: str, end: int) -> bool:
+    """Tell whether the word that ends here seems to go with a noun: "A storm", "3 dogs"."""
+    return bool(_WORD_FOLLOWS.match(text, end)) and not _NOT_A_NOUN.match(text, end)
+
+
+def is_in_formula(text: str, start: int, end: int, choice: str) -> bool:
+    """Tell whether a letter is a variable or a unit, or a number is a term of a calculation."""
+    before = text[max(0, start - 20) : start]
+    if _NAMED_OPTION.search(before):
+        return False
+    if is_letter(choice) and _VALUE_BEFORE.search(before):
+        return True
+    if _LEGEND.match(text, end):
+        return False
+    return bool(_OPERATOR_AFTER.match(text, end) or _OPERATOR_BEFORE.search(before))
+
+
 def is_ordinary_word(text: str, start: int, end: int, choice: str) -> bool:
     """Tell whether text[start:end], which is spelled like `choice`, is only part of the prose."""
     word, before = text[start:end], text[max(0, start - 20) : start]
     word_follows = bool(_WORD_FOLLOWS.match(text, end))
-    noun_follows = word_follows and not _NOT_A_NOUN.match(text, end)
     if not before.endswith((": ", ":\n", " is ")) and _SMALL_TALK.match(text, start):
         return True
     if is_letter(choice) or is_number(word):
@@ -74,15 +82,22 @@ def is_ordinary_word(text: str, start: int, end: int, choice: str) -> bool:
             return False
         if _GLUED_BEFORE.search(before) or _GLUED_AFTER.match(text, end):
             return True
-        if _NUMBERED_THING.search(before):
+        if _NUMBERED_THING.search(before) or (word.islower() and _WORKED_PARTS.match(text)):
             return True
+    if (
+        is_letter(choice)
+        and word.islower()
+        and word != choice
+        and not _OFFERS_LETTER.search(before)
+    ):
+        return True  # "the function is f"
     if word.lower() in _FUNCTION_WORDS and word != choice:
         return word_follows or not _SENTENCE_START.search(before)
     if len(word) == 1 and _HAN.match(word):
         return before.endswith("答案") or bool(_HAN.match(text, end))
     if word == "I":
         return word_follows and not text.startswith((" is ", " because "), end)
-    if noun_follows and (word in ("A", "a", "i") or word.lower() == "no" or is_number(word)):
+    if (word in ("A", "a", "i") or word.lower() == "no") and is_before_noun(text, end):
         return True
     idiom = _IDIOM.match(text, start)
     return idiom is not None and idiom.end() > end and " " not in word

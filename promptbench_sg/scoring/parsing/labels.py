@@ -1,26 +1,17 @@
 """Find where a reply names one of the choices."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from decimal import Decimal
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 from .bare import bare_labels
-from .homographs import is_letter, is_number, is_ordinary_word
-from .markup import plain
+from .choices import Choices, Priority, Spelling, best_spellings
+from .counts import NUMBER_WORDS, is_total, list_numbers
+from .homographs import is_before_noun, is_in_formula, is_letter, is_number, is_ordinary_word
 from .mentions import Answer, Mention
 from .names import is_in_longer_name
-from .spellings import NOT_OFFERED, is_label_word, other_spellings
+from .spellings import is_label_word
 
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, kana and Han: a token a character
-_MARKS = "\u0300-\u036f\u0900-\u0963"  # accents and Devanagari vowels, which \w leaves out
-# A hyphen inside a word is skipped, so that "not-entailment" reads as "not entailment".
-_TOKEN = re.compile(
-    r"(?:(?<![\w-])-)?\d+(?:[.,]\d+)+|(?<![\w.)-])(?:-\.?|\.)\d+"
-    rf"|(?:[^\W{_UNSPACED}]|[{_MARKS}])+|(?<!\w)-|-(?!\w)|[^\s-]"
-)
-_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 _FRACTION = re.compile(r"\d+(?: and a half| \d/\d| point \d)|1/[234]\b")
 _NEGATIVE = re.compile(
     r"(?:no|not|false|neither|neutral|negative)\b|non|un|contradict|differ", re.I
@@ -28,27 +19,20 @@ _NEGATIVE = re.compile(
 _VALUE_ENDS = re.compile(r"$|[.,!\n]| [(-]| (?:because|is)\b")
 _STARS = re.compile(r" stars?\b")
 _LETTER_TO_TEXT = re.compile(r"[ .:)\],=(-]{1,5}")
+_GOES_ON = re.compile(" [a-z]")
+_LONGEST_RATING = 11  # from 0 to 10
 _WRAPPING = " \n\t*`\"'“”"
-_ASKED_FOR, _ALIAS, _RESPELLED, _NOT_OFFERED = range(4)
-
-
-class _Spelling(NamedTuple):
-    priority: int
-    label: str | None
-    text: str
 
 
 class LabelFinder:
-    """Matches token by token, longest text first, so "Benazir Bhutto" is not also "Bhutto"."""
+    """Leaves out ordinary words, variables and parts of longer names that look like a choice."""
 
     def __init__(self, choices: Mapping[str, Sequence[str]]) -> None:
         self._choices = choices
-        self._spellings: dict[tuple[str, ...], list[_Spelling]] = {}
-        self._lengths: dict[str, set[int]] = {}  # of the spellings that start with a token
-        for spelling in _all_spellings(choices):
-            if tokens := _tokens(spelling.text):
-                self._spellings.setdefault(tokens, []).append(spelling)
-                self._lengths.setdefault(tokens[0], set()).add(len(tokens))
+        self._index = Choices(choices)
+        asked_for = [text for texts in choices.values() for text in texts[:1]]
+        self._asks_for_number = len(asked_for) > 2 and all(map(is_number, asked_for))
+        self._may_be_rating = "1" in asked_for and len(asked_for) <= _LONGEST_RATING
 
     def bare(self, text: str) -> str | None:
         labels = bare_labels(text, self._choices)
@@ -62,104 +46,83 @@ class LabelFinder:
     def mentions(self, text: str) -> list[Mention]:
         found: list[Mention] = []
         letter: Mention | None = None
-        for start, end, spellings in self._matches(text):
+        numbering = list_numbers(text)
+        for start, end, alike in self._index.found_in(text):
             if found and start < found[-1].end:
                 continue  # inside a fraction
-            if letter and _LETTER_TO_TEXT.fullmatch(text, letter.end, start):
-                aliased = {each.label for each in spellings if each.priority == _ALIAS}
-                if aliased:  # "B. Water flowed" is one mention, void if its halves disagree
-                    answer = letter.answer if letter.answer in aliased else None
-                    found[-1], letter = Mention(letter.start, end, answer), None
-                    continue
-            best = _best_spellings(spellings, text, start)
-            choice = best[0].text
-            if is_number(choice) and (stars := _STARS.match(text, end)):
-                end = stars.end()
-            if is_ordinary_word(text, start, end, choice):
+            aliased = {each.label for each in alike if each.priority is Priority.ALIAS}
+            if letter and aliased and _is_text_of(letter, text, start, end):
+                # "B. Water flowed" is one mention, void if its halves disagree.
+                answer = letter.answer if letter.answer in aliased else None
+                found[-1], letter = Mention(letter.start, end, answer), None
                 continue
-            label = best[0].label if len({each.label for each in best}) == 1 else None
-            if fraction := _FRACTION.match(text, start) if is_number(choice) else None:
-                label, end = None, fraction.end()
-            elif _is_name(choice) and is_in_longer_name(text, start, end):
-                label = None
-            mention = Mention(
-                start, end, label, needs_cue=_is_common(choice, label), affirms=_affirms(choice)
-            )
+            best = best_spellings(alike, text, start)
+            if start in numbering and (best[0].priority is Priority.ALIAS or len(numbering) > 1):
+                continue
+            if (mention := self._mention(text, start, end, best)) is None:
+                continue
             if found and _is_heading_of(found[-1], mention, text):
                 heading = found.pop()
                 # "A: B" and "Entailment: neutral" name a field; "Yes: no" is anyone's guess.
                 if text[heading.start : heading.end].lower() not in ("a", "entailment"):
-                    mention = Mention(heading.start, end, None)
+                    mention = Mention(heading.start, mention.end, None)
             found.append(mention)
-            letter = found[-1] if is_letter(choice) or choice.isdecimal() else None
+            letter = mention if is_letter(best[0].text) or best[0].text.isdecimal() else None
         return found
 
-    def _matches(self, text: str) -> Iterator[tuple[int, int, list[_Spelling]]]:
-        tokens = list(_TOKEN.finditer(text))
-        words = tuple(_folded(token[0]) for token in tokens)
-        taken = 0
-        for first, word in enumerate(words):
-            if first < taken or word not in self._lengths:
-                continue
-            for length in sorted(self._lengths[word], reverse=True):
-                key = words[first : first + length]
-                if key not in self._spellings:
-                    continue
-                start, end = tokens[first].start(), tokens[first + len(key) - 1].end()
-                if text.count("\n", start, end) == 0 or len(key) > 4:
-                    taken = first + len(key)
-                    yield start, end, self._spellings[key]
-                    break
+    def _mention(self, text: str, start: int, end: int, best: list[Spelling]) -> Mention | None:
+        choice = best[0].text
+        label = best[0].label if len({each.label for each in best}) == 1 else None
+        is_numeric = is_number(choice.strip("$%")) or choice in NUMBER_WORDS
+        if choice.endswith(("?", ":")) and text.startswith(choice[-1], end):
+            end += 1  # the label's own mark, which asks nothing
+        if is_numeric and (fraction := _FRACTION.match(text, start)):
+            return Mention(start, fraction.end(), None, needs_cue=True)
+        if (is_numeric or is_letter(choice)) and is_in_formula(text, start, end, choice):
+            return None
+        if stars := is_numeric and _STARS.match(text, end):
+            end = stars.end()
+        counts_things = is_numeric and not stars and is_before_noun(text, end)
+        if counts_things and not (self._asks_for_number and is_total(text, start, end)):
+            return None
+        if is_ordinary_word(text, start, end, choice):
+            return None
+        if _is_name(choice) and is_in_longer_name(text, start, end):
+            label = None
+        return Mention(
+            start,
+            end,
+            label,
+            needs_cue=_is_common(choice, label),
+            self_evident=counts_things and not self._may_be_rating,
+            by_alias=best[0].priority is Priority.ALIAS,
+            affirms=_affirms(choice),
+        )
 
 
-def _all_spellings(choices: Mapping[str, Sequence[str]]) -> Iterator[_Spelling]:
-    for label, texts in choices.items():
-        for position, text in enumerate(map(_plain_choice, texts)):
-            yield _Spelling(_ALIAS if position else _ASKED_FOR, label, text)
-            for other in other_spellings(text):
-                yield _Spelling(_RESPELLED, label, other)
-    for text in NOT_OFFERED:
-        yield _Spelling(_NOT_OFFERED, None, text)
+@lru_cache(maxsize=256)
+def finder_for(choices: tuple[tuple[str, tuple[str, ...]], ...]) -> LabelFinder:
+    """Most items of a task have the same choices, and so share one index of them."""
+    return LabelFinder(dict(choices))
 
 
-@lru_cache(maxsize=1024)
-def _plain_choice(text: str) -> str:
-    return plain(text)
+def _is_text_of(letter: Mention, text: str, start: int, end: int) -> bool:
+    """In "The answer is B. Water is wet.", the option's words begin another sentence."""
+    ends_sentence = text[letter.end : start].endswith(". ") and not _opens_line(text, letter.start)
+    if ends_sentence and _GOES_ON.match(text, end):
+        return False
+    return bool(_LETTER_TO_TEXT.fullmatch(text, letter.end, start))
 
 
-@lru_cache(maxsize=1024)
-def _tokens(text: str) -> tuple[str, ...]:
-    """Split a choice's text, leaving out the final stop, which replies drop or change."""
-    return tuple(_folded(token) for token in _TOKEN.findall(text.rstrip(".!? ") or text))
-
-
-def _folded(token: str) -> str:
-    """Return the form in which tokens are compared: words without case, numbers by value."""
-    if token.isdecimal() or not is_number(token):
-        return token.casefold()
-    value = Decimal(token.replace(",", "" if _THOUSANDS.fullmatch(token) else "."))
-    return f"{value.normalize():f}"
-
-
-def _best_spellings(spellings: list[_Spelling], text: str, start: int) -> list[_Spelling]:
-    """Narrow down spellings with the same tokens: by case and punctuation, then by priority."""
-    offered = [each for each in spellings if each.priority < _RESPELLED]
-
-    def fit(spelling: _Spelling) -> tuple[int, int]:
-        is_exact = text.startswith(spelling.text, start)
-        return len(spelling.text) if is_exact else 0, -spelling.priority
-
-    candidates = offered or [each for each in spellings if each.label is not None] or spellings
-    best = max(map(fit, candidates))
-    return [each for each in candidates if fit(each) == best]
+def _opens_line(text: str, start: int) -> bool:
+    return start == 0 or text[start - 1] == "\n"
 
 
 def _is_heading_of(first: Mention, second: Mention, text: str) -> bool:
     """Tell whether two mentions that disagree are laid out as a field and its value."""
     if first.answer == second.answer or (second.answer is None and not first.affirms):
         return False  # a gloss, as in "Neutral: unclear"
-    opens_line = first.start == 0 or text[first.start - 1] == "\n"
-    is_field = opens_line and text[first.end : second.start] in (":", ": ")
+    is_field = _opens_line(text, first.start) and text[first.end : second.start] in (":", ": ")
     return is_field and bool(_VALUE_ENDS.match(text, second.end))
 
 
@@ -175,6 +138,6 @@ def _affirms(choice: str) -> bool:
 
 def _is_common(choice: str, label: str | None) -> bool:
     """Tell whether the text turns up in prose too often for a passing mention to be an answer."""
-    if label is None or len(choice) == 1 or is_number(choice):
+    if label is None or len(choice) == 1 or is_number(choice) or choice in NUMBER_WORDS:
         return True
     return choice.lower() in ("yes", "no", "true", "false", "neither", "will", "may")

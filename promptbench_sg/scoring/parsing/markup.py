@@ -6,33 +6,36 @@ import unicodedata
 
 _TYPOGRAPHY = str.maketrans(
     {"’": "'", "‘": "'", "−": "-", "‐": "-", "–": "-", "—": " - ", "。": ". ", "、": ", "}
-    | {"⁄": "/", "\r": "\n", "\t": " ", "→": " -> ", "⇒": " -> ", "【": "(", "】": ")"}
+    | {"⁄": "/", "\r": "\n", "\t": " ", "→": " -> ", "⇒": " -> ", "【": "[", "】": "]"}
     | dict.fromkeys("\u200b\u200c\u200d\u2060\ufe0f\ufeff\u20e3“”„«»「」『』")
 )
 _ENTITY = re.compile(r"&#?\w{2,8};")
 _BOX = re.compile(r"(\[[ xX✓✔]?\]|\([ xX•]\)|[☐☑☒])")
 _EMPTY_BOXES = ("[ ]", "[]", "( )", "☐")
+# (the characters without which it cannot match, pattern, replacement)
 _REWRITES = tuple(
-    (re.compile(pattern, re.MULTILINE), replacement)
-    for pattern, replacement in (
-        (r"~~[^~\n]{1,200}~~", ""),  # struck out, so taken back
-        (r"\[[x✓✔]\] (?=[\w*])", ""),
-        (r"```(?:[a-z]{1,12}$(?!\n```\s{0,4}\Z))?", "\n"),
-        (r"</?(?:b|i|u|em|strong|code|span)>", ""),
-        (r"</[\w-]{1,24}>|<br ?/?>|<(?:p|li|div)>|<([\w-]{1,24})>(?=[^<]{0,2000}+</)", "\n"),
-        (r"\\[dt]?frac\{([\d.]{1,8})\}\{([\d.]{1,8})\}", r"\1/\2"),
-        (r"\\(?:text|math)[a-z]{0,4}|\\(?:boxed|fbox|displaystyle)|\\[()\[\]]|\$(?!\d{2})", ""),
-        (r"\\[ ,;!]|\\quad|\\n\b", " "),
-        (r"(?<=\d)[*](?=\d)", " x "),
-        (r"""[*`"{}\\]|(?<!\w)'|'(?!\w)""", ""),
-        (r"(?<=\w) ?\| ?(?=\w)", ": "),  # the cells of a table row
-        (r"[_|]", " "),
-        (r"[^\S\n]+", " "),
-        (r"^ ?(?:(?:#{1,6}|>|[-+•](?= )|[-=]{3,}+$) ?){0,4}| $", ""),
-        (r"\n{2,}", "\n"),
-        (r"\b([Cc])an(?:'t|not)\b", r"\1an not"),
-        (r"\b([Ww])on't\b", r"\1ill not"),
-        (r"n't\b", " not"),
+    (marks, re.compile(pattern, re.MULTILINE), replacement)
+    for marks, pattern, replacement in (
+        ("~", r"~~[^~\n]{1,200}~~", ""),  # struck out, so taken back
+        ("[", r"\[[x✓✔]\] (?=[\w*])", ""),
+        ("`", r"```(?:[a-z]{1,12}$(?!\n```\s{0,4}\Z))?", "\n"),
+        ("<", r"</?(?:[biu]|em|strong)>", ""),
+        ("<", r"</[\w-]{1,24}>|<br ?/?>|<[\w-]{1,24}>(?=[^<]{0,2000}+</)", "\n"),
+        ("\\", r"\\[dt]?frac\{([\d.]{1,8})\}\{([\d.]{1,8})\}", r"\1/\2"),
+        ("\\$", r"\\(?:(?:text|math)[a-z]{0,4}|boxed|[()\[\]])|\$(?!\d{2})", ""),
+        ("\\", r"\\(?:[ ,;!]|n\b)", " "),
+        ("*", r"\*(?<=\d\*)(?=\d)", " x "),
+        ('*`"{}\\', r'[*`"{}\\]', ""),
+        ("'", r"'(?:(?<!\w')|(?!\w))", ""),
+        ("|", r"(?<=\w) ?\| ?(?=\w)", ": "),  # the cells of a table row
+        ("_|", r"[_|]", " "),
+        (" ", r"  +", " "),
+        ("#>-+•=", r"^ ?(?:(?:#{1,6}|>|[-+•](?= )|[-=]{3,}+$) ?){1,4}", ""),
+        ("\n", r" ?\n\s*", "\n"),
+        ("'", r"won't\b", "will not"),
+        ("'", r"n't\b(?<=[Cc]an't)", "n not"),
+        ("'", r"n't\b", " not"),
+        ("a", r"annot\b(?<=[Cc]annot)", "an not"),
     )
 )
 
@@ -45,8 +48,9 @@ def plain(text: str) -> str:
     text = text.translate(_TYPOGRAPHY)
     if any(box in text for box in _EMPTY_BOXES):
         text = "\n".join(map(_ticked_only, text.split("\n")))
-    for pattern, replacement in _REWRITES:
-        text = pattern.sub(replacement, text)
+    for marks, pattern, replacement in _REWRITES:
+        if any(map(text.__contains__, marks)):
+            text = pattern.sub(replacement, text)
     return text.strip()
 
 

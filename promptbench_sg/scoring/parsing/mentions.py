@@ -12,6 +12,7 @@ class Mention(NamedTuple):
     needs_cue: bool = False  # too common in prose to count unless the sentence points at it
     self_evident: bool = False  # can be nothing but an answer, as "4 out of 5"
     is_list: bool = False  # several answers in a row, as "yes or no"
+    by_alias: bool = False  # an option's own words, which reasoning also uses in passing
     affirms: bool = False  # so a denial undoes it: "True: not supported", unlike "False: ..."
 
 

@@ -4,24 +4,15 @@ import re
 
 # Capitalised neighbours that leave a name meaning the same thing.
 _TITLES = (
-    "mr|mrs|ms|miss|dr|prof|professor|sir|dame|lord|lady|president|minister|chancellor|premier"
-    "|senator|sen|rep|representative|congress(?:wo)?man|governor|gov|mayor|secretary|ambassador"
-    "|judge|justice|king|queen|prince|princess|pope|bishop|father|rev|reverend|general|gen|colonel"
-    "|captain|sergeant|officer|detective|chief|coach|manager|chairman|director|ceo|leader"
-    "|actor|actress|singer|author|star|striker|defender|midfielder|goalkeeper|champion|boss"
+    "mr|mrs|ms|dr|professor|sir|lord|president|minister|chancellor|senator|governor|mayor|secretary"
+    "|judge|king|queen|prince|princess|pope|general|captain|coach|manager|ceo|striker|defender"
 )
-_PROSE = (
-    r"an?|the|i|it|its|this|that|he|she|they|we|is|was|be|and|or|but|so|not|no|yes|as|because|since"
-    r"|answer|option|choice|label|entity|placeholder|category|topic|class|explanation|reason\w*"
-)
-_OPENERS = (
-    r"\w{3,}ly|maybe|perhaps|therefore|thus|hence|then|both|either|neither|only|choose|pick|select"
-    r"|if|while|although|though|when|in|on|at|to|for|from|with|about|like|say|just|sure|well"
-)
-_HARMLESS_BEFORE = re.compile(rf"(?:{_TITLES}|{_PROSE}|{_OPENERS})(?:'s)?|\w+'s", re.IGNORECASE)
-_HARMLESS_AFTER = re.compile(rf"{_PROSE}|inc|corp|ltd|plc|fc", re.IGNORECASE)
+_PROSE = "the|it|this|because|answer|option|explanation"
+_OPENERS = r"\w{3,}ly|so|therefore|not|in"
+_HARMLESS_BEFORE = re.compile(rf"{_TITLES}|{_PROSE}|{_OPENERS}|\w+'s", re.IGNORECASE)
+_HARMLESS_AFTER = re.compile(rf"{_PROSE}|inc|fc", re.IGNORECASE)
 _JOINT = r"(?: | of (?:the )?| & |-)"
-_WORD_BEFORE = re.compile(rf"(?<![\w'])([\w']+)({_JOINT}|(?<=\b[SMF]t)\. )\Z")
+_WORD_BEFORE = re.compile(rf"(?<![\w'])([\w']+)({_JOINT})\Z")
 _WORD_AFTER = re.compile(rf"{_JOINT}(\w+)")
 
 

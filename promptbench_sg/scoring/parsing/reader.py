@@ -3,6 +3,7 @@
 import re
 
 from . import cues
+from .claims import Force
 from .fields import answer_fields, is_object
 from .markup import plain
 from .mentions import Answer, Finder
@@ -10,7 +11,9 @@ from .runon import without_run_on
 from .traces import spoken
 from .verdict import verdict
 
-_EDGE = 6000  # characters read at each end of a long reply: answers are not in the middle
+# In characters. Answers are not in the middle of a long reply, and mostly in its last lines.
+_READ_WHOLE, _OPENING, _CLOSING, _LAST_LINES = 12_000, 1500, 2500, 300
+_BREAK = re.compile(r"\n|[.!?] ")
 _QUOTED_SUBJECT = re.compile(r'["“]\w[^"“”\n]{8,400}+["”](?= is )')
 
 
@@ -25,11 +28,20 @@ def read(reply: str, finder: Finder, *, cut: bool) -> Answer | None:
     cut = cut and reply.endswith(text[-40:])  # otherwise only the discarded part was cut off
     values = answer_fields(text)
     if not values and not is_object(text):
-        return _read_prose(text, finder, cut=cut)
+        declared = None if cut else _declared_last(text, finder)
+        return _read_prose(text, finder, cut=cut) if declared is None else declared
     for value in (_correction_after_fields(text), *values):
         if value and (answer := _read_prose(value, finder, cut=False)) is not None:
             return answer
     return None
+
+
+def _declared_last(text: str, finder: Finder) -> Answer | None:
+    """Return the answer that a long reply declares at its end, which settles what came before."""
+    if len(text) <= _OPENING:
+        return None
+    claim = verdict(plain(_last(text, _LAST_LINES)), finder)
+    return claim.answer if claim.force is Force.DECLARED else None
 
 
 def _read_prose(text: str, finder: Finder, *, cut: bool) -> Answer | None:
@@ -52,4 +64,12 @@ def _correction_after_fields(text: str) -> str:
 
 
 def _ends(text: str) -> str:
-    return text if len(text) <= 2 * _EDGE else f"{text[:_EDGE]} ... {text[-_EDGE:]}"
+    if len(text) <= _READ_WHOLE:
+        return text
+    return f"{text[:_OPENING].rpartition(' ')[0]} ...\n{_last(text, _CLOSING)}"
+
+
+def _last(text: str, length: int) -> str:
+    """Return the whole sentences among the last characters, if any start there."""
+    start = _BREAK.search(text, len(text) - length, len(text.rstrip()))
+    return text[start.end() :] if start else text[-length:]

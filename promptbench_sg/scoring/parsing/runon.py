@@ -1,6 +1,8 @@
 """Cut off the further examples that a base model invents after it has answered."""
 
 import re
+from collections.abc import Iterator
+from itertools import islice
 
 from . import cues
 from .claims import Force
@@ -10,18 +12,14 @@ from .verdict import verdict
 
 _NEXT_EXAMPLE = re.compile(
     r"(?:^[ *#]{0,6}|(?<= )(?=(?-i:[A-Z])))"
-    r"(?:(?P<task>passage|question|q|human|user|problem)|premise|hypothesis|sentence|review|text"
-    r"|context|paragraph|input|word|query|title|article|example|statement|tweet|instruction)"
-    r" ?[\dAB]{0,2}\*{0,2}:",
+    r"(?:(?P<task>passage|question|q|human|user|problem)|premise|sentence|review|text|context|input)"
+    r" ?[\dAB]{0,2}\*{0,2}:\Z",
     re.IGNORECASE | re.MULTILINE,
 )
+_LONGEST_HEADER, _LONGEST_ANSWER = 24, 400  # characters
 _FIELD_LINE = re.compile(r"^[\w ]{1,24}:|\?", re.MULTILINE)
-_ARGUES = re.compile(
-    r"\b(?:therefore|thus|hence|let me|let's|step|the (?:passage|premise|hypothesis|reviewer))\b"
-    r"|^(?:however|but|so)\b",
-    re.MULTILINE,
-)
-_FINAL = re.compile(r"\b(?:final|corrected|revised) (?:answer|score|label|verdict)")
+_ARGUES = re.compile(r"\b(?:therefore|let's|step|the (?:passage|premise))\b")
+_FINAL = re.compile(r"\b(?:final|corrected) answer")
 _MOST_HEADERS = 12  # each one tried costs a reading of the text before it
 
 
@@ -30,18 +28,25 @@ def without_run_on(text: str, finder: Finder) -> str:
     if "\n" not in text and ":" not in text:
         return text
     first_line, _, rest = text.lstrip("\n").partition("\n")
-    if rest and _is_followed_by_example(first_line, plain(rest).lower(), finder):
+    if rest and _is_followed_by_example(first_line, rest, finder):
         return first_line
-    for header in list(_NEXT_EXAMPLE.finditer(text))[:_MOST_HEADERS]:
+    for header in islice(_headers(text), _MOST_HEADERS):
         head, tail = text[: header.start()], text[header.start() :]
-        if not head.strip() or _revises(head.lower(), plain(tail).lower()):
+        if not head.strip():
             continue
         # A leading space shows a base model going on from "Answer:", whatever it answered.
-        if header["task"] and text.startswith(" ") and head.endswith("\n\n"):
-            return head
-        if _has_answered(head, finder, new_task=bool(header["task"])):
+        goes_on = header["task"] and text.startswith(" ") and head.endswith("\n\n")
+        is_done = goes_on or _has_answered(head, finder, new_task=bool(header["task"]))
+        if is_done and not _revises(head.lower(), plain(tail).lower()):
             return head
     return text
+
+
+def _headers(text: str) -> Iterator[re.Match[str]]:
+    """Look back from each colon, which is much quicker than trying every word."""
+    for colon in re.finditer(":", text):
+        if header := _NEXT_EXAMPLE.search(text, max(0, colon.end() - _LONGEST_HEADER), colon.end()):
+            yield header
 
 
 def _has_answered(head: str, finder: Finder, *, new_task: bool) -> bool:
@@ -55,11 +60,14 @@ def _has_answered(head: str, finder: Finder, *, new_task: bool) -> bool:
 
 def _is_followed_by_example(first_line: str, rest: str, finder: Finder) -> bool:
     """Recognise an example by its layout alone, since its passage may have no header."""
-    if not _FIELD_LINE.search(rest) or _revises(first_line.lower(), rest):
+    if len(first_line) > _LONGEST_ANSWER:
         return False
     opening = plain(first_line)
     mentions = finder.mentions(opening)
     if not mentions or mentions[0].start > 1 or len(opening) - mentions[-1].end > 1:
+        return False
+    rest = plain(rest).lower()
+    if not _FIELD_LINE.search(rest) or _revises(first_line.lower(), rest):
         return False
     next_line = rest.partition("\n")[0]
     if any(mention.start <= 1 for mention in finder.mentions(next_line)) and "\n" in rest:

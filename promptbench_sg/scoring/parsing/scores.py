@@ -3,17 +3,17 @@
 import re
 
 from .bare import bare_number
+from .counts import NUMBER_WORDS, list_numbers
 from .mentions import Answer, Mention
 
-_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
-_WORD = rf"(?a:{'|'.join(_WORDS)})\b"
+_WORD = rf"(?a:{'|'.join(NUMBER_WORDS)})\b"
 _NUMBER = rf"(?:-?(?:\d++(?:[.,]\d++)?|\.\d++)|{_WORD}(?: (?a:point) {_WORD})?)(?a: and a half)?"
 _SCORE = re.compile(
     rf"(?<![\w.#])(?<!\w-)(?P<value>{_NUMBER})"
     rf"(?:(?: ?[-~] ?| to | or | and )(?P<upper>{_NUMBER}))?"
-    rf"(?:(?: points?| stars?)?(?: ?/ ?| \(?out of (?:a possible )?| of | sur | von | de )"
+    rf"(?:(?: points?| stars?)?(?: ?/ ?| \(?out of (?:a possible )?| of | sur | von )"
     rf"(?P<top>{_NUMBER})\)?)?"
-    r"(?P<percent> ?%| percent)?(?: points?\b| stars?\b|分|点)?",
+    r"(?P<percent> ?%| percent)?(?: points?\b| stars?\b|[分点])?",
     re.IGNORECASE,
 )
 _SCALE = re.compile(
@@ -23,21 +23,17 @@ _SCALE = re.compile(
     re.IGNORECASE,
 )
 _NAMES_SOMETHING_ELSE = re.compile(
-    r"\b(?:sentences?|steps?|texts?|questions?|pair|example|line|part|out of|than|from|below|above"
-    r"|under|over|at (?:least|most)|up to|max|maximum|min|minimum|where|confidence(?: \w+)?:?"
-    r"|(?:number of \w+(?: \w+)?|count|length|difference) is"
-    r"|which|no|each|first|second|other|the) ?\Z|[<>≤≥]=? ?\Z",
+    r"\b(?:sentences?|step|question|pair|than|from|below|above|at (?:least|most)|up to"
+    r"|maximum|where|confidence(?: \w+)?:?|(?:number of \w+(?: \w+)?|difference) is"
+    r"|which|no|other|the) ?\Z|[<>≤≥]=? ?\Z",
     re.IGNORECASE,
 )
 _COUNTS_OR_DEFINES = re.compile(
     r"[a-z]|[.,:]\d|-\w| ?[+<>×÷] ?\w| x \d| ?= ?[a-z]|(?: \([^()]{0,60}\))? to \d"
-    r"| (?!(?:because|since|as|on|for|given|based|due|with|but|and|so|if|here|in|overall|seems"
-    r"|feels|fits|though|although|considering|rather|the|they|both|similarity|score|rating"
-    r"|(?:is|would be) (?:my|the (?:score|rating|answer)|appropriate|fair|reasonable|right))\b)"
-    r"(?-i:[a-z])",
+    r"| (?!(?:because|since|as|on|for|given|based|due|but|here|in|overall|seems|similarity|rating"
+    r"|(?:is|would be) (?:my|the (?:score|answer)|appropriate))\b)(?-i:[a-z])",
     re.IGNORECASE,
 )
-_LIST_ITEM = re.compile(r"^(\d)[.)] \S", re.MULTILINE)
 
 
 class ScoreFinder:
@@ -57,7 +53,7 @@ class ScoreFinder:
         if scales and all(_value(scale[scale.lastindex or 0]) != self._high for scale in scales):
             return []  # the model rated on a scale of its own
         skipped = {place for scale in scales for place in range(*scale.span())}
-        skipped |= _list_numbers(text)
+        skipped |= list_numbers(text)
         return [
             Mention(
                 *match.span(), self._score(match), needs_cue=True, self_evident=bool(match["top"])
@@ -87,19 +83,11 @@ class ScoreFinder:
         return value if value is not None and self._low <= value <= self._high else None
 
 
-def _list_numbers(text: str) -> set[int]:
-    """Return the positions of the numbers of a numbered list, which has to count from 1."""
-    items = list(_LIST_ITEM.finditer(text))
-    numbers = [item[1] for item in items]
-    if "1" not in numbers:
-        return set()
-    return {item.start() for item in items[numbers.index("1") :]}
-
-
 def _value(number: str) -> float:
     whole, half, _ = number.casefold().partition(" and a half")
     digits = [
-        str(_WORDS.index(part)) if part in _WORDS else part for part in whole.split(" point ")
+        str(NUMBER_WORDS.index(part)) if part in NUMBER_WORDS else part
+        for part in whole.split(" point ")
     ]
     decimal = re.sub(r"(?<=[1-9]),(?=\d{3}$)", "", ".".join(digits)).replace(",", ".")
     return float(decimal) + (0.5 if half else 0)

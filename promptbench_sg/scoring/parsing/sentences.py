@@ -10,10 +10,13 @@ PLACEHOLDER = "§"
 
 _SENTENCE = re.compile(r"[^\n]+?(?:[.!?]+\)?(?= |$)(?<!\bvs\.)(?<!e\.g\.)(?<!i\.e\.)|$)", re.M)
 _CONJUNCTION = re.compile(
-    r"\)?,? ?(?:/|&|或者?|和|\b(?:or|and|nor|vs\.?|versus|and/or|but also|as well as|to)\b)"
-    r"(?: (?:maybe|perhaps|possibly|also|an?|the|option|partly|somewhat|slightly)\b){0,2} ?\(?",
+    r"\)?,? ?(?:[/&或和]|\b(?:and/or|or|and|nor|vs\.?|as well as|to)\b)"
+    r"(?: (?:maybe|possibly|also|an?|option)\b){0,2} ?\(?",
     re.IGNORECASE,
 )
+_OPTION_TEXT = r"(?:\) (?:(?! is )[^.,;()\n]){1,40}| \([^()\n]{1,40}\))"
+_BETWEEN_LETTERS = re.compile(rf"; |{_OPTION_TEXT},? (?:or|and) \(?")
+_AFTER_LETTERS = re.compile(rf"{_OPTION_TEXT}?(?:[.,;\n]|\Z)")
 _COMMA = re.compile(r"\)?,? ?\(?")
 _LIST_GOES_ON = re.compile(r"$|[,.?:)\n]| (?:or|and)\b")
 _ITEM_NUMBER = re.compile(r"\A\d[.)] (?=§)")
@@ -32,7 +35,7 @@ def split(text: str, mentions: list[Mention]) -> list[Sentence]:
     edges = [0, *(edge for each in mentions for edge in (each.start, each.end)), len(text)]
     gaps = (text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
     lines = PLACEHOLDER.join(gap.replace(PLACEHOLDER, " ") for gap in gaps).lower().split("\n")
-    items = _items(lines, mentions)
+    items = _items(text, lines, mentions)
     sentences, seen = [], 0
     for number, line in enumerate(lines):
         for position, words in enumerate(_SENTENCE.findall(_ITEM_NUMBER.sub("", line))):
@@ -58,31 +61,59 @@ def _with_lists_merged(text: str, mentions: list[Mention]) -> list[Mention]:
 def _are_listed(text: str, first: Mention, second: Mention) -> bool:
     gap = text[first.end : second.start]
     if _CONJUNCTION.fullmatch(gap):
+        return not (gap.endswith(", and ") and text.startswith(" is ", second.end))
+    if first.end - first.start == second.end - second.start == 1 and _are_listed_letters(
+        text, gap, second
+    ):
         return True
     if "(" in gap and not gap.startswith(")"):
         return False  # a gloss, as in "No (unknown)"
-    if text.endswith(("not ", "Not "), 0, first.start):
+    if text[max(0, first.start - 4) : first.start].lower() == "not ":
         return False  # "Not A, B."
     is_gloss = second.answer is None and first.answer is not None and not first.is_list
     return bool(not is_gloss and _COMMA.fullmatch(gap) and _LIST_GOES_ON.match(text, second.end))
 
 
-def _items(lines: list[str], mentions: list[Mention]) -> set[int]:
+def _are_listed_letters(text: str, gap: str, second: Mention) -> bool:
+    """Recognise "A; C", and letters with their texts: "A (Mercury) or C (Mars)"."""
+    return bool(_BETWEEN_LETTERS.fullmatch(gap) and _AFTER_LETTERS.match(text, second.end))
+
+
+def _is_given(lines: list[str], number: int) -> bool:
+    """Tell whether an option stands apart as the answer, before a walk through the others."""
+    heading, next_line = (
+        lines[number - 1] if number else "",
+        "".join(lines[number + 1 : number + 2]),
+    )
+    return heading.endswith(("answer is:", "answer:")) and not _BULLET.match(next_line)
+
+
+def _items(text: str, lines: list[str], mentions: list[Mention]) -> set[int]:
     """Return the numbers of the lines that go through different options in the same layout."""
     openings, seen = [], 0
     for number, line in enumerate(lines):
         if (bullet := _BULLET.match(line)) and not mentions[seen].is_list:
             rest = line[bullet.end() :]
-            if not rest[1:2].isalpha() or not rest.startswith(" "):
+            if (not rest[1:2].isalpha() or not rest.startswith(" ")) and not _is_given(
+                lines, number
+            ):
+                mention = mentions[seen]
                 layout = rest[:1] if len(rest) > 1 else ""
-                openings.append((layout, number, mentions[seen].answer))
+                openings.append(
+                    (
+                        layout,
+                        number,
+                        mention.answer,
+                        text[mention.start : mention.start + 2] in ("A.", "A)", "A:"),
+                    )
+                )
         seen += line.count(PLACEHOLDER)
 
     items: set[int] = set()
     for _, alike in groupby(sorted(openings), key=lambda opening: opening[0]):
         run: dict[object, int] = {}
-        for _, number, answer in alike:
-            if answer in run:
+        for _, number, answer, starts_list in alike:
+            if answer in run or (run and starts_list):
                 run.clear()
             run[answer] = number
             if len(run) > 1:

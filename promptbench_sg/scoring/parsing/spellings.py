@@ -2,54 +2,48 @@
 
 from collections.abc import Iterator
 
-_ENTAILS = ("entailment", "entails", "entail", "entailed", "entailing")
-_NEGATIONS = ("not", "non", "no", "not necessarily", "not an", "not be", "can not be", "fails to")
+from .counts import NUMBER_WORDS
+
+_ENTAILS = ("entailment", "entails", "entail", "entailed")
+_NEGATIONS = ("not", "non", "no", "not necessarily", "can not be", "fails to")
 _NOT_ENTAILS = tuple(f"{negation} {form}" for negation in _NEGATIONS for form in _ENTAILS)
-_SHOWN = (
-    "inferred", "established", "concluded", "supported", "shown", "confirmed", "guaranteed",
-    "present",
-)  # fmt: skip
+_SHOWN = ("inferred", "established", "supported", "guaranteed")
 _ENTAILMENT_FAILS = (
     "entailment fails",
     *(f"entailment {verb} {shown}" for verb in ("can not be", "is not") for shown in _SHOWN),
 )
 _NEUTRAL = (
     "neither positive nor negative",
-    "neither negative nor positive",
     "neither entails nor contradicts",
     "neither contradicts nor entails",
-    "neither entailed nor contradicted",
     "neither entailment nor contradiction",
+    "neither entailed nor contradicted",
 )
 _FAMILIES = (
     _ENTAILS,
-    (*_NOT_ENTAILS, *_ENTAILMENT_FAILS, "nonentailment", "notentailment"),
+    (*_NOT_ENTAILS, *_ENTAILMENT_FAILS),
     ("contradiction", "contradicts", "contradict", "contradicted", "contradictory"),
     ("neutral", *_NEUTRAL),
-    ("neither", "neither true nor false", "neither false nor true"),
+    ("neither", "neither true nor false"),
     ("positive", "positively"),
     ("negative", "negatively"),
     ("same", "identical"),
     ("different", "differently", "differ", "differs"),
     ("duplicate", "duplicates"),
-    ("not duplicate", "not duplicates", "non duplicate", "non duplicates"),
     ("paraphrase", "paraphrases"),
-    ("not paraphrase", "not paraphrases", "not a paraphrase", "non paraphrase"),
-    ("not equivalent", "non equivalent", "nonequivalent", "inequivalent"),
-    ("unacceptable", "not acceptable"),
-    ("ungrammatical", "not grammatical"),
+    ("not paraphrase", "not a paraphrase"),
     ("yes", "yeah", "yep"),
     ("no", "nope"),
     ("是", "是的"),
 )
 _FAMILY_OF = {spelling: family for family in _FAMILIES for spelling in family}
 _ORDINALS = {"A": "first", "B": "second", "C": "third", "D": "fourth"}
+_NUMBERS = {str(value): word for value, word in enumerate(NUMBER_WORDS) if word != "one"}
 
 NOT_OFFERED = (
-    "neutral", "mixed", "neither", "both", "none", "maybe", "unknown", "unclear", "uncertain",
-    "unsure", "not sure", "ambiguous", "undetermined", "indeterminate", "inconclusive", "n/a",
-    "it depends", "can not be determined", "not enough information", "insufficient information",
-    "none of the above", "none of these", "partially", "partly", "sometimes", "I do not know",
+    "neutral", "mixed", "neither", "both", "none", "none of", "maybe", "unknown", "unclear",
+    "uncertain", "not sure", "ambiguous", "n/a", "it depends", "can not be determined",
+    "not enough information", "partially", "I do not know",
 )  # fmt: skip
 
 
@@ -64,6 +58,9 @@ def other_spellings(text: str) -> Iterator[str]:
     yield from _FAMILY_OF.get(words, ())
     if words.startswith("not "):
         yield "non" + words.removeprefix("not")
+        yield from (f"not {form}" for form in _FAMILY_OF.get(words.removeprefix("not "), ()))
+    if text in _NUMBERS:
+        yield _NUMBERS[text]
     if text in _ORDINALS:
         for noun in ("option", "choice", "alternative", "one"):
             yield f"{_ORDINALS[text]} {noun}"

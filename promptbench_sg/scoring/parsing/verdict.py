@@ -1,5 +1,7 @@
 """Weigh a reply's claims against each other, in the order it makes them."""
 
+import re
+
 from . import cues
 from .claims import Claim, Force, claims
 from .mentions import Finder
@@ -8,14 +10,18 @@ from .sentences import PLACEHOLDER, Sentence, split
 NO_CLAIM = Claim(None, Force.PASSING)
 
 _SHORT_REPLY = 3  # sentences; in a longer reply a passing mention is just part of the discussion
-_BARE_SENTENCE = 12  # characters; room for a mention and a word such as "option"
+_BARE_SENTENCE = re.compile(r"\W*(?:\w+ \W?)?§\W*")  # a mention, and a word such as "option"
 
 
 def verdict(text: str, finder: Finder, *, cut: bool = False) -> Claim:
     """Return the claim that stands at the end of plain text."""
-    sentences = split(text, finder.mentions(text))
+    if not (mentions := finder.mentions(text)):
+        return NO_CLAIM
+    sentences = split(text, mentions)
     standing, claimed_at, reconsidering = NO_CLAIM, -1, False
     for index, sentence in enumerate(sentences):
+        if standing is NO_CLAIM and not sentence.mentions:
+            continue  # nothing to claim, and nothing to take back
         previous = sentences[index - 1].text if index else ""
         following = sentences[index + 1].text if index + 1 < len(sentences) else ""
         corrects = bool(cues.CORRECTION.search(sentence.text))
@@ -77,13 +83,21 @@ def _withdraws(sentence: Sentence, standing: Claim, reconsidering: bool) -> bool
 
 def _late_bare_answer(claim: Claim, sentence: Sentence, previous: str, standing: Claim) -> Claim:
     """Weaken a bare answer that only replies to the model's own question or opens a remark."""
-    is_remark = len(sentence.text) > _BARE_SENTENCE and standing.force >= Force.ALONE
-    return Claim(claim.answer, Force.STATED) if is_remark or previous.endswith("?") else claim
+    is_remark = standing.force >= Force.ALONE and not _BARE_SENTENCE.fullmatch(sentence.text)
+    if is_remark and cues.CONCLUDING.search(sentence.text.partition(PLACEHOLDER)[0]):
+        return claim._replace(force=Force.CONCLUDED)
+    return claim._replace(force=Force.STATED) if is_remark or previous.endswith("?") else claim
 
 
 def _counts(claim: Claim, index: int, sentences: list[Sentence], cut: bool) -> bool:
     """Tell whether a claim is firm enough for the kind of reply it is in."""
     if claim.force <= Force.STATED and cues.PLANNING.search(sentences[index].text):
+        return False
+    if (
+        claim.by_alias
+        and claim.force <= Force.STATED
+        and _SHORT_REPLY <= index < len(sentences) - 1
+    ):
         return False
     if cut:
         return _survives_cut(claim, index, sentences)
@@ -101,7 +115,13 @@ def _survives_cut(claim: Claim, index: int, sentences: list[Sentence]) -> bool:
         return not cues.DEFINITION.match(text)
     if claim.force is Force.ALONE:
         is_finished = index < len(sentences) - 1 or text.endswith(".")
-        return is_finished and len(text) <= _BARE_SENTENCE
+        return is_finished and bool(_BARE_SENTENCE.fullmatch(text))
+    if (
+        claim.force is Force.CONCLUDED
+        and index < len(sentences) - 1
+        and cues.NAMES_OPTION.search(text)
+    ):
+        return True
     if index > 0 or claim.force is Force.PASSING or cues.CONTRAST.search(text):
         return False
     return claim.force is Force.CONCLUDED or bool(cues.ABOUT_THE_WHOLE.match(text))
