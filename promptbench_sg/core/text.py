@@ -3,12 +3,24 @@
 import re
 from collections.abc import Sequence
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Control characters but tab and newline, overrides of direction, and what UTF-8 or XML cannot hold.
+_CONTROLS = "\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff"
+_UNPRINTABLE = re.compile(f"[{_CONTROLS}]")
+_UNPRINTABLE_IN_A_LINE = re.compile(f"[{_CONTROLS}\t\n\u2028\u2029]")
 
 
 def printable(text: str) -> str:
-    """With control characters spelt out, so that they cannot drive the terminal."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+    """With control characters spelt out, so that they cannot drive a terminal or break a file."""
+    return _UNPRINTABLE.sub(_spelt_out, text)
+
+
+def printable_line(text: str) -> str:
+    """With tabs and line breaks spelt out as well, for a name or a table's cell."""
+    return _UNPRINTABLE_IN_A_LINE.sub(_spelt_out, text)
+
+
+def _spelt_out(found: re.Match[str]) -> str:
+    return ascii(found[0])[1:-1]
 
 
 def counted(count: int, noun: str) -> str:

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from promptbench_sg.core.errors import InputError, missing_extra
 from promptbench_sg.core.files import atomic_write
+from promptbench_sg.core.text import printable_line
 from promptbench_sg.report.chart_data import Chart, Panel, further_charts, score_chart
 from promptbench_sg.report.sheet import sheet_of
-from promptbench_sg.report.wording import printable, shortened
+from promptbench_sg.report.wording import shortened
 from promptbench_sg.runs.run import Run
 
 if TYPE_CHECKING:
@@ -86,12 +87,12 @@ def _shape(chart: Chart) -> tuple[int, int]:
 def _wrapped(name: str) -> str:
     """On two lines, since the part that a shortening loses may be all that tells models apart."""
     return "\n".join(
-        textwrap.wrap(shortened(printable(name), 2 * _TICK_CHARACTERS - 10), _TICK_CHARACTERS)
+        textwrap.wrap(shortened(printable_line(name), 2 * _TICK_CHARACTERS - 10), _TICK_CHARACTERS)
     )
 
 
 def _caption(chart: Chart) -> list[str]:
-    return textwrap.wrap(printable(chart.caption), _CAPTION_CHARACTERS)
+    return textwrap.wrap(printable_line(chart.caption), _CAPTION_CHARACTERS)
 
 
 def _heights(chart: Chart) -> tuple[float, float]:
@@ -112,7 +113,7 @@ def _draw_chart(body: "SubFigure", chart: Chart) -> None:
     for axes in grid[len(chart.panels) :]:
         axes.set_axis_off()
     keys = {
-        shortened(printable(group), 48): Line2D(
+        shortened(printable_line(group), 48): Line2D(
             [], [], color=_COLOURS[n], marker=_MARKERS[n], ls=""
         )
         for group, n in colours.items()
@@ -148,7 +149,7 @@ def _draw_panel(axes: "Axes", chart: Chart, panel: Panel, colours: Mapping[str, 
     scores.set_ticks(ticks)
     scores.grid(True)
     places.set_ticks(list(chart.ticks), [_wrapped(t) for t in chart.ticks.values()])
-    axes.set_title(shortened(printable(panel.title), 26), size=9)
+    axes.set_title(shortened(printable_line(panel.title), 26), size=9)
     margin = 0.04 * (ticks[-1] - ticks[0])  # keeps a baseline off the frame
     reach = ticks[0] - margin, ticks[-1] + margin
     if chart.axis:

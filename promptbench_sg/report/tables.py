@@ -11,8 +11,9 @@ from promptbench_sg.analysis.spread import Spread
 from promptbench_sg.core.cell import SETTINGS, differing_axes
 from promptbench_sg.core.errors import unknown
 from promptbench_sg.core.record import PROBLEMS
+from promptbench_sg.core.text import printable_line
 from promptbench_sg.report.sheet import UNREADABLE, Column, Entry, Setting, Sheet, sheet_of
-from promptbench_sg.report.wording import NOTHING, TITLES, bounds, figure, percent, printable
+from promptbench_sg.report.wording import NOTHING, TITLES, bounds, figure, percent
 from promptbench_sg.runs.run import Run
 
 Field = Sequence[str]
@@ -136,7 +137,7 @@ def _unparsed(sheet: Sheet, setting: Setting) -> str:
 
 def _markdown(table: _Table) -> str:
     def escaped(text: str) -> str:
-        text = printable(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+        text = printable_line(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
         # Brackets make a link only before a parenthesis; an address makes one by itself.
         return re.sub(r"[\\`*_|~$@]|(?<=\])[(\[]|:(?=//)|(?<=www)\.", r"\\\g<0>", text)
 
@@ -154,7 +155,7 @@ def _markdown(table: _Table) -> str:
 
 def _latex(table: _Table) -> str:
     def escaped(text: str) -> str:
-        text = re.sub(r"-(?=-)", "-\0", printable(text)).translate(_LATEX).replace("\0", "{}")
+        text = re.sub(r"-(?=-)", "-\0", printable_line(text)).translate(_LATEX).replace("\0", "{}")
         return re.sub(r"(^|\{\[\}|, |to )-(?=\d+\.\d)", r"\1$-$", text)
 
     def stacked(field: Field) -> str:
@@ -229,5 +230,5 @@ def _inert(value: Any) -> Any:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, str):
-        return re.sub(r"""(^|;)(?=[\s"]*[=+\-@])""", r"\1'", printable(value))
+        return re.sub(r"""(^|;)(?=[\s"]*[=+\-@])""", r"\1'", printable_line(value))
     return value

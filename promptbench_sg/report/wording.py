@@ -1,6 +1,5 @@
 """Numbers and names as every report writes them."""
 
-import re
 from collections.abc import Sequence
 
 from promptbench_sg.core.suites import SUITE_TITLES
@@ -35,14 +34,6 @@ OPTIMISTIC = (
     "The best of a model's several settings is optimistic: it is chosen on the items that score it."
 )
 HUMAN = "The human baseline is on the hidden test sets."
-
-# Control characters, overrides of the text's direction, and what UTF-8 or XML cannot hold.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-
-
-def printable(text: str) -> str:
-    """One line, with anything that a terminal or a file would act on written as an escape."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def shortened(text: str, length: int) -> str:

@@ -13,13 +13,18 @@ Shares = dict[str, float]
 
 
 def rank_all(records: Sequence[Record], answer: Answer, cell: Cell) -> list[Record]:
-    shares = [_shares(record, cell) for record in records]
-    if cell.calibration == "batch":
-        shares = _without_mean(shares)
+    shares = deciding_shares(records, cell)
     return [_choose(record, each, answer) for record, each in zip(records, shares, strict=True)]
 
 
-def _shares(record: Record, cell: Cell) -> Shares:
+def deciding_shares(records: Sequence[Record], cell: Cell) -> list[Shares]:
+    """What each prediction is taken from. Batch calibration needs all of a task's records."""
+    shares = [_softmax(adjusted_logprobs(record, cell)) for record in records]
+    return _without_mean(shares) if cell.calibration == "batch" else shares
+
+
+def adjusted_logprobs(record: Record, cell: Cell) -> dict[str, float]:
+    """Less the prior and over the length, as the cell asks. Empty where they cannot be ranked."""
     if record.error or not record.logprobs:
         return {}
     scores = {}
@@ -32,6 +37,10 @@ def _shares(record: Record, cell: Cell) -> Shares:
                 return {}
             logprob -= prior
         scores[label] = logprob / _length(record, label, cell.normalization)
+    return scores
+
+
+def _softmax(scores: Mapping[str, float]) -> Shares:
     largest = max(scores.values(), default=0.0)
     weights = {label: math.exp(score - largest) for label, score in scores.items()}
     total = sum(weights.values())

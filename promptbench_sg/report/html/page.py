@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from importlib.resources import files
 from typing import Any
 
-from promptbench_sg.core.text import counted
+from promptbench_sg.core.text import counted, printable_line
 from promptbench_sg.core.version import __version__
 from promptbench_sg.report import wording
 from promptbench_sg.report.chart_data import further_charts
@@ -75,7 +75,7 @@ def _hash(source: str) -> str:
 
 
 def _printable(value: Any) -> Any:
-    return wording.printable(value) if type(value) is str else value
+    return printable_line(value) if type(value) is str else value
 
 
 def _gathered(lists: Iterable[Sequence[str]]) -> list[str]:

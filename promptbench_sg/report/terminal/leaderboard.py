@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
+from promptbench_sg.core.text import printable_line
 from promptbench_sg.report.published import is_assumed, task_and_metric
-from promptbench_sg.report.wording import NOTHING, TITLES, figure, printable
+from promptbench_sg.report.wording import NOTHING, TITLES, figure
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -24,7 +25,7 @@ def print_leaderboard(board: dict[str, Any], console: "Console") -> None:
 def _say(console: "Console", text: str, style: str = "") -> None:
     from rich.text import Text
 
-    console.print(Text(printable(text), style))
+    console.print(Text(printable_line(text), style))
 
 
 def _print_table(table: Mapping[str, Any], console: "Console") -> None:
@@ -51,7 +52,7 @@ def _print_table(table: Mapping[str, Any], console: "Console") -> None:
             beside = Table.grid(padding=(0, 2))
             beside.add_column(no_wrap=True, width=len(line))
             beside.add_column(overflow="fold")
-            beside.add_row(Text(line, style), Text(printable(_name(row)), style))
+            beside.add_row(Text(line, style), Text(printable_line(_name(row)), style))
             console.print(beside)
         else:
             rank, figures = line[: widths[0]], line[widths[0] :]
