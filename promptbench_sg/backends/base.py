@@ -1,6 +1,6 @@
 """What the engine asks of a backend."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
@@ -55,6 +55,18 @@ class ModelFacts:
     weights: str = ""
     chat_template: bool | None = None
     revision: str | None = None
+    examined: bool = False
+    """Whether the facts below have been looked for."""
+    missing_start: str = ""
+    """The token that its chat template puts first, if its tokenizer puts none before plain text."""
+    thinks_by_default: bool = False
+    """Its chat template has a switch for thinking, which is on unless it is turned off."""
+    thought_opening: str = ""
+    """With thinking on, the mark with which the template opens a thought for the model."""
+    thought_closing: str = ""
+    """With thinking off, what must still follow the template for an answer to come next."""
+    own_sampling: Sequence[str] = ()
+    """The sampling settings that a server would take from the model's files."""
 
 
 @dataclass(frozen=True)
@@ -138,6 +150,10 @@ class Backend:
         """The model's facts if it is at hand. `fetch` allows a download or a server start."""
         return ModelFacts()
 
+    def examine(self, facts: ModelFacts, *, connect: bool) -> ModelFacts:
+        """Adds the facts that take longer to find. `facts` has what is remembered of them."""
+        return facts
+
     def identity(self) -> Mapping[str, Any]:
         """The part of the cache key that names the model."""
         return {"provider": self.spec.provider, "model": self.spec.name}
@@ -172,6 +188,14 @@ class Backend:
     def caches_prefix(self, request: Request) -> bool:
         """Whether the provider's prompt cache will hold this prefix, if other requests share it."""
         return False
+
+    def may_fit_more(self, request: Request, response: Response) -> bool:
+        """Whether a cached response was cramped by a context that may since have grown."""
+        return False
+
+    def warnings_about(self, responses: Iterable[Response]) -> Iterable[str]:
+        """What the user should know about a run's responses, cached or new."""
+        return ()
 
     def listing(self) -> Listing | None:
         return None

@@ -99,6 +99,9 @@ class HostedBackend(HttpBackend):
         body = self.body(request, shared=True)
         return {name: value for name, value in body.items() if name not in ("messages", "system")}
 
+    def may_fit_more(self, request: Request, response: Response) -> bool:
+        return response.has_fewer_shots_than(len(request.prefix.shots))
+
     def timeout(self, request: Request) -> float:
         return self.spec.timeout or 120 + self.token_limit(request) / 20
 
@@ -127,7 +130,7 @@ class HostedBackend(HttpBackend):
                     raise
                 if self._room_was_too_generous(fault, room):
                     room //= 4
-                elif fault.kind == "too_long" and request.prefix.shots:
+                elif fault.kind == "too_long" and request.can_lose_a_shot():
                     request = request.with_shots(len(request.prefix.shots) - 1)
                 elif not self.adapt(fault, body):
                     raise

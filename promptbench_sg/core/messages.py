@@ -84,6 +84,8 @@ class Request:
     max_tokens: int | None = None
     """The room that the template asks for its answer."""
     repeat: int = 0
+    earlier: "Response | None" = None
+    """A cached reply that a short context cramped. A new one is wanted only if more now fits."""
 
     def text(self) -> str:
         return self.prefix.text() + self.question
@@ -99,6 +101,11 @@ class Request:
         """Each choice as it follows the prompt."""
         separator = self.prefix.separator if self.prefix.form == "text" else ""
         return [separator + choice for choice in self.choices]
+
+    def can_lose_a_shot(self) -> bool:
+        """Not if that leaves no more than the earlier reply had."""
+        fewest = (self.earlier.shots_used or 0) + 1 if self.earlier else 0
+        return len(self.prefix.shots) > fewest
 
     def with_shots(self, count: int) -> "Request":
         """Keeps the first shots, so that a trimmed prompt still shares its start with others."""
@@ -130,6 +137,13 @@ class Response:
     shots_used: int | None = None
     version: str | None = None
     """The model version that the provider reported."""
+    unknown_share: float = 0.0
+    """The share of the prompt's and choices' tokens that stand for text unknown to the model."""
+    context_setting: str | None = None
+    """What limited a server's context, where that cost the reply shots or length."""
+
+    def has_fewer_shots_than(self, count: int | None) -> bool:
+        return self.shots_used is not None and self.shots_used < (count or 0)
 
 
 @dataclass(frozen=True, slots=True)

@@ -39,6 +39,7 @@ class ModelSpec:
     batch_tokens: int | None = None
     params: Mapping[str, Any] = field(default_factory=dict)
     """Passed on as they are."""
+    bos: str | None = None
 
     @property
     def title(self) -> str:

@@ -40,7 +40,12 @@ def versions(model: ModelWork) -> tuple[str, ...]:
     return tuple(sorted({each.version for each in responses if each and each.version}))
 
 
-def version_warnings(model: ModelWork) -> Iterator[str]:
+def response_warnings(model: ModelWork) -> Iterator[str]:
+    yield from _version_warnings(model)
+    yield from model.backend.warnings_about(j.response for j in model.jobs.values() if j.response)
+
+
+def _version_warnings(model: ModelWork) -> Iterator[str]:
     """A hosted name can be an alias that moves to another model."""
     if not model.backend.capabilities.name_may_move:
         return

@@ -197,7 +197,7 @@ class BatchJobs:
         self, submission: Submission, state: JobState, faults: dict[str, Fault]
     ) -> None:
         async for key, answer in self._backend.job_results(state):
-            if key and (key not in submission.rows or self._cache.get(key)):
+            if key and (key not in submission.rows or self._is_answered(key, submission)):
                 continue
             job = self._model.jobs.get(key)
             worst = worst_case(self._model, job.request, batch=True) if job else 0.0
@@ -215,6 +215,10 @@ class BatchJobs:
             )
             self._budget.spent += charge_for(stored, self._model, worst)
 
+    def _is_answered(self, key: str, submission: Submission) -> bool:
+        cached = self._cache.get(key)
+        return bool(cached and not cached.has_fewer_shots_than(submission.rows[key][1]))
+
     def _read(self, answer: Any, job: Job | None) -> Response:
         with self._backend.faults():
             if isinstance(answer, Fault):
@@ -223,7 +227,7 @@ class BatchJobs:
 
     def _row_failed(self, job: Job, fault: Fault, sent: Mapping[str, Any]) -> None:
         request = self._request(job)
-        if fault.kind == "too_long" and request.prefix.shots:
+        if fault.kind == "too_long" and request.can_lose_a_shot():
             self._shots[job.key] = len(request.prefix.shots) - 1
             return
         self._failures[job.key] += 1

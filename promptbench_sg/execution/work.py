@@ -72,7 +72,8 @@ class ModelWork:
         return job
 
     def look_up(self, job: Job) -> bool:
-        if job.response is None and (response := self.cache.get(job.key)):
+        response = None if job.response else self.cache.get(job.key)
+        if response and response != job.request.earlier:
             self._found(job, response)
         return job.response is not None
 
@@ -101,7 +102,7 @@ class ModelWork:
         job = self.jobs.get(key)
         if job:
             job.response = response
-        kept = self.cache.put(key, profile, response)
+        kept = self.cache.put(key, profile, response, stale=job.request.earlier if job else None)
         if job:
             job.response = kept
         return response
@@ -120,6 +121,9 @@ class ModelWork:
         if fault.stops_model and not self._may_be_the_item(job, fault):
             self.stop(fault)
             return True
+        if fault.kind == "too_long" and job.request.earlier:  # no more fits than did then
+            self._found(job, job.request.earlier)
+            return False
         job.error = str(fault)
         self.failed += 1
         return False

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from promptbench_sg.core.experiment import absolute_name
 from promptbench_sg.core.version import __version__
-from promptbench_sg.execution.accounting import errors_of, usage_of, version_warnings, versions
+from promptbench_sg.execution.accounting import errors_of, response_warnings, usage_of, versions
 from promptbench_sg.execution.work import ModelWork
 from promptbench_sg.planning.material import Material
 from promptbench_sg.procedures.base import Account, Settings
@@ -20,11 +20,11 @@ _LIBRARIES = ("openai", "anthropic", "torch", "transformers", "peft", "jinja2", 
 def account_of(
     settings: Settings, materials: Sequence[Material], models: Sequence[ModelWork]
 ) -> Account:
-    moved = [text for model in models for text in version_warnings(model)]
+    found = [text for model in models for text in response_warnings(model)]
     return Account(
         _manifest(settings, materials, models),
         usage_of(models),
-        notes=notes_of(settings, materials, models) + moved,
+        notes=notes_of(settings, materials, models) + found,
         errors=[text for model in models for text in errors_of(model, settings.execution.offline)],
         keys=sorted({key for model in models for key, job in model.jobs.items() if job.response}),
     )

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from promptbench_sg.backends.base import Backend, Fault
@@ -10,6 +11,7 @@ from promptbench_sg.backends.registry import create_backend
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.model_spec import ModelSpec
 from promptbench_sg.core.text import printable
+from promptbench_sg.execution.recheck import recheck
 from promptbench_sg.execution.results import queue, result_of
 from promptbench_sg.execution.work import ModelWork
 from promptbench_sg.planning.grid import check_methods, scorings
@@ -132,6 +134,9 @@ class Session:
 
     def _answer(self, work: Round) -> Outcome:
         outcome = self._queue(work)
+        if not self._how.offline:
+            for model in self._models.values():
+                recheck(model, self._try_directly)
         waiting = [model for model in self._models.values() if model.pending()]
         if self._how.offline:
             for model in waiting:
@@ -142,7 +147,6 @@ class Session:
 
     def _send(self, more_to_come: bool) -> None:
         # A cached run needs none of these, and starts quicker without them.
-        from promptbench_sg.execution.budget import Budget
         from promptbench_sg.execution.execute import execute
         from promptbench_sg.report.terminal.progress import Tally, showing_progress
 
@@ -154,13 +158,25 @@ class Session:
                 for m in models
             ]
 
+        budget = self._opened_budget()
+        with showing_progress(tallies, self._how.progress):
+            execute(models, budget, self._how, more_to_come)
+        if all(_never_started(model) for model in models):
+            raise InputError("\n".join(f"{m.title}: {str(m.stopped).rstrip('.')}." for m in models))
+
+    def _try_directly(self, model: ModelWork) -> None:
+        from promptbench_sg.execution.execute import execute
+
+        how = replace(self._how, batch=False, attempts=1)
+        execute([model], self._opened_budget(), how, more_to_come=True)
+
+    def _opened_budget(self) -> "Budget":
+        from promptbench_sg.execution.budget import Budget
+
         if self._budget is None:
             self._budget = Budget(self._how.budget)
             self._warn_before_spending()
-        with showing_progress(tallies, self._how.progress):
-            execute(models, self._budget, self._how, more_to_come)
-        if all(_never_started(model) for model in models):
-            raise InputError("\n".join(f"{m.title}: {str(m.stopped).rstrip('.')}." for m in models))
+        return self._budget
 
     def _warn_before_spending(self) -> None:
         for material in self.setup.materials if self._how.progress else ():

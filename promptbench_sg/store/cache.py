@@ -103,13 +103,20 @@ class Cache:
                 if response := _response_in(_parsed(text)):
                     yield key, response
 
-    def put(self, key: str, profile: str, response: Response) -> Response:
-        """What the cache now holds. If another process was first, its response stands."""
+    def put(
+        self, key: str, profile: str, response: Response, stale: Response | None = None
+    ) -> Response:
+        """What the cache now holds. If another process was first, its response stands.
+
+        Only a response that had fewer shots, or that equals `stale`, is replaced.
+        """
+        shots = response.shots_used
         values = {n: v for n, d in _DEFAULTS.items() if (v := getattr(response, n)) != d}
         entry = json.dumps({"profile": profile, "at": int(time.time()), "response": values})
         with self._reporting():
             if not self._store.add(key, entry, retry=True):
-                if earlier := self.get(key):
+                earlier = self.get(key)
+                if earlier and not (earlier == stale or earlier.has_fewer_shots_than(shots)):
                     return earlier
                 self._store.set(key, entry, retry=True)
         return response

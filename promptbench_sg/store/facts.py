@@ -7,10 +7,14 @@ from promptbench_sg.core.experiment import Execution
 from promptbench_sg.core.hashing import digest
 from promptbench_sg.store.cache import Cache
 
+_ALWAYS_STORED = ("weights", "chat_template", "revision")
+
 
 def remember_facts(cache: Cache, name: str, facts: ModelFacts) -> None:
     others = [each for each in cache.note("model", name) or () if each["weights"] != facts.weights]
-    cache.set_note("model", name, [*others, vars(facts)])
+    # Of the facts that an examination finds, most models have none.
+    stored = {key: value for key, value in vars(facts).items() if value or key in _ALWAYS_STORED}
+    cache.set_note("model", name, [*others, stored])
 
 
 def establish_facts(backend: Backend, cache: Cache, how: Execution, needs_form: bool) -> None:
@@ -19,11 +23,11 @@ def establish_facts(backend: Backend, cache: Cache, how: Execution, needs_form: 
     name = digest(spec.provider, spec.name.rstrip("/"), spec.adapter, spec.revision, length=32)
     history = [ModelFacts(**each) for each in cache.note("model", name) or ()]
     facts = backend.inspect(connect=may_connect, fetch=False) or (history[-1] if history else None)
-    if facts and facts.chat_template is None:
-        seen = next((each for each in history if each.weights == facts.weights), facts)
-        facts = replace(facts, chat_template=seen.chat_template)
+    if facts and (seen := next((e for e in history if e.weights == facts.weights), None)):
+        has_template = seen.chat_template if facts.chat_template is None else facts.chat_template
+        facts = replace(seen, chat_template=has_template, revision=facts.revision)
     if may_connect and (facts is None or (needs_form and facts.chat_template is None)):
         facts = backend.inspect(connect=True, fetch=True)
-    backend.facts = facts or ModelFacts()
+    backend.facts = backend.examine(facts, connect=may_connect) if facts else ModelFacts()
     if may_connect and backend.facts.weights:
         remember_facts(cache, name, backend.facts)
