@@ -1,8 +1,8 @@
 """The outcome for one item in one cell."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from promptbench_sg.core.messages import Finish, Prefix, Question
 
@@ -41,6 +41,12 @@ class Record:
     """What the response cost when it was bought, in this run or an earlier one."""
     keys: tuple[str, ...] = ()
     """The cache entries used."""
+    extracted_by: str | None = None
+    """The model that read the reply, where the parser could not."""
+    tokens: tuple[int, int, int] | None = None
+    """Input, output and reasoning, as reported."""
+    fields: Mapping[str, Any] | None = field(default=None, compare=False)
+    """The item's own fields. None in a run folder that has no `fields.jsonl`."""
     prefix: Prefix | None = None
     question: Question | None = None
     """None, like `prefix`, for predictions made elsewhere."""

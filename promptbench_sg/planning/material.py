@@ -46,6 +46,7 @@ class Item:
             cluster=example.cluster,
             categories=example.categories,
             content=self.content,
+            fields=example.fields,
             **fields,
         )
 

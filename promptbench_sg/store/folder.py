@@ -20,12 +20,14 @@ from promptbench_sg.core.files import parse_json, read_bytes
 from promptbench_sg.core.frozen import checked
 from promptbench_sg.core.task import Task
 from promptbench_sg.store.items import (
+    FIELDS,
     ITEMS,
     MAX_FILE_BYTES,
     PROMPTS,
     Answered,
     PromptLines,
     StoredItems,
+    field_lines,
     item_row,
 )
 
@@ -142,6 +144,7 @@ def write(
         draft.mkdir(parents=True)
         _write_lines(draft / ITEMS, map(json.dumps, rows))
         _write_lines(draft / PROMPTS, map(json.dumps, prompts.lines))
+        _write_lines(draft / FIELDS, map(json.dumps, field_lines(results)))
         _write_lines(draft / MANIFEST, [json.dumps(stored, indent=1)])
         _write_lines(draft / SUMMARY, [json.dumps(summary, indent=1)])
         with _PUTTING_IN_PLACE:

@@ -1,4 +1,4 @@
-"""A run's `items.jsonl` and `prompts.jsonl`."""
+"""A run's `items.jsonl`, `prompts.jsonl` and `fields.jsonl`."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,11 +18,12 @@ from promptbench_sg.core.messages import Form, Prefix, Question
 from promptbench_sg.core.record import Record
 from promptbench_sg.core.task import Task
 
-ITEMS, PROMPTS = "items.jsonl", "prompts.jsonl"
+ITEMS, PROMPTS, FIELDS = "items.jsonl", "prompts.jsonl", "fields.jsonl"
 MAX_FILE_BYTES = 8192 * MEGABYTE
 _ALWAYS = ("id", "gold", "prediction", "status")
 _PROMPT_PARTS = ("prefix", "question")
-_WHEN_SET = tuple(f.name for f in fields(Record) if f.name not in (*_ALWAYS, *_PROMPT_PARTS))
+_STORED_APART = (*_PROMPT_PARTS, "fields")
+_WHEN_SET = tuple(f.name for f in fields(Record) if f.name not in (*_ALWAYS, *_STORED_APART))
 
 
 class Answered(Protocol):
@@ -45,6 +46,23 @@ def item_row(result: Answered, record: Record) -> dict[str, Any]:
         if (value := getattr(record, name)) not in (None, ()):
             row[name] = value
     return {name: list(value) if type(value) is tuple else value for name, value in row.items()}
+
+
+def field_lines(results: Sequence[Answered]) -> Iterator[dict[str, Any]]:
+    """Each item's fields, once however many cells have the item."""
+    seen = set()
+    for result in results:
+        task = result.task.name
+        for record in result.records:
+            if record.fields is not None and (key := (task, record.id)) not in seen:
+                seen.add(key)
+                yield {"task": task, "id": record.id, "fields": dict(record.fields)}
+
+
+class _FieldsLine(msgspec.Struct):
+    task: str
+    id: str
+    fields: dict[str, Any]
 
 
 class PromptLines:
@@ -97,6 +115,8 @@ class StoredItems:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._files = {name: read_bytes(folder / name, MAX_FILE_BYTES) for name in (PROMPTS, ITEMS)}
+        has_fields = (folder / FIELDS).exists()
+        self._files[FIELDS] = read_bytes(folder / FIELDS, MAX_FILE_BYTES) if has_fields else b""
 
     def of(self, cell_id: str, task: str, count: int) -> Sequence[Record]:
         return _LazyRecords(self, (cell_id, task), count)
@@ -126,8 +146,11 @@ class StoredItems:
                         prefixes[number] = Prefix(**parts)
                     else:
                         questions[number] = checked(line, Question, where)
+                lines = (checked(line, _FieldsLine, where) for line, where in self._lines(FIELDS))
+                fields_of = {(line.task, line.id): line.fields for line in lines}
                 for line, where in self._lines(ITEMS):
                     item = checked(line, _ItemLine, where)
+                    item.fields = fields_of.get((item.task, item.id))
                     item.prefix, item.question = prefixes[item.prefix], questions[item.question]
                     records[item.cell, item.task].append(Record(*msgspec.structs.astuple(item)[2:]))
         except KeyError as error:
