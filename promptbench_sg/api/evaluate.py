@@ -56,13 +56,32 @@ def run_settings(settings: Settings) -> Run | Quote:
     else:
         run = carry_out(settings, PlainRun)
     if isinstance(run, Quote):
-        return run
-    for step in repeated.rescored:
-        from promptbench_sg.api.rescore import rescore
+        extracts = any(step.extract for step in repeated.rescored)
+        return _with_extraction(run, settings) if extracts else run
+    if repeated.rescored:
+        from promptbench_sg.api.rescore import apply_steps
 
-        again = rescore(run, regex=step.regex, normalize=step.normalize)
-        run = again.amended(usage=run.figures.usage, errors=run.figures.errors)
-    return _saved(run, settings.execution.out)
+        run = apply_steps(run, repeated.rescored, settings.execution)
+    return run if isinstance(run, Quote) else _saved(run, settings.execution.out)
+
+
+def _with_extraction(quote: Quote, settings: Settings) -> Quote:
+    """What an extraction costs depends on the replies, so it is known once the cache has those."""
+    from promptbench_sg.api.rescore import apply_steps
+
+    if not quote.complete:
+        note = "The extraction is not priced, since it depends on replies that are yet to come."
+        return quote.changed(warnings=(*quote.warnings, note))
+    cached = replace(settings.execution, dry_run=False, offline=True, out=None)
+    run = run_settings(
+        Settings(settings.experiment, cached, settings.repeated.changed(rescored=()))
+    )
+    assert isinstance(run, Run)
+    more = apply_steps(run, settings.repeated.rescored, settings.execution)
+    assert isinstance(more, Quote)
+    return more.changed(
+        estimates=quote.estimates + more.estimates, warnings=quote.warnings + more.warnings
+    )
 
 
 def tune_settings(settings: Settings, tuning: Tuning) -> Run | Quote:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from promptbench_sg.core.errors import InputError, unknown
-from promptbench_sg.core.experiment import GROUPS, OPTIONS, TUNING_OPTIONS
+from promptbench_sg.core.experiment import CALL_OPTIONS, GROUPS, OPTIONS, TUNING_OPTIONS
 from promptbench_sg.core.files import user_path
 from promptbench_sg.core.options import flag_of
 from promptbench_sg.core.version import __version__
@@ -154,7 +154,7 @@ def _results(commands: Any) -> None:
         commands,
         "rescore",
         "results:rescore",
-        "read a run's replies again, with no calls",
+        "read a run's replies again",
         "out",
         "json",
     )
@@ -162,6 +162,11 @@ def _results(commands: Any) -> None:
     rescore.add_argument("--regex", help="its first group is the answer")
     rescore.add_argument("--parser", metavar="FILE.py:FUNCTION", help="or MODULE:FUNCTION")
     rescore.add_argument("--normalize", choices=("none", "token", "char"))
+    rescore.add_argument("--extract", metavar="MODEL", help="it reads what the parser cannot")
+    calls = rescore.add_argument_group("the calls of --extract")
+    for name in CALL_OPTIONS:
+        if OPTIONS[name].group:
+            _option(calls, name)
 
     report = _command(commands, "report", "results:report", "write an HTML page, table or charts")
     report.add_argument("runs", metavar="RUN", nargs="+")

@@ -8,10 +8,19 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from promptbench_sg.cli.common import conclude, new_run_folder, options_of, print_json, tell
+from promptbench_sg.cli.common import (
+    conclude,
+    new_run_folder,
+    options_of,
+    print_json,
+    show_quote,
+    tell,
+)
 from promptbench_sg.cli.parser import REPORT_FORMATS
 from promptbench_sg.core.errors import InputError, unknown
+from promptbench_sg.core.experiment import CALL_OPTIONS
 from promptbench_sg.core.files import atomic_write
+from promptbench_sg.runs.quote import Quote
 from promptbench_sg.runs.run import load_run
 
 _CHARTS = ("pdf", "svg", "png")
@@ -36,16 +45,15 @@ def show(args: Namespace) -> None:
 
 
 def rescore(args: Namespace) -> int:
-    from promptbench_sg.api.rescore import rescore
+    from promptbench_sg.api.rescore import rescored
 
-    run = rescore(
-        args.run,
-        parser=_function(args.parser) if args.parser else None,
-        regex=args.regex,
-        normalize=args.normalize,
-        out=args.out or new_run_folder(),
-    )
-    return conclude(run, args.json)
+    parser = _function(args.parser) if args.parser else None
+    options = {name: getattr(args, name, None) for name in CALL_OPTIONS}
+    options["out"] = args.out or new_run_folder()
+    outcome = rescored(args.run, parser, args.regex, args.normalize, args.extract, options)
+    if isinstance(outcome, Quote):
+        return show_quote(outcome, args.json)
+    return conclude(outcome, args.json)
 
 
 def _function(reference: str) -> Any:

@@ -30,6 +30,10 @@ class Answer:
     name: ClassVar[str]
     default_metrics: ClassVar[tuple[str, ...]] = ("accuracy",)
     same_choices_throughout: ClassVar[bool] = True
+    extraction_task: ClassVar[str] = (
+        "Which choice does the reply give? Copy it as it is listed, without any text in brackets."
+    )
+    """What `rescore --extract` asks about a reply. It is part of a cache key."""
 
     def read(
         self, reply: str, question: Question, parser: ReplyParser, cut: bool = False
@@ -109,6 +113,7 @@ class Number(Answer):
     high: float
     name = "number"
     default_metrics = ("pearson", "spearman")
+    extraction_task = "Which number does the reply give? It may lie between two of the choices."
 
     def read(
         self, reply: str, question: Question, parser: ReplyParser, cut: bool = False

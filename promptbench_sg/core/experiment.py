@@ -182,6 +182,11 @@ class Tuning:
 
 OPTIONS = options_of(Experiment, Execution, ModelDefaults)
 TUNING_OPTIONS = options_of(Tuning)
+CALL_OPTIONS = (
+    *("budget", "dry_run", "batch", "offline", "cache", "price"),
+    *("base_url", "concurrency", "attempts", "timeout", "progress"),
+)
+"""Those that `rescore` takes for the calls of `--extract`."""
 
 
 def read_options(given: Mapping[str, Any], where: str = "") -> dict[str, Any]:

@@ -97,7 +97,7 @@ def _levels(material: Material, backend: Backend, scoring: Scoring) -> dict[str,
         "model": [backend.spec.title],
         "scoring": [scoring],
         "template": material.template_names(scoring),
-        "form": list(dict.fromkeys(_form(each, scoring, backend) for each in experiment.form)),
+        "form": list(dict.fromkeys(form_for(each, scoring, backend) for each in experiment.form)),
     }
 
 
@@ -112,7 +112,7 @@ def _details(experiment: Experiment, backend: Backend, scoring: Scoring) -> dict
     return backend.spec.deciding_settings() | {key: value for key, value in extras.items() if value}
 
 
-def _form(asked: str, scoring: Scoring, backend: Backend) -> Form:
+def form_for(asked: str, scoring: Scoring, backend: Backend) -> Form:
     if asked == "chat" and backend.facts.chat_template is False:
         raise InputError(f"{backend.spec.title} has no chat template. Use --form text.")
     has_template = scoring == "generate" and backend.facts.chat_template

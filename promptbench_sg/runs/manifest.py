@@ -31,6 +31,8 @@ class Rescoring(Frozen, frozen=True):
     """A Python function's name."""
     regex: str | None = None
     normalize: str | None = None
+    extract: dict[str, Any] | None = None
+    """The model that read the unread replies, as an experiment file has a model."""
 
     @property
     def has_own_parser(self) -> bool:

@@ -35,7 +35,9 @@ class Result:
     @cached_property
     def counts(self) -> dict[str, int]:
         statuses = Counter(record.status for record in self.records)
-        return {status: statuses[status] for status in PROBLEMS}
+        counts: dict[str, int] = {status: statuses[status] for status in PROBLEMS}
+        extracted = sum(record.extracted_by is not None for record in self.records)
+        return counts | {"extracted": extracted} if extracted else counts
 
     @cached_property
     def cost_usd(self) -> float | None:

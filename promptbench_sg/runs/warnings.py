@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from promptbench_sg.runs.result import Result
 
@@ -10,7 +11,7 @@ _NEARLY_ALL = 0.95
 _MANY = 0.1
 _EXAMPLES = 3
 _ADVICE = {
-    "unparsed": "Try another template, --constrain, or pbsg rescore",
+    "unparsed": "Try another template, --constrain, or pbsg rescore --extract MODEL",
     "truncated": "Raise the limit with max_tokens=N after the model's name",
     "refused": "They count as wrong",
 }
@@ -66,6 +67,17 @@ def warnings_for(result: Result) -> Iterator[str]:
             f"{where}: {len(unread)} of {len(answered)} replies have no readable answer "
             f"({', '.join(f'{count} {kind}' for kind, count in kinds)}), such as "
             f"{', '.join(list(replies)[:_EXAMPLES])}. {_ADVICE[kinds[0][0]]}."
+        )
+
+    if extracted := [record for record in answered if record.extracted_by]:
+        by_rules = [
+            replace(r, prediction=None, status="unparsed") if r.extracted_by else r for r in records
+        ]
+        score = replace(result, records=by_rules).estimate.score
+        without = "" if score is None else f" Without them, the score is {score:.1f}."
+        yield (
+            f"{where}: {len(extracted)} of {len(answered)} answers were extracted from their "
+            f"replies by {extracted[0].extracted_by}, as the parser could not read them.{without}"
         )
 
     trimmed = [

@@ -64,7 +64,7 @@ def _read(record: Record, task: str, answer: Answer, parser: Parser | None) -> R
         status = "refused"
     else:
         status = "truncated" if record.finish == "length" else "unparsed"
-    return replace(record, prediction=prediction, status=status, error=error)
+    return replace(record, prediction=prediction, status=status, error=error, extracted_by=None)
 
 
 def _apply(parser: Parser, item: str, reply: str, question: Question) -> str | None:
