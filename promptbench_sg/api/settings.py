@@ -12,10 +12,17 @@ from promptbench_sg.core.experiment import (
     Execution,
     Experiment,
     ModelDefaults,
+    names_file,
     read_options,
 )
 from promptbench_sg.core.files import read_toml, user_path
-from promptbench_sg.core.model_spec import ModelSpec, check_url, parse_model, with_distinct_titles
+from promptbench_sg.core.model_spec import (
+    ModelSpec,
+    check_url,
+    parse_model,
+    parse_models,
+    with_distinct_titles,
+)
 from promptbench_sg.core.options import PathLike
 from promptbench_sg.planning.grid import check_size
 from promptbench_sg.procedures.base import Settings
@@ -62,7 +69,8 @@ def filled(kind: type[Declared], values: Mapping[str, Any]) -> Declared:
 
 def _models(given: Any, defaults: ModelDefaults) -> tuple[ModelSpec, ...]:
     listed = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
-    return tuple(with_distinct_titles([with_defaults(parse_model(m), defaults) for m in listed]))
+    specs = [with_defaults(spec, defaults) for each in listed for spec in parse_models(each)]
+    return tuple(with_distinct_titles(specs))
 
 
 def with_defaults(model: ModelSpec, defaults: ModelDefaults) -> ModelSpec:
@@ -91,7 +99,7 @@ def _beside(folder: Path, values: dict[str, Any]) -> dict[str, Any]:
     """Paths in a file are relative to that file."""
 
     def moved(name: str) -> str:
-        return str(folder / user_path(name)) if Path(name).suffix else name
+        return str(folder / user_path(name)) if names_file(name) else name
 
     def model_moved(model: Any) -> dict[str, Any]:
         spec = parse_model(model)

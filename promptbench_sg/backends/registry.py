@@ -12,6 +12,7 @@ _BUILT_IN = {
     "anthropic": ("anthropic", "AnthropicBackend"),
     "vllm": ("vllm.backend", "VllmBackend"),
     "hf": ("hf.backend", "HfBackend"),
+    "function": ("function", "FunctionBackend"),
 }
 
 

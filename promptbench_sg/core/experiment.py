@@ -4,6 +4,7 @@ A field here is a flag of `pbsg run`, a key of an experiment file, a keyword of 
 of the reference page.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +27,7 @@ from promptbench_sg.core.options import (
     text,
     whole,
 )
+from promptbench_sg.core.template_source import is_inline
 
 GROUPS = WHAT, PROMPTS, SCORING, DATA, COST, CONNECTION = (
     "what to run",
@@ -50,6 +52,21 @@ def _variation(value: Any) -> str:
     return f"{kind}:{whole(1, _MAX_VARIANTS)(count or _USUAL_VARIANTS)}"
 
 
+def _templates(value: Any) -> tuple[str, ...]:
+    """A template's own text stays whole, with its commas and spaces."""
+    found: list[str] = []
+    for each in [value] if isinstance(value, str) else members(value):
+        if isinstance(each, str) and is_inline(each):
+            found.append(each)
+        elif isinstance(each, str) and (field := re.search(r"\{(\w+)\}", each)):
+            raise ValueError(f"takes a field in double braces, as {{{{ {field[1]} }}}}")
+        else:
+            found += list_of(text)(each)
+    if not found:
+        raise ValueError("must not be empty")
+    return tuple(dict.fromkeys(found))
+
+
 def _price(value: Any) -> tuple[float, ...]:
     if len(pair := members(value)) != 2:
         raise ValueError("takes two numbers, IN,OUT")
@@ -71,7 +88,8 @@ class Experiment:
         ("auto",), SCORING, list_of(one_of("scoring method", "auto", "logit", "generate")), "LIST",
         "auto, logit or generate (auto)")
     template: tuple[str, ...] = option(
-        (), PROMPTS, list_of(text), "LIST", "names, .jinja paths, or all", names_files=True)
+        (), PROMPTS, _templates, "LIST", "names, .jinja paths, all, or a template's text",
+        names_files=True)
     template_dir: Path | None = option(
         None, PROMPTS, path, "DIR", "your own templates, as DIR/TASK/NAME.jinja")
     form: tuple[str, ...] = option(
@@ -195,4 +213,8 @@ def read_options(given: Mapping[str, Any], where: str = "") -> dict[str, Any]:
 
 def absolute_name(name: str) -> str:
     """A task or template that is a file, by its absolute path. Any other keeps its name."""
-    return str(user_path(name).absolute()) if Path(name).suffix else name
+    return str(user_path(name).absolute()) if names_file(name) else name
+
+
+def names_file(name: str) -> bool:
+    return bool(Path(name).suffix) and not is_inline(name)

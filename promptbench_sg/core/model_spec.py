@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 from urllib.parse import urlsplit
@@ -40,6 +40,8 @@ class ModelSpec:
     params: Mapping[str, Any] = field(default_factory=dict)
     """Passed on as they are."""
     bos: str | None = None
+    function: Callable[[Any], Any] | None = field(default=None, compare=False)
+    """What a `function:` model calls."""
 
     @property
     def title(self) -> str:
@@ -63,7 +65,9 @@ class ModelSpec:
         return table
 
 
-SETTINGS = tuple(f.name for f in fields(ModelSpec) if f.name not in ("provider", "name"))
+SETTINGS = tuple(
+    f.name for f in fields(ModelSpec) if f.name not in ("provider", "name", "function")
+)
 
 
 def public_url(url: str) -> str:
@@ -116,6 +120,27 @@ def parse_model(value: str | Mapping[str, Any]) -> ModelSpec:
     if (spec.price_in is None) != (spec.price_out is None):
         raise InputError(f"{head}: give both price_in and price_out.")
     return spec
+
+
+def parse_models(value: Any) -> list[ModelSpec]:
+    """One model as `parse_model` takes it, or a dict from names to Python functions."""
+    functions = dict(value) if isinstance(value, Mapping) else {"model": value}
+    if callable(unnamed := functions.get("model")):
+        name = getattr(unnamed, "__name__", "")
+        name = name if name.isidentifier() else "my_function"
+        raise InputError(
+            "A function needs a name, under which its replies are cached. Change it when the "
+            f"function changes: {{'{name}-v1': {name}}}."
+        )
+    if not any(map(callable, functions.values())):
+        return [parse_model(value)]
+    for name, function in functions.items():
+        if not (callable(function) and isinstance(name, str) and re.fullmatch(r"[^,\s]+", name)):
+            raise InputError(
+                f"A dict of functions maps names, without commas or spaces, to functions. "
+                f"Its entry {name!r} does not."
+            )
+    return [ModelSpec("function", name, function=each) for name, each in functions.items()]
 
 
 def with_distinct_titles(models: list[ModelSpec]) -> list[ModelSpec]:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from promptbench_sg.core.hashing import digest
+
 
 @dataclass(frozen=True)
 class TemplateSource:
@@ -13,3 +15,13 @@ class TemplateSource:
     """Where errors point to."""
     text: str
     uses: Mapping[str, "TemplateSource"] = field(default_factory=dict)
+
+
+def is_inline(asked: str) -> bool:
+    """Whether a template was given as its own text, rather than by name or path."""
+    return "{{" in asked or "{%" in asked
+
+
+def inline_source(text: str) -> TemplateSource:
+    name = f"inline-{digest(text, length=6)}"
+    return TemplateSource(name, f"The template {name}", text)

@@ -50,6 +50,12 @@ def _record(queued: Queued, item: Item, ask: Ask, job: Job, prior: Job | None) -
     else:
         fields = evidence(response, ask.question, cell)
         fields.update(status="unparsed", shots_used=response.shots_used, cost_usd=response.cost_usd)
+        if response.input_tokens or response.output_tokens:
+            fields["tokens"] = (
+                response.input_tokens,
+                response.output_tokens,
+                response.reasoning_tokens,
+            )
         if prior and prior.response:
             fields["prior"] = evidence(prior.response, ask.question, cell)["logprobs"]
     keys = tuple(each.key for each in jobs if each.response)

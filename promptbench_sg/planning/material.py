@@ -15,7 +15,7 @@ from promptbench_sg.core.hashing import digest, permutation
 from promptbench_sg.core.messages import Scoring
 from promptbench_sg.core.record import Record
 from promptbench_sg.core.task import Example, Split, Task
-from promptbench_sg.core.template_source import TemplateSource
+from promptbench_sg.core.template_source import TemplateSource, inline_source, is_inline
 from promptbench_sg.prompting.library import PLAIN, Library
 from promptbench_sg.prompting.prompter import Prompter
 from promptbench_sg.prompting.shots import Picker, Pool
@@ -145,6 +145,8 @@ class Material:
     def prompter(self, name: str, variant: Variant) -> Prompter:
         if name not in self.sources:
             source = self.recorded.get(self.task.name, {}).get(name)
+            if source is None and is_inline(name):
+                source = inline_source(name)
             source = source or Library(self.experiment.template_dir).find(self.task, name)
             if any(source.name == other.name for other in self.sources.values()):
                 # Results are told apart by this name, so a second `classic` goes by its path.

@@ -8,11 +8,12 @@ from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.files import user_path
 from promptbench_sg.core.frozen import checked
 from promptbench_sg.core.options import PathLike
+from promptbench_sg.runs.frames import item_rows, score_rows
 from promptbench_sg.runs.manifest import Manifest
 from promptbench_sg.runs.quote import Quote
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.summary import Summary, summary_from
-from promptbench_sg.store import folder, items
+from promptbench_sg.store import folder
 
 
 class Run:
@@ -31,18 +32,31 @@ class Run:
         """Whether every request was answered."""
         return self.figures.complete
 
-    def rows(self) -> list[dict[str, Any]]:
-        """A flat row for each cell and task, ready for `pandas.DataFrame`."""
-        rows = []
-        for row in self.figures.results:
-            low, high = row.ci95 or (None, None)
-            flat = {k: v for k, v in row.view().items() if not isinstance(v, dict) and k != "ci95"}
-            rows.append({**flat, "ci_low": low, "ci_high": high, **row.metrics, **row.counts})
-        return rows
+    def rows(self, *, suites: bool = False) -> list[dict[str, Any]]:
+        """A flat row for each cell and task, ready for `pandas.DataFrame`.
 
-    def items(self) -> list[dict[str, Any]]:
-        """A row for each item in each cell, as in `items.jsonl`."""
-        return [items.item_row(result, r) for result in self.results for r in result.records]
+        `suites` adds a row for each cell on a whole suite.
+        """
+        return score_rows(self.figures, suites)
+
+    def items(
+        self,
+        *,
+        fields: bool = False,
+        settings: bool = False,
+        correct: bool = False,
+        tokens: bool = False,
+    ) -> list[dict[str, Any]]:
+        """A row for each item in each cell, with its gold, prediction and reply.
+
+        The options add the item's fields, the cell's settings, whether the prediction is right, and
+        the tokens that the reply took.
+        """
+        return list(
+            item_rows(
+                self.results, fields=fields, settings=settings, correct=correct, tokens=tokens
+            )
+        )
 
     def save(self, path: PathLike) -> Path:
         """Write the run's folder, and give its path."""
@@ -64,6 +78,11 @@ class Run:
         state = "complete" if self.complete else "incomplete"
         place = f", in {self.path}" if self.path else ""
         return f"<Run: {len(self.results)} results, {state}{place}>"
+
+    def _repr_html_(self) -> str:
+        from promptbench_sg.runs.notebook import run_html
+
+        return run_html(self.figures, self.summary.get("estimates", ()))
 
 
 def public_run(outcome: Run | Quote) -> Run:

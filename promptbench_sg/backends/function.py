@@ -1,0 +1,71 @@
+"""`function:NAME`: a Python function of the user's, as a model."""
+
+import inspect
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from promptbench_sg.backends.base import Backend, Fault
+from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.hashing import digest
+from promptbench_sg.core.messages import Request, Response, Scoring
+
+
+class FunctionBackend(Backend):
+    """The cache knows it by its name alone, since no hash can cover all that a function calls."""
+
+    accepts = frozenset({"label"})
+
+    def check_method(self, scoring: Scoring, constrain: bool) -> None:
+        if scoring == "logit" or constrain:
+            raise InputError(
+                f"{self.spec.title} can only generate free replies. For logit scoring or "
+                "--constrain, write a plugin."
+            )
+
+    def check_ready(self) -> None:
+        if self.spec.function is None:
+            raise InputError(
+                f"{self.spec.title} is a Python function, which a run's record does not hold, and "
+                f"the cache lacks some of its replies. Pass it as {{{self.spec.name!r}: function}}."
+            )
+
+    def parameters(self, request: Request) -> Mapping[str, Any]:
+        return {}
+
+    def warnings_about(self, responses: Iterable[Response]) -> Iterator[str]:
+        if self._version and any(each.version not in (None, self._version) for each in responses):
+            yield (
+                f"{self.spec.title}: some cached replies came from other source code under this "
+                "name. If the function now answers differently, give it a new name."
+            )
+
+    @cached_property
+    def _version(self) -> str | None:
+        function = self.spec.function
+        try:
+            return digest(inspect.getsource(function), length=8) if function else None
+        except (OSError, TypeError):  # it has no source text
+            return None
+
+    def respond(self, requests: Sequence[Request]) -> Iterator[tuple[int, Response | Fault]]:
+        for position, request in enumerate(requests):
+            yield position, self._answer(request)
+
+    def _answer(self, request: Request) -> Response | Fault:
+        assert self.spec.function
+        prompt = request.messages() if request.prefix.form == "chat" else request.text()
+        try:
+            reply = self.spec.function(prompt)
+        except Exception as error:
+            return _failure(f"It raised {error!r}")
+        if hasattr(reply, "tolist"):  # a numpy scalar
+            reply = reply.tolist()
+        if not isinstance(reply, str | int | float):
+            return _failure(f"It must return the reply's text, and returned {reply!r:.80}")
+        return Response(str(reply), version=self._version)
+
+
+def _failure(reason: str) -> Fault:
+    """A function that fails on its first few items is stopped. Later, only the item fails."""
+    return Fault("setup", reason, guessed=True)
