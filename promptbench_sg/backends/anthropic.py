@@ -137,8 +137,10 @@ class AnthropicBackend(HostedBackend):
             version=str(answer.get("model") or "") or None,
         )
 
-    def batch_row(self, key: str, request: Request, shared: bool) -> dict[str, Any]:
-        return {"custom_id": key, "params": self.body(request, shared)}
+    def batch_row(
+        self, key: str, request: Request, shared: bool, limit: int | None = None
+    ) -> dict[str, Any]:
+        return {"custom_id": key, "params": self.limited_body(request, shared, limit)}
 
     async def submit_job(self, rows: Sequence[bytes], token: str) -> str:
         job = await self.client.messages.batches.create(requests=list(map(json.loads, rows)))

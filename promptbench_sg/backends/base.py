@@ -10,6 +10,7 @@ from promptbench_sg.core.model_spec import ModelSpec
 
 LOCAL_MAX_TOKENS = 32
 _TOKENS_OF_A_SHORT_ANSWER = 6
+_QUEUE_IS_FULL = ("token_limit_exceeded", "enqueued token")
 
 FaultKind = Literal["passing", "limited", "unreachable", "too_long", "item", "setup", "halt"]
 
@@ -30,11 +31,14 @@ class Fault(Exception):
         maybe_billed: bool = False,
         param: str | None = None,
         guessed: bool = False,
+        usage: Response | None = None,
     ) -> None:
         super().__init__(message)
         self.kind = kind
         self.retry_after = retry_after
-        self.maybe_billed = maybe_billed
+        self.maybe_billed = maybe_billed or usage is not None
+        self.usage = usage
+        """What was certainly billed, where the failure came in the shape of a reply."""
         self.param = param
         self.guessed = guessed
         """The parameter was only mentioned, so the fault may be this item's alone."""
@@ -42,6 +46,11 @@ class Fault(Exception):
     @property
     def retryable(self) -> bool:
         return self.kind in ("passing", "limited", "unreachable")
+
+    @property
+    def queue_full(self) -> bool:
+        """The provider's batch queue has no room for a job of this size."""
+        return any(words in str(self).lower() for words in _QUEUE_IS_FULL)
 
     @property
     def stops_model(self) -> bool:
@@ -80,6 +89,8 @@ class Capabilities:
     given or its responses say what they cost."""
     batch: bool = False
     """It is a `HostedBackend` whose provider takes batch jobs."""
+    limit_holds: bool = True
+    """No more output is billed than the token limit allows, so a request has a worst case."""
     exact_scores: bool = True
     """It scores the choices that it is given, rather than showing its reply's top tokens."""
     takes_messages: bool = False
@@ -196,6 +207,10 @@ class Backend:
     def warnings_about(self, responses: Iterable[Response]) -> Iterable[str]:
         """What the user should know about a run's responses, cached or new."""
         return ()
+
+    def usable(self, response: Response) -> bool:
+        """False for a stored response that was really a failure, and so is to be asked again."""
+        return True
 
     def listing(self) -> Listing | None:
         return None

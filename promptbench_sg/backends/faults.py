@@ -2,11 +2,11 @@
 
 import json
 import re
-import time
 from collections.abc import Mapping
 from typing import Any
 
 from promptbench_sg.backends.base import Fault, FaultKind
+from promptbench_sg.backends.limits import wait_asked_for, wait_for_reset
 
 _NO_CREDIT = re.compile(
     r"insufficient_quota|billing_not_active|billing_error|credit.balance|spend_limit"
@@ -58,14 +58,20 @@ def classify(status: int, body: Any, headers: Mapping[str, str] | None = None) -
     guessed = param.startswith("messages") or param in ("", "prompt", "input")
     if guessed:
         param = named[1] if (named := _PARAMETER.search(f"{param} {message}")) else ""
-    retry_after = _retry_after(headers or {})
+    # Groq answers 413 to a request that would pass its tokens a minute.
+    limited = code == 429 or (code == 413 and "rate_limit_exceeded" in everything)
+    retry_after = wait_asked_for(headers or {}, everything)
+    if limited and retry_after is None:
+        retry_after = wait_for_reset(headers or {})
+    if error.get("code") == "token_limit_exceeded":
+        message += " (token_limit_exceeded)"
 
     kind: FaultKind
     if code == 402 or _NO_CREDIT.search(everything):
         kind, message = "halt", f"No credit left, or a spend limit was reached: {message}"
     elif retry_after and retry_after > _LONGEST_WAIT_SECONDS:
         kind, message = "halt", f"Asked to wait {retry_after / 60:.0f} minutes: {message}"
-    elif code == 429:
+    elif limited:
         kind = "limited"
     elif code in (408, 409) or code >= 500:
         kind = "passing"
@@ -95,17 +101,3 @@ def _error_object(body: Any) -> Mapping[str, Any]:
     while isinstance(body, Mapping) and body.get("error"):
         body = body["error"]
     return body if isinstance(body, Mapping) else {"message": str(body or "no details")}
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
-        if re.fullmatch(r"\d+(\.\d*)?", value := headers.get(name, "").strip()):
-            return float(value) * unit
-    if not value:
-        return None
-    from email.utils import parsedate_to_datetime
-
-    try:
-        return max(parsedate_to_datetime(value).timestamp() - time.time(), 0.0)
-    except ValueError:
-        return None

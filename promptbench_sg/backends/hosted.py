@@ -91,6 +91,12 @@ class HostedBackend(HttpBackend):
         tokens = round(request.prefix.size * self.tokens_per_byte)
         return self.known and tokens >= _SHORTEST_CACHED_PREFIX
 
+    def shared_starts(self, request: Request) -> list[object]:
+        """A server that we do not know may cache any prefix."""
+        if self.caches_prefix(request):
+            return [request.prefix]
+        return [] if self.known else super().shared_starts(request)
+
     def listing(self) -> Listing:
         hosts = [{"provider_api_url": self.base_url}, {"provider_id": self.spec.provider}]
         return Listing(self.model, hosts)
@@ -115,12 +121,16 @@ class HostedBackend(HttpBackend):
         """Whether a refused request is worth sending again, in a form that is now changed."""
         return False
 
-    async def send(self, request: Request, shared: bool) -> Response:
+    def limited_body(self, request: Request, shared: bool, limit: int | None) -> dict[str, Any]:
+        body = self.body(request, shared)
+        return body | dict.fromkeys(body.keys() & TOKEN_LIMITS, limit) if limit else body
+
+    async def send(self, request: Request, shared: bool, limit: int | None = None) -> Response:
+        """`limit` lowers the token limit for this attempt."""
         # Only the provider can count tokens, and it charges nothing for a refusal.
-        room = self.token_limit(request)
+        room = limit or self.token_limit(request)
         while True:
-            body = self.body(request, shared)
-            body |= dict.fromkeys(body.keys() & TOKEN_LIMITS, room)
+            body = self.limited_body(request, shared, room)
             try:
                 with self.faults():
                     answer = await self.post(self.path, body, self.timeout(request))
@@ -141,7 +151,9 @@ class HostedBackend(HttpBackend):
         wording = _ABOUT_THE_REPLY if fault.kind == "too_long" else _LIMIT_TOO_HIGH
         return guessed and not fault.retryable and bool(wording.search(str(fault)))
 
-    def batch_row(self, key: str, request: Request, shared: bool) -> dict[str, Any]:
+    def batch_row(
+        self, key: str, request: Request, shared: bool, limit: int | None = None
+    ) -> dict[str, Any]:
         raise NotImplementedError
 
     async def submit_job(self, rows: Sequence[bytes], token: str) -> str:
@@ -160,6 +172,9 @@ class HostedBackend(HttpBackend):
 
     async def cancel_job(self, job_id: str) -> None:
         raise NotImplementedError
+
+    async def delete_job_files(self, state: JobState) -> None:
+        """Removes what an ended job keeps in the account's storage, once its rows are stored."""
 
 
 def answer_schema(choices: Sequence[str]) -> dict[str, Any]:

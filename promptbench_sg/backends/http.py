@@ -1,5 +1,6 @@
 """Backends that are reached through an SDK, one attempt at a time. The engine does the retrying."""
 
+import ipaddress
 import json
 import os
 from collections.abc import AsyncIterator, Iterator, Mapping
@@ -10,6 +11,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from promptbench_sg.backends.base import Backend, Fault
 from promptbench_sg.backends.faults import classify
+from promptbench_sg.backends.limits import Allowance, allowances_in
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.messages import Request, Response
 from promptbench_sg.core.model_spec import ModelSpec, check_url, public_url
@@ -39,6 +41,8 @@ class HttpBackend(Backend):
         self.key_variable = spec.api_key_env or f"{spec.provider.upper()}_API_KEY"
         self.key = os.environ.get(self.key_variable, "").strip()
         self.client: Any = None
+        self.allowances: dict[str, Allowance] = {}
+        """The rate limits, as the latest reply gave them."""
 
     @property
     def takes_turns(self) -> bool:
@@ -47,6 +51,22 @@ class HttpBackend(Backend):
     @property
     def public_url(self) -> str:
         return public_url(self.base_url)
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.base_url).hostname or ""
+
+    @property
+    def on_own_host(self) -> bool:
+        """Whether the address is that of the provider which the model's name begins with."""
+        return urlsplit(self.base_url)[:2] == urlsplit(self.default_url)[:2]
+
+    @property
+    def on_loopback(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"
 
     def check_ready(self) -> None:
         if not self.key and (self.needs_key or self.spec.api_key_env):
@@ -106,6 +126,7 @@ class HttpBackend(Backend):
                 reply = await self.client.post(
                     path, content=content, cast_to=httpx2.Response, options=options
                 )
+            self.allowances |= allowances_in(reply.headers)
             answer = json.loads(reply.content)
             if answer.get("error"):
                 raise classify(200, answer, reply.headers)
@@ -139,6 +160,7 @@ class HttpBackend(Backend):
         if isinstance(error, Fault):
             return error
         if isinstance(error, sdk.APIStatusError):
+            self.allowances |= allowances_in(error.response.headers)
             return classify(error.status_code, error.body, error.response.headers)
         cause: BaseException | None = error
         while cause and not isinstance(cause, aiohttp.ClientConnectorError):

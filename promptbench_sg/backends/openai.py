@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
@@ -171,19 +172,28 @@ class OpenAIBackend(HostedBackend):
             version=str(answer.get("model") or "") or None,
         )
 
-    def batch_row(self, key: str, request: Request, shared: bool) -> dict[str, Any]:
-        body = self.body(request, shared)
+    def batch_row(
+        self, key: str, request: Request, shared: bool, limit: int | None = None
+    ) -> dict[str, Any]:
+        body = self.limited_body(request, shared, limit)
         return {"custom_id": key, "method": "POST", "url": _ENDPOINT, "body": body}
 
     async def submit_job(self, rows: Sequence[bytes], token: str) -> str:
         content = b"\n".join(rows) + b"\n"
         file = await self.client.files.create(file=(f"{token}.jsonl", content), purpose="batch")
-        job = await self.client.batches.create(
-            input_file_id=id_of(file),
-            endpoint=_ENDPOINT,
-            completion_window="24h",
-            metadata={"pbsg": token},
-        )
+        try:
+            with self.faults():
+                job = await self.client.batches.create(
+                    input_file_id=id_of(file),
+                    endpoint=_ENDPOINT,
+                    completion_window="24h",
+                    metadata={"pbsg": token},
+                )
+        except Fault as fault:
+            if fault.kind != "passing":  # otherwise the job may exist, and need its file
+                with suppress(Fault):
+                    await self._delete_file(file.id)
+            raise
         return id_of(job)
 
     async def find_jobs(self, token: str, size: int, since: float) -> list[str]:
@@ -216,6 +226,17 @@ class OpenAIBackend(HostedBackend):
 
     async def cancel_job(self, job_id: str) -> None:
         await self.client.batches.cancel(job_id)
+
+    async def delete_job_files(self, state: JobState) -> None:
+        job = state.details
+        for file_id in filter(None, (job.input_file_id, job.output_file_id, job.error_file_id)):
+            await self._delete_file(file_id)
+
+    async def _delete_file(self, file_id: str) -> None:
+        from openai import NotFoundError
+
+        with self.faults(), suppress(NotFoundError):
+            await self.client.files.delete(file_id)
 
 
 def _step(position: Mapping[str, Any]) -> Step:

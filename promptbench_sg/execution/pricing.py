@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from promptbench_sg.backends.base import Backend, Listing
+from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.messages import Request, Response
 
 Tiers = Sequence[tuple[int, float]]
@@ -17,6 +18,15 @@ _BATCH_FACTOR = 0.5
 _TOKENS_ROUND_A_MESSAGE = 16
 _TOKENS_ROUND_A_PROMPT = 128
 _TOKENS_ROUND_A_SCHEMA = 1024
+_CHANGE_THE_PRICE = {
+    "cache_control",
+    "inference_geo",
+    "prediction",
+    "service_tier",
+    "speed",
+    "tools",
+    "web_search_options",
+}
 
 
 @dataclass(frozen=True)
@@ -33,6 +43,8 @@ class Tariff:
     batch: Rates
 
     def cost(self, usage: Response, batch: bool) -> float:
+        if usage.cost_usd is not None:
+            return usage.cost_usd
         rates, size = self.batch if batch else self.direct, usage.input_tokens
         read, written = usage.cache_read_tokens, usage.cache_write_tokens
         return (
@@ -42,7 +54,9 @@ class Tariff:
             + usage.output_tokens * _rate(rates.output, size)
         ) / 1e6
 
-    def worst_case(self, backend: Backend, request: Request, batch: bool) -> float:
+    def worst_case(
+        self, backend: Backend, request: Request, batch: bool, limit: int | None = None
+    ) -> float:
         """No token is shorter than a byte, and no reply is longer than its limit."""
         if self is FREE:
             return 0.0
@@ -52,7 +66,8 @@ class Tariff:
             size += _TOKENS_ROUND_A_SCHEMA + len(ascii(request.choices))
         rates = self.batch if batch else self.direct
         dearest = max(_rate(rates.input, size), _rate(rates.cache_write, size))
-        return (size * dearest + backend.token_limit(request) * _rate(rates.output, size)) / 1e6
+        output = limit or backend.token_limit(request)
+        return (size * dearest + output * _rate(rates.output, size)) / 1e6
 
 
 def prompt_bytes(request: Request) -> int:
@@ -87,6 +102,18 @@ def tariff_for(backend: Backend) -> Tariff | None:
     prices = spec.price_in, spec.price_out, spec.price_in * read, spec.price_in * write
     discount = _BATCH_FACTOR if backend.capabilities.batch else 1.0
     return Tariff(_flat(*prices), _flat(*(price * discount for price in prices)))
+
+
+def check_priced(backend: Backend, tariff: Tariff | None) -> None:
+    """Raise InputError if a budget could not be kept."""
+    title = backend.spec.title
+    if tariff is None:
+        raise InputError(
+            f"The price of {title} is unknown, so --budget cannot be kept. Give it with "
+            "--price IN,OUT (USD per million tokens), or ,price_in=X,price_out=Y after the model."
+        )
+    if changing := sorted(_CHANGE_THE_PRICE & backend.spec.params.keys()):
+        raise InputError(f"{title}: {changing[0]} changes the price, so --budget cannot be kept.")
 
 
 def _listed(listing: Listing, context: Any) -> Rates | None:
