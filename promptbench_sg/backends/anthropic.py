@@ -110,6 +110,9 @@ class AnthropicBackend(HostedBackend):
             parameters["temperature"] = self.spec.temperature
         return parameters | dict(self.spec.params)
 
+    def least_token_limit(self, request: Request) -> int:
+        return count(self.spec.params, "thinking", "budget_tokens") + 1
+
     def body(self, request: Request, shared: bool) -> dict[str, Any]:
         messages: list[Any] = request.messages()
         if shared and request.prefix.shots:

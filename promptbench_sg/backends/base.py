@@ -1,7 +1,7 @@
 """What the engine asks of a backend."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal
 
 from promptbench_sg.core.errors import InputError
@@ -32,6 +32,7 @@ class Fault(Exception):
         param: str | None = None,
         guessed: bool = False,
         usage: Response | None = None,
+        status: int | None = None,
     ) -> None:
         super().__init__(message)
         self.kind = kind
@@ -39,6 +40,8 @@ class Fault(Exception):
         self.maybe_billed = maybe_billed or usage is not None
         self.usage = usage
         """What was certainly billed, where the failure came in the shape of a reply."""
+        self.status = status
+        """The HTTP status, if a reply came."""
         self.param = param
         self.guessed = guessed
         """The parameter was only mentioned, so the fault may be this item's alone."""
@@ -93,6 +96,8 @@ class Capabilities:
     """No more output is billed than the token limit allows, so a request has a worst case."""
     exact_scores: bool = True
     """It scores the choices that it is given, rather than showing its reply's top tokens."""
+    scores_tokens: bool = True
+    """Its log-probabilities are those of tokens, rather than of whole choices."""
     takes_messages: bool = False
     """Even the text form goes as a chat message, so the chat form is its usual one."""
     name_may_move: bool = False
@@ -109,6 +114,10 @@ class Listing:
     model: str
     providers: Sequence[Mapping[str, str]]
     """The table's keywords for a provider, to be tried in turn."""
+    tier_factors: Mapping[str, float] = field(default_factory=dict)
+    """What a tier costs beside the standard one, where the table does not say."""
+    surcharge: float = 1.0
+    free_output: bool = False
 
 
 class Backend:
@@ -154,6 +163,9 @@ class Backend:
     def check_method(self, scoring: Scoring, constrain: bool) -> None:
         """Raise InputError if the model cannot be asked in this way."""
 
+    def check_settings(self) -> None:
+        """The part of `check_ready` that a dry run shares: it needs no key and no connection."""
+
     def check_ready(self) -> None:
         """Raise InputError if no request could succeed. Called before any model is asked."""
 
@@ -190,6 +202,10 @@ class Backend:
         """The most tokens that a reply can have."""
         return self.spec.max_tokens or request.max_tokens or LOCAL_MAX_TOKENS
 
+    def least_token_limit(self, request: Request) -> int:
+        """The lowest token limit that the model's settings allow."""
+        return 1
+
     def expected_output(self, request: Request) -> int:
         """The tokens that a dry run expects in the reply."""
         if request.scoring == "logit" and self.capabilities.exact_scores:
@@ -208,7 +224,7 @@ class Backend:
         """What the user should know about a run's responses, cached or new."""
         return ()
 
-    def usable(self, response: Response) -> bool:
+    def usable(self, request: Request, response: Response) -> bool:
         """False for a stored response that was really a failure, and so is to be asked again."""
         return True
 

@@ -8,6 +8,9 @@ from typing import Any
 from promptbench_sg.backends.base import Fault, FaultKind
 from promptbench_sg.backends.limits import wait_asked_for, wait_for_reset
 
+TOKENS_A_MINUTE = "tokens a minute"
+"""The `param` of a fault for a request that is larger than a whole minute's allowance."""
+
 _NO_CREDIT = re.compile(
     r"insufficient_quota|billing_not_active|billing_error|credit.balance|spend_limit"
     r"|usage_limit_exceeded|API usage limits|billing_hard_limit"
@@ -71,6 +74,9 @@ def classify(status: int, body: Any, headers: Mapping[str, str] | None = None) -
         kind, message = "halt", f"No credit left, or a spend limit was reached: {message}"
     elif retry_after and retry_after > _LONGEST_WAIT_SECONDS:
         kind, message = "halt", f"Asked to wait {retry_after / 60:.0f} minutes: {message}"
+    elif limited and _can_never_fit(message):
+        kind, param = "item", TOKENS_A_MINUTE
+        message = f"A single request is over the tokens allowed a minute: {message}"
     elif limited:
         kind = "limited"
     elif code in (408, 409) or code >= 500:
@@ -90,9 +96,15 @@ def classify(status: int, body: Any, headers: Mapping[str, str] | None = None) -
         message if status == 200 else f"{message} (HTTP {status})",
         retry_after=retry_after,
         maybe_billed=maybe_billed,
+        status=status,
         param=param or None,
         guessed=guessed and code in (400, 422),
     )
+
+
+def _can_never_fit(message: str) -> bool:
+    sizes = re.search(r"Limit (\d{1,15}), Requested (\d{1,15})", message)
+    return bool(sizes and int(sizes[2]) > int(sizes[1]))
 
 
 def _error_object(body: Any) -> Mapping[str, Any]:

@@ -38,7 +38,7 @@ class HttpBackend(Backend):
         variable = f"{spec.provider.upper()}_BASE_URL"
         url = spec.base_url or os.environ.get(variable) or self.default_url
         self.base_url = check_url(url, variable).rstrip("/")
-        self.key_variable = spec.api_key_env or f"{spec.provider.upper()}_API_KEY"
+        self.key_variable = spec.api_key_env or self.usual_key_variable
         self.key = os.environ.get(self.key_variable, "").strip()
         self.client: Any = None
         self.allowances: dict[str, Allowance] = {}
@@ -51,6 +51,10 @@ class HttpBackend(Backend):
     @property
     def public_url(self) -> str:
         return public_url(self.base_url)
+
+    @property
+    def usual_key_variable(self) -> str:
+        return f"{self.spec.provider.upper()}_API_KEY"
 
     @property
     def host(self) -> str:

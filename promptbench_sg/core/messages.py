@@ -86,6 +86,8 @@ class Request:
     repeat: int = 0
     earlier: "Response | None" = None
     """A cached reply that a short context cramped. A new one is wanted only if more now fits."""
+    own_choices: bool = False
+    """The choices are this item's own texts, so that few other requests have the same."""
 
     def text(self) -> str:
         return self.prefix.text() + self.question
@@ -141,6 +143,14 @@ class Response:
     """The share of the prompt's and choices' tokens that stand for text unknown to the model."""
     context_setting: str | None = None
     """What limited a server's context, where that cost the reply shots or length."""
+    reasoning: str | None = None
+    """Thinking that came in a field of its own, apart from `text`."""
+    tier: str | None = None
+    """The provider's level of service, where it is not the standard one."""
+    stop_reason: str | None = None
+    """The provider's own word for how the reply ended. Early entries of a cache have none."""
+    caveats: tuple[str, ...] = ()
+    """The names of what was amiss with a hosted reply, so that every run using it can warn."""
 
     def has_fewer_shots_than(self, count: int | None) -> bool:
         return self.shots_used is not None and self.shots_used < (count or 0)
