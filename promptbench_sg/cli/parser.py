@@ -204,7 +204,7 @@ def _results(commands: Any) -> None:
 
 
 def _storage(commands: Any) -> None:
-    cache = commands.add_parser("cache", help="inspect, hand over or prune the response cache")
+    cache = commands.add_parser("cache", help="inspect, hand over, repair or prune the cache")
     actions = cache.add_subparsers(dest="action", metavar="ACTION", required=True)
     _command(actions, "stats", "storage:stats", "what it holds", "cache", "json")
     export = _command(actions, "export", "storage:export", "write it to one file", "cache")
@@ -212,6 +212,7 @@ def _storage(commands: Any) -> None:
     export.add_argument("--run", action="append", metavar="RUN", help="only what this run used")
     merge = _command(actions, "import", "storage:merge", "merge an exported file", "cache")
     merge.add_argument("file", type=user_path, metavar="FILE")
+    _command(actions, "repair", "storage:repair", "save what is readable after damage", "cache")
     prune = _command(actions, "prune", "storage:prune", "delete what matches every filter", "cache")
     prune.add_argument("-m", "--model", metavar="MODEL", help="as cache stats names it")
     prune.add_argument("--older-than", type=float, metavar="DAYS")

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from promptbench_sg.cli.common import print_json, tell
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.files import user_path
+from promptbench_sg.core.text import counted
 from promptbench_sg.report.terminal.layout import dollars, print_table
 from promptbench_sg.runs.run import load_run
 from promptbench_sg.store import bundle, upkeep
-from promptbench_sg.store.cache import Cache
+from promptbench_sg.store.cache import Cache, default_folder
 
 
 def _open(args: Namespace) -> Cache:
@@ -70,6 +71,17 @@ def prune(args: Namespace) -> None:
         if args.yes
         else f"{len(keys):,} match. Add --yes to delete them."
     )
+
+
+def repair(args: Namespace) -> None:
+    from promptbench_sg.store.repair import repair
+
+    done = repair(user_path(args.cache) if args.cache else default_folder())
+    print(f"Saved {counted(done.responses, 'response')}.")
+    if done.lost != 0:
+        which = f"the {done.lost:,} " if done.lost else "any "
+        print(f"A run that needs {which}that could not be read will ask for them again.")
+    print(f"The file as it was is in {done.original}, which you may delete.")
 
 
 def batch(args: Namespace) -> None:

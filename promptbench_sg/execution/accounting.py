@@ -60,7 +60,7 @@ def _version_warnings(model: ModelWork) -> Iterator[str]:
     elif before and before != now:
         yield f"{model.title} now reports the version {now}. Earlier runs got {before}."
     if now and not model.stopped:
-        model.cache.set_note("version", name, now)
+        model.cache.remember("version", name, now)
 
 
 def errors_of(model: ModelWork, offline: bool) -> Iterator[str]:

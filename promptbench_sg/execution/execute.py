@@ -33,6 +33,7 @@ def execute(
     keep_loaded = more_to_come and sum(model.backend.takes_turns for model in models) == 1
     models = [model for model in models if model.pending()]
     for model in models:
+        model.cache.check_writable()  # what cannot be stored must not be bought
         model.backend.check_ready()
         if how.budget is not None:
             check_priced(model)

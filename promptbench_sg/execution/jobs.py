@@ -27,7 +27,8 @@ def list_jobs(cache: Cache) -> list[dict[str, Any]]:
         except InputError as error:
             states, status = [], f"unknown: {error}"
         if states and all(s.ended for s in states) and all(map(cache.get, submission.rows)):
-            submission.forget(cache)  # its process died just after storing the last row
+            if not cache.read_only:
+                submission.forget(cache)  # its process died just after storing the last row
             continue
         rows.append(
             {

@@ -1,12 +1,13 @@
 """The response cache: JSON in diskcache, with no expiry, no eviction and no pickle."""
 
 import json
+import os
+import shlex
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +19,11 @@ from promptbench_sg.core.files import user_folder
 from promptbench_sg.core.messages import Response
 
 FORMAT = 1
+DATABASE = "cache.db"
 # Notes hold what is not a response. The mark sorts before any hash, so they list quickly.
 _NOTE = "!"
 _KEYS_A_QUERY = 500
+_IS_TEXT = f"raw = 1 AND mode = {diskcache.core.MODE_RAW}"
 _DEFAULTS = {field.name: field.default for field in fields(Response)}
 
 
@@ -64,16 +67,30 @@ def _response_in(entry: Any) -> Response | None:
         return None  # absent, or damaged and so to be fetched again
 
 
+def default_folder() -> Path:
+    return user_folder("responses")
+
+
 class Cache:
     def __init__(self, folder: Path | None = None) -> None:
-        self.folder = folder or user_folder("responses")
+        self.folder = folder or default_folder()
+        database = self.folder / DATABASE
+        self._store: Any
         with self._reporting():
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._store = diskcache.Cache(str(self.folder), disk=_TextOnly, eviction_policy="none")
+            self.read_only = database.exists() and not (
+                os.access(database, os.W_OK) and os.access(self.folder, os.W_OK)
+            )
+            if self.read_only:
+                self._store = _open_to_read(database)
+            else:
+                self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self._store = diskcache.Cache(
+                    str(self.folder), disk=_TextOnly, eviction_policy="none"
+                )
         version = self.note("format", "")
-        if version is None:
+        if version is None and not self.read_only:
             self.set_note("format", "", FORMAT)
-        elif version != FORMAT:
+        elif version not in (None, FORMAT):
             raise InputError(f"The cache in {self.folder} is from a newer promptbench-sg. Upgrade.")
 
     def __enter__(self) -> "Cache":
@@ -90,17 +107,11 @@ class Cache:
         return _response_in(self.entry(key))
 
     def get_many(self, keys: Sequence[str]) -> Iterator[tuple[str, Response]]:
-        """Those that it has. diskcache reads one row a query, which takes three times as long."""
+        """Those that it has."""
         for start in range(0, len(keys), _KEYS_A_QUERY):
             some = keys[start : start + _KEYS_A_QUERY]
-            query = (
-                f"SELECT key, value FROM Cache WHERE key IN ({','.join('?' * len(some))}) "
-                f"AND raw = 1 AND mode = {diskcache.core.MODE_RAW}"
-            )
-            with self._reporting():
-                rows = self._store._sql_retry(query, some).fetchall()
-            for key, text in rows:
-                if response := _response_in(_parsed(text)):
+            for key, entry in self._rows(f"key IN ({','.join('?' * len(some))})", some):
+                if response := _response_in(entry):
                     yield key, response
 
     def put(
@@ -114,7 +125,7 @@ class Cache:
         values = {n: v for n, d in _DEFAULTS.items() if (v := getattr(response, n)) != d}
         entry = json.dumps({"profile": profile, "at": int(time.time()), "response": values})
         with self._reporting():
-            if not self._store.add(key, entry, retry=True):
+            if not self._writable().add(key, entry, retry=True):
                 earlier = self.get(key)
                 if earlier and not (earlier == stale or earlier.has_fewer_shots_than(shots)):
                     return earlier
@@ -122,25 +133,33 @@ class Cache:
         return response
 
     def entry(self, key: str) -> Any:
-        try:
-            return _parsed(self._store.get(key, retry=True))
-        except sqlite3.Error as error:
-            raise self._error(error) from None
+        rows = self._rows("key = ?", [key])
+        return rows[0][1] if rows else None
 
     def set_entry(self, key: str, entry: Any) -> None:
         with self._reporting():
-            self._store.set(key, json.dumps(entry), retry=True)
+            self._writable().set(key, json.dumps(entry), retry=True)
 
     def delete(self, key: str) -> None:
         with self._reporting():
-            self._store.delete(key, retry=True)
+            self._writable().delete(key, retry=True)
+
+    def restore(self, key: str, text: bytes) -> bool:
+        """Adds an entry as another cache stored it. False if it is damaged."""
+        entry = _parsed(text)
+        whole = entry is not None if key.startswith(_NOTE) else bool(_response_in(entry))
+        if whole:
+            self.set_entry(key, entry)
+        return whole
 
     def entries(self) -> Iterator[tuple[str, Any]]:
         """Every readable response's entry, by key."""
-        with self._reporting():
-            for key in self._store.iterkeys():
-                if not key.startswith(_NOTE) and _response_in(entry := self.entry(key)):
+        last = ""
+        while rows := self._rows(f"key > ? ORDER BY key LIMIT {_KEYS_A_QUERY}", [last]):
+            for key, entry in rows:
+                if isinstance(key, str) and not key.startswith(_NOTE) and _response_in(entry):
                     yield key, entry
+            last = rows[-1][0]
 
     def note(self, kind: str, name: str) -> Any:
         return self.entry(f"{_NOTE}{kind}:{name}")
@@ -152,17 +171,40 @@ class Cache:
         elif self.note(kind, name) != value:
             self.set_entry(f"{_NOTE}{kind}:{name}", value)
 
+    def remember(self, kind: str, name: str, value: Any) -> None:
+        """A note that a run can do without, and so does not set in a read-only cache."""
+        if not self.read_only:
+            self.set_note(kind, name, value)
+
     def notes(self, kind: str) -> dict[str, Any]:
         start = f"{_NOTE}{kind}:"
-        with self._reporting():
-            keys = list(takewhile(lambda key: key.startswith(_NOTE), self._store.iterkeys()))
-        found = {key.removeprefix(start): self.entry(key) for key in keys if key.startswith(start)}
-        return {name: value for name, value in found.items() if value is not None}
+        rows = self._rows("key >= ? AND key < ? ORDER BY key", [start, f"{_NOTE}{kind};"])
+        return {key.removeprefix(start): value for key, value in rows if value is not None}
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        with self._reporting(), self._store.transact(retry=True):
+        with self._reporting(), self._writable().transact(retry=True):
             yield
+
+    def check_writable(self) -> None:
+        if self.read_only:
+            raise CacheError(
+                f"The cache in {self.folder} is read-only, so nothing can be added to it. To add "
+                "to a copy, use pbsg cache export, and import that into another --cache."
+            )
+
+    def _writable(self) -> Any:
+        self.check_writable()
+        return self._store
+
+    def _rows(self, condition: str, values: Sequence[str]) -> list[tuple[str, Any]]:
+        """(key, parsed entry). diskcache reads one row a query, which is three times as slow."""
+        query = f"SELECT key, CAST(value AS BLOB) FROM Cache WHERE {_IS_TEXT} AND {condition}"
+        try:
+            run = self._store.execute if self.read_only else self._store._sql_retry
+            return [(key, _parsed(text)) for key, text in run(query, values).fetchall()]
+        except sqlite3.Error as error:
+            raise self._error(error) from None
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
@@ -173,5 +215,17 @@ class Cache:
 
     def _error(self, error: Exception) -> CacheError:
         reason = getattr(error, "strerror", None) or error
+        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            return CacheError(
+                f"The cache in {self.folder} is damaged ({reason}). To save every readable entry, "
+                f"run: pbsg cache repair --cache {shlex.quote(str(self.folder))}"
+            )
         hint = " Is the disk full?" if "I/O" in str(error) or "rollback" in str(error) else ""
         return CacheError(f"The cache in {self.folder} cannot be used: {reason}.{hint}")
+
+
+def _open_to_read(database: Path) -> sqlite3.Connection:
+    # Even a reader creates a write-ahead log where there is none, unless the file is immutable.
+    has_log = database.with_name(f"{database.name}-wal").exists()
+    address = f"{database.absolute().as_uri()}?{'mode=ro' if has_log else 'immutable=1'}"
+    return sqlite3.connect(address, uri=True, check_same_thread=False)

@@ -14,7 +14,7 @@ def remember_facts(cache: Cache, name: str, facts: ModelFacts) -> None:
     others = [each for each in cache.note("model", name) or () if each["weights"] != facts.weights]
     # Of the facts that an examination finds, most models have none.
     stored = {key: value for key, value in vars(facts).items() if value or key in _ALWAYS_STORED}
-    cache.set_note("model", name, [*others, stored])
+    cache.remember("model", name, [*others, stored])
 
 
 def establish_facts(backend: Backend, cache: Cache, how: Execution, needs_form: bool) -> None:
