@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 
-from promptbench_sg.core.cell import cell_names
+from promptbench_sg.core.cell import differing_axes
 from promptbench_sg.core.frozen import Interval
 from promptbench_sg.core.text import printable
 from promptbench_sg.runs.summary import ScoreRow, SuiteRow, Summary
@@ -17,10 +17,11 @@ def run_html(figures: Summary, estimates: Sequence[Row] = ()) -> str:
     """`estimates` are those of a dry run, which has no results."""
     rows: list[ScoreRow | SuiteRow] = [*figures.suites, *figures.results]
     cells = list(dict.fromkeys(row.cell for row in rows))
-    names = dict(zip(cells, cell_names(cells), strict=True))
+    axes = [axis for axis in differing_axes(cells) if axis.name != "model"]
     scores = [
         {
-            "setting": names[row.cell],
+            "model": row.cell.model,
+            **{axis.name: row.cell.level(axis) for axis in axes},
             "task": row.task,
             "n": row.n if isinstance(row, ScoreRow) else None,
             "score": _points(row.score),

@@ -117,7 +117,9 @@ def test_rows_with_suite_scores():
 
 
 def cells(page):
-    return [unescape(re.sub("</?span>", "", cell)) for cell in re.findall("<td>(.*?)</td>", page)]
+    return [
+        unescape(re.sub("</?span>", "", cell)) for cell in re.findall("(?s)<td>(.*?)</td>", page)
+    ]
 
 
 def test_a_run_and_a_comparison_show_as_tables():
