@@ -142,13 +142,7 @@ def _results(commands: Any) -> None:
     compare.add_argument("b", metavar="RUN_B", nargs="?", help="default: compare RUN_A's cells")
     compare.add_argument("--baseline", metavar="CELL", help="set every cell against this one")
 
-    show = _command(commands, "show", "results:show", "browse a run's mistakes")
-    show.add_argument("run", metavar="RUN")
-    show.add_argument("-t", "--task", help="default: all")
-    show.add_argument("--cell", help="a cell's id, or a model")
-    show.add_argument("--only", choices=("wrong", "unparsed", "failed", "all"), default="wrong")
-    show.add_argument("--limit", type=int, default=20, metavar="N", help="items to show (20)")
-    show.add_argument("--prompt", action="store_true", help="show the instruction and shots too")
+    _show(commands)
 
     rescore = _command(
         commands,
@@ -201,6 +195,29 @@ def _results(commands: Any) -> None:
     )
     _option(score, "tasks")
     score.add_argument("--name", help="what to call the model (default: the file's name)")
+
+
+def _show(commands: Any) -> None:
+    show = _command(commands, "show", "show:show", "browse a run's items and mistakes", "json")
+    show.add_argument("runs", metavar="RUN", nargs="+")
+    show.add_argument("-t", "--task", help="default: all")
+    show.add_argument("--cell", help="a cell's id, model or template")
+    kinds = ("wrong", "right", "unparsed", "failed", "all", "fixed", "broken", "changed")
+    show.add_argument("--only", choices=kinds, help="default: wrong, or all that you select")
+    select = partial(show.add_argument, action="append", default=[])
+    select("--id", metavar="LIST", help="the items with these ids")
+    select("--gold", metavar="LABEL", help="with this gold label; repeatable")
+    select("--prediction", metavar="LABEL", help="with this prediction; repeatable")
+    statuses = ("ok", "unparsed", "refused", "truncated", "failed")
+    select("--status", choices=statuses, help="with this status; repeatable")
+    select("--where", metavar="COLUMN=VALUE", help="or COLUMN~TEXT for a part of it; repeatable")
+    show.add_argument("--against", metavar="CELL|RUN", help="what was fixed and broken since that")
+    show.add_argument("--against-cell", metavar="CELL", help="which cell of that run")
+    view = show.add_mutually_exclusive_group().add_argument
+    view("--classes", action="store_true", help="each class's scores, and the confused pairs")
+    view("--suspects", action="store_true", help="labels that every model disagrees with")
+    show.add_argument("--limit", type=int, metavar="N", help="items to show (20; in JSON, all)")
+    show.add_argument("--prompt", action="store_true", help="show the instruction and shots too")
 
 
 def _storage(commands: Any) -> None:

@@ -38,12 +38,6 @@ def compare(args: Namespace) -> None:
     tell("warning", found.warnings)
 
 
-def show(args: Namespace) -> None:
-    from promptbench_sg.report.terminal.items import print_items
-
-    print_items(load_run(args.run), args.task, args.cell, args.only, args.limit, args.prompt)
-
-
 def rescore(args: Namespace) -> int:
     from promptbench_sg.api.rescore import rescored
 

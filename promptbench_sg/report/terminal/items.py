@@ -1,74 +1,124 @@
-"""`pbsg show`: a run's items in the terminal, mistakes by default."""
+"""`pbsg show`: a run's items, classes and suspect labels in the terminal."""
 
-from collections.abc import Iterator
-from itertools import chain, islice, zip_longest
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
 
-from promptbench_sg.core.errors import unknown
-from promptbench_sg.core.messages import Request
-from promptbench_sg.core.record import Record
-from promptbench_sg.core.text import printable
-from promptbench_sg.report.terminal.layout import console
+from promptbench_sg.analysis.classes import ClassReport
+from promptbench_sg.core.record import Gold, Record
+from promptbench_sg.core.text import counted, listed, printable, printable_line
+from promptbench_sg.report.terminal.layout import console, points, print_table
 from promptbench_sg.runs.result import Result
-from promptbench_sg.runs.run import Run
+from promptbench_sg.runs.selection import Found
+from promptbench_sg.runs.suspects import Suspect
+
+Lines = Iterator[tuple[str, str]]
+"""(text, style)"""
+
+_SHORT_REPLY = 70
+_REPLY_WIDTH = 100
+_REPLY_MARGIN = "  | "
 
 
-def print_items(
-    run: Run, task: str | None, cell: str | None, only: str, limit: int, whole_prompt: bool
-) -> None:
-    results = [
-        result for result in run.results if not task or task.lower() == result.task.name.lower()
+def print_items(items: Sequence[Found], whole_prompt: bool) -> None:
+    _print(line for item in items for line in _item_lines(item, whole_prompt))
+
+
+def print_suspects(suspects: Sequence[Suspect]) -> None:
+    _print(line for suspect in suspects for line in _suspect_lines(suspect))
+
+
+def print_classes(result: Result, report: ClassReport, most_pairs: int) -> None:
+    rows = [
+        [
+            each.label,
+            *(f"{count:,}" for count in (each.n, each.predicted, each.unanswered)),
+            *map(points, (each.precision, each.recall, each.f1)),
+        ]
+        for each in report.classes
     ]
-    if task and not results:
-        raise unknown("task in this run", task, {result.task.name for result in run.results})
-    chosen = [result for result in results if cell in (None, result.cell.id, result.cell.model)]
-    if cell and not chosen:
-        raise unknown("cell", cell, {name for r in results for name in (r.cell.id, r.cell.model)})
-    found = [[(each, r) for r in each.records if _matches(each, r, only)] for each in chosen]
-    # A few of every task and cell, rather than only the first's.
-    in_turn = filter(None, chain.from_iterable(zip_longest(*found)))
-    out, shown = console(), 0
-    for result, record in islice(in_turn, max(limit, 0)):
-        shown += 1
-        for text, style in _lines(result, record, whole_prompt):
-            out.print(printable(text), style=style, soft_wrap=True)
-    out.print(
-        f"{shown:,} of {sum(map(len, found)):,} items ({only}). See --limit, --task and --only."
-    )
+    header = ["class", ">items", ">predicted", ">no answer", ">precision", ">recall", ">f1"]
+    partial = " (partial)" if result.partial or result.counts["failed"] else ""
+    print_table(header, rows, f"{result.task.name}{partial}: {_setting(result)}")
+    if pairs := report.confusions[:most_pairs]:
+        print_table(
+            ["gold", "taken for", ">items", ">of that class"],
+            [[p.gold, p.prediction, f"{p.count:,}", f"{p.share:.0f}%"] for p in pairs],
+            f"Most confused: {len(pairs):,} of {counted(len(report.confusions), 'pair')}",
+        )
 
 
-def _matches(result: Result, record: Record, only: str) -> bool:
-    if only == "failed":
-        return record.status == "failed"
-    if only == "all" or record.status != "ok":
-        return True
-    return only == "wrong" and result.task.answer.is_mistake(record)
+def _print(lines: Iterable[tuple[str, str]]) -> None:
+    out = console()
+    for text, style in lines:
+        out.print(printable(text), style=style, soft_wrap=True)
 
 
-def _lines(result: Result, record: Record, whole_prompt: bool) -> Iterator[tuple[str, str]]:
+def _setting(result: Result) -> str:
     cell = result.cell
-    setting = f"{cell.model}, {cell.template}, {cell.shots}-shot [{cell.id}]"
-    yield f"{result.task.name} item {record.id}: {setting}", "bold"
-    if record.question and record.prefix and whole_prompt:
-        request = Request(record.prefix, record.question.text, "generate")
-        sent = request if record.shots_used is None else request.with_shots(record.shots_used)
-        for message in sent.messages():
-            if cell.form == "chat":
-                yield f"--- {message['role']} ---", "dim"
-            yield message["content"], ""
-    elif record.question:
+    return printable_line(f"{cell.model}, {cell.template}, {cell.shots}-shot [{cell.id}]")
+
+
+def _item_lines(item: Found, whole_prompt: bool) -> Lines:
+    change = f" ({item.change})" if item.change else ""
+    yield f"{item.result.task.name} item {item.record.id}{change}: {_setting(item.result)}", "bold"
+    if whole_prompt and item.record.prefix:
+        yield from _message_lines(item)
+    else:
+        yield from _question_lines(item.record)
+    yield from _answer_lines(item)
+    if item.before:
+        yield f"against {_setting(item.before.result)}", "dim"
+        yield from _answer_lines(item.before)
+    yield "", ""
+
+
+def _suspect_lines(suspect: Suspect) -> Lines:
+    record = suspect.record
+    yield f"{suspect.task} item {record.id}", "bold"
+    yield from _question_lines(record)
+    said = f"{listed(suspect.models)} say: {record.prediction}"
+    yield f"{said}    gold: {_gold(record.gold)}\n", "yellow"
+
+
+def _message_lines(item: Found) -> Lines:
+    for message in item.messages():
+        if item.result.cell.form == "chat":
+            yield f"--- {message['role']} ---", "dim"
+        yield message["content"], ""
+
+
+def _question_lines(record: Record) -> Lines:
+    if record.question:
         yield record.question.text, ""
+    else:  # predictions made elsewhere
+        yield from ((f"{name}: {value}", "") for name, value in (record.fields or {}).items())
+
+
+def _answer_lines(item: Found) -> Lines:
+    record = item.record
     if record.reply is not None:
-        yield f"reply: {record.reply!r}", "cyan"
+        yield _reply(record.reply), "cyan"
     if record.logprobs:
         scores = (
             f"{x} {'unseen' if p is None else format(p, '.2f')}" for x, p in record.logprobs.items()
         )
         yield f"log-probabilities: {', '.join(scores)}", "cyan"
-    gold = " | ".join(record.gold) if isinstance(record.gold, tuple) else record.gold
     answer = (
         record.prediction if record.status == "ok" else f"none ({record.error or record.status})"
     )
-    yield (
-        f"prediction: {answer}    gold: {gold}\n",
-        "green" if result.task.answer.correct(record) else "red",
-    )
+    style = "red" if item.is_wrong else "green"
+    yield f"prediction: {answer}    gold: {_gold(record.gold)}", style
+
+
+def _reply(text: str) -> str:
+    """A short one is quoted, so that its spaces show. A margin sets a long one off from ours."""
+    if len(text) <= _SHORT_REPLY and "\n" not in text.strip():
+        return f"reply: {text!r}"
+    width = min(console().width, _REPLY_WIDTH) - len(_REPLY_MARGIN)
+    lines = printable(text.replace("\r\n", "\n")).split("\n")
+    wrapped = (part for line in lines for part in textwrap.wrap(line, max(width, 20)) or [""])
+    return "\n".join(["reply:", *((_REPLY_MARGIN + part).rstrip() for part in wrapped)])
+
+
+def _gold(gold: Gold) -> str:
+    return " | ".join(gold) if isinstance(gold, tuple) else str(gold)
