@@ -93,7 +93,7 @@ def _force(mention: Mention, heading: str, before: str, after: str) -> Force:
     is_discussed = before.endswith("option (") and cues.VERB_FOLLOWS.match(after)
     if ends_phrase and not is_discussed and cues.NOTHING_BEFORE.fullmatch(before):
         return Force.ALONE
-    if not mention.needs_cue and cues.STANCE.search(before):
+    if not (mention.needs_cue or mention.by_alias) and cues.STANCE.search(before):
         # "I agree that" may only grant a point.
         return _force_in_prose(before, after) if after.startswith(" that ") else Force.ALONE
     if cues.ENDORSED.match(after) or (ends_phrase and cues.NAMES_OPTION.search(before[-30:] + "§")):

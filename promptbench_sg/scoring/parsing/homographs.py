@@ -19,6 +19,12 @@ _OFFERS_LETTER = re.compile(r"(?:\A|\n|\()\W*\Z|\b(?:answer|option)\b", re.IGNOR
 _NUMBERED_THING = re.compile(
     r"\b(?:sentence|step|speaker|question|statement|vitamin) #?\Z", re.IGNORECASE
 )
+# An option's text can be one of the very words that introduce the answer.
+_INTRODUCES_ANSWER = re.compile(
+    r"(?:(?:correct|best) )?(?:answer|option)(?: is\b|:| (?-i:[A-Z])\b)"
+    r"|(?:say|think|choose) (?:the answer|(?-i:[A-Z])\b)",
+    re.IGNORECASE,
+)
 _IDIOM = re.compile(
     r"same (?:words?|time)\b|different word(?:s|ing)\b|positive that\b|no\. \d\d? (?-i:[A-Z])"
     r"|neither (?!because|since|is the)\w|(?:true|false) (?:story|positives?|negatives?)\b"
@@ -76,6 +82,8 @@ def is_ordinary_word(text: str, start: int, end: int, choice: str) -> bool:
     word, before = text[start:end], text[max(0, start - 20) : start]
     word_follows = bool(_WORD_FOLLOWS.match(text, end))
     if not before.endswith((": ", ":\n", " is ")) and _SMALL_TALK.match(text, start):
+        return True
+    if " " not in word and _INTRODUCES_ANSWER.match(text, start):
         return True
     if is_letter(choice) or is_number(word):
         if _NAMED_OPTION.search(before) and not word.islower():
