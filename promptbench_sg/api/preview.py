@@ -2,19 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from statistics import median
 from typing import Any
 
 from promptbench_sg.api.settings import settle
 from promptbench_sg.core.errors import InputError
-from promptbench_sg.planning.material import Material, gather
 from promptbench_sg.planning.units import plan
 from promptbench_sg.procedures.session import opened
-from promptbench_sg.prompting.vary import Variant
 
 # Stand-ins that take the usual form and template of their scoring method.
 _ANY_LOCAL, _ANY_HOSTED = "hf:any", "openai:any"
-_PROBLEMS_TO_FIND = 3
 
 
 def prompts(options: Mapping[str, Any], item_id: str | None) -> Iterator[dict[str, Any]]:
@@ -44,43 +40,3 @@ def prompts(options: Mapping[str, Any], item_id: str | None) -> Iterator[dict[st
             else:
                 shown["parameters"] = unit.backend.shown_parameters(request)
             yield shown
-
-
-def check_templates(options: Mapping[str, Any]) -> list[dict[str, Any]]:
-    experiment = settle({"models": [_ANY_LOCAL], "template": "all", **options}).experiment
-    return [
-        _check(material, name)
-        for material in gather(experiment)
-        for name in material.template_names("logit")
-    ]
-
-
-def _check(material: Material, name: str) -> dict[str, Any]:
-    items = material.items
-    problems: list[str] = []
-    lengths: list[int] = []
-    prompts_seen = set()
-    try:
-        template = material.prompter(name, Variant()).template
-    except InputError as error:
-        problems.append(str(error))
-    else:
-        for item in items:
-            try:
-                rendered = template.render(item.example)
-            except InputError as error:
-                problems.append(str(error))
-                if len(problems) == _PROBLEMS_TO_FIND:
-                    break
-                continue
-            lengths.append(len(rendered.instruction) + len(rendered.question.text))
-            prompts_seen.add((rendered.question.text, *rendered.question.choices.values()))
-    if len(prompts_seen) == 1 < len({item.content for item in items}) and not problems:
-        problems.append(f"{name}: every item gets the same prompt. Does it use the item's fields?")
-    return {
-        "task": material.task.name,
-        "template": name,
-        "items": len(lengths),
-        "characters": [min(lengths), round(median(lengths)), max(lengths)] if lengths else None,
-        "problems": problems,
-    }

@@ -15,7 +15,7 @@ from promptbench_sg.core.experiment import (
     names_file,
     read_options,
 )
-from promptbench_sg.core.files import read_toml, user_path
+from promptbench_sg.core.files import read_text, read_toml, user_path
 from promptbench_sg.core.model_spec import (
     ModelSpec,
     check_url,
@@ -51,6 +51,7 @@ def settle(options: Mapping[str, Any], file: Path | None = None) -> Settings:
         if not values.get(name):
             raise InputError(f"No {name} were given. Add, for example, {example}.")
     values["models"] = _models(values["models"], filled(ModelDefaults, values))
+    values["system"] = tuple(dict.fromkeys(map(_system_text, values.get("system", ()))))
     if ids := values.get("shot_ids"):
         if not set(values.setdefault("shots", (len(ids),))) <= {0, len(ids)}:
             raise InputError(
@@ -65,6 +66,16 @@ def settle(options: Mapping[str, Any], file: Path | None = None) -> Settings:
 
 def filled(kind: type[Declared], values: Mapping[str, Any]) -> Declared:
     return kind(**{each.name: values[each.name] for each in fields(kind) if each.name in values})
+
+
+def _system_file(given: str) -> Path | None:
+    """`@FILE` names a file, and `@@` starts a text with an `@`."""
+    return user_path(given[1:]) if given.startswith("@") and not given.startswith("@@") else None
+
+
+def _system_text(given: str) -> str:
+    file = _system_file(given)
+    return read_text(file).strip() if file else given.removeprefix("@")
 
 
 def _models(given: Any, defaults: ModelDefaults) -> tuple[ModelSpec, ...]:
@@ -115,6 +126,8 @@ def _beside(folder: Path, values: dict[str, Any]) -> dict[str, Any]:
             values[name] = folder / value
         elif OPTIONS[name].names_files:
             values[name] = tuple(map(moved, value))
+        elif name == "system":
+            values[name] = tuple(f"@{folder / f}" if (f := _system_file(x)) else x for x in value)
         elif name == "models":
             values[name] = list(map(model_moved, value if isinstance(value, list) else [value]))
     return values

@@ -1,18 +1,16 @@
-"""`prompt`, `tasks`, `templates` and `init`."""
+"""`prompt`, `tasks` and `init`."""
 
 import json
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from promptbench_sg.cli import BAD_INPUT
-from promptbench_sg.cli.common import options_of, print_json, tell
+from promptbench_sg.cli.common import options_of, print_json
 from promptbench_sg.core.errors import InputError
-from promptbench_sg.core.experiment import read_options
 from promptbench_sg.core.files import atomic_write
 from promptbench_sg.core.text import printable
 from promptbench_sg.report.terminal.layout import print_table
-from promptbench_sg.tasks.registry import BENCHMARKS, find_task, find_tasks, task_names
+from promptbench_sg.tasks.registry import BENCHMARKS, find_task, task_names
 
 _STARTER = Path(__file__).parent.parent / "starter"
 
@@ -61,50 +59,6 @@ def tasks(args: Namespace) -> None:
             for row in rows
         ],
     )
-
-
-def templates(args: Namespace) -> int:
-    options = options_of(args) | ({"template": args.files} if args.files else {})
-    if args.action == "check":
-        return _check(options, args.json)
-    from promptbench_sg.prompting.library import Library
-
-    values = read_options(options)
-    library = Library(values.get("template_dir"))
-    chosen = find_tasks(values.get("tasks", task_names()), values.get("label"))
-    names = {task.name: library.names(task) for task in chosen}
-    if args.json:
-        print_json(names)
-    else:
-        print_table(
-            ["task", "templates"], [[task, ", ".join(each)] for task, each in names.items()]
-        )
-    return 0
-
-
-def _check(options: dict[str, Any], as_json: bool) -> int:
-    from promptbench_sg.api.preview import check_templates
-
-    rows = check_templates(options)
-    if as_json:
-        print_json(rows)
-    else:
-        print_table(
-            ["task", "template", ">items", ">shortest", ">median", ">longest", "result"],
-            [
-                [
-                    row["task"],
-                    row["template"],
-                    *(f"{n:,}" for n in [row["items"], *(row["characters"] or [0, 0, 0])]),
-                    "fails" if row["problems"] else "ok",
-                ]
-                for row in rows
-            ],
-            note="Lengths are characters, without shots. A token is about four.",
-        )
-    problems = [problem for row in rows for problem in row["problems"]]
-    tell("error", problems)
-    return BAD_INPUT if problems else 0
 
 
 def init(args: Namespace) -> None:

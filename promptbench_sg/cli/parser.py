@@ -112,7 +112,16 @@ def _running(commands: Any) -> None:
 
 def _looking(commands: Any) -> None:
     data = ("tasks", "template", "template_dir", "data", "split", "label", "limit", "json")
-    shots = ("shots", "seeds", "sampler", "per_item_shots", "shot_ids", "sample_seed", "vary")
+    shots = (
+        "shots",
+        "seeds",
+        "sampler",
+        "per_item_shots",
+        "shot_ids",
+        "sample_seed",
+        "vary",
+        "system",
+    )
     method = ("models", "form", "scoring", "constrain", "cache")
     prompt = _command(
         commands, "prompt", "looking:prompt", "show exactly what is sent", *data, *shots, *method
@@ -120,7 +129,7 @@ def _looking(commands: Any) -> None:
     prompt.add_argument("--item", metavar="ID", help="the item to show (default: the first)")
     _command(commands, "tasks", "looking:tasks", "list the tasks", "json")
     templates = _command(
-        commands, "templates", "looking:templates", "list or check templates", *data
+        commands, "templates", "templates:templates", "list or check templates", *data
     )
     templates.add_argument(
         "action",

@@ -9,6 +9,8 @@ from promptbench_sg.core.experiment import Experiment
 from promptbench_sg.core.hashing import digest
 from promptbench_sg.core.messages import Form, Scoring
 
+_TEXT_SHOWN = 32
+
 
 @dataclass(frozen=True)
 class Axis:
@@ -32,6 +34,8 @@ class Axis:
     """In JSON and CSV even at its default. A new axis is not, so that columns keep their places."""
     always_in_id: bool = False
     """In a cell's id even at its default. A new axis is not, so that stored ids stay."""
+    shorten: Callable[[Any], Any] = lambda level: level
+    """A level -> what `wording` shows of it."""
     name: str = ""
     default: Any = None
 
@@ -41,7 +45,7 @@ class Axis:
     def describe(self, level: Any) -> str:
         if level is None:
             return self.unset or f"no {self.name}"
-        return self.wording.format(level)
+        return self.wording.format(self.shorten(level))
 
 
 def _axis(default: Any, *declaration: Any, **more: Any) -> Any:
@@ -51,6 +55,17 @@ def _axis(default: Any, *declaration: Any, **more: Any) -> Any:
 
 def _unless_none(names: Iterable[str]) -> list[str | None]:
     return [None if name == "none" else name for name in names]
+
+
+def _unless_empty(texts: Iterable[str]) -> list[str | None]:
+    return [text or None for text in texts]
+
+
+def _opening(text: str) -> str:
+    """Long texts often start alike, so a hash keeps them apart."""
+    if len(text) <= _TEXT_SHOWN and text.isprintable():
+        return f'"{text}"'
+    return f'"{" ".join(text.split())[: _TEXT_SHOWN - 8]}..." {digest(text, length=4)}'
 
 
 def _variants(vary: Iterable[str]) -> list[str | None]:
@@ -89,6 +104,9 @@ class Cell:
         None, "noise", "vary", _variants, unset="original", always_listed=True)
     repeat: int = _axis(
         0, "noise", "repeats", range, "repeat {}", is_draw=True, always_listed=True)
+    system: str | None = _axis(
+        None, "setting", "system", _unless_empty, "system {}", unset="no system text",
+        shorten=_opening)
     details: str = ""
     """A hash of the remaining settings: the model's own, named shots and the like."""
     # fmt: on

@@ -27,7 +27,7 @@ from promptbench_sg.core.options import (
     text,
     whole,
 )
-from promptbench_sg.core.template_source import is_inline
+from promptbench_sg.core.template_source import in_yaml, is_inline
 
 GROUPS = WHAT, PROMPTS, SCORING, DATA, COST, CONNECTION = (
     "what to run",
@@ -60,11 +60,22 @@ def _templates(value: Any) -> tuple[str, ...]:
             found.append(each)
         elif isinstance(each, str) and (field := re.search(r"\{(\w+)\}", each)):
             raise ValueError(f"takes a field in double braces, as {{{{ {field[1]} }}}}")
+        elif isinstance(each, str) and (parts := in_yaml(each)) and parts[1]:
+            # promptsource's names have commas, and then a space follows.
+            found += map(text, re.split(r",(?! )", each))
         else:
             found += list_of(text)(each)
     if not found:
         raise ValueError("must not be empty")
     return tuple(dict.fromkeys(found))
+
+
+def _system_texts(value: Any) -> tuple[str, ...]:
+    """Each stays whole, commas and all. `settle` reads those that name a file."""
+    texts = value if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(each, str | None) for each in texts):
+        raise ValueError("must be text")
+    return tuple((each or "").strip() for each in texts)
 
 
 def _price(value: Any) -> tuple[float, ...]:
@@ -88,10 +99,13 @@ class Experiment:
         ("auto",), SCORING, list_of(one_of("scoring method", "auto", "logit", "generate")), "LIST",
         "auto, logit or generate (auto)")
     template: tuple[str, ...] = option(
-        (), PROMPTS, _templates, "LIST", "names, .jinja paths, all, or a template's text",
-        names_files=True)
+        (), PROMPTS, _templates, "LIST",
+        "names, globs, .jinja or .yaml paths, all, panel, or a template's text", names_files=True)
     template_dir: Path | None = option(
-        None, PROMPTS, path, "DIR", "your own templates, as DIR/TASK/NAME.jinja")
+        None, PROMPTS, path, "DIR", "your own templates, as DIR/TASK/NAME.jinja, or promptsource's")
+    system: tuple[str, ...] = option(
+        (), PROMPTS, _system_texts, "TEXT", "put before every instruction, or @FILE; repeatable",
+        repeatable=True, may_be_empty=True)
     form: tuple[str, ...] = option(
         ("auto",), PROMPTS, list_of(one_of("form", "auto", "text", "chat")), "LIST",
         "text or chat (by model and scoring method)")
@@ -139,6 +153,8 @@ class Experiment:
         for name, value in vars(self).items():
             if name == "models":
                 table[name] = [model.to_table() for model in value]
+            elif name == "system" and value:
+                table[name] = [f"@{each}" if each.startswith("@") else each for each in value]
             elif isinstance(value, Path):
                 table[name] = str(value.absolute())
             elif value and OPTIONS[name].names_files:
@@ -217,4 +233,4 @@ def absolute_name(name: str) -> str:
 
 
 def names_file(name: str) -> bool:
-    return bool(Path(name).suffix) and not is_inline(name)
+    return bool(Path(name).suffix or in_yaml(name)) and not is_inline(name)

@@ -1,5 +1,6 @@
 """A template's text."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -20,6 +21,12 @@ class TemplateSource:
 def is_inline(asked: str) -> bool:
     """Whether a template was given as its own text, rather than by name or path."""
     return "{{" in asked or "{%" in asked
+
+
+def in_yaml(asked: str) -> tuple[str, str | None] | None:
+    """For `FILE.yaml` or `FILE.yaml#NAME`, which is promptsource's: the file, and that name."""
+    found = re.fullmatch(r"(.*?\.ya?ml)(?:#(.*))?", asked, re.IGNORECASE)
+    return (found[1], found[2]) if found and not is_inline(asked) else None
 
 
 def inline_source(text: str) -> TemplateSource:

@@ -9,14 +9,14 @@ from typing import Any
 
 from promptbench_sg.analysis.metrics import check_metrics
 from promptbench_sg.core.cell import Cell
-from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.experiment import Experiment
 from promptbench_sg.core.hashing import digest, permutation
 from promptbench_sg.core.messages import Scoring
 from promptbench_sg.core.record import Record
 from promptbench_sg.core.task import Example, Split, Task
-from promptbench_sg.core.template_source import TemplateSource, inline_source, is_inline
-from promptbench_sg.prompting.library import PLAIN, Library
+from promptbench_sg.core.template_source import TemplateSource
+from promptbench_sg.planning.template_choice import TemplateChoice
+from promptbench_sg.prompting.library import PLAIN
 from promptbench_sg.prompting.prompter import Prompter
 from promptbench_sg.prompting.shots import Picker, Pool
 from promptbench_sg.prompting.template import Template
@@ -128,26 +128,21 @@ class Material:
         per_item, named = self.experiment.per_item_shots, self.experiment.shot_ids
         return self.pool.picker(cell.shots, cell.sampler, cell.seed, per_item, named)
 
+    @cached_property
+    def templates(self) -> TemplateChoice:
+        recorded = self.recorded.get(self.task.name, {})
+        folder = self.experiment.template_dir
+        return TemplateChoice(self.task, folder, recorded, lambda: self.split.examples[0])
+
     def template_names(self, scoring: Scoring) -> list[str]:
-        """As they were asked for: names or paths."""
-        asked, recorded = self.experiment.template, self.recorded.get(self.task.name)
-        if not asked:
-            usual = "classic" if scoring == "logit" else "instruct"
-            return [self.task.template or (PLAIN if self.task.plain_template else usual)]
-        every = list(recorded or Library(self.experiment.template_dir).names(self.task))
-        names = list(
-            dict.fromkeys(n for each in asked for n in (every if each == "all" else [each]))
-        )
-        if not names:
-            raise InputError(f"{self.task.name} has no templates. Name one with --template.")
-        return names
+        """Their keys, such as names or paths."""
+        usual = "classic" if scoring == "logit" else "instruct"
+        default = self.task.template or (PLAIN if self.task.plain_template else usual)
+        return self.templates.keys(self.experiment.template or [default])
 
     def prompter(self, name: str, variant: Variant) -> Prompter:
         if name not in self.sources:
-            source = self.recorded.get(self.task.name, {}).get(name)
-            if source is None and is_inline(name):
-                source = inline_source(name)
-            source = source or Library(self.experiment.template_dir).find(self.task, name)
+            source = self.templates.source(name)
             if any(source.name == other.name for other in self.sources.values()):
                 # Results are told apart by this name, so a second `classic` goes by its path.
                 source = TemplateSource(source.origin, source.origin, source.text, source.uses)
@@ -159,7 +154,7 @@ class Material:
 
     def readers_warnings(self) -> list[str]:
         texts = (text for split in self._splits_used().values() for text in split.warnings)
-        return list(dict.fromkeys(texts))
+        return list(dict.fromkeys([*texts, *self.templates.warnings()]))
 
     def warnings(self) -> list[str]:
         found = [*self.readers_warnings(), *self._rare_labels()]

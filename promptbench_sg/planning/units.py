@@ -59,7 +59,7 @@ def unit_of(pairing: Pairing) -> Unit:
     for item in material.items:
         rendered = prompter.render(item.example)
         question, room = rendered.question, rendered.max_tokens
-        prefix = prompter.prefix(rendered, pick(item.example), cell.form)
+        prefix = prompter.prefix(rendered, pick(item.example), cell.form, cell.system)
         choices = tuple(question.choices.values()) if sends_choices else ()
         request = Request(
             prefix, question.text, cell.scoring, choices, None if logit else room, cell.repeat

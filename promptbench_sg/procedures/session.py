@@ -45,7 +45,7 @@ def opened(settings: Settings) -> Iterator["Session"]:
     materials = gather(experiment, settings.repeated.templates)
     # Every mistake in the data or a template shows before a model is fetched or started.
     for material in materials:
-        for scoring in {each for backend in backends for each in scorings(backend, experiment)}:
+        for scoring in dict.fromkeys(s for each in backends for s in scorings(each, experiment)):
             for name in material.template_names(scoring):
                 material.prompter(name, Variant()).render(material.items[0].example)
     if how.out and not how.dry_run:

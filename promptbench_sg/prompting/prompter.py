@@ -10,6 +10,10 @@ from promptbench_sg.prompting.template import Rendered, Template
 CONTENT_FREE = "N/A"
 
 
+def with_system(system: str | None, instruction: str) -> str:
+    return "\n\n".join(filter(None, [system, instruction]))
+
+
 class Prompter:
     """Serves every cell that uses one template, in one variant, on one task."""
 
@@ -24,14 +28,18 @@ class Prompter:
             self._rendered[item.id] = self.template.render(item)
         return self._rendered[item.id]
 
-    def prefix(self, rendered: Rendered, shots: Sequence[Example], form: Form) -> Prefix:
+    def prefix(
+        self, rendered: Rendered, shots: Sequence[Example], form: Form, system: str | None = None
+    ) -> Prefix:
         separators = rendered.separator, rendered.shot_separator
-        key = form, rendered.instruction, separators, *(shot.id for shot in shots)
+        fixed = tuple(shot for shot in rendered.fixed_shots if shot[0] != rendered.question.text)
+        key = form, system, rendered.instruction, separators, fixed, *(shot.id for shot in shots)
         if key not in self._prefixes:
             if order := self.template.variant.order:
                 shots = [shots[index] for index in permutation(len(shots), "order", order)]
-            turns = tuple(map(self._shot, shots))
-            self._prefixes[key] = Prefix(form, rendered.instruction, turns, *separators)
+            turns = (*fixed, *map(self._shot, shots))
+            instruction = with_system(system, rendered.instruction)
+            self._prefixes[key] = Prefix(form, instruction, turns, *separators)
         return self._prefixes[key]
 
     def prior(self, item: Example, prefix: Prefix, method: str) -> tuple[Prefix, str]:

@@ -1,14 +1,17 @@
 """The Jinja sandbox, with limits so that a runaway template stops at once."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import wraps
+from statistics import multimode
 from typing import Any
 
 from jinja2 import StrictUndefined, TemplateRuntimeError, Undefined, nodes
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
+
+from promptbench_sg.core.hashing import digest
 
 MAX_STEPS = 100_000
 MAX_CHARACTERS = 10_000_000
@@ -28,6 +31,9 @@ class Sandbox(ImmutableSandboxedEnvironment):
         self.steps = 0
         # A prompt is its own cache key, so nothing in it may be random.
         del self.globals["lipsum"], self.filters["random"]
+        # promptsource's templates may use these three.
+        self.globals["zip"] = lambda *members: list(zip(*members, strict=False))
+        self.filters.update(choice=_seeded_choice, most_frequent=multimode)
         self.filters.update({name: self._guarded(name, f) for name, f in self.filters.items()})
         self.filters.update(_charged=self._charge, _counted=self._count)
 
@@ -70,6 +76,10 @@ class Sandbox(ImmutableSandboxedEnvironment):
         if self.steps > MAX_STEPS:
             raise TemplateRuntimeError(f"it takes more than {MAX_STEPS:,} steps for one item")
         return value
+
+
+def _seeded_choice(options: Sequence[Any]) -> Any:
+    return options[int(digest(str(options), length=8), 16) % len(options)]
 
 
 def _size(value: Any) -> int:

@@ -2,7 +2,7 @@
 
 import re
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -21,7 +21,7 @@ from promptbench_sg.prompting.sandbox import MAX_CHARACTERS, Sandbox
 from promptbench_sg.prompting.vary import Variant
 
 _TEXT_SETTINGS = {"instruction": "", "separator": " ", "shot_separator": "\n\n"}
-_SETTINGS = {*_TEXT_SETTINGS, "choices", "choice", "max_tokens"}
+_SETTINGS = {*_TEXT_SETTINGS, "choices", "choice", "max_tokens", "fixed_shots", "shot_answer"}
 _REFERENCES = (nodes.Extends, nodes.Include, nodes.Import, nodes.FromImport)
 _OBJECT = re.compile(r"<[^<>]{1,200} at 0x[0-9a-fA-F]+>")
 _UNDEFINED = re.compile(r"'([^']*)' is undefined|Item object' has no attribute '([^']*)'")
@@ -35,6 +35,10 @@ class Rendered:
     shot_separator: str
     max_tokens: int | None
     declares_choices: bool
+    fixed_shots: tuple[tuple[str, str], ...] = ()
+    """(question, answer) pairs that are written into the template."""
+    shot_answer: Callable[[Any], Any] | None = None
+    """The template's macro from a gold to what a shot shows for it."""
 
 
 class _Item:
@@ -66,6 +70,9 @@ class Template:
         if blank is not None:
             names = self.task.text_fields or [n for n, v in fields.items() if isinstance(v, str)]
             fields = {**fields, **dict.fromkeys(names, blank)}
+        if self.task.suite and (unhashed := getattr(example, "hidden", None)):
+            # A benchmark's further columns, such as an offset, give nothing away.
+            fields = {**unhashed, **fields}
         labels = example.labels or self.task.labels
         self._sandbox.steps = 0
         try:
@@ -79,6 +86,12 @@ class Template:
     def answer(self, example: Example, rendered: Rendered) -> str:
         """The text that a shot shows after its body."""
         gold, choices = example.gold, rendered.question.choices
+        if rendered.shot_answer:
+            self._sandbox.steps = 0
+            try:
+                return str(rendered.shot_answer(min(gold) if isinstance(gold, tuple) else gold))
+            except Exception as error:
+                raise self._explain(error, example) from None
         shown = self._answer.shown_in_shot(gold, choices, rendered.declares_choices)
         if shown is None:
             label = min(gold) if isinstance(gold, tuple) else str(gold)
@@ -102,8 +115,14 @@ class Template:
         if strict:
             _check_distinct(choices, fixed=bool(labels) and labels == self.task.labels)
         declared = "choices" in exported or "choice" in exported
+        macro = exported.get("shot_answer")
         return Rendered(
-            Question(body, choices, aliases), **texts, max_tokens=limit, declares_choices=declared
+            Question(body, choices, aliases),
+            **texts,
+            max_tokens=limit,
+            declares_choices=declared,
+            fixed_shots=_pairs(exported.get("fixed_shots", ())),
+            shot_answer=macro if callable(macro) else None,
         )
 
     def _choices(
@@ -129,7 +148,7 @@ class Template:
         _check_setting_names(tree, source.origin)
         if is_parent:
             inheritance.defer_to_children(tree)
-        for node in tree.find_all(_REFERENCES):
+        for node in list(tree.find_all(_REFERENCES)):
             assert isinstance(node, _REFERENCES)
             if not isinstance(node.template, nodes.Const) or node.template.value not in source.uses:
                 raise InputError(f"{source.origin}, line {node.lineno}: name one file, in quotes.")
@@ -137,6 +156,10 @@ class Template:
             name = f"_template{id(used)}"
             self._sandbox.globals[name] = used
             node.template = nodes.Name(name, "load", lineno=node.lineno)
+            if isinstance(node, nodes.Extends):
+                settings = inheritance.settings_of(used, _TEXT_SETTINGS)
+                self._sandbox.globals[f"{name}_settings"] = settings
+                inheritance.route_parent_through(f"{name}_settings", tree)
         for output in tree.find_all(nodes.Output):
             for position, part in enumerate(output.nodes):
                 if isinstance(part, nodes.TemplateData):
@@ -157,6 +180,8 @@ class Template:
                 where = f"{template.name}, line {template.get_corresponding_lineno(line)}"
         where += f" ({self.task.name} item {example.id})"
         if isinstance(error, jinja2.UndefinedError) and (match := _UNDEFINED.search(str(error))):
+            if match[1] in _SETTINGS and self.source.uses:
+                return InputError(f"{where}: to build on what it extends, write parent.{match[1]}.")
             return unknown("field", match[1] or match[2], example.fields, where)
         cause = "it calls itself without end" if isinstance(error, RecursionError) else error
         return InputError(f"{where}: {str(cause).rstrip('.')}.")
@@ -190,6 +215,16 @@ def _text(value: Any, setting: str) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | float | jinja2.Undefined):
         raise ValueError(f"`{setting}` must give text, not {value!r:.60}")
     return str(value)
+
+
+def _pairs(shots: Any) -> tuple[tuple[str, str], ...]:
+    if not isinstance(shots, list | tuple) or not all(
+        isinstance(shot, list | tuple) and len(shot) == 2 for shot in shots
+    ):
+        raise ValueError('`fixed_shots` must list pairs, as in [["question", "answer"]]')
+    return tuple(
+        (_text(body, "fixed_shots"), _text(answer, "fixed_shots")) for body, answer in shots
+    )
 
 
 def _match_labels(given: Mapping[Any, Any], labels: tuple[str, ...]) -> dict[str, Any]:
