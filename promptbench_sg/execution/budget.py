@@ -24,6 +24,7 @@ class Budget:
     def __init__(self, limit: float | None) -> None:
         self.limit = math.inf if limit is None else limit
         self.spent = 0.0
+        self.was_reached = False
         self._reserved = 0.0
         self._holders = 0
         self._released: asyncio.Event | None = None
@@ -51,6 +52,7 @@ class Budget:
             self._released = None
 
     def reached(self, needed: float) -> Fault:
+        self.was_reached = True
         return Fault(
             "halt",
             f"The budget of ${self.limit:g} is reached: ${self.spent:.4g} is used, and the next "
