@@ -1,4 +1,4 @@
-"""The charts as one PDF, SVG or PNG figure, drawn with matplotlib."""
+"""The charts as PDF, SVG or PNG figures, drawn with matplotlib."""
 
 import math
 import textwrap
@@ -9,8 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 from promptbench_sg.core.errors import InputError, missing_extra
 from promptbench_sg.core.files import atomic_write
-from promptbench_sg.core.text import printable_line
-from promptbench_sg.report.chart_data import Chart, Panel, further_charts, score_chart
+from promptbench_sg.core.text import listed, printable_line
+from promptbench_sg.report.chart_data import (
+    COLOURS,
+    Chart,
+    Panel,
+    colours,
+    further_charts,
+    score_chart,
+)
+from promptbench_sg.report.pooled import pooled
 from promptbench_sg.report.sheet import sheet_of
 from promptbench_sg.report.wording import shortened
 from promptbench_sg.runs.run import Run
@@ -36,47 +44,69 @@ _STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
     "grid.color": "#e6e6e6",
 }
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b8860b", "#56b4e9", "#7048b6", "#555555")
+_COLOURS = ("#1f66c9", "#dd6b10", "#8447c2", "#0b93a6", "#d1489b", "#8a6240", "#62aee8", "#66738a")
+_NO_COLOUR = "#444444"
 _MARKERS = "osD^vP<X"
 _DASHES: dict[str, Any] = {"majority baseline": "--", "human (test set)": ":"}
-_WIDTH_INCHES = 9
+_MOST_INCHES_WIDE = 9
 _DPI = 200
 _MOST_PIXELS_HIGH = 20_000
-_CAPTION_CHARACTERS = 145
+_CHARACTERS_AN_INCH = 16
 _TICK_CHARACTERS = 50
-_LEGEND_COLUMNS = 3
+_KEY_CHARACTERS = 48
 
 
-def write_charts(runs: Sequence[Run], path: Path) -> list[Path]:
-    """Every chart that the runs support, one below the other, in the format of the suffix."""
+def write_charts(
+    runs: Sequence[Run], path: Path, chart: str | None = None, details: bool = False
+) -> list[Path]:
+    """In the format of the suffix. `chart` is one's name, or `each` for a file of each.
+
+    Without it, all the charts that the runs support go into one file, one below the other.
+    """
     format = path.suffix.lower().removeprefix(".")
     if format not in _METADATA:
         raise InputError(f"Cannot draw charts as {path.name}: end the name in .pdf, .svg or .png.")
+    sheet = sheet_of(runs)
+    folded = pooled(sheet)
+    charts = [score_chart(sheet if details else folded), *further_charts(sheet, folded)]
+    if not charts[0].panels:
+        raise InputError("There are no scores to draw: the items have no gold labels, or failed.")
+    named = {each.name: each for each in charts}
+    if chart is None:
+        files = {path: charts}
+    elif chart == "each":
+        files = {path.with_stem(f"{path.stem}-{each.name}"): [each] for each in charts}
+    elif chart in named:
+        files = {path: [named[chart]]}
+    else:
+        raise InputError(f"These runs have no {chart!r} chart. They have {listed(list(named))}.")
+    for file, content in files.items():
+        _write(content, colours(sheet), file, format)
+    return list(files)
+
+
+def _write(charts: Sequence[Chart], colours: Mapping[str, int], path: Path, format: str) -> None:
     try:
         from matplotlib import rc_context
         from matplotlib.figure import Figure
     except ImportError:
         raise missing_extra("Drawing charts", "plot") from None
-    sheet = sheet_of(runs)
-    charts = [score_chart(sheet), *further_charts(sheet, runs)]
-    if not charts[0].panels:
-        raise InputError("There are no scores to draw: the items have no gold labels, or failed.")
-    heights = [_heights(chart) for chart in charts]
+    width = max(map(_width, charts))
+    heights = [_heights(chart, width) for chart in charts]
     total = sum(map(sum, heights))
     with rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure = Figure(figsize=(_WIDTH_INCHES, total), layout="constrained")
+        figure = Figure(figsize=(width, total), layout="constrained")
         ratios = [height for pair in heights for height in pair]
         parts = figure.subfigures(len(ratios), squeeze=False, height_ratios=ratios)[:, 0]
         for chart, heading, body in zip(charts, parts[::2], parts[1::2], strict=True):
             heading.text(0.01, 0.9, chart.title, va="top", size=11, weight="bold")
-            caption = "\n".join(_caption(chart))
+            caption = "\n".join(_caption(chart, width))
             heading.text(0.01, 0.05, caption, va="bottom", color="#444444")
-            _draw_chart(body, chart)
+            _draw_chart(body, chart, colours, width)
         with atomic_write(path) as file:
             dpi = min(_DPI, _MOST_PIXELS_HIGH / total)
             figure.savefig(file, format=format, dpi=dpi, metadata=_METADATA[format])
-    return [path]
 
 
 def _shape(chart: Chart) -> tuple[int, int]:
@@ -91,38 +121,57 @@ def _wrapped(name: str) -> str:
     )
 
 
-def _caption(chart: Chart) -> list[str]:
-    return textwrap.wrap(printable_line(chart.caption), _CAPTION_CHARACTERS)
+def _width(chart: Chart) -> float:
+    """A chart of one task fits a column of a paper, without its text being scaled down."""
+    names = 0 if chart.axis else min(max(map(len, chart.ticks.values())), _TICK_CHARACTERS)
+    return min(2.2 * _shape(chart)[1] + max(2.3, names / 12), _MOST_INCHES_WIDE)
 
 
-def _heights(chart: Chart) -> tuple[float, float]:
+def _caption(chart: Chart, width: float) -> list[str]:
+    return textwrap.wrap(printable_line(chart.caption), int(width * _CHARACTERS_AN_INCH))
+
+
+def _legend_columns(chart: Chart, width: float) -> int:
+    longest = min(max(map(len, [*chart.models, *chart.shapes])), _KEY_CHARACTERS)
+    return max(int(width / (0.6 + max(longest, 17) / _CHARACTERS_AN_INCH)), 1)
+
+
+def _heights(chart: Chart, width: float) -> tuple[float, float]:
     """Of the heading and of the panels, in inches."""
     lines = 1 + any(len(name) > _TICK_CHARACTERS for name in chart.ticks.values())
     panel = 2.0 if chart.axis else 0.8 + 0.17 * len(chart.ticks) * lines
-    legend = 0.2 * math.ceil((len(chart.colours()) + 2) / _LEGEND_COLUMNS)
-    return 0.33 + 0.14 * len(_caption(chart)), _shape(chart)[0] * panel + legend
+    keys = min(len(chart.models), COLOURS) + len(chart.shapes) + 2
+    legend = 0.2 * math.ceil(keys / _legend_columns(chart, width))
+    return 0.33 + 0.14 * len(_caption(chart, width)), _shape(chart)[0] * panel + legend
 
 
-def _draw_chart(body: "SubFigure", chart: Chart) -> None:
+def _style(chart: Chart, colours: Mapping[str, int], model: str, kind: str = "") -> dict[str, Any]:
+    """Where shapes have nothing else to tell, they repeat the colours, for print without colour."""
+    shape = chart.shapes.get(kind, 0) if chart.shapes else colours.get(model, 0)
+    colour = _COLOURS[colours[model]] if model in colours else _NO_COLOUR
+    return {"color": colour, "marker": _MARKERS[shape]}
+
+
+def _draw_chart(body: "SubFigure", chart: Chart, colours: Mapping[str, int], width: float) -> None:
     from matplotlib.lines import Line2D
 
     grid = body.subplots(*_shape(chart), squeeze=False, sharey=not chart.axis).ravel()
-    colours = chart.colours()
     for axes, panel in zip(grid, chart.panels, strict=False):
         _draw_panel(axes, chart, panel, colours)
     for axes in grid[len(chart.panels) :]:
         axes.set_axis_off()
-    keys = {
-        shortened(printable_line(group), 48): Line2D(
-            [], [], color=_COLOURS[n], marker=_MARKERS[n], ls=""
-        )
-        for group, n in colours.items()
-    }
+    styles = [(model, _style(chart, colours, model)) for model in chart.models if model in colours]
+    styles += [(kind or "default", _style(chart, colours, "", kind)) for kind in chart.shapes]
+    keys = [(name, Line2D([], [], ls="", ms=5, **style)) for name, style in styles]
     for name in dict.fromkeys(name for panel in chart.panels for name in panel.references):
-        keys[name] = Line2D([], [], color="#555555", linestyle=_DASHES[name], linewidth=0.9)
+        keys.append((name, Line2D([], [], color="#555555", ls=_DASHES[name], linewidth=0.9)))
     if keys:
         body.legend(
-            keys.values(), keys, loc="outside lower center", ncols=_LEGEND_COLUMNS, frameon=False
+            [handle for _, handle in keys],
+            [shortened(printable_line(name), _KEY_CHARACTERS) for name, _ in keys],
+            loc="outside lower center",
+            ncols=_legend_columns(chart, width),
+            frameon=False,
         )
 
 
@@ -132,14 +181,14 @@ def _draw_panel(axes: "Axes", chart: Chart, panel: Panel, colours: Mapping[str, 
         axes.plot(*((places, scores) if chart.axis else (scores, places)), clip_on=False, **style)
 
     for line in panel.lines:
-        colour = _COLOURS[colours.get(line.group, 0)] if line.group else "#bbbbbb"
+        colour = _style(chart, colours, line.model)["color"] if line.model else "#bbbbbb"
         plot(line.points, color=colour, linewidth=1)
     for mark in panel.marks:
-        n = colours.get(mark.group, 0)
+        style = _style(chart, colours, mark.model, mark.kind)
         if mark.interval:
-            plot([(mark.at, end) for end in mark.interval], color=_COLOURS[n], linewidth=1)
-        face = "white" if mark.partial else _COLOURS[n]
-        plot([(mark.at, mark.score)], color=_COLOURS[n], marker=_MARKERS[n], ms=4, mfc=face)
+            plot([(mark.at, end) for end in mark.interval], color=style["color"], linewidth=1)
+        face = "white" if mark.partial else style["color"]
+        plot([(mark.at, mark.score)], ms=4, mfc=face, **style)
     for name, value in panel.references.items():
         rule = axes.axhline if chart.axis else axes.axvline
         rule(value, color="#555555", linestyle=_DASHES[name], linewidth=0.9, clip_on=False)

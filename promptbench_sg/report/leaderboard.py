@@ -8,8 +8,9 @@ from typing import Any
 from promptbench_sg.core.errors import unknown
 from promptbench_sg.core.text import counted, listed
 from promptbench_sg.report import wording
+from promptbench_sg.report.entries import Entry, Setting
 from promptbench_sg.report.published import Published, is_assumed, published, task_and_metric
-from promptbench_sg.report.sheet import Entry, Setting, Sheet, sheet_of
+from promptbench_sg.report.sheet import Sheet, sheet_of
 from promptbench_sg.report.terminal.leaderboard import print_leaderboard
 from promptbench_sg.runs.run import Run
 
@@ -137,9 +138,9 @@ def _our_row(sheet: Sheet, setting: Setting, like: Published) -> Row | None:
     return {
         "rank": None,
         "ours": True,
-        "method": setting.name if twins else model,
+        "method": setting.name if twins or setting.is_tuned else model,
         "setting": described,
-        "cell": setting.cell.id,
+        "cell": None if setting.is_tuned else setting.cell.id,
         "split": split,
         "kind": "prompting" if setting.cell.scoring else "imported",
         "score": score,

@@ -1,116 +1,24 @@
 """The scores of some runs as settings by tasks: what the tables, charts and page all show."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from promptbench_sg.core.cell import AXES, Cell, differing_axes
+from promptbench_sg.core.cell import AXES, Cell
 from promptbench_sg.core.errors import InputError
-from promptbench_sg.core.figures import total
 from promptbench_sg.core.suites import SUITES, suite_tasks
+from promptbench_sg.core.text import listed
 from promptbench_sg.report import wording
+from promptbench_sg.report.entries import UNREADABLE, Entry, Scored, Setting, levels_of
 from promptbench_sg.report.published import human_score
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.run import Run
 from promptbench_sg.runs.sides import Side, sides_of, without_twins
-from promptbench_sg.runs.summary import ScoreRow, SuiteRow
+from promptbench_sg.runs.summarise import by_cell
 
 _ALWAYS_STATED = ("model", "template", "shots", "scoring")
-UNREADABLE = ("unparsed", "refused", "truncated")
-
-
-@dataclass(frozen=True)
-class Setting:
-    """One cell of one run."""
-
-    name: str
-    cell: Cell
-    run: int
-
-    def axes(self) -> dict[str, str]:
-        axes = {name: self.cell.level(axis) for name, axis in AXES.items()}
-        axes["scoring"] = self.cell.scoring or "imported"
-        return {key: "none" if value is None else str(value) for key, value in axes.items()}
-
-
-@dataclass(frozen=True, eq=False)
-class Entry:
-    """One setting's score on a task or a suite."""
-
-    setting: Setting
-    results: Sequence[Result]
-    row: ScoreRow | SuiteRow | None
-    """None for a suite score that is withheld."""
-
-    @property
-    def withheld(self) -> bool:
-        return self.row is None
-
-    @property
-    def score(self) -> float | None:
-        return self.row.score if self.row else None
-
-    @property
-    def ci95(self) -> Sequence[float] | None:
-        return self.row.ci95 if self.row else None
-
-    @property
-    def partial(self) -> bool:
-        return bool(self.row and self.row.partial)
-
-    @property
-    def baseline(self) -> float | None:
-        return self.row.baseline if isinstance(self.row, ScoreRow) else None
-
-    @property
-    def metrics(self) -> Mapping[str, float | None]:
-        return self.row.metrics if isinstance(self.row, ScoreRow) else {}
-
-    @property
-    def categories(self) -> Mapping[str, Mapping[str, Any]]:
-        return self.row.categories if isinstance(self.row, ScoreRow) else {}
-
-    @cached_property
-    def n(self) -> int:
-        """The items behind the score, or all of them where there is none."""
-        return sum(len(result.scored or result.records) for result in self.results)
-
-    @cached_property
-    def counts(self) -> Counter[str]:
-        return sum((Counter(result.counts) for result in self.results), Counter())
-
-    @property
-    def answered(self) -> int:
-        return sum(len(result.records) for result in self.results) - self.counts["failed"]
-
-    @cached_property
-    def cost_usd(self) -> float | None:
-        costs = [r.cost_usd for each in self.results for r in each.records if r.status != "failed"]
-        return total(costs)
-
-    @cached_property
-    def items(self) -> int:
-        """Equal for entries that were scored on the same items."""
-        return hash(frozenset(r.content or r.id for each in self.results for r in each.scored))
-
-    @property
-    def text(self) -> str:
-        if self.score is not None:
-            return wording.figure(self.score)
-        if self.withheld:
-            return "withheld"
-        return "undefined" if any(result.scored for result in self.results) else "no score"
-
-    def flags(self) -> list[str]:
-        """What a reader must know wherever the score appears."""
-        counts = self.counts
-        flags = ["partial"] if self.partial else []
-        flags += [
-            f"{wording.percent(counts[k], self.answered)} {k}" for k in UNREADABLE if counts[k]
-        ]
-        return [*flags, f"{counts['failed']:,} failed or not sent"] if counts["failed"] else flags
 
 
 @dataclass(eq=False)
@@ -124,6 +32,10 @@ class Column:
     """Empty for a suite."""
     title: str = ""
     entries: dict[Setting, Entry] = field(default_factory=dict)
+
+    @property
+    def key(self) -> tuple[Any, ...]:
+        return self.name, self.split, self.suite, self.metrics
 
     @property
     def is_suite(self) -> bool:
@@ -146,6 +58,14 @@ class Column:
         return [entry for entry in self.scored if entry.score == highest]
 
     @cached_property
+    def best(self) -> Entry | None:
+        """The highest of several scores on the same items, unless another reads the same."""
+        if len(self.scored) < 2 or not self.comparable:
+            return None
+        first, second, *_ = sorted(self.scored, key=lambda entry: -(entry.score or 0.0))
+        return None if first.text == second.text or first.is_unread else first
+
+    @cached_property
     def n(self) -> int | None:
         """None where it differs between settings."""
         sizes = {entry.n for entry in self.entries.values()}
@@ -161,11 +81,17 @@ class Column:
     def baseline_text(self) -> str:
         texts = list(dict.fromkeys(map(wording.figure, self.baselines))) or [wording.NOTHING]
         text = texts[0] if len(texts) == 1 else f"{texts[0]} to {texts[-1]}"
-        return text + (" (partial)" if self.baselines and self.partial else "")
+        unsaid = self.baselines and self.partial and not self.all_partial
+        return text + (" (partial)" if unsaid else "")
 
     @property
     def partial(self) -> bool:
         return any(entry.partial for entry in self.entries.values())
+
+    @cached_property
+    def all_partial(self) -> bool:
+        """Then its heading says so, in place of each score."""
+        return bool(self.scored) and all(entry.partial for entry in self.scored)
 
     @cached_property
     def human(self) -> float | None:
@@ -194,12 +120,23 @@ class Sheet:
 
     @cached_property
     def varying(self) -> list[str]:
-        return [axis.name for axis in differing_axes([each.cell for each in self.settings])]
+        each = [setting.axes() for setting in self.settings]
+        return [name for name in AXES if len({levels[name] for levels in each}) > 1]
+
+    def whole(self, setting: Setting) -> Entry:
+        """All of a setting's results as one entry with no score, for their counts and cost."""
+        return Entry(setting, [r for side in setting.sides for r in side.results.values()], None)
+
+    def versions(self, setting: Setting) -> dict[str, Sequence[str]]:
+        """Model -> the versions that its provider reported."""
+        known = self.runs[setting.run].manifest.models
+        models = (side.cell.model for side in setting.sides)
+        return {model: known[model].versions for model in models if model in known}
 
     def common(self) -> dict[str, str]:
         """What all settings share, without the defaults that go without saying."""
         first = self.settings[0]
-        usual = Setting("", Cell("", ""), 0).axes()
+        usual = levels_of(Cell("", ""))
         has_shots = any(setting.cell.shots for setting in self.settings)
         stated = (*_ALWAYS_STATED, "seed", "sampler") if has_shots else _ALWAYS_STATED
         return {
@@ -214,6 +151,9 @@ class Sheet:
             wording.PARTIAL: any(entry.partial for entry in entries),
             "Unparsed, refused and truncated replies are scored as wrong.": any(
                 entry.counts[kind] for entry in entries for kind in UNREADABLE
+            ),
+            "Extracted answers were read from their replies by another model.": any(
+                entry.counts["extracted"] for entry in entries
             ),
             "Items with no reply are left out, and the suite score is withheld.": any(
                 entry.counts["failed"] for entry in entries
@@ -234,6 +174,7 @@ class Sheet:
 
 
 def sheet_of(runs: Sequence[Run], every_cell: bool = False) -> Sheet:
+    """Without `every_cell`, cells that repeat another are left out, and tuned ones are one row."""
     if not runs or not all(run.results for run in runs):
         raise InputError("There are no results to report. Give the folder of a finished run.")
     sides = [each if every_cell else without_twins(each) for each in sides_of(runs)]
@@ -242,29 +183,48 @@ def sheet_of(runs: Sequence[Run], every_cell: bool = False) -> Sheet:
     columns: dict[tuple[Any, ...], Column] = {}
     for number, run in enumerate(runs):
         rows = {(row.cell, row.task): row for row in run.figures.results}
-        suite_rows = {(row.cell, row.suite): row for row in run.figures.suites}
-        for side in sides[number]:
-            cell = side.cell
-            name = side.name if names[side.name] == 1 else f"{side.name} [{cell.id}]"
-            settings.append(setting := Setting(name, cell, number))
-            for key, results in _scored_on(side).items():
+        suite_rows: dict[tuple[Cell | None, str], Scored] = {
+            **{(row.cell, row.suite): row for row in run.figures.suites},
+            **{(None, row.suite): row for row in run.figures.tuned_suites or ()},
+        }
+        if run.figures.tuning and len(by_cell(run.results)) > 1 and not every_cell:
+            found = [_tuned(number, runs)]
+        else:
+            found = [
+                Setting(s.name if names[s.name] == 1 else f"{s.name} [{s.cell.id}]", number, [s])
+                for s in sides[number]
+            ]
+        settings += found
+        for setting in found:
+            for key, results in scored_on(setting.sides).items():
                 column = columns.setdefault(key, Column(*key))
-                row = (suite_rows if column.is_suite else rows).get((cell, column.name))
+                if column.is_suite:
+                    row = suite_rows.get((None if setting.is_tuned else setting.cell, column.name))
+                else:
+                    row = rows.get((results[0].cell, column.name))
                 column.entries[setting] = Entry(setting, results, row)
     ordered = sorted(columns.values(), key=lambda column: not column.is_suite)
     _name(ordered)
     return Sheet(settings, ordered, runs)
 
 
-def _scored_on(side: Side) -> dict[tuple[Any, ...], list[Result]]:
-    """A side's results under their columns, and again under each suite that they make up."""
-    found: dict[tuple[Any, ...], list[Result]] = {
-        (name, r.split, r.task.suite, r.task.metrics): [r] for name, r in side.results.items()
-    }
+def _tuned(number: int, runs: Sequence[Run]) -> Setting:
+    winners = sides_of(runs)[number]
+    name = f"{listed(list(dict.fromkeys(side.cell.model for side in winners)))}, tuned"
+    several = sum(bool(run.figures.tuning) for run in runs) > 1
+    return Setting(f"{name} (run {number + 1})" if several else name, number, winners)
+
+
+def scored_on(sides: Sequence[Side]) -> dict[tuple[Any, ...], list[Result]]:
+    """Some sides' results under their columns, and again under each suite that they make up."""
+    results = [result for side in sides for result in side.results.values()]
+    found: dict[tuple[Any, ...], list[Result]] = defaultdict(list)
+    for r in results:
+        found[r.task.name, r.split, r.task.suite, r.task.metrics].append(r)
     for suite in SUITES:
         tasks = suite_tasks(suite)
-        members = [r for name, r in side.results.items() if name in tasks and r.task.suite == suite]
-        if len(members) == len(tasks):
+        members = [r for r in results if r.task.name in tasks and r.task.suite == suite]
+        if len({r.task.name for r in members}) == len(tasks):
             found[suite, members[0].split, suite, ()] = members
     return found
 

@@ -11,8 +11,11 @@ from promptbench_sg.analysis.spread import Spread
 from promptbench_sg.core.cell import SETTINGS, differing_axes
 from promptbench_sg.core.errors import unknown
 from promptbench_sg.core.record import PROBLEMS
-from promptbench_sg.core.text import printable_line
-from promptbench_sg.report.sheet import UNREADABLE, Column, Entry, Setting, Sheet, sheet_of
+from promptbench_sg.core.text import listed, printable_line
+from promptbench_sg.report.entries import UNREADABLE, Entry, Setting
+from promptbench_sg.report.pooled import method, pooled, pooled_axes
+from promptbench_sg.report.sheet import Column, Sheet, sheet_of
+from promptbench_sg.report.terminal.layout import dollars
 from promptbench_sg.report.wording import NOTHING, TITLES, bounds, figure, percent
 from promptbench_sg.runs.run import Run
 
@@ -45,28 +48,36 @@ class _Table:
     caption: str
 
 
-def render_table(runs: Sequence[Run], format: str) -> str:
-    """`format` is md, latex or csv."""
+def render_table(runs: Sequence[Run], format: str, details: bool = False) -> str:
+    """`format` is md, latex or csv. `details` adds a table with a row for every setting."""
     if format == "csv":
         return _csv(sheet_of(runs, every_cell=True))
     renderers: dict[str, Callable[[_Table], str]] = {"md": _markdown, "latex": _latex}
     if format not in renderers:
         raise unknown("table format", format, [*renderers, "csv"])
     sheet = sheet_of(runs)
-    tables = [_table(sheet), *(t for run in runs for t in _spread_tables(run.figures.spread))]
+    folded = pooled(sheet)
+    tables = [_table(folded), *(t for run in runs for t in _spread_tables(run.figures.spread))]
+    if details and folded is not sheet:
+        tables.append(_table(sheet))
     return "\n".join(map(renderers[format], tables))
 
 
 def _table(sheet: Sheet) -> _Table:
-    axes = list(dict.fromkeys(["model", *sheet.varying]))
+    over = pooled_axes(sheet)
+    axes = list(dict.fromkeys(["model", *(axis for axis in sheet.varying if axis not in over)]))
     labels = [[setting.axes()[axis] for axis in axes] for setting in sheet.settings]
     if len({tuple(each) for each in labels}) < len(labels):
         axes.append("setting")
         labels = [[*each, s.name] for each, s in zip(labels, sheet.settings, strict=True)]
-    columns = sheet.columns
+    columns, beside = sheet.columns, _beside_the_scores(sheet)
     body: list[list[Field]] = [
-        [*([x] for x in each), *(_score(c, s) for c in columns), [_unparsed(sheet, s)]]
-        for each, s in zip(labels, sheet.settings, strict=True)
+        [
+            *([label] for label in labels[n]),
+            *(_score(column, setting) for column in columns),
+            *([values[n]] for values in beside.values()),
+        ]
+        for n, setting in enumerate(sheet.settings)
     ]
     below = {
         "Majority baseline": [column.baseline_text for column in columns],
@@ -76,22 +87,43 @@ def _table(sheet: Sheet) -> _Table:
         "n": ["varies" if column.n is None else f"{column.n:,}" for column in columns],
     }
     foot: list[list[Field]] = [
-        [[text] for text in (name, *[""] * (len(axes) - 1), *values, "")]
+        [[text] for text in (name, *[""] * (len(axes) - 1), *values, *[""] * len(beside))]
         for name, values in below.items()
         if set(values) != {NOTHING}
     ]
-    counts = [entry.counts for column in columns for entry in column.entries.values()]
-    rate = (
-        "No answer" if any(each["refused"] or each["truncated"] for each in counts) else "Unparsed"
-    )
-    titles = [*map(str.capitalize, axes), *(column.title for column in columns), rate]
-    common = "; ".join(f"{key}: {value}" for key, value in sheet.common().items() if key != "model")
+    head: list[Field] = [
+        *([axis.capitalize()] for axis in axes),
+        *([c.title, "partial"] if c.all_partial else [c.title] for c in columns),
+        *([title] for title in beside),
+    ]
     caption = [
-        "Scores with 95% bootstrap intervals; a task with several metrics has their mean.",
-        *([f"{common[0].upper()}{common[1:]}."] if common else []),
+        "Scores with 95% intervals; a task with several metrics has their mean.",
+        *method(sheet),
+        *(["Cost is that of all the replies behind a row."] if "Cost" in beside else []),
+        *_versions(sheet),
         *sheet.notes(),
     ]
-    return _Table([[title] for title in titles], body, foot, len(axes), " ".join(caption))
+    return _Table(head, body, foot, len(axes), " ".join(caption))
+
+
+def _beside_the_scores(sheet: Sheet) -> dict[str, list[str]]:
+    """The columns that are about a whole row."""
+    rows = [sheet.whole(setting) for setting in sheet.settings]
+    only_unparsed = not any(row.counts["refused"] or row.counts["truncated"] for row in rows)
+    unread = [percent(sum(row.counts[kind] for kind in UNREADABLE), row.answered) for row in rows]
+    found = {"Unparsed" if only_unparsed else "No answer": unread}
+    if any(row.cost_usd for row in rows):
+        found["Cost"] = [dollars(row.cost_usd) for row in rows]
+    return found
+
+
+def _versions(sheet: Sheet) -> list[str]:
+    versions: dict[str, dict[str, None]] = {}
+    for setting in sheet.settings:
+        for model, found in sheet.versions(setting).items():
+            versions.setdefault(model, {}).update(dict.fromkeys(found))
+    named = [f"{model} is {listed(list(found))}" for model, found in versions.items() if found]
+    return [f"Model versions: {'; '.join(named)}."] if named else []
 
 
 def _spread_tables(spreads: Sequence[Spread]) -> Iterator[_Table]:
@@ -126,13 +158,8 @@ def _score(column: Column, setting: Setting) -> Field:
     if entry is None:
         return [NOTHING]
     size = f"n = {entry.n:,}" if column.n is None else ""
-    return [part for part in (entry.text, bounds(entry.ci95), *entry.flags(), size) if part]
-
-
-def _unparsed(sheet: Sheet, setting: Setting) -> str:
-    entries = [column.entries[setting] for column in sheet.tasks if setting in column.entries]
-    unread = sum(entry.counts[kind] for entry in entries for kind in UNREADABLE)
-    return percent(unread, sum(entry.answered for entry in entries))
+    flags = entry.problems().values() if column.all_partial else entry.flags()
+    return [part for part in (entry.text, bounds(entry.ci95), *flags, size) if part]
 
 
 def _markdown(table: _Table) -> str:
@@ -188,14 +215,19 @@ def _latex(table: _Table) -> str:
 
 
 def _csv(sheet: Sheet) -> str:
-    rows = [
-        _csv_row(column, column.entries[setting])
+    entries = {
+        (column, setting): column.entries[setting]
         for setting in sheet.settings
         for column in sorted(sheet.columns, key=lambda column: column.is_suite)
         if setting in column.entries
-    ]
+    }
+    rows = [_csv_row(column, entry) for (column, _), entry in entries.items()]
     text = io.StringIO()
     names = dict.fromkeys(name for row in rows for name in row)
+    if any(entry.counts["extracted"] for entry in entries.values()):
+        names["extracted"] = None
+        for row, entry in zip(rows, entries.values(), strict=True):
+            row["extracted"] = entry.counts["extracted"]
     writer = csv.DictWriter(text, list(names), lineterminator="\n")
     writer.writeheader()
     writer.writerows({name: _inert(value) for name, value in row.items()} for row in rows)

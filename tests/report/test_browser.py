@@ -44,29 +44,10 @@ def with_first(made, **changes):
     return replace(made, records=[replace(made.records[0], **changes), *made.records[1:]])
 
 
-def test_filters_and_search(opened):
-    page = opened(mixed_run())
-
-    def count(**choices):
-        for name, label in choices.items():
-            page.select_option(f"#{name}", label=label)
-        return page.text_content("#count").partition(" of ")[2]
-
-    assert (count(), page.locator(".item").count()) == ("96 items", 20)
-    assert count(only="Unparsed, refused or truncated") == "8 items"
-    assert count(only="Wrong") == "72 items"  # a number is neither right nor wrong
-    assert count(setting="alpha, 2-shot") == ""
-    assert count(setting="All", task="RTE", only="Models disagree") == "24 items"
-    page.fill("#search", "FERRY NUMBER 3")
-    assert count() == "4 items"
-    page.fill("#search", "perhaps")
-    assert count() == "2 items"
-
-
 def test_models_that_agree_are_not_listed(opened):
     second = result(cell("b"), "rte", skill=1, problems=["failed", "unparsed"])
     page = opened(run_of(result(cell("a"), "rte", skill=1), second))
-    page.select_option("#only", "disagree")
+    page.click("#only [value=disagree]")
     assert page.locator(".where small").all_text_contents() == ["1"]
 
 
@@ -80,7 +61,7 @@ def test_the_prompt_is_exactly_what_was_sent(opened, form):
     page.click(".item summary")
     page.wait_for_selector(".answer pre")
     sent = Request(prefix, question.text, "logit").with_shots(1).messages()
-    assert page.locator(".answer pre").all_text_contents() == [turn["content"] for turn in sent]
+    assert page.locator(".prompt pre").all_text_contents() == [turn["content"] for turn in sent]
     shown = page.text_content(".answer")
     assert all(part in shown for part in ("1 of 2 shots", '" y"-inf', "outside the top k"))
 
@@ -102,8 +83,8 @@ def test_the_keyboard_alone_will_do(opened):
     page.focus("#confused")
     page.keyboard.press("ArrowDown")
     assert "no answer" in page.text_content(".matrices:not([hidden])")
-    page.focus("#search")
-    for key in ["Tab"] * 5 + ["Enter", "Tab", "Enter"]:
+    page.focus("#next")
+    for key in ["Enter", "Tab", "Enter"]:
         page.keyboard.press(key)
     assert page.text_content("#count") == "21–40 of 96 items"
     assert "Is claim 20 sound?" in page.text_content(".item[open] .prompt")

@@ -7,6 +7,7 @@ from helpers.runs import cell, grid_run, hostile_run, mixed_run, result, run_of,
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.report.chart_data import further_charts, score_chart
 from promptbench_sg.report.charts import write_charts
+from promptbench_sg.report.pooled import pooled
 from promptbench_sg.report.sheet import sheet_of
 
 
@@ -16,7 +17,8 @@ def matplotlib():
 
 
 def charts_of(*runs):
-    return {chart.title: chart for chart in further_charts(sheet_of(runs), runs)}
+    sheet = sheet_of(runs)
+    return {chart.title: chart for chart in further_charts(sheet, pooled(sheet))}
 
 
 def test_only_charts_that_the_runs_support():

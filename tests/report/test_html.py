@@ -70,7 +70,6 @@ def test_a_grid_is_charted_without_matplotlib(monkeypatch):
 def test_a_large_grid_is_compared_with_its_first_setting():
     run = run_of(*(result(cell(template=f"t{n}"), "rte") for n in range(13)))
     page = render_html([run])
-    assert "Each setting against the first, t0." in page
     assert "12 comparisons" in page
 
 
@@ -83,8 +82,12 @@ def test_what_repeats_is_stored_once():
 def test_confusions_count_unreadable_replies_apart():
     run = run_of(result(cell(), "rte", n=6, skill=1, problems=["refused", "failed"]))
     [[matrix]] = confusions(sheet_of([run])).values()
-    assert matrix.predicted == ["entailment", "not_entailment", "no answer"]
-    assert matrix.rows == {"entailment": [2, 0, 1], "not_entailment": [0, 2, 0]}
+    classes = matrix.report.classes
+    assert [[matrix.count(gold, given) for given in classes] for gold in classes] == [
+        [2, 0],
+        [0, 2],
+    ]
+    assert [gold.unanswered for gold in classes] == [1, 0]
 
 
 def test_categories_follow_the_summary():

@@ -28,10 +28,10 @@ def test_markdown_states_how_the_scores_were_got():
     run = run_of(result(hosted, "rte", n=20, skill=1, problems=["unparsed"], partial=True))
     low, high = run.summary["results"][0]["ci95"]
     head, _, scores, *foot = markdown_rows(run)
-    assert head == ["Model", "RTE", "Unparsed"]
-    assert scores == ["alpha", f"95.0 [{low:.1f}, {high:.1f}] (partial, 5.0% unparsed)", "5.0%"]
+    assert head == ["Model", "RTE (partial)", "Unparsed"]
+    assert scores == ["alpha", f"95.0 [{low:.1f}, {high:.1f}] (5.0% unparsed)", "5.0%"]
     assert {row[0]: row[1] for row in foot} == {
-        "Majority baseline": "50.0 (partial)",
+        "Majority baseline": "50.0",
         "Human (test sets)": "93.6",
         "Metric": "accuracy",
         "Split": "val",
@@ -45,7 +45,7 @@ def test_markdown_states_how_the_scores_were_got():
 def test_caveats_reach_every_format(format):
     grid = render_table([grid_run()], format)
     assert OPTIMISTIC in grid
-    assert grid.count("partial") == 8 + 1 + 4  # each score, the baseline, and each mean
+    assert grid.count("partial") == 1 + 4  # the column, and each mean across templates
     assert "withheld" in render_table([suite_run(problems=("failed",))], format)
     assert "no score" in render_table([suite_run(split="test")], format)
 

@@ -1,18 +1,28 @@
 """Where things go in the page's SVG drawings."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from promptbench_sg.report.chart_data import Chart, Panel
+from promptbench_sg.report.html.differences import Gap
 from promptbench_sg.report.sheet import Column
 from promptbench_sg.report.wording import shortened
-from promptbench_sg.runs.comparison import Comparison
 
-WIDTH = 320
+WIDTH = 264
 _PLOT_HEIGHT = 190
 _ROW_HEIGHT = 40
-_ROW_CHARACTERS = 48
-_MOST_TICKS = 7
+_ROW_CHARACTERS = 44
+_MOST_TICKS = 5
+_HEATS = 4
+_SHAPES = (  # each from its centre
+    "m-3.6 0a3.6 3.6 0 1 0 7.2 0a3.6 3.6 0 1 0-7.2 0z",
+    "m-3.2-3.2h6.4v6.4h-6.4z",
+    "m0-4.4l4.4 4.4l-4.4 4.4l-4.4-4.4z",
+    "m0-4.4l4.2 7.4h-8.4z",
+    "m0 4.4l4.2-7.4h-8.4z",
+    "m-1.3-4.2h2.6v2.9h2.9v2.6h-2.9v2.9h-2.6v-2.9h-2.9v-2.6h2.9z",
+)
 
 
 @dataclass(frozen=True)
@@ -58,13 +68,22 @@ def frame(chart: Chart, panel: Panel) -> Frame:
     return Frame(len(rows) * _ROW_HEIGHT + 22, Scale(low, high, 12, WIDTH - 12), rows, names)
 
 
-def score_scale(column: Column) -> Scale:
+def shape(number: int, x: float, y: float) -> str:
+    return f"M{x} {y}{_SHAPES[number]}"
+
+
+def heat(count: int, total: int) -> int:
+    """The shade of a confusion matrix's cell, where only none at all is 0."""
+    return math.ceil(_HEATS * count / total) if total else 0
+
+
+def score_scale(*columns: Column) -> Scale:
     """0 to 100, or from -100 where a correlation goes below zero."""
-    lows = (min(entry.ci95 or [entry.score or 0]) for entry in column.scored)
+    lows = (min(entry.ci95 or [entry.score or 0]) for each in columns for entry in each.scored)
     return Scale(-100 if any(low < 0 for low in lows) else 0, 100)
 
 
-def difference_scale(rows: Sequence[Comparison]) -> Scale:
+def difference_scale(rows: Iterable[Gap]) -> Scale:
     ends = [abs(end) for row in rows for end in row.ci95 or [row.difference or 0]]
     reach = max([1.0, *ends])
     return Scale(-reach, reach)

@@ -1,15 +1,21 @@
-"""The item browser's data, with all that repeats stored once. browser.js reads it."""
+"""The item browser's data, with all that repeats stored once. scripts/data.js reads it."""
 
 import math
-from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from promptbench_sg.core.cell import Cell
+from promptbench_sg.core.collector import collector_paused
 from promptbench_sg.core.messages import Prefix
-from promptbench_sg.core.record import Record
-from promptbench_sg.report.sheet import Sheet
+from promptbench_sg.core.record import Gold, Prediction, Record
+from promptbench_sg.report.html.links import Links
+from promptbench_sg.report.sheet import Column, Sheet
+from promptbench_sg.runs.result import Result
+from promptbench_sg.scoring.ranking import adjusted_logprobs, deciding_shares
 
 _DECIMALS = 3
+_PARTS_OF_A_SHARE = 10_000
 
 
 class _Pool:
@@ -27,19 +33,27 @@ class _Pool:
 
 class _Store:
     def __init__(self) -> None:
-        self.strings, self.lists, self.prefixes = _Pool(), _Pool(), _Pool()
+        self.strings, self.lists, self.prefixes, self.groups = _Pool(), _Pool(), _Pool(), _Pool()
+        self._texts: dict[str, int] = {}
 
-    def string(self, text: str | float | None) -> int | None:
-        if text is None:
+    def string(self, text: str | None) -> int | None:
+        return None if text is None else self.strings(text)
+
+    def labels(self, value: Gold | Prediction) -> int | None:
+        if value is None:
             return None
-        return self.strings(text if isinstance(text, str) else f"{text:g}")
+        if isinstance(value, tuple):
+            return self.sequence(value)
+        return self.sequence([value if isinstance(value, str) else f"{value:g}"])
 
     def sequence(self, texts: Iterable[str]) -> int:
         return self.lists(tuple(map(self.strings, texts)))
 
     def text(self, text: str) -> int:
         """Line by line, so that the questions on one passage share it."""
-        return self.sequence(text.split("\n"))
+        if text not in self._texts:
+            self._texts[text] = self.sequence(text.split("\n"))
+        return self._texts[text]
 
     def prefix(self, prefix: Prefix) -> dict[str, Any]:
         return {
@@ -50,60 +64,130 @@ class _Store:
             "shotSeparator": prefix.shot_separator,
         }
 
-    def answer(self, setting: int, record: Record, correct: bool | None) -> list[Any]:
-        """In the order of `readAnswer` in browser.js."""
-        question, logprobs = record.question, record.logprobs or {}
-        choices = question.choices if question else {}
-        fields = [
-            setting,
-            self.strings(record.status),
-            self.string(record.prediction),
-            None if correct is None else int(correct),
-            self.prefixes(record.prefix) if record.prefix else None,
-            self.text(question.text) if question else None,
-            record.shots_used,
-            self.string(record.reply),
-            self.sequence(logprobs) if logprobs else None,
-            self.sequence(choices.get(label, "") for label in logprobs) if logprobs else None,
-            [_rounded(value) for value in logprobs.values()] or None,
-            _rounded(record.confidence),
-            self.string(record.error),
+    def answers(self, setting: int, result: Result) -> Iterator[list[Any]]:
+        """One for each record, in the order of `readAnswer`."""
+        scored, kind = {id(record) for record in result.scored}, result.task.answer
+        all_shares = deciding_shares(result.records, result.cell)
+        for record, shares in zip(result.records, all_shares, strict=True):
+            outcome = {True: "right", False: "wrong", None: None}[kind.correct(record)]
+            fields = [
+                setting,
+                self.strings(record.status),
+                self.string(outcome or ("far off" if kind.is_mistake(record) else None)),
+                int(id(record) in scored),
+                self.labels(record.prediction),
+                self.prefixes(record.prefix) if record.prefix else None,
+                self.text(record.question.text) if record.question else None,
+                self.string(record.reply),
+                record.shots_used,
+                self.ranking(record, result.cell, shares),
+                self.string(record.error),
+                self.string(record.extracted_by),
+            ]
+            while fields[-1] is None:
+                fields.pop()
+            yield fields
+
+    def ranking(self, record: Record, cell: Cell, shares: Mapping[str, float]) -> list[Any] | None:
+        """Each step from the model's figures to the shares that decided, as `rankingView` reads."""
+        if not record.logprobs:
+            return None
+        labels = list(record.logprobs)
+        columns: dict[str, Mapping[str, float | None]] = {"Log-prob.": record.logprobs}
+        if heading := _adjustment(cell):
+            columns[heading] = adjusted_logprobs(record, cell)
+        choices = record.question.choices if record.question else {}
+        return [
+            self.sequence(columns),
+            self.sequence(labels),
+            self.sequence(choices.get(label, "") for label in labels),
+            [
+                round(shares[x] * _PARTS_OF_A_SHARE) if _is_finite(shares.get(x)) else None
+                for x in labels
+            ],
+            *([_rounded(column.get(label)) for label in labels] for column in columns.values()),
         ]
-        while fields[-1] is None:
-            fields.pop()
-        return fields
 
 
-def item_data(sheet: Sheet) -> dict[str, Any]:
+def item_data(sheet: Sheet, links: Links) -> dict[str, Any]:
     store = _Store()
-    numbers = {setting: n for n, setting in enumerate(sheet.settings)}
-    items: dict[Hashable, list[Any]] = {}
-    for task, column in enumerate(sheet.tasks):
-        for setting, entry in column.entries.items():
-            seen: Counter[Hashable] = Counter()
-            [result] = entry.results
-            answer = result.task.answer
-            for record in result.records:
-                # Matched by content, as in paired differences; the nth duplicate with the nth.
-                identity = record.content or (record.id, record.gold)
-                seen[identity] += 1
-                key = task, identity, seen[identity]
-                if key not in items:
-                    golds = record.gold if isinstance(record.gold, tuple) else [record.gold]
-                    gold = [store.string(each) for each in golds if each is not None]
-                    items[key] = [task, record.id, gold, []]
-                items[key][-1].append(
-                    store.answer(numbers[setting], record, answer.correct(record))
-                )
+    with collector_paused():
+        items = [row for n in range(len(sheet.tasks)) for row in _items(store, sheet, n)]
     prefixes = [store.prefix(prefix) for prefix in store.prefixes.values()]
     return {
-        "settings": [setting.name for setting in sheet.settings],
-        "tasks": [column.title for column in sheet.tasks],
-        "items": list(items.values()),
+        "settings": [{"name": each.name, "axes": each.axes()} for each in sheet.settings],
+        "selections": [[each.key, each.places] for each in links.selections],
+        "tasks": [_task(column, links) for column in sheet.tasks],
+        "taskSets": [[each.key, each.places] for each in links.task_sets],
+        "items": items,
         "prefixes": prefixes,
         "lists": store.lists.values(),
         "strings": store.strings.values(),
     }
+
+
+def _task(column: Column, links: Links) -> dict[str, str]:
+    return {"key": links.key_of(column), "title": column.title, "betweenGolds": " | "}
+
+
+def _items(store: _Store, sheet: Sheet, task: int) -> list[list[Any]]:
+    """A task's items, each with every setting's answer to it, as `readItems` reads them."""
+    firsts: list[Record] = []
+    answers: dict[int, list[list[Any]]] = defaultdict(list)
+    entries = sheet.tasks[task].entries
+    for number, setting in enumerate(sheet.settings):
+        for result in entries[setting].results if setting in entries else ():
+            places = _places(result.records, firsts)
+            for place, answer in zip(places, store.answers(number, result), strict=True):
+                answers[place].append(answer)
+    return [
+        [
+            task,
+            record.id,
+            store.labels(record.gold),
+            store.groups((task, record.group)) if record.group else None,
+            store.sequence(record.categories) if record.categories else None,
+            answers[place],
+        ]
+        for place, record in enumerate(firsts)
+    ]
+
+
+def _places(records: Sequence[Record], firsts: list[Record]) -> list[int]:
+    """Where each record's item is in `firsts`, to which new items are added.
+
+    As in paired differences, items go by their content, and copies of one by their ids if they can.
+    """
+
+    def content(record: Record) -> Hashable:
+        return record.content or (record.id, record.gold)
+
+    by_id = {(content(record), record.id): place for place, record in enumerate(firsts)}
+    exact = [by_id.pop((content(record), record.id), None) for record in records]
+    spare: dict[Hashable, deque[int]] = defaultdict(deque)
+    for (same, _), unused in by_id.items():
+        spare[same].append(unused)
+    places = []
+    for record, place in zip(records, exact, strict=True):
+        if place is None and spare[content(record)]:
+            place = spare[content(record)].popleft()
+        elif place is None:
+            place = len(firsts)
+            firsts.append(record)
+        places.append(place)
+    return places
+
+
+def _adjustment(cell: Cell) -> str:
+    """The heading of the adjusted log-probabilities. Empty where they are the raw ones."""
+    steps = ["less the prior"] if cell.calibration in ("contextual", "pmi") else []
+    if cell.normalization:
+        steps.append(f"per {'character' if cell.normalization == 'char' else cell.normalization}")
+    return ", ".join(steps).capitalize()
+
+
+def _is_finite(value: float | None) -> bool:
+    return value is not None and math.isfinite(value)
 
 
 def _rounded(value: float | None) -> float | str | None:

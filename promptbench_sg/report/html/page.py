@@ -10,15 +10,21 @@ from typing import Any
 from promptbench_sg.core.text import counted, printable_line
 from promptbench_sg.core.version import __version__
 from promptbench_sg.report import wording
-from promptbench_sg.report.chart_data import further_charts
+from promptbench_sg.report.chart_data import colours, further_charts
 from promptbench_sg.report.html import geometry, sections
+from promptbench_sg.report.html.differences import differences
 from promptbench_sg.report.html.items import item_data
+from promptbench_sg.report.html.links import Links
 from promptbench_sg.report.html.verdict import verdict
+from promptbench_sg.report.pooled import pooled, pooled_over
 from promptbench_sg.report.sheet import sheet_of
+from promptbench_sg.report.terminal.layout import dollars
 from promptbench_sg.runs.comparison import compare_runs
 from promptbench_sg.runs.run import Run
 
 _MOST_SETTINGS_IN_PAIRS = 12
+_STYLES = "page tables drawings items print"
+_SCRIPTS = "data dom address search filters diff answer item list overview start"
 
 
 def render_html(runs: Sequence[Run]) -> str:
@@ -28,32 +34,46 @@ def render_html(runs: Sequence[Run]) -> str:
     # The pairs of a large grid take minutes, and correcting for so many leaves none clear.
     baseline = sheet.settings[0] if len(sheet.settings) > _MOST_SETTINGS_IN_PAIRS else None
     compared = compare_runs(runs, baseline.cell.id if baseline else None)
-    style, script = _asset("style.css"), _asset("browser.js")
+    folded = pooled(sheet)
+    links = Links(sheet, folded)
     environment = Environment(
-        loader=PackageLoader(__package__, ""),
+        loader=PackageLoader(__package__),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         finalize=_printable,
     )
-    environment.filters.update(figure=wording.figure, bounds=wording.bounds, counted=counted)
-    return environment.get_template("page.jinja").render(
+    environment.filters.update(
+        figure=wording.figure,
+        bounds=wording.bounds,
+        counted=counted,
+        dollars=dollars,
+        number="{:,}".format,
+    )
+    environment.globals.update(
         sheet=sheet,
-        verdict=verdict(sheet, compared.comparisons),
+        folded=folded,
+        links=links,
+        colours=colours(sheet),
+        geometry=geometry,
+        sections=sections,
+        pooled_over=pooled_over,
+    )
+    parts = {
+        "verdict": verdict(sheet, compared.comparisons),
+        "differences": differences(sheet, compared, links),
+        "charts": sections.charts_by_task(further_charts(sheet, folded), sheet),
+        "confusions": sections.confusions(sheet),
+        "categories": sections.categories(folded),
+    }
+    style = _joined("styles", _STYLES, ".css")
+    script = '"use strict";\n' + _joined("scripts", _SCRIPTS, ".js")
+    return environment.get_template("page.jinja").render(
+        **parts,
         complete=all(run.complete for run in runs),
         errors=_gathered(run.figures.errors for run in runs),
         warnings=_gathered(run.figures.warnings for run in runs),
-        charts=further_charts(sheet, runs),
-        rankings=sections.rankings(sheet, runs),
-        differences=sections.differences(sheet, compared.comparisons),
-        titles=sections.titles(sheet),
-        baseline=baseline,
-        comparison_warnings=compared.warnings,
-        confusions=sections.confusions(sheet),
-        categories=sections.categories(sheet),
-        runs=runs,
-        geometry=geometry,
         version=__version__,
         style=style,
         script=script,
@@ -61,13 +81,14 @@ def render_html(runs: Sequence[Run]) -> str:
             f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; "
             "base-uri 'none'; form-action 'none'"
         ),
-        # Without a "<", nothing in the data can end its element.
-        data=json.dumps(item_data(sheet), separators=(",", ":")).replace("<", "\\u003c"),
+        # After the parts, which add to the links. Without a "<", no data can end its element.
+        data=json.dumps(item_data(sheet, links), separators=(",", ":")).replace("<", "\\u003c"),
     )
 
 
-def _asset(name: str) -> str:
-    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+def _joined(folder: str, names: str, suffix: str) -> str:
+    home = files(__package__).joinpath(folder)
+    return "\n".join(home.joinpath(x + suffix).read_text(encoding="utf-8") for x in names.split())
 
 
 def _hash(source: str) -> str:

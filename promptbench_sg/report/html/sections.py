@@ -1,27 +1,56 @@
-"""The figures for the page's tables of differences, confusions and categories."""
+"""The figures for the page's tables of scores, confusions and categories."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, TypeVar
 
+from promptbench_sg.analysis.classes import ClassReport, ClassScore, class_report
+from promptbench_sg.core.answers import Classes
+from promptbench_sg.core.cell import cell_names
 from promptbench_sg.core.figures import mean
-from promptbench_sg.core.text import listed
-from promptbench_sg.report.sheet import Column, Entry, Setting, Sheet
-from promptbench_sg.runs.comparison import Comparison
-from promptbench_sg.runs.run import Run
+from promptbench_sg.report.chart_data import Chart, Panel
+from promptbench_sg.report.entries import Entry, Setting
+from promptbench_sg.report.html.geometry import Scale, score_scale
+from promptbench_sg.report.sheet import Column, Sheet
 
+MOST_COLUMNS = 11
+"""As many as fit a laptop's screen, or a sheet of paper: SuperGLUE with its diagnostics."""
 MOST_LABELS = 12
-_NO_ANSWER = "no answer"
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Confusion:
+class ScoreColumn:
+    plain: Column
+    folded: Column
+    scale: Scale
+
+
+@dataclass(frozen=True)
+class Confusions:
+    """One setting's classes on one task."""
+
     column: Column
     entry: Entry
-    predicted: Sequence[str]
-    rows: Mapping[str, Sequence[int]]
-    """Gold label -> a count for each of `predicted`."""
+    report: ClassReport
+
+    @property
+    def fits_a_matrix(self) -> bool:
+        return len(self.report.classes) <= MOST_LABELS
+
+    @cached_property
+    def weakest_first(self) -> list[ClassScore]:
+        present = (each for each in self.report.classes if each.n or each.predicted)
+        return sorted(present, key=lambda each: (each.f1 or 0.0, -each.n))
+
+    def count(self, gold: ClassScore, given: ClassScore) -> int:
+        taken_for = {p.prediction: p.count for p in self.report.confusions if p.gold == gold.label}
+        if given is gold:
+            return gold.n - gold.unanswered - sum(taken_for.values())
+        return taken_for.get(given.label, 0)
 
 
 @dataclass(frozen=True)
@@ -32,64 +61,74 @@ class Categories:
     """Category -> (score, n) for each of `entries`."""
 
 
-def differences(sheet: Sheet, comparisons: Sequence[Comparison]) -> list[Comparison]:
-    """Suites first, then the clearest."""
-    suites = {column.name for column in sheet.columns if column.is_suite}
-    return sorted(
-        comparisons,
-        key=lambda r: (r.task not in suites, not r.significant, -abs(r.difference or 0)),
-    )
+def score_tables(sheet: Sheet, folded: Sheet) -> list[Sequence[ScoreColumn]]:
+    """One table if the columns fit, and otherwise one or more for each suite."""
+    by_suite = defaultdict(list)
+    for plain, pooled in zip(sheet.columns, folded.columns, strict=True):
+        suite = plain.suite if len(sheet.columns) > MOST_COLUMNS else None
+        by_suite[suite].append(ScoreColumn(plain, pooled, score_scale(plain, pooled)))
+    return [part for columns in by_suite.values() for part in _evenly(columns, MOST_COLUMNS)]
 
 
-def rankings(sheet: Sheet, runs: Sequence[Run]) -> str:
-    """Whether the models' order depends on the template."""
-    found = [ranking for run in runs for ranking in run.figures.rankings]
-    changing = dict.fromkeys(titles(sheet)[each.task] for each in found if not each.holds)
-    if changing:
-        return f"The models' order changes with the template on {listed(list(changing))}."
-    return (
-        "The models stand in the same order under every template that they share." if found else ""
-    )
+def _evenly(values: Sequence[T], most: int) -> Iterator[Sequence[T]]:
+    size = math.ceil(len(values) / math.ceil(len(values) / most))
+    return (values[start : start + size] for start in range(0, len(values), size))
 
 
-def titles(sheet: Sheet) -> dict[str, str]:
-    names = Counter(column.name for column in sheet.columns)
-    return {c.name: c.title if names[c.name] == 1 else c.name for c in sheet.columns}
+def member_names(row: Setting) -> dict[Setting, str]:
+    """By what sets them apart within the row."""
+    names = cell_names([member.cell for member in row.members]) if row.members else []
+    if len(set(names)) < len(names):
+        names = [member.name for member in row.members]
+    return dict(zip(row.members, names, strict=True))
 
 
-def confusions(sheet: Sheet) -> dict[Setting, list[Confusion]]:
-    found: dict[Setting, list[Confusion]] = {}
+def winner(entry: Entry) -> str:
+    """Which of a tuned setting's cells a task was run with."""
+    cells = [side.cell for side in entry.setting.sides]
+    return cell_names(cells)[cells.index(entry.results[0].cell)]
+
+
+def charts_by_task(
+    charts: Sequence[Chart], sheet: Sheet
+) -> dict[Column, list[tuple[Chart, Panel]]]:
+    panels = defaultdict(list)
+    for chart in charts:
+        for panel in chart.panels:
+            panels[panel.column.key].append((chart, panel))
+    return {column: panels[column.key] for column in sheet.columns if column.key in panels}
+
+
+def confusions(sheet: Sheet) -> dict[Setting, list[Confusions]]:
+    found = defaultdict(list)
     for column in sheet.tasks:
         for setting, entry in column.entries.items():
             [result] = entry.results
-            labels = result.task.labels
-            if not result.scored or not 0 < len(labels) <= MOST_LABELS:
-                continue
-            counts = Counter((record.gold, record.prediction) for record in result.scored)
-            unread = any(prediction is None for _, prediction in counts)
-            given = [*labels, None] if unread else list(labels)
-            rows = {gold: [counts[gold, label] for label in given] for gold in labels}
-            predicted = [_NO_ANSWER if label is None else label for label in given]
-            found.setdefault(setting, []).append(Confusion(column, entry, predicted, rows))
+            has_classes = isinstance(result.task.answer, Classes)
+            if has_classes and (report := class_report(result.task, result.records)):
+                found[setting].append(Confusions(column, entry, report))
     return {setting: found[setting] for setting in sheet.settings if setting in found}
 
 
 def categories(sheet: Sheet) -> list[Categories]:
+    """A pooled setting's figure is the mean of its members'."""
     found = []
     for column in sheet.tasks:
-        entries = [entry for entry in column.entries.values() if entry.categories]
-        names = {name for entry in entries for name in entry.categories}
-        rows = {
-            name: [_category(entry.categories.get(name), column) for entry in entries]
-            for name in sorted(names, key=lambda name: name.split("/"))
-        }
-        if rows:
-            found.append(Categories(column, entries, rows))
+        parts = {entry: entry.parts or [entry] for entry in column.entries.values()}
+        entries = [entry for entry in parts if any(part.categories for part in parts[entry])]
+        names = {name for entry in entries for part in parts[entry] for name in part.categories}
+        for some in _evenly(entries, MOST_COLUMNS // 2 + 1) if entries else ():
+            rows = {
+                name: [_category([p.categories.get(name) for p in parts[e]], column) for e in some]
+                for name in sorted(names, key=lambda name: name.split("/"))
+            }
+            found.append(Categories(column, some, rows))
     return found
 
 
-def _category(figures: Mapping[str, Any] | None, column: Column) -> tuple[float | None, int]:
-    if figures is None:
+def _category(each: Sequence[Mapping[str, Any] | None], column: Column) -> tuple[float | None, int]:
+    known = [figures for figures in each if figures is not None]
+    if len(known) < len(each):
         return None, 0
-    values = [figures[metric] for metric in column.metrics]
-    return mean(values), figures["n"]
+    values = [figures[metric] for figures in known for metric in column.metrics]
+    return mean(values), min(figures["n"] for figures in known)

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from promptbench_sg.core.text import counted, listed
-from promptbench_sg.report.sheet import Column, Entry, Sheet
+from promptbench_sg.report.entries import Entry
+from promptbench_sg.report.sheet import Column, Sheet
 from promptbench_sg.report.wording import HUMAN, OPTIMISTIC, figure
 from promptbench_sg.runs.comparison import Comparison
 

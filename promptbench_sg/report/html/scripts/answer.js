@@ -1,0 +1,94 @@
+// One answer in full: the prompt, and the reply or the figures that decided it.
+
+function chip(answer, query) {
+  const kind = isRight(answer) ? "right" : isWrong(answer) ? "wrong" : "";
+  const sign = { right: "✓ ", wrong: "✗ ", "": "" }[kind];
+  const node = element("span", `chip ${kind}`, sign, marked(answerText(answer), query));
+  node.classList.toggle("unanswered", answer.status !== "ok");
+  node.title = settings[answer.setting].name;
+  return node;
+}
+
+const titled = (title, ...content) => [element("h4", "", title), content];
+
+function promptView(answer, parts, query) {
+  if (!parts.length) return titled("Prompt", note("No prompt was recorded."));
+  const content = (part) => (part.runs ?? [part]).map(({ text, differs }) =>
+    element("span", differs ? "differs" : part.shared ? "shared" : "", marked(text, query)));
+  const turn = (part) =>
+    element("div", "turn", element("small", "", part.role), element("pre", "", content(part)));
+  const planned = prefixes[answer.prefix].shots.length;
+  const dropped = (answer.shotsUsed ?? planned) < planned;
+  return titled(
+    "Prompt",
+    dropped && note(`Too long in full: ${answer.shotsUsed} of ${planned} shots were sent.`),
+    element("div", "prompt", parts[0].role ? parts.map(turn) : element("pre", "", parts.map(content))),
+  );
+}
+
+/** The last column is the one that decided. `shares` are in hundredths of a percent. */
+function rankingView(item, answer, query) {
+  const [headings, labels, choices, shares, ...columns] = answer.ranking;
+  const [golds, chosen, texts] = [item.gold, answer.prediction, choices].map(listOf);
+  const figure = (value) =>
+    (typeof value === "number" ? value.toFixed(3) : value ?? "outside the top k");
+  const row = (tag, ...cells) => element("tr", "", cells.flat().map((x) => element(tag, "", x)));
+  const body = listOf(labels).map((label, n) => {
+    const roles = [golds.includes(label) && "gold", chosen.includes(label) && "chosen"];
+    const name = element(
+      "span", "", marked(label, query), element("small", "roles", roles.filter(Boolean).join(", ")),
+      texts[n] !== label && element("code", "", marked(JSON.stringify(texts[n]), query)),
+    );
+    const share = shares[n] == null ? "–" : `${(shares[n] / 100).toFixed(1)}%`;
+    const node = row("td", name, columns.map((values) => figure(values[n])), share);
+    node.classList.toggle("chosen", chosen.includes(label));
+    return node;
+  });
+  const head = row("th", "Choice", listOf(headings), "Deciding share");
+  return titled("How the choices scored", element("table", "ranking", head, body));
+}
+
+function replyView(item, answer, query) {
+  const [reply, error] = [strings[answer.reply], strings[answer.error]];
+  return [
+    reply != null &&
+      titled("Reply", reply ? element("pre", "reply", marked(reply, query)) : note("Empty.")),
+    answer.extractedBy != null &&
+      note(`${strings[answer.extractedBy]} read the answer from this reply.`),
+    answer.ranking != null && rankingView(item, answer, query),
+    error != null && titled("Error", element("pre", "", marked(error, query))),
+  ];
+}
+
+function answerView(item, answer, query) {
+  return element(
+    "div", "alone",
+    element("div", "", replyView(item, answer, query)),
+    element("div", "", promptView(answer, promptParts(answer), query)),
+  );
+}
+
+/** Two answers in two columns, with the words that only one of their prompts has shaded. */
+function pairView(item, answers, query) {
+  const prompts = answers.map(promptParts);
+  const comparable = prompts.every((parts) => parts.length);
+  const same = comparable && JSON.stringify(prompts[0]) === JSON.stringify(prompts[1]);
+  if (comparable && !same) compareParts(...prompts);
+  const side = (answer, n) => element(
+    "div", "side",
+    element(
+      "div", "",
+      element("p", "name", sideMark(n), settings[answer.setting].name, " ", chip(answer, query)),
+      replyView(item, answer, query),
+    ),
+    !same && element("div", "", promptView(answer, prompts[n], query)),
+  );
+  return [
+    element("div", "pair", answers.map(side)),
+    same && promptView(answers[0], prompts[0], query),
+    comparable &&
+      note(same ? "Both got this same prompt." : "Shaded words are in only one of the prompts."),
+  ];
+}
+
+const sideMark = (n) => element("b", "side-mark", "AB"[n]);

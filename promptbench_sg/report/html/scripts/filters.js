@@ -1,0 +1,103 @@
+// Which items a view lists. A row is an item with its answers from side `a`, and perhaps side `b`.
+
+const UNREAD = ["unparsed", "refused", "truncated"];
+const isRight = (answer) => answer.outcome === "right";
+const isWrong = (answer) => answer.outcome === "wrong" || answer.outcome === "far off";
+const some = (test) => (row) => row.matching.some(test);
+const withStatus = (status) => some((answer) => answer.status === status);
+
+function disagree(answers) {
+  const given = answers.filter((answer) => answer.status !== "failed");
+  return given.some((answer) => answer.prediction !== given[0].prediction);
+}
+
+/** NaN where right and wrong do not apply, so that every comparison with it is false. */
+function shareRight(answers) {
+  const judged = answers.filter(({ outcome }) => outcome === "right" || outcome === "wrong");
+  return judged.filter(isRight).length / judged.length;
+}
+
+const both = (share) => (row) => shareRight(row.a) === share && shareRight(row.b) === share;
+
+/** Key -> [label, the label where a side has several settings, test]. */
+const PROBLEMS = {
+  unread: ["No answer", null, some((answer) => UNREAD.includes(answer.status))],
+  unparsed: ["Unparsed", null, withStatus("unparsed")],
+  refused: ["Refused", null, withStatus("refused")],
+  truncated: ["Truncated", null, withStatus("truncated")],
+  extracted: ["Extracted", null, some((answer) => answer.extractedBy != null)],
+  failed: ["Failed", null, withStatus("failed")],
+};
+const KINDS_ALONE = {
+  "": ["All", null, () => true],
+  right: ["Right", "Always right", (row) => shareRight(row.matching) === 1],
+  wrong: ["Wrong", "Ever wrong", some(isWrong)],
+  disagree: ["Answers differ", null, (row) => disagree(row.a)],
+  ...PROBLEMS,
+};
+const KINDS_BESIDE = {
+  "": ["All", null, () => true],
+  fixed: ["B fixed", "B more often right", (row) => shareRight(row.b) > shareRight(row.a)],
+  broke: ["B broke", "B less often right", (row) => shareRight(row.b) < shareRight(row.a)],
+  right: ["Both right", "Always right", both(1)],
+  wrong: ["Both wrong", "Always wrong", both(0)],
+  disagree: ["Answers differ", null, (row) => disagree(row.shown)],
+  ...PROBLEMS,
+};
+
+const kindsOf = (view) => (view.get("b") ? KINDS_BESIDE : KINDS_ALONE);
+
+/** The names in a link that mean nothing here, as when it was made for another report. */
+function unknownNames(view) {
+  const known = {
+    task: taskSets, a: selections, b: selections, only: new Set(Object.keys(kindsOf(view))),
+  };
+  return Object.entries(known)
+    .map(([name, keys]) => (keys.has(view.get(name)) ? null : view.get(name)))
+    .filter(Boolean);
+}
+
+const settingsOf = (key) => (key ? selections.get(key) : settings.map((_, n) => n));
+
+/** By task and setting alone. Side by side, these are the items that both sides have. */
+function rowsInScope(view) {
+  const chosen = view.get("task") ? new Set(taskSets.get(view.get("task"))) : null;
+  const [inA, inB] = ["a", "b"].map((name) => new Set(settingsOf(view.get(name))));
+  const beside = Boolean(view.get("b"));
+  const rows = items.filter((item) => !chosen || chosen.has(item.task)).map((item) => {
+    const a = item.answers.filter((answer) => inA.has(answer.setting));
+    const b = beside ? item.answers.filter((answer) => inB.has(answer.setting)) : undefined;
+    return { item, a, b, shown: beside ? [...a, ...b] : a };
+  });
+  // `scored` may name further settings, for a figure that uses only what those have as well.
+  const scorers = new Set([...inA, ...(beside ? inB : []), ...selections.get(view.get("scored")) ?? []]);
+  return (view.has("scored") ? scoredByAll(rows, scorers) : rows)
+    .filter((row) => row.a.length && row.b?.length !== 0);
+}
+
+/** Items that are scored together, as a question's answers in MultiRC, count all or not at all. */
+function scoredByAll(rows, scorers) {
+  const scoredBy = ({ item }) => item.answers.filter((a) => a.scored && scorers.has(a.setting));
+  const ofTask = tasks.map(() => new Set());
+  for (const row of rows) scoredBy(row).forEach((a) => ofTask[row.item.task].add(a.setting));
+  const missing = (row) => ofTask[row.item.task].size - scoredBy(row).length;
+  const started = rows.filter((row) => scoredBy(row).length);
+  const broken = new Set(started.filter(missing).map((row) => row.item.group));
+  broken.delete(null);
+  return started.filter((row) => !missing(row) && !broken.has(row.item.group));
+}
+
+/** `matching` becomes those of a row's answers that give the wanted prediction. */
+function withLabels(rows, view) {
+  const has = (label) => {
+    const known = [];
+    return (list) => list != null && (known[list] ??= listOf(list).includes(label));
+  };
+  const [isGold, isPredicted, isInCategory] = ["gold", "predicted", "category"].map(
+    (name) => (view.get(name) ? has(view.get(name)) : () => true),
+  );
+  return rows.filter((row) => {
+    row.matching = row.shown.filter((answer) => isPredicted(answer.prediction));
+    return row.matching.length && isGold(row.item.gold) && isInCategory(row.item.categories);
+  });
+}

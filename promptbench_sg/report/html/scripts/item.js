@@ -1,0 +1,73 @@
+// One item in the list: a line that sums it up, and opens to its answers.
+
+const MOST_CHIPS = 4;
+const EXCERPT_LENGTH = 200;
+const BEFORE_A_HIT = 60;
+
+function chips(answers, query) {
+  if (answers.length <= MOST_CHIPS) return answers.map((answer) => chip(answer, query));
+  const right = answers.filter(isRight).length;
+  const judged = answers.filter(({ outcome }) => outcome === "right" || outcome === "wrong").length;
+  const kind = !judged ? "" : right === judged ? "right" : right ? "" : "wrong";
+  const text = judged ? `${right} of ${judged} right` : counted(answers.length, "answer");
+  return element("span", `chip ${kind}`, text);
+}
+
+/** Around the search's hit. Without one it is the question's end, where those on a passage differ. */
+function excerpt(answers, query) {
+  const flat = (text) => (text ?? "").replace(/\s+/g, " ").trim();
+  const cut = (text, start) => {
+    const end = start + EXCERPT_LENGTH;
+    const head = start > 0 ? text.slice(start, end).replace(/^(\S{0,20} )?/, "… ") : text.slice(0, end);
+    return marked(end < text.length ? head.replace(/( \S{0,20})?$/, " …") : head, query);
+  };
+  for (const pattern of query ? [query.phrase, query.hits] : []) {
+    for (const answer of answers) {
+      for (const [label, text] of [["", textOf(answer.question)], ["Reply", strings[answer.reply]]]) {
+        const at = flat(text).search(pattern);
+        if (at < 0) continue;
+        const start = Math.min(at - BEFORE_A_HIT, flat(text).length - EXCERPT_LENGTH);
+        return [label && element("small", "", label), cut(flat(text), Math.max(start, 0))];
+      }
+    }
+  }
+  const text = flat(textOf(answers.find((answer) => answer.question != null)?.question));
+  return cut(text, Math.max(text.length - EXCERPT_LENGTH, 0));
+}
+
+function answersView({ item, a, b = [] }, query) {
+  const label = (answer) =>
+    element("span", "name", settings[answer.setting].name, " ", chip(answer, query));
+  if (a.length === 1 && b.length === 1) return pairView(item, [a[0], b[0]], query);
+  // Two models' settings come in the same order, so that like is set beside like.
+  return Array.from({ length: Math.max(a.length, b.length) }, (_, n) => {
+    const answers = [a[n], b[n]].filter(Boolean);
+    const content = () =>
+      (answers.length > 1 ? pairView(item, answers, query) : answerView(item, answers[0], query));
+    return disclosure("answer", answers.map(label), content, n === 0);
+  });
+}
+
+function itemView(row, query, open) {
+  const { item, a, b } = row;
+  const sides = b
+    ? [a, b].map((answers, n) => element("span", "of-side", sideMark(n), chips(answers, query)))
+    : chips(a, query);
+  const gold = item.gold == null ? "no gold label" : ["gold: ", marked(goldText(item) || "none", query)];
+  const summary = [
+    element(
+      "span", "where",
+      marked(tasks[item.task].title, query), element("small", "", marked(item.id, query)),
+    ),
+    element("span", "excerpt", excerpt(row.shown, query)),
+    element("span", "outcome", element("span", "gold", gold), sides),
+  ];
+  const content = () => {
+    const link = element("a", "permalink", "Link to this item");
+    link.href = addressWith("items", { item: item.key, page: null });
+    return [answersView(row, query), link];
+  };
+  const node = disclosure("item", summary, content, open);
+  node.dataset.key = item.key;
+  return node;
+}
