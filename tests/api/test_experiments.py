@@ -311,7 +311,7 @@ def test_zero_shot_seeds_count_once_and_a_sweep_gets_a_short_table(pbsg, answers
     assert len(compare(run)["comparisons"]) == 6  # the pairs of four cells
     scores = [row["score"] for row in run.rows() if row["shots"]]
     table = pbsg("report r --format md").out
-    assert table.count("| fake:m") == 4 + 1
+    assert table.count("| fake:m") == 2 + 1
     assert f"{np.mean(scores):.1f} ± {np.std(scores, ddof=1):.1f}" in table
     assert pbsg("report r --format csv").out.count("\n") == 1 + 6
 
