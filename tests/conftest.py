@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from helpers import ROOT, stand_ins
 
+from promptbench_sg.backends.providers import PROVIDERS
 from promptbench_sg.cli import run_command
 from promptbench_sg.cli.running import SAMPLE
 
@@ -32,9 +33,11 @@ def isolated(request, tmp_path_factory, monkeypatch, closed_port):
     monkeypatch.setenv("PBSG_HOME", str(tmp_path_factory.mktemp("home")))
     monkeypatch.setenv("PBSG_DATA_MIRROR", closed_port)
     if request.path.name != "test_live.py":
-        for provider in ("OPENAI", "ANTHROPIC", "VLLM"):
-            monkeypatch.setenv(f"{provider}_BASE_URL", closed_port)
-            monkeypatch.delenv(f"{provider}_API_KEY", raising=False)
+        keys = {row.name: row.key_variable for row in PROVIDERS}
+        keys |= {"anthropic": "ANTHROPIC_API_KEY", "vllm": "VLLM_API_KEY"}
+        for name, key_variable in keys.items():
+            monkeypatch.setenv(f"{name.upper()}_BASE_URL", closed_port)
+            monkeypatch.delenv(key_variable, raising=False)
 
 
 @pytest.fixture(scope="session")

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 from urllib.parse import parse_qsl, urlsplit
 
 from promptbench_sg.backends.base import Backend, Fault
+from promptbench_sg.backends.connecting import allow_more_open_files, failure_to_connect
 from promptbench_sg.backends.faults import classify
 from promptbench_sg.backends.limits import Allowance, allowances_in
 from promptbench_sg.core.errors import InputError
@@ -35,7 +36,8 @@ class HttpBackend(Backend):
         if ours := sorted(spec.params.keys() & (_SET_BY_US | TOKEN_LIMITS)):
             hint = " Use max_tokens=N." if ours[0] in TOKEN_LIMITS else ""
             raise InputError(f"{spec.title}: the parameter {ours[0]} cannot be passed on.{hint}")
-        variable = f"{spec.provider.upper()}_BASE_URL"
+        variables = self.address_variables()
+        variable = next(filter(os.environ.get, variables), variables[0])
         url = spec.base_url or os.environ.get(variable) or self.default_url
         self.base_url = check_url(url, variable).rstrip("/")
         self.key_variable = spec.api_key_env or self.usual_key_variable
@@ -43,6 +45,9 @@ class HttpBackend(Backend):
         self.client: Any = None
         self.allowances: dict[str, Allowance] = {}
         """The rate limits, as the latest reply gave them."""
+
+    def address_variables(self) -> list[str]:
+        return [f"{self.spec.provider.upper()}_BASE_URL"]
 
     @property
     def takes_turns(self) -> bool:
@@ -72,17 +77,20 @@ class HttpBackend(Backend):
         except ValueError:
             return self.host == "localhost"
 
+    def check_settings(self) -> None:
+        if "@" in urlsplit(self.base_url).netloc:
+            raise InputError(
+                f"{self.spec.title}: a base URL cannot hold a user or password. Put the key in "
+                f"{self.key_variable}."
+            )
+
     def check_ready(self) -> None:
         if not self.key and (self.needs_key or self.spec.api_key_env):
             raise InputError(
                 f"{self.spec.title} needs an API key: set {self.key_variable} (to anything, if "
                 "the server asks for none). --dry-run and --offline work without one."
             )
-        if "@" in urlsplit(self.base_url).netloc:
-            raise InputError(
-                f"{self.spec.title}: a base URL cannot hold a user or password. Put the key in "
-                f"{self.key_variable}."
-            )
+        self.check_settings()
         if not (self.key.isascii() and self.key.isprintable()):
             raise InputError(f"{self.key_variable} holds characters that no API key has.")
 
@@ -97,6 +105,9 @@ class HttpBackend(Backend):
         """One attempt. `shared` says that other requests have the same prefix."""
         raise NotImplementedError
 
+    def client_options(self) -> dict[str, Any]:
+        return {}
+
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[None]:
         import httpx2
@@ -104,13 +115,18 @@ class HttpBackend(Backend):
         sdk = import_module(self.sdk_name)
         # With no limit on connections, no request spends its timeout in the pool's queue.
         limits = httpx2.Limits(max_connections=100_000, max_keepalive_connections=1000)
+        # A proxy's loopback is not ours. A mount of None takes the host out of the proxy's reach.
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        mounts = dict.fromkeys([f"http://{host}", f"https://{host}"] if self.on_loopback else [])
+        allow_more_open_files()
         address, _, query = self.base_url.partition("?")
         self.client = getattr(sdk, self.client_class)(
             api_key=self.key or "none",
             base_url=address,
             default_query=dict(httpx2.QueryParams(query)),
             max_retries=0,
-            http_client=sdk.DefaultAioHttpClient(limits=limits),
+            http_client=sdk.DefaultAioHttpClient(limits=limits, mounts=mounts),
+            **self.client_options(),
         )
         try:
             yield
@@ -118,6 +134,11 @@ class HttpBackend(Backend):
             await self.client.close()
 
     async def post(self, path: str, body: Mapping[str, Any], timeout: float) -> Any:
+        return (await self.exchange(path, body, timeout))[0]
+
+    async def exchange(
+        self, path: str, body: Mapping[str, Any], timeout: float
+    ) -> tuple[Any, Mapping[str, str]]:
         """Plain JSON in and out: building the SDK's typed objects costs more than the call."""
         import asyncio
 
@@ -134,7 +155,7 @@ class HttpBackend(Backend):
             answer = json.loads(reply.content)
             if answer.get("error"):
                 raise classify(200, answer, reply.headers)
-            return answer
+            return answer, reply.headers
 
     @contextmanager
     def faults(self) -> Iterator[None]:
@@ -166,11 +187,8 @@ class HttpBackend(Backend):
         if isinstance(error, sdk.APIStatusError):
             self.allowances |= allowances_in(error.response.headers)
             return classify(error.status_code, error.body, error.response.headers)
-        cause: BaseException | None = error
-        while cause and not isinstance(cause, aiohttp.ClientConnectorError):
-            cause = cause.__cause__
-        if cause:
-            return Fault("unreachable", f"No server answers at {self.public_url}")
+        if fault := failure_to_connect(error, self.public_url):
+            return fault
         if isinstance(error, TimeoutError):
             return Fault("passing", "The request timed out", maybe_billed=True)
         if isinstance(error, sdk.APIError | httpx2.HTTPError | aiohttp.ClientError | OSError):

@@ -1,246 +1,309 @@
-"""OpenAI's Chat Completions and Batch API, and servers compatible with them."""
+"""Chat Completions: OpenAI's own, and those of every provider in `providers.py`."""
 
+import os
 import re
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
-from promptbench_sg.backends.base import Fault
-from promptbench_sg.backends.faults import classify
-from promptbench_sg.backends.hosted import (
-    HostedBackend,
-    JobState,
-    answer_schema,
-    count,
-    id_of,
-    listed,
-    marked_messages,
-    rows_in,
+from promptbench_sg.backends.base import Fault, Listing
+from promptbench_sg.backends.caveats import with_caveat
+from promptbench_sg.backends.constraint import answer_schema
+from promptbench_sg.backends.faults import SYSTEM_ROLE
+from promptbench_sg.backends.hosted import marked_messages
+from promptbench_sg.backends.openai_batches import OpenAIBatches
+from promptbench_sg.backends.openai_models import (
+    EFFORTS,
+    lacks_chat_completions,
+    priced_as,
+    rules_of,
 )
+from promptbench_sg.backends.openai_replies import dollars, read_completion
+from promptbench_sg.backends.providers import OPENAI, Provider, provider_at
 from promptbench_sg.core.errors import InputError
-from promptbench_sg.core.messages import Finish, Request, Response, Scoring, Step
+from promptbench_sg.core.messages import Request, Response, Scoring
 from promptbench_sg.core.model_spec import ModelSpec
 
-_EFFORTS = ("low", "medium", "high", "xhigh", "max")
-_OUTSIDE_TOP_K = -9999.0
 _EXPLICIT = {"mode": "explicit"}
-_ENDPOINT = "/v1/chat/completions"
-_CLOCK_SKEW_SECONDS = 3600
+_TOP_LOGPROBS = 20
+_USUAL_CEILINGS = (5, 1)
+_SHORTEST_CACHED_PREFIX = 1024
+_SET_THINKING = {"thinking", "reasoning", "extra_body", "chat_template_kwargs"}
 
 
-@dataclass(frozen=True)
-class _Rules:
-    efforts: tuple[str, ...]
-    explicit_cache: bool = False
-
-
-# Changing a model's rules changes its cache keys. Only ever add rows.
-_MODELS = {
-    r"gpt-6-luna|gpt-6-sol|gpt-6\.1-terra|gpt-5\.6-(sol|terra|luna)": _Rules(
-        ("none", *_EFFORTS), explicit_cache=True
-    ),
-    r"gpt-6(\.[23])?-astra|gpt-6\.[12]-sol": _Rules(_EFFORTS, explicit_cache=True),
-    r"gpt-5\.[125]|gpt-5\.4(-mini|-nano)?": _Rules(("none", *_EFFORTS)),
-    r"gpt-4o(-mini)?|gpt-4\.1(-mini)?": _Rules(()),
-}
-
-
-def _rules(model: str) -> _Rules | None:
-    name = re.sub(r"-\d{4}-\d\d-\d\d$", "", model)
-    return next((rules for pattern, rules in _MODELS.items() if re.fullmatch(pattern, name)), None)
-
-
-class OpenAIBackend(HostedBackend):
+class OpenAIBackend(OpenAIBatches):
+    accepts = OpenAIBatches.accepts | {"api"}
     sdk_name = "openai"
     client_class = "AsyncOpenAI"
-    default_url = "https://api.openai.com/v1"
     path = "/chat/completions"
-    batch_max_requests = 50_000
-    batch_max_bytes = 190_000_000
-    labels_jobs = True
+    named: ClassVar[Provider] = OPENAI
+    """The provider that the model's name begins with."""
+    default_url = OPENAI.url
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)
-        if "reasoning_effort" in spec.params:
-            raise InputError(f"{spec.title}: give effort=..., which also leaves room to think.")
-        rules = _rules(self.model)
-        self.known = rules is not None
-        if rules and spec.effort and spec.effort not in rules.efforts:
-            takes = (
-                f"takes {', '.join(rules.efforts)}" if rules.efforts else "has no effort setting"
-            )
-            raise InputError(f"{spec.title} cannot use effort={spec.effort}: it {takes}.")
-        self.check_effort(("none", "minimal", *_EFFORTS))
-        self.effort = spec.effort or ("none" if rules and "none" in rules.efforts else None)
-        self.thinks = self.effort != "none" and bool(self.effort or (rules and rules.efforts))
-        if rules and self.thinks and (spec.temperature is not None or "top_p" in spec.params):
-            raise InputError(f"{spec.title} takes temperature and top_p only with effort=none.")
-        host = urlsplit(self.base_url).hostname or ""
-        self._newer = not rules and bool(
-            host == "api.openai.com" or re.match(r"gpt-[5-9]|o\d", self.model)
-        )
-        self._explicit_cache = bool(rules and rules.explicit_cache)
+        self._settle_provider()
+        self._settle_thinking()
+        rules = self._rules
+        self.shortest_cached_prefix = _SHORTEST_CACHED_PREFIX if rules else None
+        self._top_logprobs = rules.top_logprobs if rules else _TOP_LOGPROBS
         self._refused: set[str] = set()
 
-    def check_method(self, scoring: Scoring, constrain: bool) -> None:
-        if scoring == "logit" and self.thinks:
+    def _settle_provider(self) -> None:
+        """`openai:` at another provider's address gets that provider's habits."""
+        named, spec = self.named, self.spec
+        if named.completes_address and not urlsplit(self.base_url).path:
+            address, mark, query = self.base_url.partition("?")
+            self.base_url = address + urlsplit(named.url).path + mark + query
+        self.provider = provider_at(self.base_url) or OPENAI if named is OPENAI else named
+        self.capabilities = replace(
+            self.capabilities,
+            batch=self.capabilities.batch and self.provider.batch,
+            limit_holds=self.provider.limit_holds,
+        )
+        its_key = os.environ.get(self.provider.key_variable, "").strip()
+        if its_key and not (self.key or spec.api_key_env):
+            self.key_variable, self.key = self.provider.key_variable, its_key
+
+    def _settle_thinking(self) -> None:
+        spec = self.spec
+        if "reasoning_effort" in spec.params:
+            raise InputError(f"{spec.title}: give effort=..., which also leaves room to think.")
+        rules = self._rules = rules_of(self.model)
+        if rules:
+            self.check_model_effort(rules.efforts)
+        self.check_effort(("none", "minimal", *EFFORTS))
+        set_by_user = spec.params.keys() & _SET_THINKING
+        self._thinking = None if rules or set_by_user else self.provider.thinking_of(self.model)
+        # Under `openai:` a row must leave generation as it is, or cached replies would be lost.
+        self._follows_row = self.named is not OPENAI and self._thinking is not None
+        if self._follows_row and self._thinking == "always" and spec.effort == "none":
+            raise InputError(f"{spec.title} always thinks. Try effort=low.")
+        self.known = rules is not None or self._follows_row
+        self.thinks = self._thinks_in("generate")
+        if rules and self.thinks and (spec.temperature is not None or "top_p" in spec.params):
+            raise InputError(f"{spec.title} takes temperature and top_p only with effort=none.")
+        self._newer = not rules and bool(
+            self.host == "api.openai.com" or re.match(r"gpt-[5-9]|o\d", self.model)
+        )
+
+    def _effort_in(self, scoring: Scoring) -> str | None:
+        if self._rules:
+            turned_off = "none" in self._rules.efforts
+        else:
+            wanted = self._follows_row or scoring == "logit"
+            turned_off = wanted and self._thinking == "unless_told"
+        return self.spec.effort or ("none" if turned_off else None)
+
+    def _thinks_in(self, scoring: Scoring) -> bool:
+        if effort := self._effort_in(scoring):
+            return effort != "none"
+        if self._rules:
+            return bool(self._rules.efforts)
+        return self._thinking in ("unless_told", "always")
+
+    @property
+    def usual_key_variable(self) -> str:
+        return self.named.key_variable
+
+    def address_variables(self) -> list[str]:
+        return [*super().address_variables(), *filter(None, [self.named.address_variable])]
+
+    def client_options(self) -> dict[str, Any]:
+        """The SDK would tell any server the user's OpenAI organisation and project."""
+        from openai import Omit
+
+        withheld = dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), Omit())
+        return {} if self.provider.name == OPENAI.name else {"default_headers": withheld}
+
+    def check_ready(self) -> None:
+        if self.named.needs_address and self.base_url == self.named.url:
             raise InputError(
-                f"{self.spec.title} gives no log-probabilities while it reasons. Use --scoring "
-                "generate, or a model that takes effort=none, such as gpt-6-luna."
+                f"{self.spec.title} needs your own address, such as {self.named.url}: set "
+                f"{self.address_variables()[0]}, or give ,base_url=... after the model."
+            )
+        super().check_ready()
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        if OPENAI.serves(self.base_url) and lacks_chat_completions(self.model):
+            raise InputError(
+                f"{self.spec.title} is served by the Responses API alone, which is not supported."
             )
 
+    def check_method(self, scoring: Scoring, constrain: bool) -> None:
+        title = self.spec.title
+        if scoring == "logit" and not self.provider.logprobs:
+            raise InputError(
+                f"{title}: its API gives no log-probabilities. Use --scoring generate."
+            )
+        # Some compatible servers score the answer that follows the thinking, if given room.
+        has_room = self.spec.max_tokens and not (self._rules or self.spec.effort)
+        if scoring == "logit" and self._thinks_in(scoring) and not has_room:
+            raise InputError(
+                f"{title} gives no log-probabilities while it reasons. Use --scoring "
+                "generate, or a model that takes effort=none, such as gpt-6-luna."
+            )
+        if scoring == "generate" and constrain and not self.provider.schemas:
+            raise InputError(f"{title}: its API takes no schema, so leave out --constrain.")
+
+    def listing(self) -> Listing | None:
+        provider = self.provider
+        if self.capabilities.billing == "free":
+            return None
+        hosts = [{"provider_id": provider.price_id or OPENAI.name}]
+        if provider is OPENAI:  # the table knows more hosts than we have rows for
+            hosts.insert(0, {"provider_api_url": self.base_url})
+        model, factor = priced_as(self.model)
+        return Listing(model, hosts, provider.tier_factors, provider.surcharge * factor)
+
     def parameters(self, request: Request) -> Mapping[str, Any]:
-        limit = "max_completion_tokens" if self.known or self._newer else "max_tokens"
+        """In OpenAI's words. `body` adapts them to the server, which leaves the key as it is."""
+        limit = "max_completion_tokens" if self._rules or self._newer else "max_tokens"
         parameters: dict[str, Any] = {limit: self.token_limit(request)}
-        if self.effort:
-            parameters["reasoning_effort"] = self.effort
-        may_think = self.thinks or (self._newer and not self.effort)
+        if effort := self._effort_in(request.scoring):
+            parameters["reasoning_effort"] = effort
+        may_think = effort != "none" if effort else self._newer or (self._rules and self.thinks)
         if self.spec.temperature is not None or not may_think:
             parameters["temperature"] = self.spec.temperature or 0.0
         if request.scoring == "logit":
-            parameters |= {"logprobs": True, "top_logprobs": 20}
-        return parameters | dict(self.spec.params)
+            parameters |= {"logprobs": True, "top_logprobs": _TOP_LOGPROBS}
+        parameters |= self.spec.params
+        if isinstance(seed := parameters.get("seed"), int):
+            parameters["seed"] = seed + request.repeat  # or every repeat would be the same
+        return parameters
 
     def body(self, request: Request, shared: bool) -> dict[str, Any]:
-        body = {"model": self.spec.name, "messages": request.messages(), **self.parameters(request)}
+        if SYSTEM_ROLE in self._refused:
+            request = _without_system_role(request)
+        body = {"model": self.spec.name, **self.prompt_fields(request, shared)}
+        body |= self.parameters(request)
         if request.choices:
             schema = {"name": "answer", "strict": True, "schema": answer_schema(request.choices)}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
-        if "prompt_cache" not in self._refused:
-            # In the automatic mode, every unique question would be billed as a cache write.
-            if self._explicit_cache:
-                body["prompt_cache_options"] = _EXPLICIT
-            if shared and request.prefix.shots and self.known:
-                body["prompt_cache_key"] = request.prefix.digest()[:32]
-                if self._explicit_cache:
-                    mark = {"prompt_cache_breakpoint": _EXPLICIT}
-                    body["messages"] = marked_messages(request, mark)
+        if "top_logprobs" in body and "top_logprobs" not in self.spec.params:
+            body["top_logprobs"] = self._top_logprobs
         if "max_tokens" in self._refused:
             body["max_completion_tokens"] = body.pop("max_tokens")
         if "temperature" in self._refused:
             body.pop("temperature", None)
-        return body
+        takes_stops = "stop" not in self._refused and not (self._rules and self._rules.efforts)
+        return self._in_dialect(self.with_stops(body, "stop" if takes_stops else None))
+
+    def prompt_fields(self, request: Request, shared: bool) -> dict[str, Any]:
+        """The messages, and what asks for the prompt cache."""
+        fields: dict[str, Any] = {"messages": request.messages()}
+        if not self._rules or "prompt_cache" in self._refused:
+            return fields
+        # In the automatic mode, every unique question would be billed as a cache write.
+        if self._rules.explicit_cache:
+            fields["prompt_cache_options"] = _EXPLICIT
+        if shared and self.worth_marking(request):
+            fields["prompt_cache_key"] = request.prefix.digest()[:32]
+            if self._rules.explicit_cache:
+                mark = {"prompt_cache_breakpoint": _EXPLICIT}
+                fields["messages"] = marked_messages(request, mark)
+        return fields
+
+    def _in_dialect(self, body: dict[str, Any]) -> dict[str, Any]:
+        provider = self.provider
+        if provider.thinking_off and body.get("reasoning_effort") == "none":
+            del body["reasoning_effort"]
+            body |= provider.thinking_off
+        if body.get("temperature") == 0:
+            body = {**provider.at_zero_temperature, **body}
+        return {provider.renamed.get(name, name): value for name, value in body.items()}
 
     def adapt(self, fault: Fault, sent: Mapping[str, Any]) -> bool:
         """Drop what we added unasked. A deployment's name does not tell us what it accepts."""
-        param = fault.param or ""
+        param, message = fault.param or "", str(fault)
         if fault.kind != "setup":
             return False
-        if "prompt_cache" in param and any("prompt_cache" in name for name in sent):
+        if "prompt_cache" in param + message and any("prompt_cache" in name for name in sent):
             self._refused.add("prompt_cache")
-        elif param == "max_tokens" and param in sent and "max_completion_tokens" in str(fault):
+        elif param == "max_tokens" and param in sent and "max_completion_tokens" in message:
             self._refused.add(param)
         elif param == "temperature" and param in sent and self.spec.temperature is None:
             self._refused.add(param)
             self.notes.append(
                 f"{self.spec.title} refuses a temperature, so its replies are sampled."
             )
+        elif (param == "stop" and param in sent) or (param == SYSTEM_ROLE and _has_system(sent)):
+            self._refused.add(param)
+        elif param in ("top_logprobs", "logprobs") and "top_logprobs" not in self.spec.params:
+            ceiling = _ceiling_in(message, sent.get("top_logprobs", 0))
+            self._top_logprobs = min(self._top_logprobs, ceiling or self._top_logprobs)
+            return ceiling is not None
         else:
             return False
         return True
 
-    def read(self, answer: Any, request: Request | None) -> Response:
-        if answer.get("error"):
-            raise classify(200, answer)
-        choice = answer["choices"][0]
-        if choice.get("error") or choice.get("finish_reason") == "error":
-            raise classify(200, choice)
-        filtered = choice.get("finish_reason") == "content_filter"
-        message = choice.get("message") or {} if filtered else choice["message"]
-        text = message.get("content") or message.get("refusal") or ""
-        if not isinstance(text, str):
-            text = "".join(part["text"] for part in text if part["type"] == "text")
-        finish: Finish = "length" if choice.get("finish_reason") == "length" else "stop"
-        if filtered or message.get("refusal"):
-            finish = "refusal"
-        steps = tuple(map(_step, (choice.get("logprobs") or {}).get("content") or ()))
-        if request and request.scoring == "logit" and text and finish != "refusal" and not steps:
-            problem = "The server sent no log-probabilities. Use --scoring generate"
-            raise Fault("setup", problem, maybe_billed=True)
-        usage = answer.get("usage")
-        return Response(
-            text,
-            finish,
-            steps=steps or None,
-            input_tokens=count(usage, "prompt_tokens"),
-            output_tokens=count(usage, "completion_tokens"),
-            cache_read_tokens=count(usage, "prompt_tokens_details", "cached_tokens"),
-            cache_write_tokens=count(usage, "prompt_tokens_details", "cache_write_tokens"),
-            reasoning_tokens=count(usage, "completion_tokens_details", "reasoning_tokens"),
-            version=str(answer.get("model") or "") or None,
+    def usable(self, request: Request, response: Response) -> bool:
+        """Early entries do not say that DeepSeek broke a reply off, but an empty one shows it."""
+        early = response.stop_reason is None and response.finish == "stop"
+        return not (early and not response.text and self.provider.name == "deepseek")
+
+    def cost_in(self, headers: Mapping[str, str]) -> float | None:
+        """A LiteLLM gateway gives zero for a model whose price it lacks."""
+        return dollars(headers.get("x-litellm-response-cost")) or None
+
+    def parse(self, answer: Any, request: Request | None) -> Response:
+        response = read_completion(answer)
+        if request and request.scoring == "logit" and response.finish != "refusal":
+            _check_scorable(response)
+        if request and SYSTEM_ROLE in self._refused and _without_system_role(request) != request:
+            response = with_caveat(response, "no_system_role")
+        return response
+
+
+def backend_for(provider: Provider) -> type[OpenAIBackend]:
+    class Compatible(OpenAIBackend):
+        accepts = OpenAIBatches.accepts
+        named = provider
+        default_url = provider.url
+        default_concurrency = provider.concurrency
+        needs_key = provider.price_id is not None
+        capabilities = replace(
+            OpenAIBackend.capabilities, billing="paid" if provider.price_id else "free"
         )
 
-    def batch_row(
-        self, key: str, request: Request, shared: bool, limit: int | None = None
-    ) -> dict[str, Any]:
-        body = self.limited_body(request, shared, limit)
-        return {"custom_id": key, "method": "POST", "url": _ENDPOINT, "body": body}
+    return Compatible
 
-    async def submit_job(self, rows: Sequence[bytes], token: str) -> str:
-        content = b"\n".join(rows) + b"\n"
-        file = await self.client.files.create(file=(f"{token}.jsonl", content), purpose="batch")
-        try:
-            with self.faults():
-                job = await self.client.batches.create(
-                    input_file_id=id_of(file),
-                    endpoint=_ENDPOINT,
-                    completion_window="24h",
-                    metadata={"pbsg": token},
-                )
-        except Fault as fault:
-            if fault.kind != "passing":  # otherwise the job may exist, and need its file
-                with suppress(Fault):
-                    await self._delete_file(file.id)
-            raise
-        return id_of(job)
 
-    async def find_jobs(self, token: str, size: int, since: float) -> list[str]:
-        async for job in listed(self.client.batches.list(limit=100)):
-            if (job.metadata or {}).get("pbsg") == token:
-                return [job.id]
-            if job.created_at < since - _CLOCK_SKEW_SECONDS:
-                break
-        return []
-
-    async def job_state(self, job_id: str) -> JobState:
-        job = await self.client.batches.retrieve(job_id)
-        return JobState(
-            job.status, job.status in ("completed", "failed", "expired", "cancelled"), job
+def _check_scorable(response: Response) -> None:
+    text = (response.text or "").strip()
+    thought = response.reasoning or response.reasoning_tokens or not response.steps
+    if response.finish == "length" and (text.startswith("<think>") or (thought and not text)):
+        problem = (
+            "The model thinks before it answers, which leaves logit scoring nothing to read. "
+            "Turn that off with effort=none, or use --scoring generate"
         )
-
-    async def job_results(self, state: JobState) -> AsyncIterator[tuple[str, Any]]:
-        job = state.details
-        if job.status == "failed" and job.errors and job.errors.data:
-            yield "", classify(200, job.errors.data[0].to_dict())
-        for file_id in filter(None, (job.output_file_id, job.error_file_id)):
-            file = await self.client.files.content(file_id)
-            for row in rows_in(file.content):
-                reply = row.get("response") or {}
-                if reply.get("status_code") == 200:
-                    yield row["custom_id"], reply.get("body")
-                else:
-                    problem = row.get("error") or reply.get("body")
-                    yield row["custom_id"], classify(reply.get("status_code") or 200, problem)
-
-    async def cancel_job(self, job_id: str) -> None:
-        await self.client.batches.cancel(job_id)
-
-    async def delete_job_files(self, state: JobState) -> None:
-        job = state.details
-        for file_id in filter(None, (job.input_file_id, job.output_file_id, job.error_file_id)):
-            await self._delete_file(file_id)
-
-    async def _delete_file(self, file_id: str) -> None:
-        from openai import NotFoundError
-
-        with self.faults(), suppress(NotFoundError):
-            await self.client.files.delete(file_id)
+        raise Fault("setup", problem, usage=response)
+    if text and not response.steps:
+        problem = "The server sent no log-probabilities. Use --scoring generate"
+        raise Fault("setup", problem, usage=response)
 
 
-def _step(position: Mapping[str, Any]) -> Step:
-    top = {position["token"]: position["logprob"]}
-    top |= {other["token"]: other["logprob"] for other in position.get("top_logprobs") or ()}
-    real = ((str(token), float(value)) for token, value in top.items() if value > _OUTSIDE_TOP_K)
-    return str(position["token"]), tuple(real)
+def _ceiling_in(refusal: str, asked: int) -> int | None:
+    """The number that the refusal names, or else the next that servers are known to stop at."""
+    named = [int(number) for number in re.findall(r"(?<![\w.-])\d\d?(?![\w-]|\.\d)", refusal)]
+    guesses = _USUAL_CEILINGS if re.search(r"(?i)invalid value|too (large|high)", refusal) else ()
+    lower = [n for n in named if 0 < n < asked] or [n for n in guesses if n < asked]
+    return max(lower, default=None)
+
+
+def _has_system(body: Mapping[str, Any]) -> bool:
+    return any(message["role"] == "system" for message in body.get("messages", ()))
+
+
+def _without_system_role(request: Request) -> Request:
+    """The instruction opens the first user message."""
+    prefix = request.prefix
+    if prefix.form == "text" or not prefix.instruction:
+        return request
+    opening, bare = f"{prefix.instruction}\n\n", replace(prefix, instruction="")
+    if not prefix.shots:
+        return replace(request, prefix=bare, question=opening + request.question)
+    (question, answer), *others = prefix.shots
+    return replace(request, prefix=replace(bare, shots=((opening + question, answer), *others)))

@@ -40,12 +40,13 @@ class ModelSpec:
     params: Mapping[str, Any] = field(default_factory=dict)
     """Passed on as they are."""
     bos: str | None = None
+    api: str | None = None
     function: Callable[[Any], Any] | None = field(default=None, compare=False)
     """What a `function:` model calls."""
 
     @property
     def title(self) -> str:
-        return self.label or f"{self.provider}:{self.name}"
+        return self.label or f"{self.provider}:{self.name}{f',api={self.api}' if self.api else ''}"
 
     def settings(self) -> dict[str, Any]:
         """The settings that were given."""
@@ -109,7 +110,7 @@ def parse_model(value: str | Mapping[str, Any]) -> ModelSpec:
     params = dict(params)
     for key in [key for key in table if key.startswith(_PARAM)]:
         params[key.removeprefix(_PARAM)] = _json_or_text(table.pop(key))
-    for key in {"top_p", "seed"} & table.keys():
+    for key in {"top_p", "seed", "service_tier"} & table.keys():
         params[key] = _json_or_text(table.pop(key))
     try:
         json.dumps(params, allow_nan=False)
@@ -149,7 +150,7 @@ def with_distinct_titles(models: list[ModelSpec]) -> list[ModelSpec]:
     named: list[ModelSpec] = []
     for model in models:
         if titles.count(model.title) > 1 and not model.label:
-            shown = model.deciding_settings()
+            shown = replace(model, api=None).deciding_settings()  # the title has that
             if model.base_url:
                 shown["base_url"] = public_url(model.base_url)
             suffix = "".join(f",{key}={value}" for key, value in shown.items())
@@ -187,4 +188,6 @@ def _convert(key: str, value: Any, where: str) -> Any:
         raise InputError(f"{where}: {key} must be text.")
     if key == "api_key_env" and not re.fullmatch(r"[A-Za-z_]\w*", value):
         raise InputError(f"{where}: api_key_env takes the name of a variable, not the key itself.")
+    if key == "api" and value != "decisions":
+        raise unknown("api", value, ["decisions"], where)
     return check_url(value, where) if key == "base_url" else value

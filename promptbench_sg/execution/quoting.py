@@ -6,9 +6,9 @@ from typing import Any
 
 from promptbench_sg.core.experiment import Execution
 from promptbench_sg.core.messages import Response
-from promptbench_sg.execution.pricing import prompt_bytes
+from promptbench_sg.execution.pricing import check_priced, prompt_bytes, tier_asked_for
 from promptbench_sg.execution.work import Job, ModelWork
-from promptbench_sg.runs.quote import COSTS, COUNTS, BudgetFit, Price, Quote, sum_of
+from promptbench_sg.runs.quote import COSTS, COUNTS, BudgetFit, Price, Quote
 
 _TOKENS_PER_MESSAGE = 4
 _SAFETY_MARGIN = 1.25
@@ -16,6 +16,10 @@ _SAFETY_MARGIN = 1.25
 
 def quote(models: Sequence[ModelWork], how: Execution, notes: Sequence[str]) -> Quote:
     """The price of the jobs that are queued."""
+    for model in filter(ModelWork.pending, models):
+        model.backend.check_settings()
+        if how.budget is not None:
+            check_priced(model.backend, model.tariff)
     rows: list[Price] = []
     by_rank: dict[int, list[tuple[float, float]]] = defaultdict(list)
     for model in models:
@@ -43,9 +47,7 @@ def quote(models: Sequence[ModelWork], how: Execution, notes: Sequence[str]) -> 
     warnings, fit = list(notes), None
     if any(model.cache.notes("job") for model in models):
         warnings.append("Rows in open batch jobs are counted, though paid for.")
-    if how.budget is not None and sum_of(rows).cost_usd is None:
-        warnings.append("A price is unknown, so --budget would refuse to run.")
-    elif how.budget is not None:
+    if how.budget is not None:
         fit = _fit(by_rank, how.budget, len(models))
     complete = not any(model.pending() for model in models)
     return Quote(complete, tuple(warnings), tuple(rows), fit, how.batch)
@@ -71,6 +73,7 @@ def _expected_usage(model: ModelWork) -> Iterator[tuple[Job, Response]]:
                 output_tokens=backend.expected_output(job.request),
                 cache_read_tokens=shared if prefix in written else 0,
                 cache_write_tokens=0 if prefix in written else shared,
+                tier=tier_asked_for(backend),
             ),
         )
         written.add(prefix)

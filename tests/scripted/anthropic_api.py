@@ -29,7 +29,7 @@ _ERROR_TYPES = {
 }
 
 
-def read(body: dict, rules_of: str) -> Call:
+def read(body: dict, rules_of: str, dialect) -> Call:
     from anthropic.types.message_create_params import MessageCreateParamsNonStreaming
 
     for name in sorted(body.keys() - MessageCreateParamsNonStreaming.__annotations__.keys()):
@@ -62,14 +62,15 @@ def read(body: dict, rules_of: str) -> Call:
 
 def answer(call: Call, reply: Reply, cut: bool, version: str) -> dict:
     usage = call.usage
-    thinking = [{"type": "thinking", "thinking": "No. Yes?", "signature": "x"}] * call.thinks
+    thinking = [{"type": "thinking", "thinking": reply.reasoning, "signature": "x"}] * call.thinks
+    ending = "refusal" if reply.refusal else "max_tokens" if cut else "end_turn"
     return {
         "id": "msg_1",
         "type": "message",
         "role": "assistant",
         "model": version,
         "content": thinking + [{"type": "text", "text": reply.text}] * bool(reply.text),
-        "stop_reason": "refusal" if reply.refusal else "max_tokens" if cut else "end_turn",
+        "stop_reason": reply.ends_with or ending,
         "stop_sequence": None,
         "usage": {
             "input_tokens": usage.input - usage.read - usage.written,

@@ -16,7 +16,7 @@ class Usage:
 
 @dataclass(eq=False)
 class Call:
-    api: Literal["openai", "anthropic"]
+    api: Literal["openai", "anthropic", "decisions"]
     model: str
     messages: list[dict[str, str]]
     body: dict[str, Any]
@@ -24,6 +24,10 @@ class Call:
     thinks: bool = False
     choices: list[str] | None = None
     """The answers that its output schema allows."""
+    options: list[str] | None = None
+    """The choices of a question to the Decisions endpoint."""
+    dialect: str = "openai"
+    tier: str = "default"
     cacheable: str = ""
     """The start of the prompt that the provider is asked to cache."""
     batch: bool = False
@@ -52,6 +56,12 @@ class Reply:
     steps: list[tuple[str, dict[str, float]]] | None = None
     """Each token of the text, with the top log-probabilities at its place."""
     refusal: bool = False
+    reasoning: str = "No. Yes?"
+    ends_with: str | None = None
+    """A finish reason of the provider's own."""
+    usage: dict[str, Any] | None = None
+    """Reported in place of the true figures."""
+    probabilities: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass
@@ -68,6 +78,8 @@ class Mishap(Exception):
     """`expired` is for a row of a batch."""
     billed: bool = False
     """The provider did the work all the same."""
+    more: dict[str, Any] = field(default_factory=dict)
+    """Further fields of the error, for Gemini and OpenRouter."""
 
 
 def invalid(message: str, param: str | None = None, code: str | None = None) -> Mishap:
@@ -92,7 +104,7 @@ def flatten(turns: list[dict[str, Any]], mark: str) -> tuple[list[dict[str, str]
     return messages, marked
 
 
-def choices_in(schema: dict[str, Any]) -> list[str]:
+def choices_in(schema: dict[str, Any]) -> list[str] | None:
     if schema.get("additionalProperties") is not False:
         raise invalid("The schema's objects need additionalProperties: false")
-    return schema["properties"]["answer"]["enum"]
+    return schema["properties"]["answer"].get("enum")

@@ -11,6 +11,7 @@ REASON_UNASKED = {"gpt-6-luna", "gpt-6-sol", "gpt-6.1-terra", "gpt-5.6-luna", "g
 REASON_IF_ASKED = {"gpt-5.2", "gpt-5.4", "gpt-5.4-mini"}
 NEVER_REASON = {"gpt-4.1", "gpt-4o-mini"}
 MODELS = ALWAYS_REASON | REASON_UNASKED | REASON_IF_ASKED | NEVER_REASON
+_FEW_LOGPROBS = {"gpt-6-luna", "gpt-6.1-terra", "gpt-5.4-mini"}
 _CACHE_FIELDS = ("prompt_cache_options", "prompt_cache_key")
 
 
@@ -19,22 +20,29 @@ def unsupported(param: str, advice: str = "") -> Mishap:
     return invalid(message.strip(), param, "unsupported_parameter")
 
 
-def read(body: dict, rules_of: str) -> Call:
+def read(body: dict, rules_of: str, dialect) -> Call:
     """A name that is not OpenAI's own is served as a compatible server would."""
     from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
 
-    for name in sorted(body.keys() - CompletionCreateParamsNonStreaming.__annotations__.keys()):
+    fields = dialect.fields or CompletionCreateParamsNonStreaming.__annotations__.keys()
+    for name in sorted(body.keys() - fields):
         raise invalid(f"Unknown parameter: '{name}'.", name, "unknown_parameter")
     messages, marked = flatten(body["messages"], "prompt_cache_breakpoint")
     limit = body.get("max_completion_tokens") or body.get("max_tokens") or 128_000
     call = Call("openai", body["model"], messages, body, limit)
     if shape := body.get("response_format"):
         call.choices = choices_in(shape["json_schema"]["schema"])
-    if body.get("top_logprobs", 0) > 20 or ("top_logprobs" in body and not body.get("logprobs")):
-        raise invalid("Invalid value for 'top_logprobs'.", "top_logprobs")
+        if any(set(choice) & set('"\n') for choice in call.choices):
+            raise invalid("\\n is not allowed in string literals (strict=true).", "response_format")
+    if "top_logprobs" in body and not body.get("logprobs"):
+        raise invalid("'top_logprobs' needs 'logprobs'.", "top_logprobs")
+    if body.get("top_logprobs", 0) > (most := 5 if rules_of in _FEW_LOGPROBS else 20):
+        problem = f"Invalid value for 'top_logprobs': must be less than or equal to {most}."
+        raise invalid(problem, "top_logprobs")
     if rules_of not in MODELS:
         for name in body.keys() & _CACHE_FIELDS:
             raise invalid(f"Unknown field: {name}", name)
+        dialect.check(call)
         return call
     call.thinks = _thinks(body, rules_of)
     if re.match(r"gpt-(6|5\.6)", rules_of):
@@ -70,14 +78,15 @@ def answer(call: Call, reply: Reply, cut: bool, version: str) -> dict:
     choice = {
         "index": 0,
         "message": {"role": "assistant", "refusal": None, **said},
-        "finish_reason": "length" if cut else "stop",
-        "logprobs": {"content": _logprobs(reply)} if call.body.get("logprobs") else None,
+        "finish_reason": reply.ends_with or ("length" if cut else "stop"),
+        "logprobs": {"content": _logprobs(call, reply)} if call.body.get("logprobs") else None,
     }
     return {
         "id": "chatcmpl-1",
         "object": "chat.completion",
         "created": 0,
         "model": version,
+        "service_tier": call.tier,
         "choices": [choice],
         "usage": {
             "prompt_tokens": usage.input,
@@ -92,14 +101,17 @@ def answer(call: Call, reply: Reply, cut: bool, version: str) -> dict:
     }
 
 
-def _logprobs(reply: Reply) -> list[dict]:
+def _logprobs(call: Call, reply: Reply) -> list[dict]:
+    shown = call.body.get("top_logprobs", 0)
     words = re.findall(r"\s*\S+", reply.text)
     steps = reply.steps or [(word, {word: math.log(0.9), "~": math.log(0.01)}) for word in words]
     return [
         {
             "token": token,
             "logprob": top.get(token, -9999.0),
-            "top_logprobs": [{"token": other, "logprob": value} for other, value in top.items()],
+            "top_logprobs": [{"token": other, "logprob": value} for other, value in top.items()][
+                :shown
+            ],
         }
         for token, top in steps
     ]

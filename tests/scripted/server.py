@@ -11,12 +11,13 @@ from functools import partial
 
 from aiohttp import web
 
-from scripted import anthropic_api, openai_api
+from scripted import anthropic_api, decisions_api, openai_api
 from scripted.batches import Batches
 from scripted.billing import price
 from scripted.calls import Mishap, Reply, Usage, invalid
+from scripted.dialects import all_dialects
 
-_APIS = {"openai": openai_api, "anthropic": anthropic_api}
+_APIS = {"openai": openai_api, "anthropic": anthropic_api, "decisions": decisions_api}
 _SHORTEST_CACHED_PREFIX = 1024
 _TOKENS_A_MESSAGE = 4
 _GARBLED = {
@@ -46,6 +47,9 @@ class Provider:
         self.deployments = {}
         """A name of the user's own -> the model behind it."""
         self.version = "2026-11-02"
+        self.dialects = all_dialects()
+        self.default_tier = "default"
+        """The project's setting, for requests that name none."""
         self.batches = Batches(self)
         self.in_flight = self.most_in_flight = 0
         self._prompt_cache = set()
@@ -61,6 +65,8 @@ class Provider:
 
     def environ(self):
         return {
+            **{f"{name.upper()}_BASE_URL": f"{self.url}/{name}/v1" for name in self.dialects},
+            **{each.key_variable: self.key for each in self.dialects.values() if each.key_variable},
             "OPENAI_BASE_URL": f"{self.url}/v1",
             "OPENAI_API_KEY": self.key,
             "ANTHROPIC_BASE_URL": self.url,
@@ -86,10 +92,11 @@ class Provider:
         app = web.Application(client_max_size=2**28)
         completions = [
             ("POST", path, "complete", self._complete)
-            for path in ("/v1/chat/completions", "/v1/messages")
+            for path in ("/v1/chat/completions", "/v1/messages", "/v1/decisions")
         ]
         for method, path, name, handler in completions + self.batches.routes():
-            app.router.add_route(method, path, partial(self._handle, name, handler))
+            for prefix in ("", "/{dialect}"):
+                app.router.add_route(method, prefix + path, partial(self._handle, name, handler))
         self._runner = web.AppRunner(
             app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1
         )
@@ -99,8 +106,10 @@ class Provider:
 
     async def _handle(self, name, handler, request):
         api = "anthropic" if request.path.startswith("/v1/messages") else "openai"
+        api = "decisions" if request.path.endswith("/decisions") else api
         try:
-            self._check_key(request.headers)
+            if self.dialects[_dialect_of(request)].key_variable:
+                self._check_key(request.headers)
             if mishap := self.on_request(name):
                 if mishap.billed:
                     await handler(request, api)
@@ -129,11 +138,11 @@ class Provider:
         if text := _GARBLED.get(mishap.instead):
             kind = "text/html" if mishap.instead == "html" else "application/json"
             return web.Response(text=text, content_type=kind)
-        body = _APIS[api].error(mishap)
+        body = self.dialects[_dialect_of(request)].error(_APIS[api].error(mishap), mishap)
         return web.json_response(body, status=mishap.status, headers=mishap.headers)
 
     async def _complete(self, request, api):
-        call = self._accept(api, await request.json())
+        call = self._accept(api, await request.json(), _dialect_of(request))
         self.in_flight += 1
         self.most_in_flight = max(self.most_in_flight, self.in_flight)
         try:
@@ -142,7 +151,7 @@ class Provider:
         finally:
             self.in_flight -= 1
         self._prompt_cache.add((call.model, call.cacheable))  # readable once a reply has begun
-        return answer
+        return web.json_response(answer, headers=self.dialects[call.dialect].headers(call))
 
     def answer_row(self, api, body):
         try:
@@ -154,17 +163,18 @@ class Provider:
         self._prompt_cache.add((call.model, call.cacheable))
         return answer
 
-    def _accept(self, api, body):
+    def _accept(self, api, body, dialect="openai"):
         model = body["model"]
         try:
             if "missing" in model:
                 raise Mishap(404, f"The model {model} does not exist", code="model_not_found")
-            call = _APIS[api].read(body, self.deployments.get(model, model))
+            call = _APIS[api].read(body, self.deployments.get(model, model), self.dialects[dialect])
             if (size := self._input_tokens(call)) > self.context_tokens:
                 raise _too_long(api, size, self.context_tokens)
         except Mishap as mishap:
             self.refused.append(mishap.message)
             raise
+        call.dialect, call.tier = dialect, body.get("service_tier", self.default_tier)
         call.arrived = time.monotonic()
         self.calls.append(call)
         return call
@@ -176,15 +186,20 @@ class Provider:
                 self._charge(call, output=call.limit)
             raise replace(reply)
         reply = Reply(reply) if isinstance(reply, str) else reply
-        if call.choices and not reply.refusal:
+        if call.choices and not (reply.refusal or reply.ends_with):
             chosen = reply.text if reply.text in call.choices else call.choices[0]
             reply = replace(reply, text=json.dumps({"answer": chosen}))
-        thinking = min(reply.thinking_tokens * call.thinks, call.limit)
+        dialect = self.dialects[call.dialect]
+        thinking = reply.thinking_tokens * call.thinks
+        limit = call.limit + (0 if dialect.limit_covers_thinking else thinking)
+        thinking = min(thinking, limit)
         wanted = reply.output_tokens or thinking + self._tokens(reply.text)
-        if cut := wanted > call.limit:
-            reply = replace(reply, text=reply.text[: (call.limit - thinking) * 4])
-        self._charge(call, min(wanted, call.limit), thinking)
-        return _APIS[call.api].answer(call, reply, cut, f"{call.model}-{self.version}")
+        if cut := wanted > limit:
+            reply = replace(reply, text=reply.text[: (limit - thinking) * 4])
+        self._charge(call, min(wanted, limit), min(thinking, wanted))
+        answer = _APIS[call.api].answer(call, reply, cut, f"{call.model}-{self.version}")
+        dialect.reshape(answer, call, reply)
+        return answer | {"usage": reply.usage} if reply.usage else answer
 
     def _charge(self, call, output, thinking=0):
         call.usage = Usage(self._input_tokens(call), output, thinking=thinking)
@@ -198,6 +213,10 @@ class Provider:
 
     def _tokens(self, text):
         return math.ceil(len(text.encode()) / self.bytes_per_token)
+
+
+def _dialect_of(request):
+    return request.match_info.get("dialect", "openai")
 
 
 def _too_long(api, size, most):

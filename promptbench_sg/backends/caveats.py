@@ -1,0 +1,73 @@
+"""What can be amiss with a hosted reply that is still kept. The cache stores the names."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from promptbench_sg.backends.constraint import answer_in
+from promptbench_sg.core.messages import Request, Response
+
+_WORDING = {
+    "blocked": (
+        "had their prompt blocked by a content filter, and count as refused. The provider gave "
+        "no usage for them, and may bill for the prompts"
+    ),
+    "usage": (
+        "have token counts that do not add up. The dearest reading was taken, or the worst case "
+        "where there was none. Check the cost against the provider's bill"
+    ),
+    "prompt_cut": (
+        "report far fewer tokens than their prompt has, so the server seems to have cut it. Raise "
+        "its context (on Ollama, OLLAMA_CONTEXT_LENGTH), then run with a new --cache-tag"
+    ),
+    "only_reasoning": (
+        "are empty but for their reasoning, so any answer is only there, and is not scored. Try "
+        "effort=none, or check how the server separates reasoning from the reply"
+    ),
+    "no_system_role": (
+        "had the instruction at the start of the first user message, as the model takes no "
+        "system message"
+    ),
+    "schema_ignored": "do not follow the schema, so the server seems to ignore --constrain",
+    "open_schema": (
+        "were held to the form of an answer, but not to the item's own choices, as the provider "
+        "compiles only a few new schemas a minute. With lettered options, --constrain holds in full"
+    ),
+}
+_SHORTEST_PROMPT_TO_JUDGE = 2000
+_MOST_BYTES_A_TOKEN = 5.5
+_FEWEST_TOKENS_A_WORD = 0.9
+
+
+def with_caveat(response: Response, name: str) -> Response:
+    return replace(response, caveats=(*response.caveats, name))
+
+
+def reviewed(request: Request, response: Response) -> Response:
+    """With the caveats that any provider's reply can earn."""
+    ended_itself = response.finish == "stop"
+    text = (response.text or "").strip()
+    constrained = request.scoring == "generate" and request.choices
+    if ended_itself and response.reasoning and not text:
+        response = with_caveat(response, "only_reasoning")
+    elif ended_itself and constrained and answer_in(text) is None:
+        response = with_caveat(response, "schema_ignored")
+    if _prompt_was_cut(request, response.input_tokens):
+        response = with_caveat(response, "prompt_cut")
+    return response
+
+
+def _prompt_was_cut(request: Request, tokens: int) -> bool:
+    """Tokenizers differ, but none makes do with fewer tokens than a text has words."""
+    size = request.prefix.size + len(request.question)
+    if size < _SHORTEST_PROMPT_TO_JUDGE or not 0 < tokens < size / _MOST_BYTES_A_TOKEN:
+        return False
+    return tokens < _FEWEST_TOKENS_A_WORD * len(request.text().split())
+
+
+def caveat_warnings(title: str, responses: Iterable[Response]) -> Iterator[str]:
+    replies = list(responses)
+    counts = Counter(name for response in replies for name in response.caveats)
+    for name, wording in _WORDING.items():
+        if counts[name]:
+            yield f"{title}: {counts[name]:,} of {len(replies):,} replies {wording}."
