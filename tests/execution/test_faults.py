@@ -59,8 +59,8 @@ def test_with_a_quarter_of_calls_failing_the_items_equal_a_clean_runs(provider):
 @on_both
 @pytest.mark.parametrize(
     ("mishap", "attempts"),
-    [(Mishap(500), 8), (Mishap(instead="html"), 8), (Mishap(400, code="content_filter"), 1)],
-    ids=["500", "html", "filtered"],
+    [(Mishap(500), 8), (Mishap(instead="html"), 8), (Mishap(400), 1)],
+    ids=["500", "html", "400"],
 )
 def test_an_item_that_always_fails_costs_only_itself(provider, pbsg, model, mishap, attempts):
     write_items(5)
@@ -76,8 +76,8 @@ def test_an_item_that_always_fails_costs_only_itself(provider, pbsg, model, mish
 
 
 def test_a_rerun_gets_past_many_items_that_are_always_refused(provider):
-    filtered = Mishap(400, "Flagged by the content filter")
-    provider.reply = lambda call: filtered if number(call) % 2 else by_item(call)
+    unreadable = Mishap(400, "Unreadable input")
+    provider.reply = lambda call: unreadable if number(call) % 2 else by_item(call)
     evaluate(GPT, 80, limit=70, concurrency=1)
     assert len(answered(evaluate(GPT, concurrency=1), GPT)) == 40
 

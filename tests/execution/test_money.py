@@ -69,8 +69,8 @@ def test_an_unknown_price_is_never_zero_and_refuses_a_budget(provider, pbsg):
 
 
 def test_a_parameter_that_changes_the_price_refuses_a_budget(provider):
-    with pytest.raises(InputError, match="service_tier changes the price"):
-        evaluate(f"{GPT},param.service_tier=priority", 1, budget=1)
+    with pytest.raises(InputError, match="tools changes the price"):
+        evaluate(f"{GPT},param.tools=[]", 1, budget=1)
 
 
 def of_any_length(call):
