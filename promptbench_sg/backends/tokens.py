@@ -1,7 +1,7 @@
 """Token arithmetic that both local backends share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from promptbench_sg.backends.base import Fault
 from promptbench_sg.core.messages import Request
@@ -17,6 +17,12 @@ class Encoded:
     sequences: list[Tokens]
     start: int
     shots_used: int
+    shared: int = 0
+    """How many of the first tokens are the instruction and shots, where that has been measured."""
+    unknown_share: float = 0.0
+
+    def choice(self, number: int) -> Tokens:
+        return self.sequences[number][self.start :]
 
     @property
     def longest(self) -> int:
@@ -57,6 +63,31 @@ def split_choices(encodings: Sequence[Tokens], shots_used: int, opener: int | No
     if opener is None:
         raise Fault("item", "The prompt is empty, so a choice has nothing to follow")
     return Encoded([[opener, *each] for each in sequences], 1, shots_used)
+
+
+def with_unknown_share(encoded: Encoded, unknown: int | None, spelt_out: int) -> Encoded:
+    """`spelt_out` counts the unknown token's own name in the prompt, which is no loss of text."""
+    if unknown is None:
+        return encoded
+    choices = [encoded.choice(number) for number in range(len(encoded.sequences))]
+    tokens = encoded.sequences[0][: encoded.start] + [each for some in choices for each in some]
+    lost = tokens.count(unknown) - spelt_out
+    return replace(encoded, unknown_share=lost / len(tokens)) if lost > 0 else encoded
+
+
+def check_told_apart(texts: Sequence[str], choices: Sequence[Tokens], unknown: int | None) -> None:
+    first: dict[tuple[int, ...], str] = {}
+    for text, tokens in zip(texts, choices, strict=True):
+        if unknown in tokens and (other := first.setdefault(tuple(tokens), text)) != text:
+            raise Fault(
+                "item",
+                f"The model cannot tell the choices {other!r} and {text!r} apart, as its tokenizer "
+                "does not know their characters. Use another model, or other words for the labels",
+            )
+
+
+def not_one_token(start: str) -> Fault:
+    return Fault("setup", f"bos={start} is not a token of this model")
 
 
 def too_long(needed: int, limit: int) -> Fault:

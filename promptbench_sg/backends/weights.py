@@ -6,9 +6,10 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePath
+from typing import Any
 
 from promptbench_sg.core.errors import InputError
-from promptbench_sg.core.files import atomic_write, user_folder
+from promptbench_sg.core.files import atomic_write, parse_json, read_text, user_folder
 from promptbench_sg.core.hashing import digest
 
 _DECIDING = re.compile(r".*\.(safetensors|bin|pt|gguf|json|model|txt|jinja|tiktoken)")
@@ -23,6 +24,20 @@ class ModelFiles:
     base: str
     adapter: str | None
     revision: str | None
+
+    @property
+    def folder(self) -> Path | None:
+        return local_folder(self.base, self.revision)
+
+    @property
+    def adapters_tokenizer(self) -> Path | None:
+        """The adapter's folder, if it brings a tokenizer of its own."""
+        own = self.adapter and Path(self.adapter, "tokenizer_config.json").is_file()
+        return Path(str(self.adapter)) if own else None
+
+
+def local_folder(name: str, revision: str | None) -> Path | None:
+    return Path(name) if os.path.isdir(name) else hub_snapshot(name, revision)
 
 
 def short_name(name: str) -> str:
@@ -50,6 +65,19 @@ def has_chat_template(folder: Path) -> bool:
     return any(folder.glob("chat_template.*")) or (
         config.is_file() and bool(re.search(rb'"chat_template"\s*:\s*["[]', config.read_bytes()))
     )
+
+
+def chat_template_source(folder: Path) -> str:
+    """Empty if there is none. Several templates come as one text."""
+    if files := sorted(folder.glob("chat_template.*")):
+        return "".join(map(read_text, files))
+    return str(settings_in(folder / "tokenizer_config.json").get("chat_template") or "")
+
+
+def settings_in(path: Path) -> dict[str, Any]:
+    """Of a model's JSON file, which need not exist."""
+    settings = parse_json(read_text(path), path) if path.is_file() else {}
+    return settings if isinstance(settings, dict) else {}
 
 
 def folder_digest(folder: Path) -> str:

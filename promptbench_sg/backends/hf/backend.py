@@ -3,13 +3,17 @@
 import gc
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from promptbench_sg.backends.base import Backend, Capabilities, Fault, ModelFacts
+from promptbench_sg.backends.base import Capabilities, Fault, ModelFacts
+from promptbench_sg.backends.chat_templates import may_have_needs
+from promptbench_sg.backends.local import LocalBackend
 from promptbench_sg.backends.weights import (
     ModelFiles,
+    chat_template_source,
     folder_digest,
     has_chat_template,
     hub_snapshot,
@@ -22,17 +26,16 @@ from promptbench_sg.core.hashing import digest
 from promptbench_sg.core.messages import Request, Response
 from promptbench_sg.core.model_spec import ModelSpec
 
-_DTYPES = ("float32", "bfloat16", "float16")
+_DTYPES = ("float32", "bfloat16", "float16", "auto")
 _PARAMS = ("seed", "top_p", "chat_template_kwargs")
 _ADAPTER_CONFIG = "adapter_config.json"
 
 
-class HfBackend(Backend):
-    accepts = Backend.accepts | {
+class HfBackend(LocalBackend):
+    accepts = LocalBackend.accepts | {
         *("adapter", "revision", "device", "dtype", "max_length", "batch_tokens")
     }
     capabilities = Capabilities(billing="free", name_may_be_a_folder=True)
-    default_scoring = "logit"
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)
@@ -83,9 +86,25 @@ class HfBackend(Backend):
         weights = revision or folder_digest(folder)
         if self._adapter:
             weights = digest(weights, folder_digest(Path(self._adapter)), length=32)
-            if Path(self._adapter, "tokenizer_config.json").is_file():
-                folder = Path(self._adapter)
-        return ModelFacts(weights, has_chat_template(folder), revision)
+        tokenizers_folder = self._files(revision).adapters_tokenizer or folder
+        return ModelFacts(weights, has_chat_template(tokenizers_folder), revision)
+
+    def examine(self, facts: ModelFacts, *, connect: bool) -> ModelFacts:
+        """This needs the tokenizer, which is slow to import, so the cache remembers the result."""
+        if facts.examined or not (facts.chat_template and find_spec("torch")):
+            return facts
+        files = self._files(facts.revision)
+        folder = files.adapters_tokenizer or files.folder
+        if folder and may_have_needs(chat_template_source(folder)):
+            with collector_paused(), suppress(InputError, ImportError):  # loading will say why
+                from promptbench_sg.backends.hf.encoding import examine
+                from promptbench_sg.backends.hf.loading import load_tokenizer
+
+                return examine(facts, load_tokenizer(files, download=connect))
+        return facts
+
+    def _files(self, revision: str | None) -> ModelFiles:
+        return ModelFiles(self._base, self._adapter, revision)
 
     def _fetch(self) -> Path:
         """Only the small files. The weights follow when a request misses the cache."""
@@ -94,7 +113,7 @@ class HfBackend(Backend):
 
         try:
             config = hf_hub_download(self._base, "config.json", revision=self.spec.revision)
-            for name in ("tokenizer_config.json", "chat_template.jinja"):
+            for name in ("tokenizer_config.json", "chat_template.jinja", "chat_template.json"):
                 try:
                     hf_hub_download(self._base, name, revision=Path(config).parent.name)
                 except (EntryNotFoundError, OSError):
@@ -107,16 +126,22 @@ class HfBackend(Backend):
         return Path(config).parent
 
     def respond(self, requests: Sequence[Request]) -> Iterator[tuple[int, Response | Fault]]:
-        yield from self.runner.respond(requests, self.parameters)
+        yield from self.runner.respond(requests)
 
     def start(self) -> None:
-        if self.runner is None:
-            with collector_paused():
-                from promptbench_sg.backends.hf.runner import Runner
+        if self.runner is not None:
+            return
+        with collector_paused():
+            from promptbench_sg.backends.hf.encoding import examine
+            from promptbench_sg.backends.hf.loading import load_model, load_tokenizer
+            from promptbench_sg.backends.hf.runner import Runner
 
-                # The commit that the cache keys name, even if the Hub has moved on since.
-                files = ModelFiles(self._base, self._adapter, self.facts.revision)
-                self.runner = Runner(self.spec, files, self.dtype)
+            # The commit that the cache keys name, even if the Hub has moved on since.
+            files = self._files(self.facts.revision)
+            tokenizer = load_tokenizer(files)
+            if self.facts.chat_template and not self.facts.examined:
+                self.check_examined(examine(self.facts, tokenizer))
+            self.runner = Runner(self, load_model(files, self.dtype, self.spec.device), tokenizer)
 
     def release(self) -> None:
         if self.runner:

@@ -1,33 +1,51 @@
 """From a request to token ids that fit the model."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from jinja2 import TemplateError
 
-from promptbench_sg.backends.base import Fault
+from promptbench_sg.backends.base import Fault, ModelFacts
+from promptbench_sg.backends.chat_templates import examined
+from promptbench_sg.backends.local import LocalBackend
 from promptbench_sg.backends.tokens import (
     Encoded,
     Tokens,
+    check_told_apart,
+    common_length,
+    not_one_token,
     shots_to_try,
     split_choices,
     texts_to_encode,
     too_long,
+    with_unknown_share,
 )
 from promptbench_sg.core.messages import Request
 
 
+def examine(facts: ModelFacts, tokenizer: Any) -> ModelFacts:
+    question = [{"role": "user", "content": "?"}]
+    try:
+        return examined(facts, partial(_render, tokenizer, question), bool(_own_start(tokenizer)))
+    except Fault:  # a run in the chat form will say what is wrong
+        return replace(facts, examined=True)
+
+
 class Encoder:
-    def __init__(
-        self, tokenizer: Any, limit: int, seq2seq: bool, chat_options: Mapping[str, Any]
-    ) -> None:
+    def __init__(self, tokenizer: Any, limit: int, seq2seq: bool, backend: LocalBackend) -> None:
         self.tokenizer = tokenizer
         self.limit = limit
         self._seq2seq = seq2seq
-        self._chat_options = chat_options
-        # A causal model gets the tokenizer's BOS, but no EOS before the answer.
-        bare, marked = self._encode(["a"], False)[0], self._encode(["a"], True)[0]
-        self._opening = marked[: marked.index(bare[0])] if bare[0] in marked else []
+        self._chat_options, self._ending = backend.chat_options, backend.prompt_ending
+        self._unknown, self._unknowns_name = tokenizer.unk_token_id, tokenizer.unk_token
+        if seq2seq and backend.spec.bos:
+            raise Fault("setup", "bos does not apply to an encoder-decoder model")
+        start = backend.start_token
+        self._opening = _own_start(tokenizer) if start is None else self.tokens_of(start)
+        if start and (len(self._opening) != 1 or start not in tokenizer.get_vocab()):
+            raise not_one_token(start)
         bos = tokenizer.bos_token_id
         self._opener = tokenizer.eos_token_id if bos is None else bos
 
@@ -46,11 +64,37 @@ class Encoder:
             request = request.with_shots(shots_to_try(request, needed - self.limit))
 
     def choice_tokens(self, request: Request) -> list[Tokens]:
-        return self._encode(request.continuations(), False)
+        choices = self._encode(request.continuations(), False)
+        check_told_apart(request.choices, choices, self._unknown)
+        return choices
+
+    def tokens_of(self, text: str) -> Tokens:
+        return self._encode([text], False)[0]
+
+    def with_shots_measured(self, encoded: Encoded, request: Request) -> Encoded:
+        """The shots end where the prompt parts from those with other questions."""
+        shared = encoded.start - 1
+        for question in ("a", "1"):
+            other = Request(request.prefix, question, "generate").with_shots(encoded.shots_used)
+            tokens = self._encode_request(other).sequences[0]
+            shared = min(shared, common_length(tokens, encoded.sequences[0]))
+        return replace(encoded, shared=shared)
 
     def _encode_request(self, request: Request) -> Encoded:
+        prompt = request.text()
+        if request.prefix.form == "chat":
+            prompt = _render(self.tokenizer, request.messages(), self._chat_options) + self._ending
+        encoded = self._encode_prompt(prompt, request)
+        if request.scoring == "logit":
+            choices = [encoded.choice(number) for number in range(len(request.choices))]
+            check_told_apart(request.choices, choices, self._unknown)
+        spelt_out = prompt.count(self._unknowns_name) if self._unknowns_name else 0
+        # Some tokenizers have one token for both the start and the unknown.
+        unknown = None if self._unknown == self._opener else self._unknown
+        return with_unknown_share(encoded, unknown, spelt_out)
+
+    def _encode_prompt(self, prompt: str, request: Request) -> Encoded:
         shots, chat = len(request.prefix.shots), request.prefix.form == "chat"
-        prompt = self._chat(request) if chat else request.text()
         continuations = request.continuations() if request.scoring == "logit" else []
         if self._seq2seq:
             context = self._encode([prompt.rstrip()], not chat)[0]
@@ -65,21 +109,25 @@ class Encoder:
             return split_choices(encodings, shots, self._opener)
         return Encoded(encodings, len(encodings[0]), shots)
 
-    def _chat(self, request: Request) -> str:
-        if not self.tokenizer.chat_template:
-            raise Fault("setup", "The model has no chat template. Use --form text")
-        try:
-            return str(
-                self.tokenizer.apply_chat_template(
-                    request.messages(),
-                    tokenize=False,
-                    add_generation_prompt=True,
-                    **self._chat_options,
-                )
-            )
-        except TemplateError as error:
-            raise Fault("setup", f"Its chat template refuses the prompt: {error}") from None
-
     def _encode(self, texts: list[str], special: bool) -> list[Tokens]:
         encoded = self.tokenizer(texts, add_special_tokens=special, return_attention_mask=False)
         return list(encoded["input_ids"])
+
+
+def _own_start(tokenizer: Any) -> Tokens:
+    """A causal model gets the tokenizer's BOS, but no EOS before the answer."""
+    bare, marked = (tokenizer("a", add_special_tokens=add)["input_ids"] for add in (False, True))
+    return list(marked[: marked.index(bare[0])]) if bare[0] in marked else []
+
+
+def _render(tokenizer: Any, messages: list[dict[str, str]], options: Mapping[str, Any]) -> str:
+    if not tokenizer.chat_template:
+        raise Fault("setup", "The model has no chat template. Use --form text")
+    try:
+        return str(
+            tokenizer.apply_chat_template(
+                messages, tokenize=False, add_generation_prompt=True, **options
+            )
+        )
+    except TemplateError as error:
+        raise Fault("setup", f"Its chat template refuses the prompt: {error}") from None

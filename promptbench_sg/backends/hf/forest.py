@@ -14,14 +14,12 @@ import numpy as np
 import torch
 from transformers import AttentionInterface
 
-# Each of these is tested against a plain forward pass. Others take the plain path.
-ARCHITECTURES = frozenset(
-    {"gpt2", "gpt_neo", "gpt_neox", "llama", "mistral", "mixtral", "qwen2", "qwen3", "qwen3_moe"}
-    | {"gemma", "gemma3_text", "granite", "olmo2", "phi", "phi3", "smollm3", "starcoder2"}
-)
+from promptbench_sg.backends.hf.attention import Block, Reach, attend, blocks_for
+from promptbench_sg.backends.hf.work import input_device
+
 _ATTENTION = "pbsg_forest"
-_QUERY_BLOCK = 128
-_QUERY_BLOCK_ON_A_GPU = 1024
+# Parts of a layer that treat each token alone, and make no key or value.
+_TOKEN_BY_TOKEN = ("q_proj", "o_proj", "out_proj", "mlp")
 
 
 @dataclass(slots=True, eq=False)
@@ -33,37 +31,39 @@ class Node:
     """Where its key and value are, once it has been computed."""
 
 
-def depends_on_length(config: Any) -> bool:
-    """Some position encodings change with the longest input in a batch."""
-    rope = str(getattr(config, "rope_parameters", None))
-    return "dynamic" in rope or "longrope" in rope
-
-
-def can_share(config: Any) -> bool:
-    return config.model_type in ARCHITECTURES and not depends_on_length(config)
-
-
 class Forest:
     def __init__(self, model: Any) -> None:
         self._model = model
-        self._block = _QUERY_BLOCK if model.device.type == "cpu" else _QUERY_BLOCK_ON_A_GPU
+        self._config = model.config.get_text_config()
         self._positions = np.zeros(0, dtype=np.int64)
         self._stores: dict[int, list[torch.Tensor]] = {}
         self._visible = np.zeros((0, 0), dtype=bool)
-        self._new_positions = self._positions
-        self._plans: dict[tuple[int | None, int], list[Any]] = {}
-        self._wanted = torch.zeros(0)
+        self._new_positions = self._wanted = self._positions
+        self._plans: dict[object, list[Block]] = {}
         self.tokens_computed = 0
-        for module in model.modules():
-            module.pbsg_forest = self
-            if type(module).__name__ == "GPTNeoSelfAttention":  # predates the attention interface
-                window = model.config.window_size if module.attention_type == "local" else None
-                module._attn = partial(self._attend_neo, module.layer_id, window)
-        feed_forwards = [m for name, m in model.named_modules() if name.endswith(".mlp")]
-        for last in feed_forwards[-1:]:
-            last.forward = partial(self._where_wanted, last.forward)
-        if model.config.model_type != "gpt_neo":
-            model.config._attn_implementation = _ATTENTION
+        self._take_over_attention()
+        self._trim_last_layer()
+
+    def _take_over_attention(self) -> None:
+        for module in self._model.modules():
+            kind = type(module).__name__
+            if kind == "GPTNeoSelfAttention":  # predates the attention interface
+                module._attn = partial(self._attend_neo, module)
+            elif kind == "Llama4TextAttention":
+                module.attn_temperature_tuning = False  # it would count slots, not positions
+                module.pbsg_attend = self._attend_llama4
+            else:
+                module.pbsg_attend = self._attend_usual
+        if self._config.model_type != "gpt_neo":
+            self._config._attn_implementation = _ATTENTION
+
+    def _trim_last_layer(self) -> None:
+        """No key or value depends on the last layer's output, so only scored tokens need it."""
+        parts = self._model.get_decoder().named_modules()
+        layers = next(part for name, part in parts if name.rpartition(".")[2] in ("layers", "h"))
+        for name, module in layers[-1].named_modules():
+            if name.rpartition(".")[2] in _TOKEN_BY_TOKEN and not name.startswith("mlp."):
+                module.forward = partial(self._where_wanted, module.forward)
 
     def keep_only(self, node: Node | None) -> None:
         """Forget everything but this computed node and its ancestors."""
@@ -73,7 +73,7 @@ class Forest:
             node = node.parent
         moved = [each for each in reversed(path) if each.slot != each.position]
         if moved:
-            slots = torch.tensor([each.slot for each in moved], device=self._model.device)
+            slots = torch.tensor([each.slot for each in moved])
             for store in self._stores.values():
                 for tensor in store:
                     tensor[:, :, moved[0].position : len(path)] = tensor[:, :, slots]
@@ -86,7 +86,7 @@ class Forest:
 
         Nothing changes if this raises, so it can be called again with fewer nodes.
         """
-        past, device = len(self._positions), self._model.device
+        past, device = len(self._positions), input_device(self._model)
         rows = {node: row for row, node in enumerate(nodes)}
         visible = np.zeros((len(nodes), past + len(nodes)), dtype=bool)
         for row, node in enumerate(nodes):
@@ -97,13 +97,13 @@ class Forest:
             visible[row, past + row] = True
         self._visible, self._plans = visible, {}
         self._new_positions = np.array([node.position for node in nodes])
-        self._wanted = torch.tensor(list(wanted) or [0], device=device)
+        self._wanted = np.array(list(wanted) or [0])
         logits: torch.Tensor = self._model(
             input_ids=torch.tensor([[node.token for node in nodes]], device=device),
             position_ids=torch.from_numpy(self._new_positions)[None].to(device),
             # A four-dimensional mask is passed through unread, so transformers builds none.
             attention_mask=torch.zeros((1, 1, 1, 1), device=device),
-            logits_to_keep=self._wanted,
+            logits_to_keep=self._wanted,  # an array, as a tensor would go to the first GPU
             use_cache=False,
         ).logits[0, : len(wanted)]
         for row, node in enumerate(nodes):
@@ -112,31 +112,52 @@ class Forest:
         self.tokens_computed += len(nodes)
         return logits
 
-    def attend(
-        self, layer: int, window: int | None, scale: float | None, *qkv: torch.Tensor
+    def _attend_usual(self, module: Any, *qkv: torch.Tensor, **options: Any) -> torch.Tensor:
+        reach = Reach(window=options.get("sliding_window"))
+        return self._attend(
+            module.layer_idx, reach, qkv, options.get("scaling"), options.get("s_aux")
+        )
+
+    def _attend_neo(self, module: Any, *arguments: Any) -> tuple[torch.Tensor, None]:
+        reach = Reach(window=self._config.window_size if module.attention_type == "local" else None)
+        return self._attend(module.layer_id, reach, arguments[:3], 1.0).transpose(1, 2), None
+
+    def _attend_llama4(self, module: Any, *qkv: torch.Tensor, **options: Any) -> torch.Tensor:
+        config, query = self._config, qkv[0]
+        if config.attn_temperature_tuning and not module.use_rope:
+            steps = (self._new_positions + 1) // config.floor_scale
+            sharpening = torch.from_numpy(1 + config.attn_scale * np.log1p(steps)).float()
+            query = (query * sharpening[:, None].to(query.device)).to(query.dtype)
+        chunked = config.layer_types[module.layer_idx] == "chunked_attention"
+        reach = Reach(chunk=config.attention_chunk_size if chunked else None)
+        return self._attend(module.layer_idx, reach, (query, *qkv[1:]), options["scaling"])
+
+    def _attend(
+        self,
+        layer: int,
+        reach: Reach,
+        qkv: Sequence[torch.Tensor],
+        scale: float | None,
+        sinks: torch.Tensor | None = None,
     ) -> torch.Tensor:
-        """(1, heads, tokens, size) in and out."""
         query, key, value = qkv
+        group, is_last = query.shape[1] // key.shape[1], layer == self._config.num_hidden_layers - 1
+        kind = reach, group, is_last, query.device
+        if kind not in self._plans:
+            positions = np.concatenate([self._positions, self._new_positions])
+            visible = reach.narrow(self._visible, self._new_positions, positions)
+            rows = self._wanted if is_last else np.arange(len(visible))
+            self._plans[kind] = blocks_for(visible, rows, group, query)
         keys, values = self._remember(layer, key, value)
-        heads, shared_heads = query.shape[1], key.shape[1]
-        outputs = []
-        for rows, slots, mask in self._plan(window, heads // shared_heads, query.dtype):
-            # Heads that share keys are laid end to end, which saves copying the keys for each.
-            grouped = query[:, :, rows].reshape(1, shared_heads, -1, query.shape[3])
-            output = torch.nn.functional.scaled_dot_product_attention(
-                grouped, keys[:, :, slots], values[:, :, slots], mask, scale=scale
-            )
-            outputs.append(output.reshape(1, heads, -1, value.shape[3]))
-        return torch.cat(outputs, dim=2)
+        return attend(self._plans[kind], query, keys, values, scale, sinks)
 
-    def _where_wanted(self, feed_forward: Any, hidden: torch.Tensor) -> torch.Tensor:
-        """No key or value depends on the last layer's output, so only scored tokens need it."""
-        output = torch.zeros_like(hidden)
-        output[:, self._wanted] = feed_forward(hidden[:, self._wanted])
-        return output
-
-    def _attend_neo(self, layer: int, window: int | None, *arguments: Any) -> tuple[Any, None]:
-        return self.attend(layer, window, 1.0, *arguments[:3]), None
+    def _where_wanted(self, forward: Any, hidden: torch.Tensor) -> Any:
+        rows = torch.from_numpy(self._wanted)
+        result = forward(hidden[:, rows])
+        some = result[0] if isinstance(result, tuple) else result  # experts add their routing
+        output = some.new_zeros(1, hidden.shape[1], some.shape[-1])
+        output[:, rows] = some
+        return (output, *result[1:]) if isinstance(result, tuple) else output
 
     def _remember(self, layer: int, *fresh: torch.Tensor) -> list[torch.Tensor]:
         past, total = len(self._positions), self._visible.shape[1]
@@ -150,23 +171,6 @@ class Forest:
             tensor[:, :, past:total] = new
         return store
 
-    def _plan(self, window: int | None, group: int, dtype: torch.dtype) -> list[Any]:
-        """Blocks of queries, each with the span of slots that it can see and its mask."""
-        if (window, group) not in self._plans:
-            visible = self._visible
-            if window:
-                positions = np.concatenate([self._positions, self._new_positions])
-                visible = visible & (positions[None, :] > self._new_positions[:, None] - window)
-            plan = []
-            for start in range(0, len(visible), self._block):
-                rows = slice(start, start + self._block)
-                seen = np.flatnonzero(visible[rows].any(axis=0))
-                slots = slice(int(seen[0]), int(seen[-1]) + 1)
-                mask = torch.from_numpy(np.where(visible[rows, slots], 0, -np.inf).astype("f"))
-                plan.append((rows, slots, mask.to(self._model.device, dtype).repeat(group, 1)))
-            self._plans[window, group] = plan
-        return self._plans[window, group]
-
 
 def _ancestor_slots(node: Node) -> list[Any]:
     slots = []
@@ -177,9 +181,7 @@ def _ancestor_slots(node: Node) -> list[Any]:
 
 
 def _attention(module: Any, query: Any, key: Any, value: Any, mask: Any, **options: Any) -> Any:
-    window, scale = options.get("sliding_window"), options.get("scaling")
-    output = module.pbsg_forest.attend(module.layer_idx, window, scale, query, key, value)
-    return output.transpose(1, 2).contiguous(), None
+    return module.pbsg_attend(module, query, key, value, **options), None
 
 
 AttentionInterface.register(_ATTENTION, _attention)

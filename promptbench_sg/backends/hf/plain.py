@@ -9,8 +9,14 @@ import torch
 from transformers import GenerationConfig
 from transformers.modeling_outputs import BaseModelOutput
 
-from promptbench_sg.backends.hf.forest import depends_on_length
-from promptbench_sg.backends.hf.work import BatchSize, Generation, Scoring, pick_logprobs
+from promptbench_sg.backends.hf.architectures import depends_on_length
+from promptbench_sg.backends.hf.work import (
+    BatchSize,
+    Generation,
+    Scoring,
+    input_device,
+    read_logprobs,
+)
 from promptbench_sg.backends.tokens import Tokens
 
 _WINDOW = 64
@@ -20,7 +26,7 @@ _WINDOW = 64
 class PlainEngine:
     def __init__(self, model: Any, size: BatchSize) -> None:
         self._model = model
-        self._size = size
+        self.size = size
         self._seq2seq = model.config.is_encoder_decoder
         self._keeps_logits = "logits_to_keep" in inspect.signature(model.forward).parameters
         self.tokens_computed = 0
@@ -42,21 +48,21 @@ class PlainEngine:
                     rows.setdefault(tuple(tokens[:end]), []).append((job, choice))
             queue = sorted(rows.items(), key=lambda row: len(row[0]))
             while queue:
-                done, results = self._size.attempt(lambda: self._score_some(queue))  # noqa: B023
+                done, results = self.size.attempt(lambda: self._score_some(queue))  # noqa: B023
                 yield from (job for job, choice, values in results if job.add(choice, values))
                 del queue[:done]
 
     def _score_some(self, queue: Sequence[Any]) -> tuple[int, list[Any]]:
-        batch = queue[: self._size.fitting([len(tokens) for tokens, _ in queue])]
+        batch = queue[: self.size.fitting([len(tokens) for tokens, _ in queue])]
         inputs, mask = self._pad([tokens for tokens, _ in batch])
         reads = [
             (row, job, choice) for row, (_, users) in enumerate(batch) for job, choice in users
         ]
-        targets = [job.encoded.sequences[choice][job.encoded.start :] for _, job, choice in reads]
+        targets = [job.encoded.choice(choice) for _, job, choice in reads]
         if self._seq2seq:
             states = self._model.get_encoder()(input_ids=inputs, attention_mask=mask)[0]
             rows = [row for row, _, _ in reads]
-            step = max(self._size.tokens // max(map(len, targets)) // 8, 1)
+            step = max(self.size.tokens // max(map(len, targets)) // 8, 1)
             scores = [
                 values
                 for first in range(0, len(rows), step)
@@ -70,7 +76,7 @@ class PlainEngine:
                 input_ids=inputs, attention_mask=mask, use_cache=False, **keep
             ).logits
             scores = [
-                _read(logits[row, job.encoded.start - 1 - first :], target)
+                read_logprobs(logits[row, job.encoded.start - 1 - first :], target)
                 for (row, job, _), target in zip(reads, targets, strict=True)
             ]
         self.tokens_computed += int(mask.sum())
@@ -83,20 +89,20 @@ class PlainEngine:
             decoder_input_ids=self._pad([[self._decoder_start, *t[:-1]] for t in targets])[0],
             use_cache=False,
         ).logits
-        return [_read(row, target) for row, target in zip(logits, targets, strict=True)]
+        return [read_logprobs(row, target) for row, target in zip(logits, targets, strict=True)]
 
     def generate(self, jobs: Iterable[Generation]) -> Iterator[Generation]:
         remaining = iter(jobs)
         while queue := sorted(islice(remaining, _WINDOW), key=lambda job: len(job.prompt)):
             while queue:
-                done = self._size.attempt(lambda: self._generate_some(queue))
+                done = self.size.attempt(lambda: self._generate_some(queue))
                 yield from queue[:done]
                 del queue[:done]
 
     def _generate_some(self, queue: Sequence[Generation]) -> int:
         if not self._seq2seq:  # left padding is not exact in every architecture
             queue = [job for job in queue if len(job.prompt) == len(queue[0].prompt)]
-        batch = queue[: self._size.fitting([len(job.prompt) for job in queue])]
+        batch = queue[: self.size.fitting([len(job.prompt) for job in queue])]
         for job in batch:
             job.restart()
 
@@ -123,11 +129,7 @@ class PlainEngine:
         return len(batch)
 
     def _pad(self, rows: Sequence[Sequence[int]]) -> tuple[torch.Tensor, torch.Tensor]:
-        width, device = max(map(len, rows)), self._model.device
+        width, device = max(map(len, rows)), input_device(self._model)
         inputs = torch.tensor([[*row, *[0] * (width - len(row))] for row in rows], device=device)
         lengths = torch.tensor([len(row) for row in rows], device=device)
         return inputs, (torch.arange(width, device=device) < lengths[:, None]).long()
-
-
-def _read(logits: torch.Tensor, target: Tokens) -> list[float]:
-    return pick_logprobs(logits[: len(target)], list(range(len(target))), target)

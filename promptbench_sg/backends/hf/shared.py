@@ -46,7 +46,7 @@ class _Walk:
 class SharedEngine:
     def __init__(self, model: Any, size: BatchSize) -> None:
         self._forest = Forest(model)
-        self._size = size
+        self.size = size
 
     @property
     def tokens_computed(self) -> int:
@@ -64,7 +64,7 @@ class SharedEngine:
                 for node, token in zip(nodes, tokens[start:], strict=True):
                     readers.setdefault(node, []).append((job, choice, token))
             # This job's own nodes wait, in case the next job reads them too.
-            while len(walk.waiting) >= self._size.tokens + sum(job.encoded.token_counts):
+            while len(walk.waiting) >= self.size.tokens + sum(job.encoded.token_counts):
                 yield from self._score_some(walk, readers)
         while walk.waiting:
             yield from self._score_some(walk, readers)
@@ -74,7 +74,7 @@ class SharedEngine:
     ) -> Iterator[Scoring]:
         def compute() -> tuple[list[Node], list[float]]:
             self._forest.keep_only(walk.waiting[0].parent)
-            nodes = list(islice(walk.waiting, self._size.tokens))
+            nodes = list(islice(walk.waiting, self.size.tokens))
             wanted = [row for row, node in enumerate(nodes) if node in readers]
             reads = [(n, read[2]) for n, row in enumerate(wanted) for read in readers[nodes[row]]]
             logits = self._forest.run(nodes, wanted)
@@ -82,7 +82,7 @@ class SharedEngine:
                 logits, *map(list, zip(*reads, strict=True))
             ) if reads else []
 
-        nodes, logprobs = self._size.attempt(compute)
+        nodes, logprobs = self.size.attempt(compute)
         values = iter(logprobs)
         for node in nodes:
             walk.waiting.popleft()
@@ -104,13 +104,13 @@ class SharedEngine:
                 raise
 
         while queue := queue + list(islice(remaining, _MAX_SEQUENCES - len(queue))):
-            done = self._size.attempt(batch)
+            done = self.size.attempt(batch)
             yield from queue[:done]
             del queue[:done]
 
     def _generate_some(self, queue: Sequence[Generation], walk: _Walk) -> int:
         """Finishes as many of the first jobs as fit in memory, and says how many."""
-        room = self._size.tokens * _PASSES_PER_GENERATION
+        room = self.size.tokens * _PASSES_PER_GENERATION
         readers: dict[Node, list[Generation]] = {}
         taken = 0
         while taken < len(queue) and (not taken or len(walk.waiting) < room):
@@ -122,7 +122,7 @@ class SharedEngine:
             taken += 1
         self._forest.keep_only(walk.waiting[0].parent)
         while walk.waiting:
-            count = min(self._size.tokens, len(walk.waiting))
+            count = min(self.size.tokens, len(walk.waiting))
             nodes = [walk.waiting.popleft() for _ in range(count)]
             wanted = [row for row, node in enumerate(nodes) if node in readers]
             logits: Iterable[torch.Tensor] = self._forest.run(nodes, wanted)

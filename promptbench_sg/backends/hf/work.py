@@ -82,10 +82,20 @@ class Generation:
         return int(ids[torch.multinomial(weights, 1, generator=generator)])
 
 
+def input_device(model: Any) -> torch.device:
+    """Weights that `device=auto` had no room for are fetched for each pass, with their input."""
+    return torch.device("cpu" if model.device.type == "meta" else model.device)
+
+
 def pick_logprobs(logits: torch.Tensor, rows: Any, tokens: Any) -> list[float]:
     # logsumexp rounds differently, and over a long choice drifts 0.001 from lm-eval.
     picked: list[float] = logits.float().log_softmax(-1)[rows, tokens].tolist()
     return picked
+
+
+def read_logprobs(logits: torch.Tensor, target: Tokens) -> list[float]:
+    """Of `target`, whose first token follows the first of these positions."""
+    return pick_logprobs(logits[: len(target)], list(range(len(target))), target)
 
 
 class BatchSize:
@@ -103,7 +113,7 @@ class BatchSize:
                 if not isinstance(error, torch.OutOfMemoryError) and "memory" not in str(error):
                     raise
             if self.tokens == 1:
-                raise Fault("setup", "The device ran out of memory. Try dtype=bfloat16")
+                raise Fault("setup", "The device ran out of memory. Try dtype=auto or device=auto")
             self.tokens //= 2
             torch.cuda.empty_cache()
 

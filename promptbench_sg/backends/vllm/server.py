@@ -39,15 +39,36 @@ class Server:
         options = self._options().items()
         return sorted(f"{name}={value}" for name, value in options if _DECIDING.fullmatch(name))
 
-    def check_installed(self) -> None:
+    @property
+    def base(self) -> str:
+        """What the server loads. With `--model`, the run's name for it is a LoRA's or an alias."""
+        return self._options().get("--model", self._model)
+
+    @property
+    def adapter(self) -> str | None:
+        """The folder of the LoRA that `--lora-modules` gives the model's name."""
+        named = f"{self._model}="
+        modules = (word.removeprefix("--lora-modules=") for word in self._arguments)
+        return next((each.removeprefix(named) for each in modules if each.startswith(named)), None)
+
+    @property
+    def context_setting(self) -> str:
+        return self._options().get("--max-model-len", "the model's own")
+
+    @property
+    def installed(self) -> bool:
         import shutil
         from importlib.util import find_spec
 
-        if self._python and not shutil.which(self._python):
+        return bool(shutil.which(self._python) if self._python else find_spec("vllm"))
+
+    def check_installed(self) -> None:
+        if self.installed:
+            return
+        if self._python:
             raise InputError(f"PBSG_VLLM_PYTHON names {self._python}, which is not a program.")
-        if not self._python and not find_spec("vllm"):
-            error = missing_extra("--serve", "vllm")
-            raise InputError(f"{error} Or set PBSG_VLLM_PYTHON to a Python that has vLLM.")
+        error = missing_extra("--serve", "vllm")
+        raise InputError(f"{error} Or set PBSG_VLLM_PYTHON to a Python that has vLLM.")
 
     def start(self) -> str:
         """The base URL, once the server answers."""
@@ -66,14 +87,13 @@ class Server:
             except (OSError, ValueError) as error:
                 raise InputError(f"--serve cannot use that port: {error}.") from None
             port = probe.getsockname()[1]
-        command = [self._python or sys.executable, "-m", "vllm.entrypoints.openai.api_server"]
-        command += ["--model", self._model, "--host", "127.0.0.1", "--port", str(port)]
+        command = [*self._command(), "--host", "127.0.0.1", "--port", str(port)]
         guard = [sys.executable, "-P", str(Path(__file__).with_name("guard.py"))]
         print(f"Starting vLLM for {self._model}. This can take minutes.", file=sys.stderr)
         with tempfile.TemporaryFile() as log:
             Server._running = self
             self._process = subprocess.Popen(
-                [*guard, *command, *self._arguments],
+                [*guard, *command, *self._arguments_but_the_model()],
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
@@ -88,6 +108,20 @@ class Server:
             Server._running = None
             if self._process:
                 self._process.communicate()  # closes the pipe that the guard is watching
+
+    def _command(self) -> list[str]:
+        """`vllm serve` asks for its package's version, so fails in builds of another name."""
+        import subprocess
+
+        python = self._python or sys.executable
+        asking = [python, "-c", "from importlib.metadata import version; version('vllm')"]
+        if subprocess.run(asking, capture_output=True).returncode == 0:
+            return [python, "-m", "vllm.entrypoints.cli.main", "serve", self.base]
+        return [python, "-m", "vllm.entrypoints.openai.api_server", "--model", self.base]
+
+    def _arguments_but_the_model(self) -> list[str]:
+        pairs = zip(["", *self._arguments], self._arguments, strict=False)
+        return [word for before, word in pairs if "--model" not in (before, word.partition("=")[0])]
 
     def _wait(self, process: "Popen[bytes]", log: IO[bytes]) -> None:
         import urllib.request

@@ -1,87 +1,25 @@
 """The in-process backend against a plain forward pass."""
 
+import json
 import shutil
-from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 import torch
+import transformers
 from helpers import tiny_models
+from helpers.plain_pass import (
+    assert_exact,
+    assert_same_replies,
+    distinct_tokens,
+    engines,
+)
+from safetensors.torch import save_file
 
 from promptbench_sg import InputError, evaluate
-from promptbench_sg.backends.hf import forest, plain
-from promptbench_sg.backends.hf.runner import Runner
 from promptbench_sg.core.messages import Request
 
-CANNOT_SHARE = ("bloom", "opt", "mamba")
 TASKS = "copa,multirc,record"
-
-
-def prompt_of(record, words):
-    request = Request(record.prefix, record.question.text, "logit").with_shots(record.shots_used)
-    if record.prefix.form == "text":
-        return request.text()
-    return words.apply_chat_template(request.messages(), tokenize=False, add_generation_prompt=True)
-
-
-@torch.inference_mode()
-def plain_logprob(model, words, record, choice):
-    prompt, text_form = prompt_of(record, words), record.prefix.form == "text"
-    ending = (record.prefix.separator if text_form else "") + choice
-    context = words(prompt.rstrip(), add_special_tokens=text_form)["input_ids"]
-    if model.config.is_encoder_decoder:
-        target = words(prompt[len(prompt.rstrip()) :] + ending, add_special_tokens=False)[
-            "input_ids"
-        ]
-        logits = model(torch.tensor([context]), labels=torch.tensor([target])).logits[0]
-    else:
-        whole = words(prompt + ending, add_special_tokens=text_form)["input_ids"]
-        target = whole[len(context) :]
-        logits = model(torch.tensor([whole])).logits[0, len(context) - 1 : -1]
-    return logits.log_softmax(-1)[range(len(target)), target].sum().item()
-
-
-def assert_exact(run, model, words):
-    assert run.complete, run.summary["errors"]
-    for result in run.results:
-        for record in result.records:
-            choices = record.question.choices.items()
-            expected = {label: plain_logprob(model, words, record, text) for label, text in choices}
-            assert record.logprobs == pytest.approx(expected, abs=1e-3, rel=1e-5)
-
-
-def assert_same_replies(run, model, words):
-    assert run.complete, run.summary["errors"]
-    for record in (record for result in run.results for record in result.records):
-        special = record.prefix.form == "text"
-        ids = words(prompt_of(record, words), add_special_tokens=special)["input_ids"]
-        output = model.generate(torch.tensor([ids]), max_new_tokens=4, do_sample=False)[0]
-        new = output if model.config.is_encoder_decoder else output[len(ids) :]
-        assert record.reply == words.decode(new, skip_special_tokens=True)
-
-
-@contextmanager
-def engines(monkeypatch):
-    made, original = [], Runner.__init__
-
-    def spy(self, *arguments):
-        original(self, *arguments)
-        made.append(self.engine)
-
-    monkeypatch.setattr(Runner, "__init__", spy)
-    yield made
-
-
-@pytest.mark.parametrize("kind", [*sorted(forest.ARCHITECTURES), *CANNOT_SHARE, "t5"])
-def test_every_architecture_matches_a_plain_forward_pass(kind, sample, monkeypatch):
-    model, words = tiny_models.save("model", kind, adds="$A </s>" if kind == "t5" else "<s> $A")
-    options = {"data": sample, "shots": [0, 1], "limit": 3}
-    with engines(monkeypatch) as made:
-        assert_exact(evaluate("hf:model,batch_tokens=150", TASKS, **options), model, words)
-    assert isinstance(made[0], plain.PlainEngine) == (kind not in forest.ARCHITECTURES)
-    replies = evaluate(
-        "hf:model,max_tokens=4", "multirc", scoring="generate", form="text", **options
-    )
-    assert_same_replies(replies, model, words)
 
 
 @pytest.mark.parametrize("size", [1, 7, 64, 5000])
@@ -111,15 +49,9 @@ def test_each_distinct_prefix_is_computed_once(sample, monkeypatch):
     _, words = tiny_models.save("model")
     with engines(monkeypatch) as made:
         run = evaluate("hf:model,batch_tokens=100", "superglue", data=sample, shots=[0, 3])
-    inputs = [
-        tuple(words(prompt_of(record, words) + " " + choice)["input_ids"][:-1])
-        for result in run.results
-        for record in result.records
-        for choice in record.question.choices.values()
-    ]
-    distinct = len({tokens[:end] for tokens in inputs for end in range(1, len(tokens) + 1)})
+    distinct = distinct_tokens(run, words)
     assert distinct <= made[0].tokens_computed <= distinct * 1.01
-    assert sum(map(len, inputs)) > 4 * distinct
+    assert run.summary["usage"]["input_tokens"] > 2 * distinct
 
 
 def test_generation_reuses_the_shots(sample, monkeypatch):
@@ -138,7 +70,7 @@ def test_t5_encodes_a_prompt_once_for_all_its_choices(sample, monkeypatch):
     )
 
 
-@pytest.mark.parametrize("kind", ["llama", "bloom"])
+@pytest.mark.parametrize("kind", ["llama", "bloom", "qwen3_5_text"])
 def test_backs_off_when_memory_runs_out(kind, sample, monkeypatch):
     model, words = tiny_models.save("model", kind)
     refusals, real = [], torch.nn.Embedding.forward
@@ -276,3 +208,61 @@ def test_a_checkpoint_with_missing_weights_is_refused(sample):
         evaluate("hf:model", "cb", data=sample)
     with pytest.raises(InputError, match="not a model folder"):
         evaluate("hf:./nowhere", "cb", data=sample)
+
+
+def test_a_longer_context_does_not_reuse_replies_that_lost_shots(sample):
+    def shots_used(spec="hf:model"):
+        return {item["shots_used"] for item in evaluate(spec, "cb", data=sample, shots=4).items()}
+
+    tiny_models.save("model", max_position_embeddings=200)
+    assert max(shots_used()) < 4
+    config = Path("model/config.json")
+    config.write_text(config.read_text().replace('embeddings": 200', 'embeddings": 2000'))
+    assert max(shots_used("hf:model,max_length=200")) < 4
+    assert shots_used() == {4}
+
+
+def test_dtype_auto_is_the_checkpoints_own(sample):
+    model, _ = tiny_models.save("model")
+    model.to(torch.bfloat16).save_pretrained("model")
+    auto, half, full = (
+        evaluate(f"hf:model,dtype={dtype}", "cb", data=sample, limit=1).items()[0]["logprobs"]
+        for dtype in ("auto", "bfloat16", "float32")
+    )
+    assert auto == half != full
+
+
+@pytest.mark.parametrize("kind", ["llama", "qwen3_5_text"])
+def test_a_model_spread_over_devices_is_exact(kind, sample, monkeypatch):
+    """Without a GPU, the second device is the disk, which takes the same hooks of accelerate."""
+    model, words = tiny_models.save("model", kind)
+    real, loaded = transformers.AutoModelForCausalLM.from_pretrained, []
+
+    def with_little_memory(*arguments, device_map, **options):
+        assert device_map == "auto"
+        places = dict.fromkeys(["model.layers.0", "model.norm", "model.rotary_emb"], "cpu")
+        places |= dict.fromkeys(["model.embed_tokens", "model.layers.1", "lm_head"], "disk")
+        loaded.append(real(*arguments, **options, device_map=places))
+        return loaded[0]
+
+    monkeypatch.setattr(transformers.AutoModelForCausalLM, "from_pretrained", with_little_memory)
+    run = evaluate("hf:model,device=auto", "copa", data=sample, shots=2)
+    assert set(loaded[0][0].hf_device_map.values()) == {"cpu", "disk"}
+    assert_exact(run, model, words)
+
+
+def test_a_quantised_checkpoint_gives_what_transformers_gives(sample):
+    model, words = tiny_models.save("model")
+    weights = model.state_dict()
+    for name in [name for name in weights if name.endswith("proj.weight")]:
+        blocks = [size // 16 for size in weights[name].shape]
+        weights[name] = (weights[name] * 8).to(torch.float8_e4m3fn)
+        weights[f"{name}_scale_inv"] = torch.full(blocks, 1 / 8)
+    save_file(weights, "model/model.safetensors")
+    config = json.loads(Path("model/config.json").read_text())
+    config["quantization_config"] = {"quant_method": "fp8", "weight_block_size": [16, 16]}
+    Path("model/config.json").write_text(json.dumps(config))
+    rounded = transformers.AutoModelForCausalLM.from_pretrained("model", dtype="float32").eval()
+    first = "model.layers.0.mlp.up_proj.weight"
+    assert 0 < (rounded.get_parameter(first) - model.get_parameter(first)).abs().max() < 0.05
+    assert_exact(evaluate("hf:model,dtype=auto", "cb", data=sample), rounded, words)

@@ -13,6 +13,8 @@ STAND_IN = """#!{python}
 import json, os, sys, time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+if sys.argv[1] == "-c":  # asked for the version of the package named vllm
+    sys.exit(os.path.exists("repackaged"))
 with open("starts", "a") as log:
     print(os.getpid(), *sys.argv[1:], file=log)
 if "--crash" in sys.argv:
@@ -25,7 +27,9 @@ class Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.path == "/tokenize":
             return self.reply({{"tokens": [1, 2, 3], "max_model_len": 100}})
-        if "--hang" in sys.argv:
+        if self.path == "/detokenize":
+            return self.reply({{"prompt": "?"}})
+        if "--hang" in sys.argv and "logit_bias" not in body:
             open("asked", "w").close()
             time.sleep(120)
         choice = {{"text": "yes", "finish_reason": "stop"}}
@@ -82,8 +86,32 @@ def test_it_starts_once_with_the_arguments_and_not_at_all_when_cached(pbsg, samp
 
 def test_models_take_turns(pbsg, sample):
     assert pbsg(COMMAND, sample, "-m", "vllm:org/large", "--form", "text").status == 0
-    assert [start[start.index("--model") + 1] for start in starts()] == ["org/small", "org/large"]
+    # Each is started to be examined, the first time that it is used, and then for its turn.
+    assert [start[4] for start in starts()] == ["org/small", "org/large"] * 2
     assert not any(alive(start[0]) for start in starts())
+
+
+@pytest.mark.parametrize("repackaged", [False, True])
+def test_vllm_serve_is_used_where_it_works(pbsg, sample, repackaged):
+    if repackaged:
+        Path("repackaged").touch()
+    assert pbsg(COMMAND, sample).status == 0
+    expected = "openai.api_server --model" if repackaged else "cli.main serve"
+    assert " ".join(starts()[0][1:5]) == f"-m vllm.entrypoints.{expected} org/small"
+
+
+def test_a_served_adapter_is_known_by_its_files_and_its_base(pbsg, sample):
+    def requests(base):
+        lora = ["--model", base, "--enable-lora", "--lora-modules", "org/small=lora"]
+        return pbsg(COMMAND, sample, "--json", "--", *lora).json["usage"]["requests"]
+
+    Path("lora").mkdir()
+    Path("lora/adapter_config.json").write_text("{}")
+    assert [requests("org/base"), requests("org/base"), requests("org/other")] == [2, 0, 2]
+    assert starts()[0][3:5] == ["serve", "org/base"]
+    assert "--model" not in starts()[0]
+    Path("lora/adapter_model.safetensors").write_text("trained")
+    assert requests("org/base") == 2
 
 
 def test_a_server_that_dies_is_quoted(pbsg, sample):

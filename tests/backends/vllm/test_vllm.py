@@ -2,22 +2,28 @@
 
 import json
 import os
+import shutil
 import threading
 import urllib.request
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, chat_templates
 
 from promptbench_sg import InputError, evaluate, run_experiment
 from promptbench_sg.backends.vllm import scoring
 from promptbench_sg.backends.vllm.server import Server
+from promptbench_sg.backends.weights import hub_snapshot
 
 pytestmark = pytest.mark.vllm
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-ARGUMENTS = "--dtype float32 --max-model-len 2048 --enforce-eager --enable-prompt-tokens-details"
+ARGUMENTS = (
+    "--dtype float32 --max-model-len 2048 --enforce-eager --enable-prompt-tokens-details "
+    '--trust-request-chat-template --override-generation-config {"repetition_penalty":1.3}'
+)
 
 
 @pytest.fixture(scope="module")
@@ -35,8 +41,11 @@ def url():
 
 
 @contextmanager
-def relay(url, without=None):
-    """Passes calls on and lists them. Dropping a field imitates a server that ignores it."""
+def relay(url, without=(), template=None, change=lambda answer: None):
+    """Passes calls on and lists them. Dropping a field imitates a server that ignores it.
+
+    `template` replaces the model's chat template, and `change` may edit each answer.
+    """
     bodies = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -45,14 +54,19 @@ def relay(url, without=None):
             if size := int(self.headers.get("Content-Length", 0)):
                 body = json.loads(self.rfile.read(size))
                 bodies.append(dict(body))
-                if body.pop(without, None) and without == "echo":
+                if "echo" in without and "echo" in body:
                     body["max_tokens"] = 1
+                body = {name: value for name, value in body.items() if name not in without}
+                if template and "messages" in body:
+                    body["chat_template"] = template
                 data = json.dumps(body).encode()
             onward = urllib.request.Request(
                 url.removesuffix("/v1") + self.path, data, {"Content-Type": "application/json"}
             )
             with urllib.request.urlopen(onward) as reply:
-                content = reply.read()
+                answer = json.load(reply)
+            change(answer)
+            content = json.dumps(answer).encode()
             self.send_response(200)
             self.send_header("Content-Type", "application/json")
             self.end_headers()
@@ -103,7 +117,7 @@ def test_both_ways_of_scoring_long_choices_are_exact_in_chat_form(
 def test_one_token_labels_take_one_request_that_reads_the_prefix_cache(url, real_data):
     with relay(url) as (address, bodies):
         run = evaluate(f"vllm:{MODEL}", "boolq", data=real_data, shots=3, limit=5, base_url=address)
-    completions = [body for body in bodies if "max_tokens" in body]
+    completions = [body for body in bodies if "max_tokens" in body and "logit_bias" not in body]
     assert len(completions) == 5
     assert all(len(body["logprob_token_ids"]) == 2 for body in completions)
     assert run.summary["usage"]["cache_read_tokens"] > 0.35 * run.summary["usage"]["input_tokens"]
@@ -135,7 +149,7 @@ def test_too_many_shots_are_dropped_whole(url, real_data):
 )
 def test_a_server_that_ignores_a_field_is_found_out(url, sample, field, task, options):
     with (
-        relay(url, without=field) as (address, _),
+        relay(url, without=[field, "allowed_token_ids"]) as (address, _),
         pytest.raises(InputError, match=f"ignores `?{field}"),
     ):
         evaluate(
@@ -147,6 +161,105 @@ def test_a_server_that_ignores_a_field_is_found_out(url, sample, field, task, op
             template="cloze",
             **options,
         )
+
+
+def test_constrain_works_where_a_reasoning_parser_holds_the_constraint_back(url, sample):
+    options = {"data": sample, "scoring": "generate", "constrain": True, "limit": 1}
+    with relay(url, without=["structured_outputs"]) as (address, bodies):
+        served = evaluate(f"vllm:{MODEL}", "copa", base_url=address, template="cloze", **options)
+    assert any("allowed_token_ids" in body for body in bodies)
+    local = evaluate(f"hf:{MODEL}", "copa", template="cloze", **options)
+    assert served.items()[0]["prediction"] == local.items()[0]["prediction"] is not None
+
+
+def test_a_start_token_and_a_closed_thought_agree_with_hf(url, sample):
+    options = {"data": sample, "form": ["text", "chat"], "limit": 1}
+    copy = Path("model")
+    shutil.copytree(hub_snapshot(MODEL, None), copy, copy_function=os.symlink)
+    (copy / "chat_template.jinja").write_text(chat_templates.ALWAYS_OPEN)
+    with relay(url, template=chat_templates.ALWAYS_OPEN) as (address, bodies):
+        served = evaluate(f"vllm:{MODEL},bos=<|endoftext|>", "copa", base_url=address, **options)
+    assert next(body["prompt"] for body in bodies if "logprobs" in body)[0][0] == 0
+    assert_agree(served, evaluate("hf:model,bos=<|endoftext|>", "copa", **options))
+
+
+def test_a_constrained_choice_follows_the_thought(url, sample):
+    def think(answer):
+        for choice in answer.get("choices", ()):
+            if (
+                choice["finish_reason"] == "length"
+                and not thoughts
+                and len(bodies[-1]["prompt"]) > 9
+            ):
+                thoughts.append(choice["text"] + "\n</think>")
+                choice["text"] = thoughts[0] + " Who knows?"
+
+    thoughts, model = [], f"vllm:{MODEL},effort=low,max_tokens=6"
+    with relay(url, template=chat_templates.SWITCHED_AND_OPEN, change=think) as (address, bodies):
+        run = evaluate(model, "boolq", data=sample, limit=1, constrain=True, base_url=address)
+    assert run.items()[0]["status"] == "ok"
+    assert run.items()[0]["reply"] in [f"<think>\n{thoughts[0]}\n\n{x}" for x in ("yes", "no")]
+    assert any(body.get("chat_template_kwargs", {}).get("reasoning_effort") for body in bodies)
+
+
+def test_replies_that_lost_shots_are_made_again_when_the_context_grows(url, sample):
+    def run_with(context):
+        def shorten(answer):
+            for each in [answer, *answer.get("data", ())]:
+                each["max_model_len"] = context
+
+        with relay(url, change=shorten) as (address, bodies):
+            run = evaluate(
+                f"vllm:{MODEL}", "wic", data=sample, shots=[0, 2], limit=1, base_url=address
+            )
+        return run.items()[1]["shots_used"], sum("logprobs" in body for body in bodies)
+
+    assert [run_with(context) for context in (110, 110, 111, 2048)] == [
+        (1, 2),
+        (1, 0),
+        (1, 0),
+        (2, 1),
+    ]
+
+
+def test_an_adapter_is_known_by_its_files_and_its_base(url, sample):
+    def requests(base):
+        def as_an_adapter(answer):
+            if "data" in answer:
+                own = {"id": MODEL, "root": str(folder), "parent": "base"}
+                answer["data"] = [{"id": "base", "root": base}, own]
+
+        with relay(url, change=as_an_adapter) as (address, _):
+            run = evaluate(f"vllm:{MODEL}", "copa", data=sample, limit=1, base_url=address)
+        return run.summary["usage"]["requests"]
+
+    folder = Path("lora").absolute()
+    for name in (folder, "one", "other"):
+        Path(name).mkdir()
+    (folder / "adapter_config.json").write_text("{}")
+    assert [requests("one"), requests("one"), requests("other")] == [1, 0, 1]
+    (folder / "adapter_model.safetensors").write_text("trained")
+    assert requests("one") == 1
+
+
+@pytest.mark.parametrize(
+    ("root", "keyed"), [("neutral", False), ("penalised", True), ("on/another-machine", True)]
+)
+def test_replies_stored_under_the_models_own_penalty_are_passed_over(url, sample, root, keyed):
+    """The server has a penalty, so every agreement with hf: shows that ours overrides it."""
+
+    def loaded_from_root(answer):
+        for card in answer.get("data", ()):
+            card["root"] = root
+
+    for name, penalty in (("neutral", 1.0), ("penalised", 1.3)):
+        Path(name).mkdir()
+        Path(name, "generation_config.json").write_text(json.dumps({"repetition_penalty": penalty}))
+    options = {"data": sample, "limit": 1, "scoring": "generate", "form": "text"}
+    with relay(url, change=loaded_from_root) as (address, _):
+        run = evaluate(f"vllm:{MODEL},max_tokens=1", "copa", base_url=address, **options)
+    [stored] = run.manifest.models[f"vllm:{MODEL}"].requests
+    assert ("repetition_penalty" in stored["parameters"]) == keyed
 
 
 def test_the_example_runs(url, sample):
