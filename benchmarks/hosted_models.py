@@ -2,14 +2,17 @@
 
 import time
 import zlib
+from pathlib import Path
+from typing import Any
 
-from bench import Bench, report
+from bench import Bench, check_same_items, report_gain, report_lead
 from scripted import Call, Mishap, Provider
 
 from promptbench_sg import load_run
 
 LATENCY_SECONDS = 0.2
 IN_FLIGHT = 64
+CACHED_REPEATS = 5
 RATE, BURST, LIMITED_ITEMS = 50, 10, 1500
 OURS = ("-m", "openai:local", "-t", "boolq", "--template", "classic", "--concurrency", IN_FLIGHT)
 
@@ -28,20 +31,43 @@ def latency_and_cache(bench: Bench) -> None:
         )
         peer = ["--model", "local-chat-completions", "--model-args", settings, "--generate"]
         peer += ["--tasks", "boolq", "--data", data, "--cache", bench.scratch / "peer-cache"]
-        for cached in (False, True):
-            server.calls.clear()
-            ours, run = bench.ours(*OURS, "--data", data, environment=server.environ())
-            theirs, answers = bench.peer(*peer, environment=server.environ())
-            replies = [item["reply"] for item in load_run(run).items()]
-            if replies != [item["answers"][0] for item in answers["boolq"]]:
-                raise SystemExit("The two tools got different replies.")
-            agreement = f"all {len(replies):,} replies agree; {len(server.calls):,} calls in all"
-            if cached:
-                report("C. The same, all cached", ours, theirs, "30x", agreement)
-            else:
-                limit = len(replies) * LATENCY_SECONDS / IN_FLIGHT
-                target = f"within 1.5x of {limit:.1f} s; it is {ours.seconds / limit:.2f}x"
-                report("B. BoolQ by generation", ours, theirs, target, agreement)
+        ours, variables = [*OURS, "--data", data], server.environ()
+
+        (now, run), (earlier, old) = (
+            side.run(*ours, environment=variables) for side in bench.sides
+        )
+        limit = check_same_items(run, old) * LATENCY_SECONDS / IN_FLIGHT
+        print(
+            f"B. An API at 200 ms: {now.seconds / limit:.2f}x its latency limit of {limit:.1f} s "
+            f"(the earlier version {earlier.seconds / limit:.2f}x; target: 1.15x)"
+        )
+        report_gain("B", now, earlier, "", "all replies agree")
+        theirs, answers = bench.peer(*peer, environment=variables)
+        _check_replies(run, answers)
+        report_lead("B", now, earlier, theirs, "")
+
+        server.calls.clear()
+        rounds = [
+            [side.run(*ours, environment=variables) for side in bench.sides]
+            for _ in range(CACHED_REPEATS)
+        ]
+        (now, run), (earlier, _) = (
+            sorted(each, key=lambda pair: pair[0].seconds)[CACHED_REPEATS // 2]
+            for each in zip(*rounds, strict=True)
+        )
+        report_gain("C. The same, all cached", now, earlier, "1x")
+        for name, flags in (("C", []), ("C without lm-eval's start-up index", ["--no-index"])):
+            theirs, answers = bench.peer(*peer, *flags, environment=variables)
+            _check_replies(run, answers)
+            report_lead(name, now, earlier, theirs, "")
+        if server.calls:
+            raise SystemExit(f"The cached runs made {len(server.calls)} calls.")
+
+
+def _check_replies(run: Path, theirs: dict[str, Any]) -> None:
+    replies = [item["reply"] for item in load_run(run).items()]
+    if replies != [item["answers"][0] for item in theirs["boolq"]]:
+        raise SystemExit("The two tools got different replies.")
 
 
 class TokenBucket:
@@ -67,7 +93,7 @@ def rate_limit(bench: Bench) -> None:
             server.delay = lambda call: LATENCY_SECONDS
             server.on_request = TokenBucket(headers)
             tag = ("--cache-tag", str(headers))
-            bench.ours(*OURS, *tag, "--data", data, environment=server.environ())
+            bench.now.run(*OURS, *tag, "--data", data, environment=server.environ())
             seconds = server.calls[-1].arrived - server.calls[0].arrived
         share = (len(server.calls) - BURST) / seconds / RATE
         wait = headers.get("retry-after", "absent")

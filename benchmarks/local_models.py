@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from bench import Bench, report
+from bench import TOLERANCE, Bench, Timing, check_same_items, report_gain, report_lead
 
 from promptbench_sg import load_run
 from promptbench_sg.backends.vllm.server import Server
@@ -13,11 +13,11 @@ from promptbench_sg.core.messages import Request
 
 NEO = "EleutherAI/gpt-neo-125m"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+PEER_IN_PROCESS = ("--model", "hf", "--model-args", f"pretrained={NEO},dtype=float32")
 # The last lets lm-eval use the server's tokenizer, as we do. Its own is from transformers 4.
 VLLM_ARGUMENTS = (
     "--dtype float32 --max-model-len 2048 --enforce-eager --enable-tokenizer-info-endpoint"
 )
-TOLERANCE = 1e-3
 
 
 def paired_scores(run: Path, theirs: dict[str, Any]) -> Iterator[tuple[str, float, float]]:
@@ -32,41 +32,50 @@ def paired_scores(run: Path, theirs: dict[str, Any]) -> Iterator[tuple[str, floa
                 yield where, record.logprobs[label], scores[prompt, " " + text]
 
 
-def side_by_side(
-    bench: Bench,
-    rows: dict[str, slice],
-    shots: int,
-    ours: list[object],
-    peer: list[object],
-    name: str,
-    target: str,
-) -> None:
-    tasks = ",".join(rows).lower()
-    common = ["--data", bench.subset(rows), "--tasks", tasks, "--shots", shots]
-    our_timing, run = bench.ours(*ours, *common, "--sampler", "first")
-    peer_timing, theirs = bench.peer(*peer, *common)
+def beside_the_peer(bench: Bench, run: Path, *arguments: object) -> Timing:
+    timing, theirs = bench.peer(*arguments)
     scores = list(paired_scores(run, theirs))
+    if apart := [f"{x}: ours {a}, lm-eval {b}" for x, a, b in scores if abs(a - b) > TOLERANCE]:
+        raise SystemExit("\n".join([f"The answers do not agree. lm-eval took {timing}.", *apart]))
     gap = max(abs(a - b) for _, a, b in scores)
-    report(name, our_timing, peer_timing, target, f"log-probabilities differ by up to {gap:.1e}")
-    if gap > TOLERANCE:
-        apart = [f"{x}: ours {a}, lm-eval {b}" for x, a, b in scores if abs(a - b) > TOLERANCE]
-        raise SystemExit("\n".join(["The answers do not agree.", *apart]))
+    print(f"  log-probabilities differ from lm-eval's by up to {gap:.1e}")
+    return timing
 
 
-def in_process(bench: Bench, rows: dict[str, slice], shots: int, batch: int, *said: str) -> None:
-    bench.warm_up(f"hf:{NEO}")
-    peer = ["--model", "hf", "--model-args", f"pretrained={NEO},dtype=float32"]
-    side_by_side(bench, rows, shots, ["-m", f"hf:{NEO}"], [*peer, "--batch-size", batch], *said)
+def job_flags(bench: Bench, rows: dict[str, slice], shots: int) -> list[object]:
+    """Both tools take these."""
+    if bench.smoke:
+        rows, shots = dict(list(rows.items())[:1]), min(shots, 1)
+    return ["--data", bench.subset(rows), "--tasks", ",".join(rows).lower(), "--shots", shots]
+
+
+def both_versions(bench: Bench, flags: list[object]) -> tuple[Timing, Timing, Path]:
+    ours = ["-m", f"hf:{NEO}", *flags, "--sampler", "first"]
+    (now, run), (earlier, old) = (side.run(*ours) for side in bench.sides)
+    check_same_items(run, old)
+    return now, earlier, run
 
 
 def shared_prefixes(bench: Bench) -> None:
-    rows = {"BoolQ": slice(20), "MultiRC": slice(3, 4), "ReCoRD": slice(6)}
-    in_process(bench, rows, 3, 4, "A. 3 shots in process", "25x, under 2 GB")
+    name = "A. 3 shots in process"
+    flags = job_flags(bench, {"BoolQ": slice(20), "MultiRC": slice(3, 4), "ReCoRD": slice(6)}, 3)
+    bench.one_item(bench.now, f"hf:{NEO}")
+    now, earlier, run = both_versions(bench, flags)
+    report_gain(name, now, earlier, "", "all scores agree")
+    peer = beside_the_peer(bench, run, *PEER_IN_PROCESS, "--batch-size", 4, *flags)
+    report_lead(name, now, earlier, peer, "45x, under 2 GB")
 
 
 def nothing_shared(bench: Bench) -> None:
-    rows = {"RTE": slice(None), "WiC": slice(None)}
-    in_process(bench, rows, 0, 16, "Zero-shot RTE and WiC in process", "1x")
+    name = "Nothing shared"
+    flags = job_flags(bench, {"RTE": slice(100), "WiC": slice(230)}, 0)
+    old_start, start = (bench.one_item(side, f"hf:{NEO}") for side in reversed(bench.sides))
+    now, earlier, run = both_versions(bench, flags)
+    report_gain(name, now, earlier, "1.25x", "all scores agree")
+    work, old_work = now.seconds - start.seconds, earlier.seconds - old_start.seconds
+    print(f"  less a run of one item, which is start-up: {work:.1f} s against {old_work:.1f} s")
+    peer = beside_the_peer(bench, run, *PEER_IN_PROCESS, "--batch-size", 16, *flags)
+    report_lead(name, now, earlier, peer, "")
 
 
 def vllm_server(bench: Bench) -> None:
@@ -77,12 +86,15 @@ def vllm_server(bench: Bench) -> None:
     try:
         url = server.start()
         model = f"vllm:{SMOL},base_url={url}"
-        bench.warm_up(model)
+        bench.one_item(bench.now, model)
         settings = f"model={SMOL},base_url={url}/completions,num_concurrent=4,timeout=3600"
         peer = ["--model", "local-completions", "--model-args", settings, "--batch-size", 4]
-        # Ours goes first: lm-eval's requests fill the prefix cache, and never read it.
-        side_by_side(
-            bench, {"BoolQ": slice(50)}, 3, ["-m", model], peer, "vLLM, 3-shot BoolQ", "4x"
-        )
+        flags = job_flags(bench, {"BoolQ": slice(50)}, 3)
+        # A second run would find its prompts in the server's prefix cache, so only the present
+        # version runs, and first: lm-eval's requests fill that cache, and never read it.
+        now, run = bench.now.run("-m", model, *flags, "--sampler", "first")
+        theirs = beside_the_peer(bench, run, *peer, *flags)
+        print(f"vLLM, 3-shot BoolQ: {theirs.seconds / now.seconds:.1f}x lm-eval's speed")
+        print(f"  now {now}; lm-eval {theirs}", flush=True)
     finally:
         server.stop()

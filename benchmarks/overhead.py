@@ -1,68 +1,80 @@
-"""What the engine itself costs: start-up, and a large grid that is all in the cache."""
+"""What the engine itself costs: start-up, and large runs that are all in the cache."""
 
 import json
-import random
-import sys
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 
-from bench import Bench, in_child, timed
-
-from promptbench_sg.api.settings import settle
-from promptbench_sg.core.messages import Response
-from promptbench_sg.planning.units import plan
-from promptbench_sg.procedures.session import opened
-from promptbench_sg.store.cache import Cache
-from promptbench_sg.store.keys import Profiles, cache_key
+from bench import Bench, Timing, check_same_items, report_gain
 
 FOLDERS = ("BoolQ", "CB", "COPA", "MultiRC", "ReCoRD", "RTE", "WiC", "WSC")
-RECORD_ITEMS = 10_707  # which makes 20,000 in all
-GRID = {
-    "tasks": "superglue",
-    "template": "classic,cloze,instruct,lettered,question",
-    "shots": "8",
-    "seeds": "0,1",
-}
-MODEL = "hf:made/up"
+REPEATS = 3
+REASONING_ITEMS = 200
+# ReCoRD is stretched so that the suite has 9,500 items in one job, and 20,000 in the other.
+RECORD_ITEMS, RECORD_ITEMS_OF_THE_LARGE_GRID = 207, 10_707
+GRID = "-m madeup:a -m madeup:b -t superglue --template classic,instruct,question"
+LARGE_GRID = (
+    "-m madeup:a -t superglue --template classic,cloze,instruct,lettered,question --shots 8 "
+    "--scoring logit"
+)
 
 
-def start_up(_: Bench) -> None:
-    runs = [timed([sys.executable, "-m", "promptbench_sg", "--help"]).seconds for _ in range(9)]
+def start_up(bench: Bench) -> None:
+    runs = [bench.now.command("--help").seconds for _ in range(9)]
     print(f"pbsg --help: {median(runs):.2f} s (target: under 0.3 s)", flush=True)
 
 
 def cached_grid(bench: Bench) -> None:
-    """The scores are made up, and ReCoRD's passages are repeated with a number added."""
-    data = bench.subset(dict.fromkeys(FOLDERS, slice(None)))
-    _stretch(data / "ReCoRD" / "val.jsonl")
-    for seeds in ("0", GRID["seeds"]):
-        grid = {**GRID, "seeds": seeds, "data": data}
-        items = in_child(_fill_cache, {**grid, "cache": bench.scratch / "cache"})
-        flags = [word for name, value in grid.items() for word in (f"--{name}", value)]
-        timing, _ = bench.ours("-m", MODEL, *flags, "--offline")
+    flags = [*GRID.split(), "--data", _suite(bench, RECORD_ITEMS)]
+    runs = _cached(bench, flags, "A cached grid of {:,} generated items", "2.5x")
+    timings = [
+        [side.command("compare", run) for side, run in zip(bench.sides, runs, strict=True)]
+        for _ in range(REPEATS)
+    ]
+    report_gain("compare on that grid", *map(_median, zip(*timings, strict=True)), "2x")
+
+
+def cached_reasoning(bench: Bench) -> None:
+    data = bench.subset({"BoolQ": slice(REASONING_ITEMS)})
+    flags = ["-m", "madeup:reasoner", "-t", "boolq", "--template", "reasoning", "--data", data]
+    _cached(bench, flags, "A cached run of {:,} replies of 30 kB", "3x")
+
+
+def large_grid(bench: Bench) -> None:
+    flags = [*LARGE_GRID.split(), "--data", _suite(bench, RECORD_ITEMS_OF_THE_LARGE_GRID)]
+    for seeds in ("0", "0,1"):
+        bench.now.run(*flags, "--seeds", seeds)
+        timing, run = bench.now.run(*flags, "--seeds", seeds, "--offline")
+        with (run / "items.jsonl").open("rb") as file:
+            items = sum(1 for _ in file)
         print(f"A cached grid of {items:,} items at 8 shots: {timing} (target: 1 GB)", flush=True)
 
 
-def _stretch(path: Path) -> None:
-    rows = islice(cycle(path.read_text().splitlines()), RECORD_ITEMS)
+def _cached(bench: Bench, flags: list[object], name: str, target: str) -> list[Path]:
+    """Both versions replay a cache that the earlier one wrote. Gives their run folders."""
+    bench.earlier.run(*flags)
+    replay = [*flags, "--offline", "--cache", bench.earlier.cache]
+    rounds = [[side.run(*replay) for side in bench.sides] for _ in range(REPEATS)]
+    runs = [run for _, run in rounds[-1]]
+    now, earlier = (_median([timing for timing, _ in each]) for each in zip(*rounds, strict=True))
+    count = check_same_items(*runs)
+    report_gain(name.format(count), now, earlier, target, "all answers agree")
+    return runs
+
+
+def _median(timings: list[Timing]) -> Timing:
+    return sorted(timings, key=lambda timing: timing.seconds)[len(timings) // 2]
+
+
+def _suite(bench: Bench, record_items: int) -> Path:
+    """SuperGLUE's validation sets. ReCoRD's passages are repeated, with a number added."""
+    data = bench.subset(dict.fromkeys(FOLDERS, slice(None)))
+    path = data / "ReCoRD" / "val.jsonl"
+    rows = islice(cycle(path.read_text().splitlines()), bench.sized(record_items))
     with path.open("w") as file:
         for number, row in enumerate(map(json.loads, rows)):
+            row["qas"] = row["qas"][:1]
             row["idx"] = row["qas"][0]["idx"] = number
             row["passage"]["text"] += f" ({number})"
             file.write(json.dumps(row) + "\n")
-
-
-def _fill_cache(options: dict[str, object]) -> int:
-    draw = random.Random(0).random
-    settings = settle({"models": MODEL, "offline": True, **options})
-    with opened(settings) as session, Cache(settings.execution.cache) as cache:
-        units = plan(session.setup.materials, session.setup.backends)
-        profiles = Profiles(session.setup.backends[0], None)
-        with cache.transaction():
-            for request in (ask.request for unit in units for ask in unit.asks):
-                scores = tuple(-9 * draw() for _ in request.choices)
-                response = Response(logprobs=scores, token_counts=(1,) * len(scores), cost_usd=0.0)
-                profile = profiles.of(request)
-                cache.put(cache_key(profile, request), profile, response)
-    return sum(len(unit.asks) for unit in units)
+    return data

@@ -87,6 +87,7 @@ def main() -> None:
     parser.add_argument("--limit", type=int)
     parser.add_argument("--generate", action="store_true")
     parser.add_argument("--cache")
+    parser.add_argument("--no-index", action="store_true", help="skip its own tasks at start-up")
     args = parser.parse_args()
     tasks = args.tasks.split(",")
     with tempfile.TemporaryDirectory() as folder:
@@ -103,7 +104,7 @@ def main() -> None:
             use_cache=args.cache,
             apply_chat_template=args.generate,
             bootstrap_iters=0,
-            task_manager=TaskManager(include_path=folder),  # as its command does
+            task_manager=TaskManager(include_path=folder, include_defaults=not args.no_index),
         )
     items = {
         task: [
