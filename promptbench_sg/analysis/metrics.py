@@ -15,8 +15,10 @@ from typing import Any, Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from promptbench_sg.analysis.label_counts import LabelCounts, outcomes_of_classes, outcomes_of_sets
 from promptbench_sg.core.answers import Answer, Classes, Number, OwnChoices
 from promptbench_sg.core.errors import unknown
+from promptbench_sg.core.open_answers import LabelSet, Text
 from promptbench_sg.core.record import Record
 from promptbench_sg.core.task import Task
 
@@ -88,6 +90,10 @@ def _f1(sums: Sums, task: Task) -> Array:
     return _ratio(np.nansum(by_class, axis=1), np.isfinite(by_class).sum(axis=1))
 
 
+def _micro_f1(sums: Sums, task: Task) -> Array:
+    return _ratio(2 * sums["hits"].sum(axis=1), (sums["gold"] + sums["predicted"]).sum(axis=1))
+
+
 def _mcc(sums: Sums, task: Task) -> Array:
     total, gold, predicted = sums["items"], sums["gold"], sums["predicted"]
     covariance = sums["right"] * total - (gold * predicted).sum(axis=1)
@@ -127,12 +133,16 @@ class Metric:
 
 # fmt: off
 METRICS = {metric.name: metric for metric in (
-    Metric("accuracy", "the share of items that are right", _share("right", "items")),
-    Metric("f1", "the positive class's F1, or the mean over classes; token F1 for entities", _f1,
-           counts="labels"),
+    Metric("accuracy", "the share of items that are right", _share("right", "items"),
+           (Classes, OwnChoices, Text, LabelSet)),
+    Metric("f1", "the positive class's F1, or the mean over classes; token F1 for entities and "
+           "free answers", _f1, (Classes, OwnChoices, Text), "labels"),
     Metric("f1a", "MultiRC's name for the same", _f1, counts="labels"),
-    Metric("em", "the share of groups with every item right", _share("groups_right", "groups"),
-           counts="groups"),
+    Metric("micro_f1", "F1 over all the labels of all items", _micro_f1, (LabelSet,), "labels"),
+    Metric("macro_f1", "the mean F1 of the labels that are gold or predicted at least once", _f1,
+           (LabelSet,), "labels"),
+    Metric("em", "exact match: the share of items, or of groups, that are wholly right",
+           _share("groups_right", "groups"), (Classes, OwnChoices, Text, LabelSet), "groups"),
     Metric("gender_parity", "the share of groups whose items all get one prediction",
            _share("groups_agreeing", "groups"), counts="groups"),
     Metric("mcc", "Matthews' correlation", _mcc, (Classes,), "labels", (-100, 100)),
@@ -165,30 +175,43 @@ class _Counts:
     """Classification metrics are all functions of counts that add up over clusters."""
 
     def __init__(self, task: Task, records: Sequence[Record], clusters: Array) -> None:
-        self._task, self._clusters, self._size = task, clusters, int(clusters.max()) + 1
+        self._task, self._clusters = task, clusters
         ids: dict[tuple[int, str], int] = {}
         pairs = zip(clusters.tolist(), records, strict=True)
         self._groups = np.array([ids.setdefault((c, r.group), len(ids)) for c, r in pairs])
-        index: dict[Any, int] = {label: n for n, label in enumerate(task.labels)}
-        self._gold = np.array([index.get(record.gold, 0) for record in records])
-        predicted = np.array([index.get(record.prediction, -1) for record in records])
-        correct = list(map(task.answer.correct, records))
-        if task.labels or "f1" not in task.metrics:
-            right = overlap = np.array(correct, dtype=float)
-        else:
+        answer = task.answer
+        correct = list(map(answer.correct, records))
+        right = overlap = np.array(correct, dtype=float)
+        if isinstance(answer, Text):
+            overlap = np.array(list(map(answer.overlap, records)))
+        elif not task.labels and "f1" in task.metrics:
             right, overlap = np.array(list(map(_match, records, correct))).T
+        index: dict[Any, int] = {label: n for n, label in enumerate(task.labels)}
+        gold = np.array([index.get(record.gold, 0) for record in records])
+        predicted = np.array([index.get(record.prediction, -1) for record in records])
         real = self._tally(predicted, right, overlap)
         ones = np.ones(len(records))
-        best = self._tally(self._gold, ones, ones)
+        best = self._tally(gold, ones, ones)
         worst = self._tally(np.full(len(records), -1), 0 * ones, 0 * ones)
-        self.signatures = np.column_stack(list(real.values()))
         self._counts = {
             name: np.concatenate([real[name], [best[name].mean(0), worst[name].mean(0)]])
             for name in real
         }
+        columns, self._by_label = list(real.values()), None
+        if task.labels and any(METRICS[name].counts == "labels" for name in task.metrics):
+            if isinstance(answer, LabelSet):
+                outcomes = outcomes_of_sets(records, index)
+            else:
+                outcomes = outcomes_of_classes(gold, predicted, right)
+            self._by_label = LabelCounts(max(len(index), 2), clusters, *outcomes)
+            columns.append(self._by_label.signatures())
+        self.signatures = np.column_stack(columns)
 
     def metrics(self, clusters: Array, weights: Array) -> dict[str, Array]:
+        weights = weights.astype(float, copy=False)
         sums = {name: weights @ counts[clusters] for name, counts in self._counts.items()}
+        if self._by_label:
+            sums |= self._by_label.sums(clusters, weights)
         return _apply_formulas(sums, self._task)
 
     def _tally(self, predicted: Array, right: Array, overlap: Array) -> dict[str, Array]:
@@ -208,18 +231,7 @@ class _Counts:
             )
         if not self._task.labels:
             counts["overlap"] = np.bincount(clusters, overlap)
-        elif "labels" in needed:
-            # An unreadable reply counts as the first label that is not the gold one.
-            labelled = np.where(predicted < 0, self._gold == 0, predicted)
-            counts["gold"] = self._by_label(self._gold, None)
-            counts["predicted"] = self._by_label(labelled, None)
-            counts["hits"] = self._by_label(self._gold, right)
         return counts
-
-    def _by_label(self, labels: Array, weights: Array | None) -> Array:
-        width = max(len(self._task.labels), 2)
-        cells = np.bincount(self._clusters * width + labels, weights, self._size * width)
-        return cells.reshape(self._size, width)
 
 
 @lru_cache(maxsize=1 << 16)

@@ -111,7 +111,8 @@ def _running(commands: Any) -> None:
 
 
 def _looking(commands: Any) -> None:
-    data = ("tasks", "template", "template_dir", "data", "split", "label", "limit", "json")
+    task = ("tasks", "template", "template_dir")
+    data = (*task, "data", "split", "label", "answer", "limit", "json")
     shots = (
         "shots",
         "seeds",

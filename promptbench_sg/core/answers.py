@@ -12,7 +12,7 @@ _FAR_OFF = 0.2
 
 
 class ReplyParser(Protocol):
-    """`scoring.parsing`, which knows English where a kind of answer knows what to look for."""
+    """`scoring.readers`, which knows English where a kind of answer knows what to look for."""
 
     def parse_choice(
         self, reply: str, choices: Mapping[str, Sequence[str]], *, cut: bool = ...
@@ -22,6 +22,14 @@ class ReplyParser(Protocol):
         self, reply: str, low: float, high: float, *, cut: bool = ...
     ) -> float | None: ...
 
+    def parse_phrase(self, reply: str, question: str, *, cut: bool = ...) -> str | None: ...
+
+    def parse_quantity(self, reply: str, question: str, *, cut: bool = ...) -> str | None: ...
+
+    def parse_labels(
+        self, reply: str, choices: Mapping[str, str], question: str, *, cut: bool = ...
+    ) -> tuple[str, ...] | None: ...
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -30,6 +38,8 @@ class Answer:
     name: ClassVar[str]
     default_metrics: ClassVar[tuple[str, ...]] = ("accuracy",)
     same_choices_throughout: ClassVar[bool] = True
+    is_one_choice: ClassVar[bool] = True
+    """Whether it is one of a question's choices, which can then be ranked or enforced."""
     extraction_task: ClassVar[str] = (
         "Which choice does the reply give? Copy it as it is listed, without any text in brackets."
     )
@@ -69,6 +79,12 @@ class Answer:
     def is_mistake(self, record: Record) -> bool:
         return self.correct(record) is False
 
+    def worded(self, value: Gold | Prediction) -> str:
+        """A gold or a prediction, for people to read."""
+        if isinstance(value, tuple):
+            return " | ".join(value)
+        return f"{value:g}" if isinstance(value, float) else str(value)
+
     def offered(self, labels: Sequence[str]) -> Sequence[str]:
         """The labels of an item's choices, where its template names none."""
         return labels
@@ -86,12 +102,24 @@ class Answer:
         return next(iter(question.choices if question else [""]))
 
 
+def by_number(labels: Sequence[str], choices: Mapping[Any, Any]) -> dict[str, Any] | None:
+    """Label -> key, if a template's `choices` has the labels' numbers and not their names."""
+    keys = {str(key): key for key in choices}
+    if keys.keys() != {str(number) for number in range(len(labels))} or keys.keys() >= {*labels}:
+        return None
+    return {label: keys[str(number)] for number, label in enumerate(labels)}
+
+
 @dataclass(frozen=True)
 class Classes(Answer):
     """One of the task's labels."""
 
     labels: tuple[str, ...]
+    numbered: bool = False
     name = "class"
+
+    def labels_of(self, choices: Mapping[Any, Any]) -> dict[str, Any] | None:
+        return by_number(self.labels, choices) if self.numbered else None
 
     def stand_in(self, question: Question | None) -> str | float:
         return self.labels[0]
@@ -123,7 +151,7 @@ class Number(Answer):
             return float(number)
         in_words = any(point != text for point, text in question.choices.items())
         point = super().read(reply, question, parser, cut) if in_words else None
-        return float(point) if point else None
+        return float(str(point)) if point else None
 
     def read_extracted(self, text: str, question: Question, parser: ReplyParser) -> Prediction:
         return self.read(text, question, parser)
@@ -135,9 +163,9 @@ class Number(Answer):
         return None
 
     def is_mistake(self, record: Record) -> bool:
-        if not isinstance(record.gold, float) or record.prediction is None:
+        if not isinstance(record.gold, float) or not isinstance(record.prediction, int | float):
             return False
-        return abs(float(record.prediction) - record.gold) > _FAR_OFF * (self.high - self.low)
+        return abs(record.prediction - record.gold) > _FAR_OFF * (self.high - self.low)
 
     def offered(self, labels: Sequence[str]) -> Sequence[str]:
         width = self.high - self.low

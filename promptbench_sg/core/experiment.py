@@ -144,6 +144,9 @@ class Experiment:
         0, DATA, whole(0), "N", "the seed of that sample (0)")
     label: str | None = option(
         None, DATA, text, "COLUMN", "the gold column of your own data file")
+    answer: str | None = option(
+        None, DATA, one_of("kind of answer", "class", "number", "text", "labels"), "KIND",
+        "the kind of gold in your own data file: class, number, text or labels (class)")
     cache_tag: str | None = option(
         None, COST, text, "TAG", "keep these responses apart from others")
 
@@ -233,4 +236,5 @@ def absolute_name(name: str) -> str:
 
 
 def names_file(name: str) -> bool:
-    return bool(Path(name).suffix or in_yaml(name)) and not is_inline(name)
+    is_path = bool(Path(name).suffix or in_yaml(name)) or name.startswith(("./", "../", "~/"))
+    return is_path and not is_inline(name)

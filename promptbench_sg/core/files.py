@@ -84,8 +84,8 @@ def _decode_unnamed(content: bytes, where: object) -> Decoded:
     match = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
     if match is None:
         raise InputError(
-            f"{where} is not text, or its `encoding` is none of UTF-8, UTF-16 and Windows-1252. "
-            f"{_ENCODING_ADVICE}"
+            f"{where} is not text, or its `encoding` is none of UTF-8, UTF-16 and Windows-1252: "
+            f"it reads {_sample(content.decode('cp1252', 'replace'))!r}. {_ENCODING_ADVICE}"
         )
     text = str(match).removeprefix("\ufeff")
     if match.encoding.startswith("utf"):

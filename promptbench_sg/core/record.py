@@ -7,8 +7,9 @@ from typing import Any, Literal
 from promptbench_sg.core.messages import Finish, Prefix, Question
 
 Gold = str | float | tuple[str, ...] | None
-"""A label's name, a number, several accepted labels, or nothing for an unlabelled item."""
-Prediction = str | float | None
+"""A label's name, a number, several accepted answers or a set of labels, or nothing."""
+Prediction = str | float | tuple[str, ...] | None
+"""A label's name, a free answer, a number, a set of labels, or nothing if none was read."""
 Status = Literal["ok", "unparsed", "refused", "truncated", "failed"]
 PROBLEMS: tuple[Status, ...] = ("unparsed", "refused", "truncated", "failed")
 

@@ -1,12 +1,16 @@
 """Tasks and their examples."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from promptbench_sg.core.answers import Answer, Classes, Number, OwnChoices
+from promptbench_sg.core.open_answers import ExactNumber, LabelSet, Text
 from promptbench_sg.core.record import Gold as Gold
+
+Kind = Literal["", "text", "exact_number", "labels"]
+"""The kinds of answer that a task's labels and scale do not tell."""
 
 
 def label_key(label: object) -> str:
@@ -28,12 +32,34 @@ class Example:
     cluster: str = ""
     """Items that are not independent, and so resampled together. Default: the group."""
     categories: tuple[str, ...] = ()
+    hidden: Mapping[str, Any] | None = None
+    """The columns that no template may see. Results can still be sliced by them."""
 
     def __post_init__(self) -> None:
         if not self.group:
             object.__setattr__(self, "group", self.id)
         if not self.cluster:
             object.__setattr__(self, "cluster", self.group)
+
+
+def content_key(example: Example, ignored: Container[str] = ()) -> object:
+    """Equal for items that differ only in case, spacing, or the order of their options."""
+    key = []
+    for name, value in sorted(example.fields.items()):
+        if name not in ignored:
+            parts = value.values() if name == "options" and isinstance(value, dict) else [value]
+            key.append(frozenset("".join(str(part).casefold().split()) for part in parts))
+    return tuple(key) or example.id
+
+
+@dataclass(frozen=True, slots=True)
+class Leak:
+    """Something in the items from which their gold can be told."""
+
+    path: tuple[str, ...]
+    """A field, and the keys inside it. Empty if it is no one field."""
+    sentence: str
+    certain: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +74,10 @@ class Split:
     """Other split names that stand for these very examples, as when a task has one file."""
     warnings: tuple[str, ...] = ()
     """What the user should know about the data. Shown before anything is spent."""
+    leaks: tuple[Leak, ...] = ()
+    """They matter only under a template that shows the field."""
+    identifiers: tuple[str, ...] = ()
+    """The fields, such as ids, in which an item may differ from its duplicate."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,13 +107,20 @@ class Task:
     """The source text of a template named `plain`, for tasks that ship no files."""
     load: Callable[[str, Path | None], Split] | None = field(default=None, compare=False)
     """(`train`, `val` or `test`; the `--data` folder) -> that split. None in a stored run."""
+    kind: Kind = ""
+    numbered: bool = False
+    """The data writes its labels as 0, 1, 2, and so may a template's `choices`."""
 
     @property
     def answer(self) -> Answer:
         """The kind of answer that it asks for."""
+        if self.kind == "labels":
+            return LabelSet(self.labels, self.numbered)
+        if self.kind:
+            return Text() if self.kind == "text" else ExactNumber()
         if self.scale:
             return Number(*self.scale)
-        return Classes(self.labels) if self.labels else OwnChoices()
+        return Classes(self.labels, self.numbered) if self.labels else OwnChoices()
 
     def is_scored_like(self, other: "Task") -> bool:
-        return (self.metrics, self.scale) == (other.metrics, other.scale)
+        return (self.metrics, self.scale, self.kind) == (other.metrics, other.scale, other.kind)

@@ -12,6 +12,7 @@ from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.experiment import Experiment
 from promptbench_sg.core.hashing import digest
 from promptbench_sg.core.messages import Form, Scoring
+from promptbench_sg.core.task import Task
 from promptbench_sg.planning.material import Material
 from promptbench_sg.prompting.library import SUFFIX
 from promptbench_sg.prompting.prompter import Prompter
@@ -38,13 +39,28 @@ def check_size(experiment: Experiment) -> None:
         raise InputError(f"The grid has more than {MAX_CELLS:,} cells.")
 
 
-def scorings(backend: Backend, experiment: Experiment) -> list[Scoring]:
-    chosen: dict[str, Scoring] = {"auto": backend.default_scoring, "logit": "logit"}
-    return list(dict.fromkeys(chosen.get(name, "generate") for name in experiment.scoring))
+def scorings(backend: Backend, material: Material) -> list[Scoring]:
+    usual = backend.default_scoring if material.task.answer.is_one_choice else "generate"
+    chosen: dict[str, Scoring] = {"auto": usual, "logit": "logit"}
+    return list(dict.fromkeys(chosen.get(name, "generate") for name in material.experiment.scoring))
 
 
-def check_methods(backends: Sequence[Backend], experiment: Experiment) -> None:
-    used = [(backend, each) for backend in backends for each in scorings(backend, experiment)]
+def _check_answer(task: Task, experiment: Experiment) -> None:
+    if task.answer.is_one_choice:
+        return
+    kind = f"the answer of {task.name} is {task.answer.name!r}, not one of some choices"
+    if "logit" in experiment.scoring:
+        raise InputError(f"Logit scoring ranks choices, and {kind}. Use --scoring generate.")
+    if experiment.constrain:
+        raise InputError(f"--constrain forces a choice, and {kind}. Leave it out.")
+
+
+def check_methods(
+    backends: Sequence[Backend], materials: Sequence[Material], experiment: Experiment
+) -> None:
+    for material in materials:
+        _check_answer(material.task, experiment)
+    used = [(x, each) for x in backends for material in materials for each in scorings(x, material)]
     for backend, scoring in used:
         backend.check_method(scoring, experiment.constrain)
         normalizes = scoring == "logit" and experiment.normalize != ("none",)
@@ -65,7 +81,7 @@ def check_methods(backends: Sequence[Backend], experiment: Experiment) -> None:
 def pairings(material: Material, backend: Backend) -> Iterator[Pairing]:
     """Every cell of one model on one task."""
     experiment = material.experiment
-    for scoring in scorings(backend, experiment):
+    for scoring in scorings(backend, material):
         levels = _levels(material, backend, scoring)
         details = _details(experiment, backend, scoring)
         if "batch" in levels["calibration"] and not material.task.answer.same_choices_throughout:

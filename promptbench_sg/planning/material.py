@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from promptbench_sg.analysis.metrics import check_metrics
+from promptbench_sg.core.answers import Classes
 from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.experiment import Experiment
 from promptbench_sg.core.hashing import digest, permutation
@@ -15,6 +16,7 @@ from promptbench_sg.core.messages import Scoring
 from promptbench_sg.core.record import Record
 from promptbench_sg.core.task import Example, Split, Task
 from promptbench_sg.core.template_source import TemplateSource
+from promptbench_sg.planning.leaks import check_leaks
 from promptbench_sg.planning.template_choice import TemplateChoice
 from promptbench_sg.prompting.library import PLAIN
 from promptbench_sg.prompting.prompter import Prompter
@@ -82,6 +84,7 @@ class Material:
     keep: Callable[[Example], bool] | None = None
     """Leaves out items, as `tune` does with those that serve as shots."""
     sources: dict[str, TemplateSource] = field(default_factory=dict)
+    _leaks_shown: list[str] = field(default_factory=list)
     _prompters: dict[tuple[str, Variant], Prompter] = field(default_factory=dict)
 
     @property
@@ -120,7 +123,7 @@ class Material:
             self.split_name in ("train", *self.train.shared_with)
             or "train" in self.split.shared_with
         )
-        return Pool(self.task, self.train.examples, holds_the_items=same)
+        return Pool(self.task, self.train.examples, same, self.split.identifiers)
 
     def shot_picker(self, cell: Cell) -> Picker:
         if not cell.shots:
@@ -149,12 +152,13 @@ class Material:
             self.sources[name] = source
         if (name, variant) not in self._prompters:
             template = Template(self.sources[name], self.task, variant)
+            self._leaks_shown += check_leaks(self.split, template, is_plain=name == PLAIN)
             self._prompters[name, variant] = Prompter(template)
         return self._prompters[name, variant]
 
     def readers_warnings(self) -> list[str]:
         texts = (text for split in self._splits_used().values() for text in split.warnings)
-        return list(dict.fromkeys([*texts, *self.templates.warnings()]))
+        return list(dict.fromkeys([*texts, *self.templates.warnings(), *self._leaks_shown]))
 
     def warnings(self) -> list[str]:
         found = [*self.readers_warnings(), *self._rare_labels()]
@@ -165,7 +169,7 @@ class Material:
 
     def _rare_labels(self) -> list[str]:
         """In a user's file, a typo or an "N/A" would otherwise pass for a class."""
-        if self.task.suite or not self.task.labels:
+        if self.task.suite or not isinstance(self.task.answer, Classes):
             return []
         counts = Counter(e.gold for e in self.split.examples if e.gold is not None)
         usual = counts.total() / len(self.task.labels)
@@ -196,7 +200,7 @@ class Material:
 
 
 def gather(experiment: Experiment, recorded: Recorded | None = None) -> list[Material]:
-    tasks = find_tasks(experiment.tasks, experiment.label)
+    tasks = find_tasks(experiment.tasks, experiment.label, experiment.answer)
     for task in tasks:
         check_metrics(task)
     return [Material(task, experiment, recorded or {}) for task in tasks]

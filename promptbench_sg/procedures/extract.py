@@ -15,7 +15,7 @@ from promptbench_sg.planning.grid import form_for
 from promptbench_sg.procedures.base import Account, Call, Reply, Round, Rounds, Setup
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.run import Run
-from promptbench_sg.scoring import parsing
+from promptbench_sg.scoring import parsing, readers
 from promptbench_sg.scoring.parsing.traces import spoken
 
 NO_ANSWER = "UNANSWERED"
@@ -73,7 +73,7 @@ class Extraction:
         said = spoken(response.text or "")
         if record.question is None or response.finish == "refusal" or NO_ANSWER in said.upper():
             return record
-        found = answer.read(said, record.question, parsing, cut=response.finish == "length")
+        found = answer.read(said, record.question, readers, cut=response.finish == "length")
         if found is None:
             return record
         return replace(record, prediction=found, status="ok", error=None, extracted_by=self._title)

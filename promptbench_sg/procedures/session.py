@@ -41,11 +41,11 @@ def carry_out(settings: Settings, procedure: Callable[[Setup], Procedure]) -> Ru
 def opened(settings: Settings) -> Iterator["Session"]:
     experiment, how = settings.experiment, settings.execution
     backends = [create_backend(spec) for spec in experiment.models]
-    check_methods(backends, experiment)
     materials = gather(experiment, settings.repeated.templates)
+    check_methods(backends, materials, experiment)
     # Every mistake in the data or a template shows before a model is fetched or started.
     for material in materials:
-        for scoring in dict.fromkeys(s for each in backends for s in scorings(each, experiment)):
+        for scoring in dict.fromkeys(s for each in backends for s in scorings(each, material)):
             for name in material.template_names(scoring):
                 material.prompter(name, Variant()).render(material.items[0].example)
     if how.out and not how.dry_run:
@@ -55,7 +55,7 @@ def opened(settings: Settings) -> Iterator["Session"]:
         session = Session(settings, cache, materials, backends)
         try:
             for backend in backends:
-                generates = "generate" in scorings(backend, experiment)
+                generates = any("generate" in scorings(backend, each) for each in materials)
                 session.admit(backend, needs_form=generates and "auto" in experiment.form)
             yield session
         finally:

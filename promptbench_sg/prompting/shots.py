@@ -1,35 +1,55 @@
 """Choosing shots. The choice depends on (seed, task, item) alone, never on run order."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice
+from typing import TYPE_CHECKING
 
+from promptbench_sg.core.answers import Classes
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.hashing import permutation
-from promptbench_sg.core.task import Example, Task
+from promptbench_sg.core.task import Example, Task, content_key
+
+if TYPE_CHECKING:
+    from promptbench_sg.prompting.shuffle import Shuffle
 
 Picker = Callable[[Example], tuple[Example, ...]]
+Usable = Callable[[Example], bool]
+
+_SCANNED_PER_SHOT = 12
+"""After this many candidates for each shot, the labels still missing are looked up instead."""
 
 
 class Pool:
     """The examples that shots are drawn from."""
 
-    def __init__(self, task: Task, examples: Sequence[Example], holds_the_items: bool) -> None:
+    def __init__(
+        self,
+        task: Task,
+        examples: Sequence[Example],
+        holds_the_items: bool,
+        identifiers: Sequence[str] = (),
+    ) -> None:
         self._task = task
         self._examples = examples
         self._holds_the_items = holds_the_items
+        self._identifiers = identifiers
+        self._contents: dict[str, object] = {}
 
     def picker(
         self, count: int, sampler: str, seed: int, per_item: bool, ids: Sequence[str] = ()
     ) -> Picker:
+        balances = sampler == "balanced" and isinstance(self._task.answer, Classes) and not ids
+
         def draw(item: Example | None) -> tuple[Example, ...]:
             key = (seed, self._task.name, item.id if item and per_item else None)
-            order = self._named(ids) if ids else self._order(sampler, key, item)
-            usable = (each for each in order if each.gold is not None and self._apart(each, item))
-            if sampler == "balanced" and self._task.labels and not ids:
-                shots = _balanced(usable, self._task.labels, count, key)
+            usable = self._usable_for(item)
+            if balances:
+                shots = self._balanced(count, key, usable)
             else:
-                shots = tuple(islice(usable, count))
+                order = self._named(ids) if ids else self._order(sampler, key, item)
+                shots = tuple(islice(filter(usable, order), count))
             if len(shots) < count and not ids:
                 raise InputError(
                     f"{self._task.name}: {count} shots were asked for, and only {len(shots)} "
@@ -40,13 +60,47 @@ class Pool:
         if per_item or sampler == "similar":
             return draw
         shared = draw(None)
-        if not self._holds_the_items:
-            return lambda item: shared
-        return lambda item: shared if all(self._apart(s, item) for s in shared) else draw(item)
+        return lambda item: shared if all(map(self._usable_for(item), shared)) else draw(item)
 
-    def _apart(self, shot: Example, item: Example | None) -> bool:
-        """Within one split, neither the item nor its cluster may show the way to its answer."""
-        return not (self._holds_the_items and item and shot.cluster == item.cluster)
+    def _usable_for(self, item: Example | None) -> Usable:
+        """Neither an item's duplicate nor, within one split, its cluster may show its answer."""
+        content = item and content_key(item, self._identifiers)
+        cluster = item.cluster if item and self._holds_the_items else None
+
+        def usable(shot: Example) -> bool:
+            if shot.id not in self._contents:
+                self._contents[shot.id] = content_key(shot, self._identifiers)
+            is_apart = shot.cluster != cluster and self._contents[shot.id] != content
+            return shot.gold is not None and is_apart
+
+        return usable
+
+    def _balanced(self, count: int, key: object, usable: Usable) -> tuple[Example, ...]:
+        """As even over the labels as the pool allows, in a seeded order."""
+        labels = self._task.labels
+        order = (labels[index] for index in permutation(len(labels), "labels", key))
+        first = list(islice(order, count))
+        candidates = islice(self._order("random", key, None), _SCANNED_PER_SHOT * (count + 1))
+        found, is_enough = _scan(filter(usable, candidates), first, count)
+        groups: Iterable[Iterable[Example]] = (found[label] for label in first)
+        if not is_enough:
+            self._shuffle.reseed("shots", key)
+            others = (gold for gold in self._shuffle.golds if gold not in labels)
+            groups = (self._all_of(x, found[x], usable) for x in chain(first, order, others))
+        shots = list(islice(_in_turn(groups), count))
+        return tuple(shots[index] for index in permutation(len(shots), "mix", key))
+
+    def _all_of(self, gold: object, found: list[Example], usable: Usable) -> Iterator[Example]:
+        """Those that the scan has found, and only if more are wanted, the ones after them."""
+        yield from found
+        every = map(self._examples.__getitem__, self._shuffle.positions_of(gold))
+        yield from islice(filter(usable, every), len(found), None)
+
+    @cached_property
+    def _shuffle(self) -> "Shuffle":
+        from promptbench_sg.prompting.shuffle import Shuffle
+
+        return Shuffle([example.gold for example in self._examples])
 
     def _order(self, sampler: str, key: object, item: Example | None) -> Iterator[Example]:
         size = len(self._examples)
@@ -80,19 +134,28 @@ def _words(example: Example) -> str:
     return " ".join(value for value in example.fields.values() if isinstance(value, str))
 
 
-def _balanced(
-    candidates: Iterable[Example], labels: Sequence[str], count: int, key: object
-) -> tuple[Example, ...]:
-    """As even over the labels as the pool allows, in a seeded order."""
-    by_label: dict[object, list[Example]] = {
-        labels[index]: [] for index in permutation(len(labels), "labels", key)
-    }
+def _scan(
+    candidates: Iterable[Example], labels: Sequence[str], count: int
+) -> tuple[dict[object, list[Example]], bool]:
+    """The candidates by gold, up to where each label has its share of `count`, if it gets there."""
     share, extra = divmod(count, len(labels))
-    wanted = {label: share + (place < extra) for place, label in enumerate(by_label)}
+    wanted: dict[object, int] = {label: share + (n < extra) for n, label in enumerate(labels)}
+    found: dict[object, list[Example]] = defaultdict(list)
     for example in candidates:
-        by_label.setdefault(example.gold, []).append(example)
-        if all(len(by_label[label]) >= wanted[label] for label in wanted):
-            break
-    in_turn = (each for each in chain.from_iterable(zip_longest(*by_label.values())) if each)
-    shots = list(islice(in_turn, count))
-    return tuple(shots[index] for index in permutation(len(shots), "mix", key))
+        found[example.gold].append(example)
+        count -= len(found[example.gold]) <= wanted.get(example.gold, 0)
+        if not count:
+            return found, True
+    return found, False
+
+
+def _in_turn(groups: Iterable[Iterable[Example]]) -> Iterator[Example]:
+    """The first of each group, then the second of each, and so on. No group is read ahead."""
+    sources: Iterable[Iterator[Example]] = map(iter, groups)
+    while sources:
+        unfinished = []
+        for source in sources:
+            if (example := next(source, None)) is not None:
+                unfinished.append(source)
+                yield example
+        sources = unfinished

@@ -10,7 +10,7 @@ from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.messages import Question, Response
 from promptbench_sg.core.record import Record, Status
 from promptbench_sg.core.task import Task
-from promptbench_sg.scoring import parsing
+from promptbench_sg.scoring import parsing, readers
 from promptbench_sg.scoring.ranking import rank_all
 from promptbench_sg.scoring.top_tokens import label_logprobs
 
@@ -52,11 +52,11 @@ def _read(record: Record, task: str, answer: Answer, parser: Parser | None) -> R
     if parser:
         given = _apply(parser, f"{task} item {record.id}", reply, record.question)
         if given is not None:
-            prediction = answer.read_extracted(given, record.question, parsing)
+            prediction = answer.read_extracted(given, record.question, readers)
         if given is not None and prediction is None:
             error = f"the parser gave {given[:60]!r}"
     elif record.finish != "refusal":
-        prediction = answer.read(said, record.question, parsing, cut=record.finish == "length")
+        prediction = answer.read(said, record.question, readers, cut=record.finish == "length")
     status: Status
     if prediction is not None:
         status = "ok"

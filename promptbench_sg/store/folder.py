@@ -18,7 +18,7 @@ from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.files import parse_json, read_bytes
 from promptbench_sg.core.frozen import checked
-from promptbench_sg.core.task import Task
+from promptbench_sg.core.task import Kind, Task
 from promptbench_sg.store.items import (
     FIELDS,
     ITEMS,
@@ -39,7 +39,7 @@ _INCIDENTAL = ("data", "base_url", "concurrency", "timeout", "api_key_env", "pri
 _PUTTING_IN_PLACE = threading.Lock()
 
 
-class _StoredTask(msgspec.Struct):
+class _StoredTask(msgspec.Struct, omit_defaults=True):
     """What it takes to score a task's records again."""
 
     name: str
@@ -49,6 +49,7 @@ class _StoredTask(msgspec.Struct):
     positive: str | None
     suite: str | None
     diagnostic: bool
+    kind: Kind = ""
 
 
 class _Index(msgspec.Struct):
@@ -116,6 +117,10 @@ def _check_target(path: Path, manifest: Mapping[str, Any]) -> None:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
 
+def _stored_task(task: Task) -> Any:
+    return msgspec.to_builtins(msgspec.convert(task, _StoredTask, from_attributes=True))
+
+
 def _essence(value: Any) -> Any:
     """A switch that is off counts as absent, as it is in a run from before it existed."""
     if isinstance(value, Mapping):
@@ -131,12 +136,11 @@ def write(
     check_target(path, manifest)
     target = path.resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
-    task_fields = _StoredTask.__struct_fields__
     stored = {
         **manifest,
         "format": FORMAT,
         "cells": {r.cell.id: {**r.cell.axes(), "details": r.cell.details} for r in results},
-        "tasks": {r.task.name: {n: getattr(r.task, n) for n in task_fields} for r in results},
+        "tasks": {r.task.name: _stored_task(r.task) for r in results},
     }
     prompts = PromptLines()
     rows = ({**item_row(x, r), **prompts.refer(r)} for x in results for r in x.records)

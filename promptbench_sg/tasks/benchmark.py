@@ -9,8 +9,10 @@ from typing import Any
 from promptbench_sg.core.answers import Number
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.task import Example, Gold, Split, Task, label_key
+from promptbench_sg.tasks.locate import locate
+from promptbench_sg.tasks.official import content_hash, pinned
 from promptbench_sg.tasks.rows import Layout, LazyExamples, Row, open_rows
-from promptbench_sg.tasks.sources import Source, locate
+from promptbench_sg.tasks.source import Source
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,6 @@ class Benchmark:
     """Examples in each complete official split."""
     numbered: tuple[str, ...] = ()
     """The labels that the files write as 0, 1, 2. The order differs between tasks."""
-    val_counts: tuple[int, ...] = ()
-    """How often each of those occurs in the complete validation split."""
     layout: Layout = field(default_factory=Layout)
 
     def as_task(self) -> Task:
@@ -48,14 +48,27 @@ class Benchmark:
         examples: Sequence[Example] = LazyExamples(rows, convert)
         if not examples:
             raise InputError(f"{path} holds no examples.")
-        partial = len(examples) != self.sizes[split]
         if split != "train":
             examples = list(examples)
             _check_ids(examples, path)
-        if split == "val" and self.val_counts and not partial:
-            counts = Counter(example.gold for example in examples)
-            partial = tuple(counts[label] for label in self.numbered) != self.val_counts
-        return Split(examples, rows.sha256, partial)
+        if len(examples) != self.sizes[split]:
+            return Split(examples, rows.sha256, partial=True, warnings=rows.warnings)
+        if self._is_official(split, examples, rows.sha256):
+            return Split(examples, rows.sha256, warnings=rows.warnings)
+        warning = (
+            f"{self.task.name}: {path} has as many items as the official {split} split, but their "
+            "texts, labels or ids differ, so it counts as partial. It may be a translation, or a "
+            "spreadsheet or CSV writer may have changed its quotes."
+        )
+        return Split(examples, rows.sha256, partial=True, warnings=(*rows.warnings, warning))
+
+    def _is_official(self, split: str, examples: Sequence[Example], sha256: str) -> bool:
+        """For a file of the official size."""
+        known = pinned(self.task.name, split, f"{self.source.suite}/{self.source.hub_file(split)}")
+        if sha256 in known.files:
+            return True
+        # Where we have no complete file to take a hash from, the size is all that we can check.
+        return not known.contents or content_hash(examples, split == "test") in known.contents
 
     def gold(self, value: Any) -> Gold:
         """A label as any of the layouts writes it: a boolean, a number or a name."""

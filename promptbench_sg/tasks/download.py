@@ -1,6 +1,5 @@
 """Fetching a benchmark: the official archive by its pinned hash, else the Hub's pinned revision."""
 
-import json
 import os
 import shutil
 import zipfile
@@ -18,6 +17,7 @@ from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeR
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.files import MEGABYTE, atomic_write
 from promptbench_sg.core.model_spec import check_url, public_url
+from promptbench_sg.tasks.official import pins
 from promptbench_sg.tasks.source import Source
 
 _HUB_REPOSITORIES = {
@@ -44,8 +44,7 @@ class _FetchError(Exception):
 
 
 def download(source: Source, split: str, root: Path) -> Path:
-    pins = json.loads(Path(__file__).with_name("pins.json").read_text())
-    official = [Pin(**pin) for pin in pins["official"][f"{source.suite}/{source.folder}"]]
+    official = [Pin(**pin) for pin in pins()["official"][f"{source.suite}/{source.folder}"]]
     suite = root / source.suite
     try:
         files = [_fetch(pin, _mirrored(pin, source), suite / pin.name) for pin in official]
@@ -53,7 +52,7 @@ def download(source: Source, split: str, root: Path) -> Path:
         return suite / source.folder / source.files[split]
     except _FetchError as official_failure:
         try:
-            return _from_hub(source, split, suite, pins["hub"])
+            return _from_hub(source, split, suite)
         except (_FetchError, InputError) as hub_failure:
             wanted = "; ".join(f"fetch {p.url} and save it as {suite / p.name}" for p in official)
             raise InputError(
@@ -72,13 +71,13 @@ def _mirrored(pin: Pin, source: Source) -> list[str]:
     return [f"{base}/{source.suite}/{pin.name}", f"{base}/{pin.name}"]
 
 
-def _from_hub(source: Source, split: str, suite: Path, pins: dict[str, dict[str, str]]) -> Path:
-    from promptbench_sg.tasks.own.columnar import read_table
+def _from_hub(source: Source, split: str, suite: Path) -> Path:
+    from promptbench_sg.tasks.own.formats.columnar import read_table
 
-    name = f"{source.hub_config}/{source.hub_splits[split]}-00000-of-00001.parquet"
+    name = source.hub_file(split)
     endpoint = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
     url = f"{endpoint}/datasets/{_HUB_REPOSITORIES[source.suite]}/{name}"
-    known = pins.get(f"{source.suite}/{name}")
+    known = pins()["hub"].get(f"{source.suite}/{name}")
     pin = Pin(url, int(known["bytes"]), known["sha256"]) if known else Pin(url)
     path = _fetch(pin, [url], suite / name)
     try:

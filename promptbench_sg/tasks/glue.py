@@ -46,7 +46,6 @@ def _benchmark(
     task: Task,
     folder: str,
     sizes: tuple[int, int, int],
-    val_counts: tuple[int, ...] = (),
     part: str = "",
     columns: tuple[str, ...] = (),
 ) -> Benchmark:
@@ -55,7 +54,7 @@ def _benchmark(
     source = Source("glue", folder, files, folder.lower().replace("-", ""), hub_splits)
     by_split = dict(zip(files, sizes, strict=True))
     layout = Layout(columns=columns)
-    return Benchmark(task, source, _convert, by_split, task.labels, val_counts, layout)
+    return Benchmark(task, source, _convert, by_split, task.labels, layout)
 
 
 _task = partial(Task, suite="glue", metrics=("accuracy",), text_fields=_SENTENCES)
@@ -72,7 +71,6 @@ BENCHMARKS = (
         ),
         "CoLA",
         (8551, 1043, 1063),
-        (322, 721),
         columns=("source", "label", "mark", "sentence"),
     ),
     _benchmark(
@@ -84,7 +82,6 @@ BENCHMARKS = (
         ),
         "SST-2",
         (67349, 872, 1821),
-        (428, 444),
     ),
     _benchmark(
         _task(
@@ -96,7 +93,6 @@ BENCHMARKS = (
         ),
         "MRPC",
         (3668, 408, 1725),
-        (129, 279),
     ),
     _benchmark(
         _task(
@@ -124,14 +120,12 @@ BENCHMARKS = (
         _mnli("mnli_m", description="Three-way inference, matched genres"),
         "MNLI",
         (392702, 9815, 9796),
-        (3479, 3123, 3213),
         part="_matched",
     ),
     _benchmark(
         _mnli("mnli_mm", description="Three-way inference, mismatched genres"),
         "MNLI",
         (392702, 9832, 9847),
-        (3463, 3129, 3240),
         part="_mismatched",
     ),
     _benchmark(
@@ -143,13 +137,11 @@ BENCHMARKS = (
         ),
         "QNLI",
         (104743, 5463, 5463),
-        (2702, 2761),
     ),
     _benchmark(
         _task("glue_rte", labels=_ENTAILMENT, description="Does a text entail a hypothesis?"),
         "RTE",
         (2490, 277, 3000),
-        (146, 131),
     ),
     _benchmark(
         _task(
@@ -159,7 +151,6 @@ BENCHMARKS = (
         ),
         "WNLI",
         (635, 71, 146),
-        (40, 31),
     ),
     Benchmark(
         _mnli(

@@ -1,6 +1,7 @@
 """From the names that users give to tasks."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from promptbench_sg.core.errors import InputError, unknown
@@ -18,16 +19,22 @@ def task_names() -> list[str]:
 
 
 def is_file_task(name: str) -> bool:
-    return bool(Path(name).suffix)
+    """A file with no suffix counts if it is written as a path, or is there and names no task."""
+    if Path(name).suffix or os.path.dirname(name):
+        return True
+    is_known = name.lower() in BENCHMARKS or name.lower() in SUITES
+    return not is_known and os.path.isfile(name) and name not in plugins("tasks")
 
 
-def find_task(name: str, label: str | None = None) -> Task:
+def find_task(
+    name: str, label: str | None = None, answer: str | None = None, hide: Sequence[str] = ()
+) -> Task:
     if name.lower() in BENCHMARKS:
         return BENCHMARKS[name.lower()].as_task()
     if is_file_task(name):
         from promptbench_sg.tasks.own import load_task
 
-        return load_task(user_path(name), label)
+        return load_task(user_path(name), label, answer, hide)
     if point := plugins("tasks").get(name):
         task = load_plugin(point)
         if not isinstance(task, Task) or task.load is None:
@@ -36,22 +43,36 @@ def find_task(name: str, label: str | None = None) -> Task:
     raise unknown("task", name, [*SUITES, *task_names()])
 
 
-def find_tasks(names: Iterable[str], label: str | None = None) -> list[Task]:
-    """Suites stand for their tasks, without the diagnostics."""
-    expanded = [
-        task
-        for name in names
-        for task in (suite_tasks(name.lower()) if name.lower() in SUITES else [name])
-    ]
-    if label and not any(map(is_file_task, expanded)):
-        raise InputError("--label names a column of your own data file, and no task here is one.")
+def find_tasks(
+    names: Iterable[str | Task],
+    label: str | None = None,
+    answer: str | None = None,
+    hide: Sequence[str] = (),
+) -> list[Task]:
+    """Suites stand for their tasks, without the diagnostics. A `Task` stands for itself."""
+    wanted: dict[object, str | Task] = {}
+    for name in names:
+        if isinstance(name, Task) or is_file_task(name):
+            wanted[id(name) if isinstance(name, Task) else name] = name
+        else:
+            members = suite_tasks(name.lower()) if name.lower() in SUITES else [name.lower()]
+            wanted |= {member: member for member in members}
+    if not any(isinstance(each, Task) or is_file_task(each) for each in wanted.values()):
+        if label:
+            raise InputError(
+                "--label names a column of your own data file, and no task here is one."
+            )
+        if answer:
+            raise InputError(
+                "--answer is the kind of gold in your own data file, and no task is one."
+            )
     tasks: dict[str, Task] = {}
-    for name in dict.fromkeys(name if is_file_task(name) else name.lower() for name in expanded):
-        task = find_task(name, label)
+    for each in wanted.values():
+        task = each if isinstance(each, Task) else find_task(each, label, answer, hide)
         if task.name in tasks:
             raise InputError(
-                f"Two tasks are both named {task.name!r}. Rename the file {name}, or set "
-                "`name` in a task file."
+                f"Two tasks are both named {task.name!r}. Rename the file "
+                f"{task.name if isinstance(each, Task) else each}, or set `name` in a task file."
             )
         tasks[task.name] = task
     return list(tasks.values())

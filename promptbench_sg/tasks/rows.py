@@ -7,6 +7,7 @@ import hashlib
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any, overload
@@ -17,6 +18,8 @@ from promptbench_sg.core.task import Example
 
 Row = Mapping[str, Any]
 MAX_FILE_BYTES = 2048 * MEGABYTE
+_BLOCK_ROWS = 16
+"""Of an Arrow table, converted at once: few for a shot, and enough for a whole split."""
 
 
 @dataclass(frozen=True)
@@ -47,13 +50,14 @@ def open_rows(path: Path, layout: Layout, split: str) -> Rows:
     content = read_bytes(path, MAX_FILE_BYTES)
     sha256 = hashlib.sha256(content).hexdigest()
     if path.suffix in (".parquet", ".arrow"):
-        from promptbench_sg.tasks.own.columnar import read_table
+        from promptbench_sg.tasks.own.formats.columnar import read_table
 
         table = read_table(path)
+        block = lru_cache(1)(lambda n: table.slice(n * _BLOCK_ROWS, _BLOCK_ROWS).to_pylist())
         return Rows(
             sha256,
             [1] * table.num_rows,
-            lambda index: table.slice(index, 1).to_pylist()[0],
+            lambda index: block(index // _BLOCK_ROWS)[index % _BLOCK_ROWS],
             lambda index: f"{path}, row {index + 1}",
         )
     content, warnings = _as_utf8(content, path)

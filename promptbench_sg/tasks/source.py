@@ -14,3 +14,6 @@ class Source:
     """Split -> the official file's name."""
     hub_config: str
     hub_splits: Mapping[str, str] = field(default_factory=_HUB_SPLITS.copy)
+
+    def hub_file(self, split: str) -> str:
+        return f"{self.hub_config}/{self.hub_splits[split]}-00000-of-00001.parquet"

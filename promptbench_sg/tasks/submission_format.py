@@ -8,7 +8,7 @@ from typing import Any
 from promptbench_sg.core.answers import Number
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.files import parse_json
-from promptbench_sg.core.record import Record
+from promptbench_sg.core.record import Prediction, Record
 from promptbench_sg.tasks.benchmark import Benchmark, item_id
 from promptbench_sg.tasks.registry import BENCHMARKS
 
@@ -29,7 +29,7 @@ class SubmissionFile:
         stem = _OWN_FILE_NAMES.get(self.benchmark.task.name, self.benchmark.source.folder)
         return stem + (".tsv" if self.benchmark.task.suite == "glue" else ".jsonl")
 
-    def write(self, answers: Sequence[tuple[Record, Label]]) -> str:
+    def write(self, answers: Sequence[tuple[Record, Prediction]]) -> str:
         task = self.benchmark.task
         if task.suite == "glue":
             lines = ["index\tprediction", *(f"{r.id}\t{self.spell(x)}" for r, x in answers)]
@@ -57,7 +57,7 @@ class SubmissionFile:
                 raise InputError(f"{place}: not in the format of {self.name}.") from None
         return predictions
 
-    def spell(self, label: Label) -> str | int:
+    def spell(self, label: Prediction) -> str | int:
         task = self.benchmark.task
         if isinstance(answer := task.answer, Number):
             return f"{answer.clipped(label):.3f}"
@@ -97,7 +97,7 @@ class SubmissionFile:
         for question in row["passage"]["questions"]:
             yield from ((answer["idx"], answer["label"]) for answer in question["answers"])
 
-    def _passages(self, answers: Sequence[tuple[Record, Label]]) -> Iterator[dict[str, Any]]:
+    def _passages(self, answers: Sequence[tuple[Record, Prediction]]) -> Iterator[dict[str, Any]]:
         nested: dict[str, dict[str, list[Any]]] = {}
         for record, label in answers:
             entry = {"idx": int(record.id), "label": self.spell(label)}

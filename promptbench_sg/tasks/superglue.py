@@ -97,7 +97,8 @@ def _wsc(benchmark: Benchmark, row: Row, position: int) -> Iterator[Example]:
     row = {**row, **row.get("target", {})}
     marked = mark_pronoun(text(row, "text"), text(row, "span2_text"), row["span2_index"])
     for example in _flat(benchmark, row, position, marked_text=marked):
-        yield replace(example, cluster=digest(row["text"], length=12))
+        place = {"span2_index": row["span2_index"]}  # for promptsource's templates
+        yield replace(example, cluster=digest(row["text"], length=12), hidden=place)
 
 
 def mark_pronoun(passage: str, pronoun: str, word_index: int) -> str:
@@ -146,7 +147,6 @@ BENCHMARKS = (
         _flat,
         {"train": 9427, "val": 3270, "test": 3245},
         _FALSE_FIRST,
-        (1237, 2033),
     ),
     Benchmark(
         _pair(
@@ -159,7 +159,6 @@ BENCHMARKS = (
         _flat,
         {"train": 250, "val": 56, "test": 250},
         _THREE_WAY,
-        (23, 28, 5),
     ),
     Benchmark(
         _task(
@@ -172,7 +171,6 @@ BENCHMARKS = (
         _copa,
         {"train": 400, "val": 100, "test": 500},
         ("choice1", "choice2"),
-        (55, 45),
     ),
     Benchmark(
         _task(
@@ -187,7 +185,6 @@ BENCHMARKS = (
         _multirc,
         {"train": 27243, "val": 4848, "test": 9693},
         _FALSE_FIRST,
-        (2773, 2075),
         Layout(nested_key=b"questions", item_key=b"text", other_uses=1),
     ),
     Benchmark(
@@ -208,7 +205,6 @@ BENCHMARKS = (
         _flat,
         {"train": 2490, "val": 277, "test": 3000},
         _ENTAILMENT,
-        (146, 131),
     ),
     Benchmark(
         _task(
@@ -221,7 +217,6 @@ BENCHMARKS = (
         _wic,
         {"train": 5428, "val": 638, "test": 1400},
         _FALSE_FIRST,
-        (319, 319),
     ),
     Benchmark(
         _task(
@@ -234,7 +229,6 @@ BENCHMARKS = (
         _wsc,
         {"train": 554, "val": 104, "test": 146},
         _FALSE_FIRST,
-        (66, 38),
     ),
     Benchmark(
         _diagnostic("axb", metrics=("mcc",), description="Entailment by linguistic category"),

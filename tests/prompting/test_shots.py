@@ -1,10 +1,12 @@
 """Shots and samples depend on their seeds alone, and never give an item away."""
 
 from collections import Counter
+from itertools import zip_longest
 
 import pytest
 
 from promptbench_sg import InputError
+from promptbench_sg.core.hashing import permutation
 from promptbench_sg.core.task import Example, Task
 from promptbench_sg.planning.material import sample
 from promptbench_sg.prompting.shots import Pool
@@ -77,3 +79,43 @@ def test_a_limit_takes_whole_groups_in_file_order_and_nests():
     assert small == sorted(small) != other
     assert set(small) < set(large)
     assert all(n ^ 1 in small for n in small)
+
+
+def balanced_by_scanning(examples, labels, count, key):
+    """The plain way, which walks through the whole permutation."""
+    order = [examples[at] for at in permutation(len(examples), "shots", key)]
+    groups = [
+        [each for each in order if each.gold == labels[at] and each.id != key[2]]
+        for at in permutation(len(labels), "labels", key)
+    ]
+    shots = [each for turn in zip_longest(*groups) for each in turn if each][:count]
+    return tuple(shots[at] for at in permutation(count, "mix", key))
+
+
+@pytest.mark.parametrize("count", [1, 3, 7, 30])
+def test_rare_labels_are_looked_up_and_give_the_shots_of_a_scan(count):
+    task = Task("toy", ("accuracy",), labels=("common", "few", "one", "absent", "some"))
+    rare = {3: "few", 400: "few", 401: "few", 599: "few", 77: "one"}
+    examples = [
+        Example(str(n), {"text": str(n)}, rare.get(n, "common" if n % 40 else "some"))
+        for n in range(600)
+    ]
+    pick = Pool(task, examples, holds_the_items=True).picker(count, "balanced", 0, True)
+    for item in examples[::7]:
+        assert pick(item) == balanced_by_scanning(examples, task.labels, count, (0, "toy", item.id))
+
+
+def test_a_rare_label_does_not_make_each_item_read_the_pool():
+    class Counted(list):
+        reads = 0
+
+        def __getitem__(self, index):
+            Counted.reads += 1
+            return super().__getitem__(index)
+
+    examples = Counted(
+        Example(str(n), {"n": n}, "c" if n < 2 else "ab"[n % 2]) for n in range(5000)
+    )
+    pick = Pool(TASK, examples, holds_the_items=True).picker(3, "balanced", 0, True)
+    assert all({shot.gold for shot in pick(item)} == {*"abc"} for item in list(examples)[:50])
+    assert Counted.reads < 50 * 100

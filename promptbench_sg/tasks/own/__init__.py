@@ -1,22 +1,49 @@
-"""Users' own data files and task files, as tasks."""
+"""Users' own data files, task files and rows in memory, as tasks."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from promptbench_sg.core.errors import InputError, unknown
 from promptbench_sg.core.task import Task
 from promptbench_sg.tasks.own.assemble import assemble
-from promptbench_sg.tasks.own.formats import READERS
-from promptbench_sg.tasks.own.settings import for_data_file, read_task_file
+from promptbench_sg.tasks.own.formats.files import READERS, read_data_file
+from promptbench_sg.tasks.own.formats.memory import from_memory
+from promptbench_sg.tasks.own.settings import SPLITS
+from promptbench_sg.tasks.own.task_file import for_data_file, for_memory, read_task_file
 
-__all__ = ["SUFFIXES", "load_task"]
+__all__ = ["SUFFIXES", "load_task", "task_from_rows"]
 
 SUFFIXES = frozenset({*READERS, ".toml"})
 
 
-def load_task(path: Path, label: str | None = None) -> Task:
+def load_task(
+    path: Path, label: str | None = None, answer: str | None = None, hide: Sequence[str] = ()
+) -> Task:
     """Reads and checks a data file, or a task file and all that it names.
 
-    `label` is the gold column, and overrides a task file's.
+    `label` is the gold column and `answer` its kind. They override a task file's. `hide` adds
+    to the hidden columns, and may name some that this task lacks.
     """
-    settings = read_task_file(path) if path.suffix.lower() == ".toml" else for_data_file(path)
-    return assemble(replace(settings, label=label or settings.label))
+    overrides = {key: value for key, value in {"label": label, "answer": answer}.items() if value}
+    read_settings = read_task_file if path.suffix.lower() == ".toml" else for_data_file
+    return assemble(replace(read_settings(path, overrides), also_hide=tuple(hide)), read_data_file)
+
+
+def task_from_rows(data: Any, name: str, settings: Mapping[str, Any] | None = None) -> Task:
+    """`data` is a list of dicts or an Arrow table, or a mapping from splits to either.
+
+    `settings` has the keys of a task file. One whose value is None is left out.
+    """
+    by_split = {}
+    if isinstance(data, Mapping):
+        by_split = {"val" if key == "validation" else key: rows for key, rows in data.items()}
+        if not by_split:
+            raise InputError(f"{name} has no rows of data.")
+        if stray := [str(split) for split in by_split if split not in SPLITS]:
+            raise unknown("split", stray[0], SPLITS, name)
+    values = {key: value for key, value in (settings or {}).items() if value is not None}
+    checked = for_memory(name, [split for split in SPLITS if split in by_split], values)
+    held = {part.path: by_split.get(split, data) for split, part in checked.parts.items()}
+    return assemble(checked, lambda path, hints: from_memory(held[path], path, hints))

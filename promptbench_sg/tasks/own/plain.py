@@ -3,32 +3,24 @@
 import json
 from collections.abc import Sequence
 
+from promptbench_sg.tasks.own.gold.target import Target
 from promptbench_sg.tasks.own.settings import Settings
-from promptbench_sg.tasks.own.table import cell_text
+
+_ROOM_FOR_AN_OPEN_ANSWER = 100
+"""Tokens. A phrase or a list of labels may need more than a label does."""
 
 
-def plain_template(
-    fields: Sequence[str], label_field: str, labels: Sequence[str], settings: Settings
-) -> str:
+def plain_template(fields: Sequence[str], target: Target, settings: Settings) -> str:
     """Users' words appear only as field names, which hold no punctuation, or inside a string."""
     body = [f'{_caption(field)}: {{{{ item["{field}"] }}}}' for field in fields]
     if settings.choices:
-        lines = [
-            _instruction("Answer with the letter of the correct option."),
-            "{% set menu = lettered(options) %}",
-            "{% set choices = menu.choices %}",
-            *body,
-            "{{ menu }}",
-            "Answer:",
-        ]
-    elif settings.scale:
-        low, high = map(cell_text, settings.scale)
-        request = f"Answer with a number from {low} to {high}."
-        lines = [_instruction(request), *body, f"{_caption(label_field)}:"]
+        menu = ["{% set menu = lettered(options) %}", "{% set choices = menu.choices %}"]
+        lines = [*menu, *body, "{{ menu }}", "Answer:"]
     else:
-        request = f"Answer with one of: {', '.join(labels)}."
-        lines = [_instruction(request), *body, f"{_caption(label_field)}:"]
-    return "\n".join(lines) + "\n"
+        lines = [*body, f"{_caption(settings.label_field)}:"]
+    if target.kind:
+        lines.insert(0, f"{{% set max_tokens = {_ROOM_FOR_AN_OPEN_ANSWER} %}}")
+    return "\n".join([_instruction(target.instruction), *lines]) + "\n"
 
 
 def _instruction(text: str) -> str:

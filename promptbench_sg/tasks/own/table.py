@@ -1,10 +1,13 @@
 """What every format is read into: rows of cells under field names."""
 
+import ast
+import json
 import math
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, time
 from itertools import groupby
 from typing import Any
@@ -13,6 +16,11 @@ from promptbench_sg.core.errors import InputError
 from promptbench_sg.tasks.own.limits import MAX_NESTING, check_shape
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
+_QUOTED = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
+_PYTHON_LIST = re.compile(rf"\[(?:\s*+(?:{_QUOTED})\s*+,?)++\s*+\]")
+NO_HEADER_ADVICE = (
+    'If the file has no header, name its columns in a task file: columns = ["text", "label"].'
+)
 
 
 @dataclass(frozen=True)
@@ -21,6 +29,7 @@ class Hints:
 
     expected: frozenset[str] = frozenset()
     """Fields by which to tell the header from the titles above it."""
+    label: str = "label"
     columns: tuple[str, ...] = ()
     rows: str = ""
     sheet: str = ""
@@ -35,6 +44,11 @@ class Row:
     number: int
     cells: dict[str, Any]
     """Field -> text, or a list or object."""
+    key: str = ""
+    """The name under which it stands, in a JSON object of rows."""
+
+    def with_cell(self, field: str, value: Any) -> "Row":
+        return Row(self.source, self.number, self.cells | {field: value}, self.key)
 
     def error(self, problem: str) -> InputError:
         return InputError(f"{self.source} {self.number}: {problem}")
@@ -52,6 +66,13 @@ class Table:
     fields: tuple[str, ...]
     rows: list[Row]
     warnings: tuple[str, ...] = ()
+    hidden: tuple[str, ...] = ()
+    """The columns that a workbook hides."""
+    class_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Field -> the names that a schema gives to its numbers."""
+    header_assumed: bool = False
+    """The field names come from a line that may have been an item."""
+    sha256: str = ""
 
 
 def tidy(text: str) -> str:
@@ -66,6 +87,15 @@ def quote(text: str) -> str:
 def listing(names: Iterable[str]) -> str:
     shown = [quote(name) for name in names]
     return ", ".join(shown if len(shown) <= 30 else [*shown[:30], "..."])
+
+
+def toml_list(names: Iterable[str]) -> str:
+    """For advice that can be pasted into a task file."""
+    return json.dumps(list(names), ensure_ascii=False)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def unify_newlines(text: str) -> str:
@@ -114,8 +144,10 @@ def cell_text(value: object) -> str:
     return str(value)
 
 
-def from_records(records: Iterable[tuple[int, Mapping[str, Any]]], source: str) -> Table:
-    """The table of a typed format, whose numbered rows name their own columns."""
+def from_records(
+    records: Iterable[tuple[int, Mapping[str, Any]]], source: str, keys: Sequence[str] = ()
+) -> Table:
+    """The table of a typed format, whose rows, numbered from 1, name their own columns."""
     names: dict[tuple[str, ...], tuple[str, ...]] = {}
     fields: dict[str, str] = {}
     rows: list[Row] = []
@@ -130,9 +162,9 @@ def from_records(records: Iterable[tuple[int, Mapping[str, Any]]], source: str) 
         cells = dict(zip(names[headers], values, strict=True))
         cells.pop("", None)  # pandas' unnamed index
         if any(not isinstance(cell, str) or cell.strip() for cell in cells.values()):
-            rows.append(Row(source, number, cells))
+            rows.append(Row(source, number, cells, keys[number - 1] if keys else ""))
     _check_keys(rows)
-    return Table(tuple(fields), [Row(source, row.number, fields | row.cells) for row in rows])
+    return Table(tuple(fields), [Row(source, r.number, fields | r.cells, r.key) for r in rows])
 
 
 def _check_keys(rows: Sequence[Row]) -> None:
@@ -157,6 +189,27 @@ def typed_cell(value: object, where: str) -> Any:
     except UnicodeError:
         raise InputError(f"{where}: a value is not valid Unicode text. Remove it.") from None
     return cell
+
+
+def structured(row: Row, field: str) -> list[Any] | dict[str, Any] | None:
+    """A cell's list or object. A CSV file or a sheet holds it as JSON, or as pandas prints it."""
+    value = row.cells.get(field, "")
+    if isinstance(value, str) and value.lstrip()[:1] in ("[", "{"):
+        value = typed_cell(_literal(value.strip()), f"{row.source} {row.number}")
+    return value if isinstance(value, list | dict) else None
+
+
+def _literal(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        pass
+    try:
+        if _PYTHON_LIST.fullmatch(text):  # one by one, since numpy leaves out the commas
+            return [ast.literal_eval(each) for each in re.findall(_QUOTED, text)]
+    except (ValueError, SyntaxError):
+        pass
+    return None
 
 
 def _check_contents(value: object, where: str, levels_left: int) -> None:

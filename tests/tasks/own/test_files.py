@@ -22,7 +22,7 @@ from helpers.tables import (
 
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.tasks.own import SUFFIXES, limits, load_task
-from promptbench_sg.tasks.own.columnar import read_table
+from promptbench_sg.tasks.own.formats.columnar import read_table
 
 
 @pytest.fixture

@@ -95,7 +95,7 @@ def test_splits_that_stand_in_for_missing_ones(load):
 
 def test_splits_must_have_the_same_columns(load):
     with pytest.raises(InputError, match="only one has 'key', 'topic'"):
-        load("", train=column("a", "b"), val=DATA)
+        load("", train=column("yes", "no"), val=DATA)
 
 
 @pytest.mark.parametrize(
@@ -110,8 +110,10 @@ def test_splits_must_have_the_same_columns(load):
         ("range = [0, inf]", "`range` must be"),
         ('range = [0, 1]\nlabels = ["a", "b"]', "not both"),
         ('train = "x.csv"', "not both"),
-        ('metrics = ["acuracy"]', "Did you mean 'accuracy'"),
-        ('metrics = ["pearson"]', "does not suit"),
+        ('answer = "txt"', "`answer` must be 'class' or"),
+        ('answer = "text"\nlabels = ["a", "b"]', "`labels` applies only where"),
+        ("pattern = '('", "a regular expression"),
+        ("pattern = 'x(.)'", "line 2: `pattern` finds no answer"),
         ('metrics = ["em"]', "`group`"),
         ('positive = "yess"', "Did you mean 'Yes'"),
         ('id = "topic"', "line 3: an earlier row has the id 't'"),
@@ -153,7 +155,7 @@ def test_numeric_targets(load, high, cells, expected):
         (column("1,234", "2"), "line 2: '1,234' could be 1.234 or 1234"),
         (column("0,5", "2.500"), "line 3: '2.500' could be 2.5 or 2500"),
         (column("1", "5001"), "line 3: '5001' is outside the range"),
-        (column("nan"), "line 2: 'nan' is not a number"),
+        (column("high"), "line 2: 'high' is not a number"),
         (column("1", "2") + "Total;3\n", "line 4: this row sums up"),
     ],
 )

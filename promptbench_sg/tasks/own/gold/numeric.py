@@ -5,8 +5,10 @@ import re
 from collections.abc import Sequence
 
 from promptbench_sg.core.task import label_key
-from promptbench_sg.tasks.own.table import Row, quote
-from promptbench_sg.tasks.own.target import Answer, Target
+from promptbench_sg.tasks.own.gold.label_column import LabelColumn
+from promptbench_sg.tasks.own.gold.target import MISSING_ADVICE, RowAnswer, Target
+from promptbench_sg.tasks.own.settings import Settings
+from promptbench_sg.tasks.own.table import Row, cell_text, quote
 
 
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -20,34 +22,56 @@ _PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _SUMMARY_WORDS = {"total", "grand total", "sum", "average", "mean"}
 
 
-def numeric(rows: Sequence[Row], column: str, scale: tuple[float, float]) -> Target:
-    low, high = scale
+def numeric(labels: LabelColumn, settings: Settings) -> Target:
+    rows, column = labels.rows, labels.field
     # The decimal marks of those cells that can be read in only one way.
     readings = (_readings(row.text(column)) for row in rows)
     marks = {mark for each in readings if len(each) == 1 for mark in each}
 
     _check_for_summary(rows, column, marks)
+    low, high = settings.scale or _range_of(rows, column, marks, settings)
 
-    def answer(row: Row) -> Answer:
+    def read(row: Row) -> RowAnswer:
         text = row.text(column)
         if not text:
-            return Answer(None)
+            return RowAnswer(None)
         values = _likely_values(text, marks)
         if not values:
-            raise row.error(f"{quote(text)} is not a number. Correct it, or clear it.")
+            raise row.error(f"{quote(text)} is not a number. Correct it. {MISSING_ADVICE}")
         in_range = sorted(value for value in values if low <= value <= high)
         if not in_range:
             raise row.error(
-                f"{quote(text)} is outside the range {low:g} to {high:g}. Correct it, or `range`."
+                f"{quote(text)} is outside the range {low:g} to {high:g}. Correct it, or `range`. "
+                f"{MISSING_ADVICE}"
             )
         if len(in_range) > 1:
             raise row.error(
                 f"{quote(text)} could be {in_range[0]:g} or {in_range[1]:g}. Write the column "
                 "with decimal points, and without thousands separators."
             )
-        return Answer(in_range[0])
+        return RowAnswer(in_range[0])
 
-    return Target(answer, ("pearson", "spearman"))
+    scale = f"from {cell_text(low)} to {cell_text(high)}"
+    note = (
+        f"{settings.name}: the numbers were read as ratings {scale}, the lowest and highest in the "
+        "data, and are scored by correlation. Set `range` in a task file for another scale. For "
+        "results that are right or wrong, pass --answer text."
+    )
+    warnings = () if settings.scale else (note,)
+    return Target(read, f"Answer with a number {scale}.", scale=(low, high), warnings=warnings)
+
+
+def _range_of(
+    rows: Sequence[Row], column: str, marks: set[str], settings: Settings
+) -> tuple[float, float]:
+    values = {value for row in rows for value in _likely_values(row.text(column), marks)}
+    finite = sorted(filter(math.isfinite, values))
+    if len(finite) < 2:
+        raise settings.error(
+            f"the column {quote(column)} does not have two different numbers. Name another with "
+            "--label, or give the scale as `range = [low, high]` in a task file."
+        )
+    return finite[0], finite[-1]
 
 
 def _check_for_summary(rows: Sequence[Row], column: str, marks: set[str]) -> None:

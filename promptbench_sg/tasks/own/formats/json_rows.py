@@ -2,21 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from promptbench_sg.core.errors import InputError, unknown
-from promptbench_sg.core.task import label_key
+from promptbench_sg.core.errors import InputError
+from promptbench_sg.tasks.own.formats.json_shapes import from_document, from_rows
 from promptbench_sg.tasks.own.limits import MAX_NESTING
-from promptbench_sg.tasks.own.table import (
-    Hints,
-    Table,
-    from_records,
-    listing,
-    quote,
-)
+from promptbench_sg.tasks.own.table import Hints, Table, quote
 
 _VISIBLE = re.compile(r"[^\s\ufeff]")
 _BRACE_OR_STRING = re.compile(r'[{}]|("(?:[^"\\]|\\.)*+")(\s*+:)?')
@@ -27,51 +21,17 @@ class _RepeatedKeyError(Exception):
 
 
 def read_json(text: str, path: Path, hints: Hints) -> Table:
-    values = _values(text, path)
+    values = json_values(text, path)
     start = list(islice(values, 2))
     if len(start) == 1:
         document = start[0][1]
-        if isinstance(document, dict) and (hints.rows or path.suffix.lower() == ".json"):
-            document = _rows_inside(document, hints.rows, path)
-        if isinstance(document, list):
-            return _table(enumerate(document, 1), f"{path}, item")
-    return _table(chain(start, values), f"{path}, line")
+        may_be_one_row = path.suffix.lower() in (".jsonl", ".ndjson") and not hints.rows
+        if isinstance(document, list) or (isinstance(document, dict) and not may_be_one_row):
+            return from_document(document, hints, path)
+    return from_rows(chain(start, values), hints, f"{path}, line")
 
 
-def _table(values: Iterable[tuple[int, Any]], source: str) -> Table:
-    def records() -> Iterator[tuple[int, dict[str, Any]]]:
-        for number, value in values:
-            if not isinstance(value, dict):
-                raise InputError(
-                    f'{source} {number}: a row must be an object, like {{"text": "...", '
-                    '"label": "..."}.'
-                )
-            yield number, value
-
-    return from_records(records(), source)
-
-
-def _rows_inside(document: dict[str, Any], wanted: str, path: Path) -> list[Any]:
-    lists = {
-        key: value
-        for key, value in document.items()
-        if isinstance(value, list) and any(isinstance(row, dict) for row in value)
-    }
-    if wanted:
-        lists, known = {k: v for k, v in lists.items() if label_key(k) == label_key(wanted)}, lists
-        if not lists:
-            raise unknown("list of rows", wanted, known, str(path))
-    if not lists:
-        raise InputError(f"{path} has no list of rows. Save it as a list of objects, one a row.")
-    if len(lists) > 1:
-        raise InputError(
-            f"{path} has several lists of rows: {listing(lists)}. Name one with `rows` in a "
-            "task file."
-        )
-    return next(iter(lists.values()))
-
-
-def _values(text: str, path: Path) -> Iterator[tuple[int, Any]]:
+def json_values(text: str, path: Path) -> Iterator[tuple[int, Any]]:
     """Each top-level value, with the line on which it starts."""
     decoder = json.JSONDecoder(object_pairs_hook=_object)
     line, start, end = 1, 0, 0

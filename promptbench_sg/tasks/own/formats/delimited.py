@@ -5,22 +5,21 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.files import MEGABYTE
-from promptbench_sg.tasks.own.grid import (
-    HEADER_SEARCH_LINES,
-    Line,
-    filled_lines,
-    find_header,
-    from_grid,
-)
+from promptbench_sg.tasks.own.formats.grid import from_grid
+from promptbench_sg.tasks.own.formats.header import HEADER_SEARCH_LINES, find_header
+from promptbench_sg.tasks.own.formats.lines import Line, filled_lines
 from promptbench_sg.tasks.own.limits import MAX_FILE_BYTES, check_cells
-from promptbench_sg.tasks.own.table import Hints, Table
+from promptbench_sg.tasks.own.table import Hints, Table, field_name
 
 _EXCEL_DECLARATION = re.compile(r'"?sep=([^\n"])"?[ ,;\t]*(?=\n)', re.IGNORECASE)
+_FASTTEXT_LABEL = "__label__"
+_FASTTEXT_LINE = re.compile(rf"((?:{_FASTTEXT_LABEL}\S++\s*+)*+)(.*)")
 _WELL_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 
 
@@ -34,13 +33,52 @@ def read_delimited(text: str, path: Path, hints: Hints) -> Table:
     source, delimiter = f"{path}, line", hints.delimiter
     if declared := _EXCEL_DECLARATION.match(text):
         text, delimiter = text[declared.end() :], delimiter or declared[1]
+    if not delimiter and text.lstrip().startswith(_FASTTEXT_LABEL):
+        return _read_fasttext(text, hints, source)
     if not delimiter:
         candidates = ",;\t|" if path.suffix.lower() == ".csv" else "\t,;|"
-        delimiter = max(candidates, key=lambda each: _fit(_sample(text, each), hints))
+        fits = {each: _fit(_sample(text, each), hints) for each in candidates}
+        delimiter = max(fits, key=fits.__getitem__)
+        if hints.columns and _is_label_then_text(text, hints, share=fits[delimiter][1]):
+            return _read_spaced(text, hints, source)
     check_cells(path, text.count(delimiter))
     if delimiter == "\t":
         return _read_tabs(text, hints, source)
-    return _read_quoted(text, delimiter, hints, source)
+    try:
+        return _read_quoted(text, delimiter, hints, source)
+    except InputError:
+        if delimiter == " " and hints.columns:
+            return _read_spaced(text, hints, source)
+        raise
+
+
+def _is_label_then_text(text: str, hints: Hints, share: float) -> bool:
+    """`share` of the lines fit the best delimiter. A comma in some sentences is none."""
+    if share == 1 or len(hints.columns) != 2 or hints.label not in map(field_name, hints.columns):
+        return False
+    lines = [line.split() for line in text[:MEGABYTE].split("\n")[:100] if line.strip()]
+    labels = [words[0 if field_name(hints.columns[0]) == hints.label else -1] for words in lines]
+    if "\t" in text[:MEGABYTE] or min(map(len, lines), default=0) < 2:
+        return False
+    return share == 0 or (set(",;|").isdisjoint("".join(labels)) and share < 0.5)
+
+
+def _read_spaced(text: str, hints: Hints, source: str) -> Table:
+    """Each column is one word, but for the text, which takes the rest of the line."""
+    split = str.rsplit if field_name(hints.columns[-1]) == hints.label else str.split
+    numbered = enumerate(text.split("\n"), 1)
+    lines = (Line(n, split(line.strip(), None, len(hints.columns) - 1)) for n, line in numbered)
+    return from_grid(filled_lines(lines, source), hints, source, delimited=True)
+
+
+def _read_fasttext(text: str, hints: Hints, source: str) -> Table:
+    def cells(line: str) -> list[str]:
+        labels, rest = _FASTTEXT_LINE.findall(line.strip())[0]
+        return [",".join(labels.replace(_FASTTEXT_LABEL, "").split()), rest]
+
+    lines = (Line(number, cells(line)) for number, line in enumerate(text.split("\n"), 1))
+    named = replace(hints, columns=hints.columns or ("label", "text"))
+    return from_grid(filled_lines(lines, source), named, source, delimited=True)
 
 
 def _sample(text: str, delimiter: str) -> list[Line]:

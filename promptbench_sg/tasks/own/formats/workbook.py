@@ -13,17 +13,15 @@ from typing import Any
 
 from promptbench_sg.core.errors import InputError, unknown
 from promptbench_sg.core.task import label_key
-from promptbench_sg.tasks.own.grid import (
-    HEADER_SEARCH_LINES,
-    Line,
-    filled_lines,
-    find_header,
-    from_grid,
-)
-from promptbench_sg.tasks.own.limits import check_cells, check_unpacked
+from promptbench_sg.tasks.own.formats.grid import from_grid
+from promptbench_sg.tasks.own.formats.header import HEADER_SEARCH_LINES, find_header
+from promptbench_sg.tasks.own.formats.lines import Line, filled_lines
+from promptbench_sg.tasks.own.limits import MAX_COLUMNS, check_cells, check_unpacked
 from promptbench_sg.tasks.own.table import Hints, Table, cell_text, listing
 
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})"')
+_COLUMN = re.compile(rb"<(?:\w{1,20}:)?col\s[^<>]{0,500}>")
+_ATTRIBUTE = re.compile(rb"""(\w+)=["']([^"']*)["']""")
 _FORMULA = re.compile(rb"<(?:\w{1,20}:)?f[ >/]")
 _PLAIN_DIGITS = re.compile(r"(0{1,30})(?:\.(0{1,30}))?")
 
@@ -35,7 +33,9 @@ def read_workbook(content: bytes, path: Path, hints: Hints) -> Table:
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions
             book = _Book(content, path)
             title = _choose_sheet(book, hints)
-            lines = filled_lines(book.lines(title), book.source(title))
+            xml = book.xml(title)
+            hidden = _hidden_columns(xml)
+            lines = filled_lines(book.lines(title, xml), book.source(title))
     except InputError:
         raise
     except Exception as error:  # openpyxl reports damage with many unrelated types
@@ -43,7 +43,7 @@ def read_workbook(content: bytes, path: Path, hints: Hints) -> Table:
             f"{path} is damaged, has a password, or is not an xlsx file ({str(error)[:200]}). "
             "Save it again, as xlsx or CSV."
         ) from None
-    return from_grid(lines, hints, book.source(title), delimited=False)
+    return from_grid(lines, hints, book.source(title), delimited=False, hidden=hidden)
 
 
 class _Book:
@@ -75,13 +75,15 @@ class _Book:
         lines = (Line(0, [cell_text(value) for value in row]) for row in rows)
         return [line for line in lines if line.filled]
 
-    def lines(self, title: str) -> Iterator[Line]:
+    def xml(self, title: str) -> bytes:
+        """A read-only sheet does not tell of merged cells or hidden columns."""
+        with self.results[title]._get_source() as file:
+            return bytes(file.read())
+
+    def lines(self, title: str, xml: bytes) -> Iterator[Line]:
         sheet = self.results[title]
-        with sheet._get_source() as file:  # a read-only sheet does not tell of merged cells
-            xml = file.read()
         merges = _downward_merges(xml)
         formulas = self._formulas[title].rows if _FORMULA.search(xml) else iter(())
-        del xml
         carried: dict[int, tuple[int, str]] = {}
         cell_count = text_size = 0
         for number, row in enumerate(sheet.rows, 1):
@@ -131,6 +133,15 @@ def _downward_merges(xml: bytes) -> dict[int, list[tuple[int, int]]]:
     for letters, first, last in _MERGED.findall(xml):
         merges[int(first)].append((column_index_from_string(letters.decode()) - 1, int(last)))
     return merges
+
+
+def _hidden_columns(xml: bytes) -> set[int]:
+    hidden: set[int] = set()
+    for element in _COLUMN.findall(xml)[:MAX_COLUMNS]:
+        about = dict(_ATTRIBUTE.findall(element))
+        if about.get(b"hidden") in (b"1", b"true") or float(about.get(b"width", 1)) == 0:
+            hidden.update(range(int(about[b"min"]) - 1, min(int(about[b"max"]), MAX_COLUMNS)))
+    return hidden
 
 
 def _check_results(results: Any, formulas: Any, where: str) -> None:

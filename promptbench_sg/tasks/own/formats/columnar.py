@@ -1,7 +1,9 @@
 """Parquet and Arrow files."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,7 @@ from promptbench_sg.tasks.own.limits import (
     check_shape,
     check_unpacked,
 )
-from promptbench_sg.tasks.own.table import Hints, Table, field_names, from_records
+from promptbench_sg.tasks.own.table import Hints, Table, field_name, field_names, from_records, tidy
 
 _BATCH_ROWS = 65_536
 
@@ -24,13 +26,38 @@ def read_table(path: Path) -> Any:
 
 
 def read_columnar(content: bytes, path: Path, hints: Hints) -> Table:
-    table = _unpack(content, path)
+    return from_arrow(_unpack(content, path), path)
+
+
+def from_arrow(table: Any, path: Path) -> Table:
+    check_shape(path, table.num_rows, table.num_columns)
     with _damage_reported(path):
         field_names(table.column_names, str(path))
         names = [name for name in table.column_names if not name.startswith("__index_level_")]
         columns = [_values(table[name], path) for name in names]
     records = (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
-    return from_records(enumerate(records, 1), f"{path}, row")
+    read = from_records(enumerate(records, 1), f"{path}, row")
+    return replace(read, class_names=_class_names(table.schema.metadata or {}))
+
+
+def _class_names(metadata: Mapping[bytes, bytes]) -> dict[str, tuple[str, ...]]:
+    """The `datasets` library keeps each ClassLabel's names in the schema."""
+    try:
+        features = json.loads(metadata[b"huggingface"])["info"]["features"]
+        return {field_name(name): found for name in features if (found := _names(features[name]))}
+    except (LookupError, TypeError, ValueError, RecursionError):
+        return {}
+
+
+def _names(feature: Any) -> tuple[str, ...]:
+    """A list of labels has its names one level down."""
+    if isinstance(feature, list) and feature:
+        return _names(feature[0])
+    if not isinstance(feature, dict):
+        return ()
+    if feature.get("_type") != "ClassLabel":
+        return _names(feature.get("feature"))
+    return tuple(tidy(str(name)) for name in feature.get("names") or ())
 
 
 def _unpack(content: bytes, path: Path) -> Any:

@@ -7,8 +7,6 @@ from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.files import user_folder
 from promptbench_sg.tasks.source import Source
 
-__all__ = ["Source", "locate"]
-
 _HUB_SUFFIXES = (".jsonl", ".parquet", ".arrow")
 
 

@@ -1,0 +1,124 @@
+"""Reading each split's table, and settling which of its columns a model may see."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from promptbench_sg.core.errors import InputError, unknown
+from promptbench_sg.tasks.own import nested
+from promptbench_sg.tasks.own.formats.files import errors_with
+from promptbench_sg.tasks.own.formats.label_file import with_labels
+from promptbench_sg.tasks.own.settings import Part, Settings
+from promptbench_sg.tasks.own.table import (
+    NO_HEADER_ADVICE,
+    Hints,
+    Table,
+    field_name,
+    listing,
+    quote,
+    toml_list,
+)
+
+Read = Callable[[Path, Hints], Table]
+_ANSWER_OBJECTS = {"answer", "answers", "label", "labels", "gold", "target", "annotations"}
+
+
+@dataclass(frozen=True)
+class Columns:
+    fields: list[str]
+    """Those that templates get."""
+    shown: list[str]
+    """Those that the plain prompt shows."""
+    hidden: list[str]
+    """Those that the user, or their workbook, hides."""
+    warnings: list[str]
+
+
+def read_tables(settings: Settings, read: Read) -> tuple[dict[Part, Table], set[str]]:
+    """Also gives the columns whose objects were spread over columns of their own."""
+    names = [settings.label or "label", *settings.named_columns]
+    expected = frozenset(field_name(each) for name in names for each in (name, name.split(".")[0]))
+    tables, opened = {}, set[str]()
+    for part in dict.fromkeys(settings.parts.values()):
+        hints = replace(settings.hints, expected=expected, label=settings.label_field)
+        hints = replace(hints, rows=part.rows, sheet=part.sheet)
+        table = read(part.path, hints)
+        expected |= set(table.fields)  # a test file may have no label to know its header by
+        with errors_with(table.warnings):
+            table, parents = _with_nested_columns(table, names, settings)
+            for name in settings.named_columns:
+                if field_name(name) not in table.fields:
+                    raise unknown_column("column", name, table, part)
+        if part.label_file:
+            table = with_labels(table, part.label_file, field_name(settings.id), hints)
+        tables[part], opened = table, opened | parents
+    return tables, opened
+
+
+def _with_nested_columns(
+    table: Table, names: Sequence[str], settings: Settings
+) -> tuple[Table, set[str]]:
+    parents = {nested.parent_of(name, table) for name in names} - {""}
+    # Beside `answers.text` stand such things as the answer's position, and its other spellings.
+    of_label = {nested.parent_of(settings.label, table)} & _ANSWER_OBJECTS
+    for name in (*names, *settings.hide):
+        table = nested.take_out(table, name)
+    table = replace(table, fields=tuple(each for each in table.fields if each not in of_label))
+    opened = set()
+    for parent in sorted(parents - of_label - set(map(field_name, settings.hide))):
+        if not any(isinstance(row.cells[parent], list) for row in table.rows):
+            table = nested.spread(table, parent)
+            opened.add(parent)
+    return table, opened
+
+
+def unknown_column(what: str, name: str, table: Table, part: Part) -> InputError:
+    error = unknown(what, name, table.fields, str(part))
+    return InputError(f"{error} {NO_HEADER_ADVICE}") if table.header_assumed else error
+
+
+def choose_columns(
+    tables: Mapping[Part, Table], opened: set[str], gold_columns: set[str], settings: Settings
+) -> Columns:
+    known = list(dict.fromkeys(field for table in tables.values() for field in table.fields))
+    for key, names in {"hide": settings.hide, "show": settings.show}.items():
+        for name in names:
+            first = next(iter(tables.values()))
+            if field_name(name) not in known and not nested.parent_of(name, first):
+                raise unknown("column", name, known, f"{settings.path}, `{key}`")
+    hide, show = set(map(field_name, settings.hide)), set(map(field_name, settings.show))
+    taken = set(map(field_name, settings.also_hide)).intersection(known)
+    hide, show = hide | taken, show - taken
+    reserved = set(map(field_name, settings.named_columns))
+    if settings.label_field in reserved:
+        raise settings.error(
+            f"the label column {quote(settings.label_field)} cannot be `id`, `group` or a choice."
+        )
+    if both := show & (hide | gold_columns):
+        raise settings.error(f"`show` names {listing(sorted(both))}, which is gold or in `hide`.")
+    in_workbook = {field for table in tables.values() for field in table.hidden}
+    unseen = sorted(in_workbook - show - hide - reserved - gold_columns)
+    fields = _shared_fields(tables, {*gold_columns, *hide, *unseen})
+    shown = [field for field in fields if field not in reserved | opened]
+    if settings.choices and "options" in shown:
+        raise settings.error("with `choices`, the field `options` is taken. Rename that column.")
+    note = (
+        f"{settings.name}: hidden columns of the workbook are left out of prompts: "
+        f"{listing(unseen)}. To use them, set show = {toml_list(unseen)} in a task file."
+    )
+    warnings = [note] if unseen else []
+    if not shown and not settings.choices:
+        with errors_with(warnings):
+            raise settings.error("no column is left to show to the model. Add one with the text.")
+    return Columns(fields, shown, sorted({*hide, *unseen} - gold_columns), warnings)
+
+
+def _shared_fields(tables: Mapping[Part, Table], hidden: set[str]) -> list[str]:
+    (first_part, first), *others = tables.items()
+    for part, other in others:
+        if odd := sorted((set(first.fields) ^ set(other.fields)) - hidden):
+            raise InputError(
+                f"{first_part} and {part} must have the same columns, and only one has "
+                f"{listing(odd)}. To leave them out, set hide = {toml_list(odd[:30])}."
+            )
+    return [field for field in first.fields if field not in hidden]

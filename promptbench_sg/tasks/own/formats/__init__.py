@@ -1,0 +1,1 @@
+"""From each format of file, and from rows in memory, to a table."""

@@ -1,0 +1,138 @@
+"""The ways in which lists and objects can hold a table."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from promptbench_sg.core.errors import InputError, unknown
+from promptbench_sg.core.task import label_key
+from promptbench_sg.tasks.own.table import (
+    Hints,
+    Table,
+    cell_text,
+    counted,
+    field_name,
+    from_records,
+    listing,
+)
+
+
+def from_document(document: list[Any] | dict[str, Any], hints: Hints, path: Path) -> Table:
+    source = f"{path}, item"
+    rows = _follow(document, hints.rows, path) if isinstance(document, dict) else document
+    if isinstance(rows, list):
+        return from_rows(enumerate(rows, 1), hints, source)
+    if _is_by_column(rows, hints):
+        return _from_columns(rows, source)
+    if {"columns", "data"} <= rows.keys() and _holds_rows(rows["data"]):  # pandas' "split"
+        if isinstance(rows["columns"], list) and not hints.columns:
+            hints = replace(hints, columns=tuple(map(cell_text, rows["columns"])))
+        return from_rows(enumerate(rows["data"], 1), hints, source)
+    inner = [key for key, value in rows.items() if _holds_rows(value)]
+    if _is_keyed(rows) and (not inner or _names_a_column(next(iter(rows.values())), hints)):
+        return from_records(enumerate(rows.values(), 1), source, keys=list(rows))
+    # Rows as objects come first: beside them, a list of lists is something else.
+    inner = [key for key in inner if _holds_objects(rows[key])] or inner
+    if not inner:
+        raise InputError(f"{path} has no list of rows. Save it as a list of objects, one a row.")
+    if len(inner) > 1:
+        raise InputError(
+            f"{path} has several lists of rows: {listing(inner)}. Name one with `rows` in a "
+            "task file."
+        )
+    return from_document(rows[inner[0]], replace(hints, rows=""), path)
+
+
+def from_rows(values: Iterable[tuple[int, Any]], hints: Hints, source: str) -> Table:
+    """Each row is an object, or an array in the order of `columns` or of a first row of names."""
+
+    def records() -> Iterator[tuple[int, Mapping[str, Any]]]:
+        columns: Sequence[str] = hints.columns
+        for position, (number, value) in enumerate(values):
+            if isinstance(value, Mapping):
+                yield number, value
+            elif not isinstance(value, list | tuple):
+                raise InputError(
+                    f'{source} {number}: a row must be an object, like {{"text": "...", '
+                    '"label": "..."}, or an array.'
+                )
+            elif position == 0 and _is_header(value, hints):
+                columns = columns or value
+            else:
+                yield number, _named(value, columns, f"{source} {number}")
+
+    return from_records(records(), source)
+
+
+def _is_header(row: Sequence[Any], hints: Hints) -> bool:
+    if not all(isinstance(cell, str) for cell in row):
+        return False
+    if hints.columns:
+        return list(map(field_name, row)) == list(map(field_name, hints.columns))
+    return _names_a_column(row, hints) and len(set(row)) == len(row)
+
+
+def _named(row: Sequence[Any], columns: Sequence[str], where: str) -> dict[str, Any]:
+    if not columns:
+        raise InputError(
+            f"{where}: the row is an array, whose values have no names. Name them in a task file: "
+            'columns = ["text", "label"].'
+        )
+    if len(row) != len(columns):
+        raise InputError(
+            f"{where}: {counted(len(row), 'value')} where {len(columns)} are expected."
+        )
+    return dict(zip(columns, row, strict=True))
+
+
+def _follow(document: dict[str, Any], wanted: str, path: Path) -> list[Any] | dict[str, Any]:
+    """`wanted` is a key, or several with dots between."""
+    if not wanted:
+        return document
+    known = {key: value for key, value in document.items() if isinstance(value, list | dict)}
+    by_key = {label_key(key): value for key, value in known.items()}
+    if label_key(wanted) in by_key:
+        return by_key[label_key(wanted)]
+    first, _, rest = wanted.partition(".")
+    if isinstance(inner := by_key.get(label_key(first)), dict):
+        return _follow(inner, rest, path)
+    raise unknown("list of rows", wanted, known, str(path))
+
+
+def _names_a_column(names: Iterable[str], hints: Hints) -> bool:
+    return not hints.expected.isdisjoint(map(field_name, names))
+
+
+def _holds_objects(value: Any) -> bool:
+    return isinstance(value, list) and any(isinstance(row, dict) for row in value)
+
+
+def _holds_rows(value: Any) -> bool:
+    if isinstance(value, dict):
+        return len(value) > 1 and _is_keyed(value)
+    return isinstance(value, list) and any(isinstance(row, dict | list) for row in value)
+
+
+def _is_keyed(value: dict[str, Any]) -> bool:
+    """An object of rows, each under its id."""
+    if not value or not all(isinstance(row, dict) for row in value.values()):
+        return False
+    return bool(set.intersection(*(set(row) for row in value.values())))
+
+
+def _is_by_column(value: dict[str, Any], hints: Hints) -> bool:
+    """As `Dataset.to_dict()` and `DataFrame.to_json()` write it."""
+    columns = list(value.values())
+    if len(columns) < 2 or hints.label not in map(field_name, value):
+        return False
+    if all(isinstance(column, dict) for column in columns):
+        return all(column.keys() == columns[0].keys() for column in columns)
+    return all(isinstance(column, list) and len(column) == len(columns[0]) for column in columns)
+
+
+def _from_columns(columns: dict[str, Any], source: str) -> Table:
+    first = next(iter(columns.values()))
+    places = list(first) if isinstance(first, dict) else range(len(first))
+    rows = ({name: column[place] for name, column in columns.items()} for place in places)
+    return from_records(enumerate(rows, 1), source)

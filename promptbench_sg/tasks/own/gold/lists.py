@@ -1,0 +1,76 @@
+"""Cells that hold several labels or answers."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from promptbench_sg.tasks.own.gold.target import class_key
+from promptbench_sg.tasks.own.table import Row, cell_text, quote, structured, tidy
+
+_SEPARATORS = ("|", ";", ",", "\n")
+_ALSO_INSIDE_NAMES = ("+", "/", " ")
+_BRACKETED = re.compile(r"""\[\s*(?:["'].*["']|\d[\d\s,]*+)?\s*\]""", re.DOTALL)
+
+
+def looks_like_lists(cells: Sequence[str]) -> str:
+    """Among the different values of a column, one that is a list. Empty if there is none."""
+    if all(map(_BRACKETED.fullmatch, cells)):
+        return max(cells, key=len, default="")
+    found = (_list_with(separator, cells) for separator in (*_SEPARATORS, *_ALSO_INSIDE_NAMES))
+    return next(filter(None, found), "")
+
+
+def _list_with(separator: str, cells: Sequence[str]) -> str:
+    """In a list, each part also occurs alone, or at another place in a list.
+
+    That is not so of "Yes, definitely", or of "very good".
+    """
+    parts = {cell: list(filter(None, map(class_key, cell.split(separator)))) for cell in cells}
+    places = defaultdict(set)
+    for each in parts.values():
+        for place, part in enumerate(each):
+            places[part].add(place if len(each) > 1 else "alone")
+    common = separator in _SEPARATORS
+    labels = {part for part, at in places.items() if "alone" in at or (common and len(at) > 1)}
+    several = [cell for cell, each in parts.items() if len(each) > 1]
+    lists = [cell for cell in several if labels.issuperset(parts[cell])]
+    if common:
+        return lists[0] if lists and len(lists) * 3 >= len(several) else ""
+    return lists[0] if len(lists) > 1 and len(lists) * 2 > len(several) else ""
+
+
+def find_separator(cells: Sequence[str]) -> str:
+    """For a column that is known to hold lists of labels."""
+    plain = [cell for cell in cells if not cell.startswith(("[", "{"))]
+    used = [each for each in _SEPARATORS if any(each in cell for cell in plain)]
+    if used:
+        return next((each for each in used if _list_with(each, plain)), used[0])
+    if all(re.fullmatch(r"[\d ]*+", cell) for cell in plain):
+        return " "
+    return next((each for each in _ALSO_INSIDE_NAMES if _list_with(each, plain)), ",")
+
+
+def entries(row: Row, field: str, separator: str) -> list[str] | None:
+    """None for an empty cell, which is not the empty list."""
+    listed: Any = structured(row, field)
+    if isinstance(listed, dict):
+        listed = listed.get("text", listed)  # as SQuAD has its answers
+    if listed is None:
+        text = row.text(field)
+        if not text:
+            return None
+        if separator and _BRACKETED.fullmatch(text):  # numpy's [4 27]
+            listed = re.split(r"[\s,]+", text[1:-1])
+        else:
+            listed = text.split(separator) if separator else [text]
+    if isinstance(listed, dict):
+        raise row.error(
+            f"{quote(field)} holds an object. Name the key inside it with a dot, as in "
+            f"--label {field}.{next(iter(listed), 'KEY')}."
+        )
+    values = listed if isinstance(listed, list) else [listed]
+    values = [each.get("text", each) if isinstance(each, dict) else each for each in values]
+    if any(isinstance(each, list | dict | bytes) for each in values):
+        raise row.error(f"each entry of {quote(field)} must be a text or a number.")
+    return list(filter(None, (tidy(cell_text(each)) for each in values)))

@@ -1,0 +1,41 @@
+"""Users' own tasks, from files in the test's working folder."""
+
+import json
+from pathlib import Path
+
+from helpers import FIXTURES
+from promptbench_sg.tasks.own import load_task
+
+CASES = FIXTURES / "cases"
+
+
+def write(name, content):
+    """`content` is bytes, text, or else what a JSON file holds."""
+    text = content if isinstance(content, str | bytes) else json.dumps(content)
+    Path(name).write_bytes(text.encode() if isinstance(text, str) else text)
+    return Path(name)
+
+
+def task_file(data, settings="", name="data.json"):
+    return write("task.toml", f'data = "{write(name, data)}"\n{settings}')
+
+
+def own_task(data, settings="", name="data.json"):
+    return load_task(task_file(data, settings, name))
+
+
+def labelled(labels, settings=""):
+    """A task whose items differ, with these label cells."""
+    return own_task([{"text": f"note {n}", "label": x} for n, x in enumerate(labels)], settings)
+
+
+def examples(task, split="val"):
+    return task.load(split, None).examples
+
+
+def golds(task, split="val"):
+    return [example.gold for example in examples(task, split)]
+
+
+def warnings(task, split="val"):
+    return "\n".join(task.load(split, None).warnings)
