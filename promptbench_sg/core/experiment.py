@@ -187,6 +187,8 @@ class Execution:
         None, CONNECTION, whole(1, 10_000), "N", "most requests in flight per model")
     attempts: int = option(
         8, CONNECTION, whole(1, 1000), "N", "tries per request on passing faults (8)")
+    patience: float = option(
+        15, CONNECTION, amount, "MINUTES", "wait for a provider that stops answering (15)")
     serve: bool = option(
         False, CONNECTION, switch, None, "start vLLM for vllm: models; its arguments follow --")
     serve_args: tuple[str, ...] = option(

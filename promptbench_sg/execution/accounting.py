@@ -23,12 +23,13 @@ def usage_of(models: Sequence[ModelWork]) -> Usage:
 
 def _usage(model: ModelWork) -> ModelUsage:
     cached = [job.response for job in model.jobs.values() if job.cached and job.response]
+    billed = [*model.bought, *model.discarded]
     return ModelUsage(
         model=model.title,
         requests=len(model.bought),
         cache_hits=model.cached,
-        **{name: sum(getattr(each, name) for each in model.bought) for name in TOKEN_FIELDS},
-        cost_usd=total([response.cost_usd for response in model.bought]),
+        **{name: sum(getattr(each, name) for each in billed) for name in TOKEN_FIELDS},
+        cost_usd=total([response.cost_usd for response in billed]),
         possibly_billed_usd=model.possibly_billed,
         saved_usd=total([response.cost_usd for response in cached]),
         versions=versions(model),
@@ -42,7 +43,23 @@ def versions(model: ModelWork) -> tuple[str, ...]:
 
 def response_warnings(model: ModelWork) -> Iterator[str]:
     yield from _version_warnings(model)
+    yield from _cost_warnings(model)
     yield from model.backend.warnings_about(j.response for j in model.jobs.values() if j.response)
+
+
+def _cost_warnings(model: ModelWork) -> Iterator[str]:
+    if model.cut:
+        yield (
+            f"{model.title}: to fit the budget, requests went with a lower token limit, which cut "
+            f"{model.cut:,} of {model.cut + len(model.bought):,} replies. Those were paid for and "
+            "dropped, and are asked for again with more room."
+        )
+    if model.overrun and model.backend.capabilities.limit_holds:
+        yield (
+            f"{model.title}: a reply cost ${model.overrun:.2g} more than its worst case, so its "
+            "price or its token limit is not what it should be. From then on, more was set aside "
+            "for each request."
+        )
 
 
 def _version_warnings(model: ModelWork) -> Iterator[str]:

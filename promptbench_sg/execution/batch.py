@@ -2,10 +2,11 @@
 
 import asyncio
 import json
+import math
 import time
 import uuid
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar, cast
@@ -14,80 +15,74 @@ from promptbench_sg.backends.base import Fault
 from promptbench_sg.backends.hosted import HostedBackend, JobState
 from promptbench_sg.core.experiment import Execution
 from promptbench_sg.core.messages import Request, Response
-from promptbench_sg.execution.budget import Budget, charge_for, worst_case
+from promptbench_sg.execution import batch_calls, clock
+from promptbench_sg.execution.batch_queue import BatchQueue
+from promptbench_sg.execution.budget import Budget
+from promptbench_sg.execution.charges import Attempt
 from promptbench_sg.execution.journal import Submission, exclusive, submissions, was_cancelled
-from promptbench_sg.execution.retry import after, retrying
-from promptbench_sg.execution.work import Job, ModelWork, in_step
+from promptbench_sg.execution.token_limits import TokenLimits, was_cut
+from promptbench_sg.execution.work import Job, ModelWork
 
 T = TypeVar("T")
 
 FIRST_POLL_SECONDS = 0.2
 _LONGEST_POLL_SECONDS = 60.0
 _POLL_TIMEOUT_SECONDS = 60.0
-_QUEUE_IS_FULL = "token_limit_exceeded", "enqueued token limit"
-
-
-async def run_batches(models: Sequence[ModelWork], budget: Budget, how: Execution) -> None:
-    """Jobs from an earlier run are collected even without `--batch`: they are paid for."""
-    batches = {model: BatchJobs(model, budget, how.attempts) for model in models}
-    await asyncio.gather(*(each.process([]) for each in batches.values()))
-    while how.batch and (wave := _next_wave(batches, budget)):
-        await asyncio.gather(*(batches[model].process(jobs) for model, jobs in wave.items()))
-
-
-def _next_wave(batches: dict[ModelWork, "BatchJobs"], budget: Budget) -> dict[ModelWork, list[Job]]:
-    """As much as the budget can cover at its worst. What the wave leaves over pays for the next."""
-    wave: dict[ModelWork, list[Job]] = {}
-    needed = 0.0
-    for members in in_step(list(batches)):
-        needed += sum(worst_case(model, job.request, batch=True) for model, job in members)
-        if not budget.fits(needed):
-            for model in () if wave else batches:
-                model.stop(budget.reached(needed))
-            break
-        if any(len(wave.get(model, ())) >= batches[model].queue_room for model, _ in members):
-            break
-        for model, job in members:
-            wave.setdefault(model, []).append(job)
-    return wave
 
 
 class BatchJobs:
     """One model's batch jobs."""
 
-    def __init__(self, model: ModelWork, budget: Budget, attempts: int) -> None:
+    def __init__(
+        self, model: ModelWork, budget: Budget, limits: TokenLimits, how: Execution
+    ) -> None:
         self._model, self._cache = model, model.cache
         self._backend = cast(HostedBackend, model.backend)
-        self._budget, self._attempts = budget, attempts
+        self._budget, self._limits, self._how = budget, limits, how
         self._identity = dict(model.backend.identity())
         self._failures: Counter[str] = Counter()
         self._shots: dict[str, int] = {}
         self._seen_jobs: set[str] = set()
-        self.queue_room = len(model.jobs)
+        self.queue = BatchQueue(model, how.patience)
 
-    async def process(self, jobs: Sequence[Job]) -> None:
+    async def process(self, rows: Mapping[Job, Attempt]) -> None:
         """Submit those that no open job covers, then collect every open job that this run needs."""
         try:
-            async with exclusive(self._cache, self._identity):
-                for submission in self._open():
-                    await self._confirm(submission)
-                covered = {key for submission in self._open() for key in submission.rows}
-                fresh = [j for j in jobs if j.key not in covered and not self._model.look_up(j)]
-                for part in self._split(fresh):
-                    await self._submit(part)
+            await self._submit_fresh(rows)
         except Fault as fault:
             self._model.stop(fault)
         for submission in self._open():
             try:
                 await self._collect(submission)
             except Fault as fault:
+                if not submission.is_on_record(self._cache):
+                    continue  # another process collected it, and deleted its files
                 if submission.job_ids:
                     advice = "Its batch job stays on record, until collected or pbsg batch forget"
                     self._model.stop(Fault("halt", f"{fault}. {advice}"))
                 self._count_as_billed(submission)
-        for job in jobs:
+        for job in rows:
             self._model.look_up(job)  # another process may have collected it
         self._model.activity = ""
+
+    async def _submit_fresh(self, rows: Mapping[Job, Attempt]) -> None:
+        async with exclusive(self._cache, self._identity):
+            for submission in self._open():
+                await self._confirm(submission)
+            covered = {key for submission in self._open() for key in submission.rows}
+            limits = {
+                job: attempt.limit
+                for job, attempt in rows.items()
+                if job.key not in covered and not self._model.look_up(job)
+            }
+            for part in self._split(limits):
+                try:
+                    await self._submit(part, limits)
+                except Fault as fault:
+                    if not fault.queue_full:
+                        raise
+                    await self.queue.refused(len(part), fault)
+                    return
 
     def _open(self) -> list[Submission]:
         ours = (each for each in submissions(self._cache) if each.identity == self._identity)
@@ -96,13 +91,13 @@ class BatchJobs:
     def _request(self, job: Job) -> Request:
         return job.request.with_shots(self._shots.get(job.key, len(job.request.prefix.shots)))
 
-    def _split(self, jobs: Sequence[Job]) -> Iterator[dict[Job, bytes]]:
-        sharers = Counter(job.request.prefix for job in jobs)
+    def _split(self, limits: Mapping[Job, int | None]) -> Iterator[dict[Job, bytes]]:
+        sharers = Counter(job.request.prefix for job in limits)
         part: dict[Job, bytes] = {}
         size = 0
-        for job in jobs:
-            shared = sharers[job.request.prefix] > 1
-            row = json.dumps(self._backend.batch_row(job.key, self._request(job), shared)).encode()
+        for job, limit in limits.items():
+            request, shared = self._request(job), sharers[job.request.prefix] > 1
+            row = json.dumps(self._backend.batch_row(job.key, request, shared, limit)).encode()
             full = len(part) >= self._backend.batch_max_requests
             if part and (full or size + len(row) >= self._backend.batch_max_bytes):
                 yield part
@@ -112,10 +107,11 @@ class BatchJobs:
         if part:
             yield part
 
-    async def _submit(self, part: dict[Job, bytes]) -> None:
+    async def _submit(self, part: dict[Job, bytes], limits: Mapping[Job, int | None]) -> None:
         rows = {job.key: (job.profile, len(self._request(job).prefix.shots)) for job in part}
         table = {**self._backend.spec.to_table(), "base_url": self._backend.public_url}
         submission = Submission(uuid.uuid4().hex, self._identity, table, rows, time.time())
+        submission.limits = {job.key: limit for job in part if (limit := limits[job])}
         submission.save(self._cache)
         in_doubt = False
 
@@ -128,7 +124,7 @@ class BatchJobs:
                 with self._backend.faults():
                     job_id = await self._backend.submit_job(list(part.values()), submission.token)
             except Fault as fault:
-                in_doubt = fault.kind == "passing"
+                in_doubt = fault.kind == "passing" and not fault.queue_full
                 raise
             submission.job_ids = [job_id]
 
@@ -158,28 +154,51 @@ class BatchJobs:
     async def _collect(self, submission: Submission) -> None:
         if not submission.job_ids:
             raise Fault("halt", "The provider did not say whether it took the batch job")
-        faults: dict[str, Fault] = {}
+        states = []
+        unanswered: dict[str, Fault | None] = {}
         for job_id in submission.job_ids:
-            state = await self._wait_for(job_id)
-            await self._call(partial(self._store_rows, submission, state, faults))
+            states.append(await self._wait_for(job_id))
+            await self._call(partial(self._store_rows, submission, states[-1], unanswered))
             self._seen_jobs.add(job_id)
         cancelled_meanwhile = was_cancelled(self._cache, submission) and not submission.cancelled
         submission.forget(self._cache)
+        for state in () if submission.guessed else states:
+            await self._delete_files(state)
         if cancelled_meanwhile:
             self._model.stop(Fault("halt", "Its batch job was cancelled"))
-        elif whole := faults.get(""):
-            if len(submission.rows) > 1 and any(s in str(whole).lower() for s in _QUEUE_IS_FULL):
-                self.queue_room = len(submission.rows) // 2
-            else:
-                self._model.stop(Fault("halt", f"Its batch job failed: {whole}"))
+        elif whole := unanswered.get(""):
+            await self._job_failed(submission, whole)
         else:
-            absent = Fault("passing", "The batch job gave no result for it")
-            jobs = filter(None, map(self._model.jobs.get, submission.rows))
-            missing = [job for job in jobs if not self._model.look_up(job)]
-            # All are made first, since adapting to one row's fault changes the next body.
-            bodies = [self._backend.body(self._request(job), shared=True) for job in missing]
-            for job, sent in zip(missing, bodies, strict=True):
-                self._row_failed(job, faults.get(job.key, absent), sent)
+            self.queue.took_a_job()
+            self._rows_failed(submission, unanswered)
+
+    async def _delete_files(self, state: JobState) -> None:
+        how = replace(self._how, patience=0)  # the replies are safe, so this is worth no wait
+        try:
+            await batch_calls.call(self._model, how, partial(self._backend.delete_job_files, state))
+        except Fault as fault:
+            self._backend.notes.append(
+                f"{self._model.title}: a batch job's files could not be deleted from your "
+                f"account. {str(fault).rstrip('.')}."
+            )
+
+    async def _job_failed(self, submission: Submission, fault: Fault) -> None:
+        try:
+            if not fault.queue_full:
+                raise Fault("halt", f"Its batch job failed: {fault}")
+            await self.queue.refused(len(submission.rows), fault)
+        except Fault as lasting:
+            self._model.stop(lasting)
+
+    def _rows_failed(self, submission: Submission, unanswered: Mapping[str, Fault | None]) -> None:
+        absent = Fault("passing", "The batch job gave no result for it")
+        jobs = filter(None, map(self._model.jobs.get, submission.rows))
+        missing = [job for job in jobs if not self._model.look_up(job)]
+        # All are made first, since adapting to one row's fault changes the next body.
+        bodies = [self._backend.body(self._request(job), shared=True) for job in missing]
+        for job, sent in zip(missing, bodies, strict=True):
+            if fault := unanswered.get(job.key, absent):
+                self._row_failed(job, fault, sent)
 
     async def _wait_for(self, job_id: str) -> JobState:
         async def poll() -> JobState:
@@ -187,43 +206,68 @@ class BatchJobs:
                 return await self._backend.job_state(job_id)
 
         pause = FIRST_POLL_SECONDS
-        while not (state := await self._call(poll)).ended:
+        while not (state := await self._call(poll, has_job=True)).ended:
             self._model.activity = f"batch job {job_id}: {state.status}"
-            await asyncio.sleep(pause)
+            await clock.sleep(pause)
             pause = min(pause * 1.3, _LONGEST_POLL_SECONDS)
         return state
 
     async def _store_rows(
-        self, submission: Submission, state: JobState, faults: dict[str, Fault]
+        self, submission: Submission, state: JobState, unanswered: dict[str, Fault | None]
     ) -> None:
+        """`unanswered` gets each row's fault, or None for one that a lower token limit cut."""
         async for key, answer in self._backend.job_results(state):
             if key and (key not in submission.rows or self._is_answered(key, submission)):
                 continue
+            if key in unanswered and not submission.guessed:
+                continue  # it was counted before the download broke off
             job = self._model.jobs.get(key)
-            worst = worst_case(self._model, job.request, batch=True) if job else 0.0
-            try:
-                response = self._read(answer, job)
-            except Fault as fault:
-                faults[key] = fault
-                if not isinstance(answer, Fault):  # it succeeded, and so was billed
-                    self._model.possibly_billed += worst
-                    self._budget.spent += worst
-                continue
-            profile, shots = submission.rows[key]
-            stored = self._model.store(
-                key, profile, replace(response, shots_used=shots), batch=True
-            )
-            self._budget.spent += charge_for(stored, self._model, worst)
+            sent = job.request.with_shots(submission.rows[key][1]) if job else None
+            outcome = self._read(answer, sent)
+            limit = self._limit_of(submission, key, outcome)
+            attempt = Attempt(self._model, job.request if job else None, True, limit)
+            cut = was_cut(outcome, limit)
+            if isinstance(outcome, Fault):
+                unanswered[key] = outcome
+                if outcome.usage:
+                    attempt.charge_failure(self._budget, outcome)
+                elif not isinstance(answer, Fault):  # it succeeded, and so was billed
+                    attempt.doubt(self._budget, attempt.worst)
+            elif cut:
+                attempt.charge(self._budget, self._model.discard(outcome, batch=True))
+            else:
+                profile, shots = submission.rows[key]
+                outcome = replace(outcome, shots_used=shots)
+                attempt.charge(self._budget, self._model.store(key, profile, outcome, batch=True))
+                if job:
+                    self._limits.answered(job, outcome)
+            if cut:
+                unanswered[key] = None
+                if job and limit:
+                    self._limits.cut(self._model, job, limit)
+
+    def _limit_of(self, submission: Submission, key: str, outcome: Response | Fault) -> int | None:
+        """A job that we only guess to be ours may have had a lower limit than we would give."""
+        job = self._model.jobs.get(key)
+        if submission.guessed and isinstance(outcome, Response) and outcome.finish == "length":
+            full = self._backend.token_limit(job.request) if job else math.inf
+            return max(outcome.output_tokens, 1) if outcome.output_tokens < full else None
+        return submission.limits.get(key)
 
     def _is_answered(self, key: str, submission: Submission) -> bool:
-        cached = self._cache.get(key)
-        return bool(cached and not cached.has_fewer_shots_than(submission.rows[key][1]))
+        cached, job = self._cache.get(key), self._model.jobs.get(key)
+        if not cached or (job and not self._backend.usable(job.request, cached)):
+            return False
+        return not cached.has_fewer_shots_than(submission.rows[key][1])
 
-    def _read(self, answer: Any, job: Job | None) -> Response:
-        with self._backend.faults():
-            if isinstance(answer, Fault):
-                raise answer
-            return self._backend.read(answer, job.request if job else None)
+    def _read(self, answer: Any, request: Request | None) -> Response | Fault:
+        try:
+            with self._backend.faults():
+                if isinstance(answer, Fault):
+                    raise answer
+                return self._backend.read(answer, request)
+        except Fault as fault:
+            return fault
 
     def _row_failed(self, job: Job, fault: Fault, sent: Mapping[str, Any]) -> None:
         request = self._request(job)
@@ -232,18 +276,14 @@ class BatchJobs:
             return
         self._failures[job.key] += 1
         worth_another = fault.retryable or self._backend.adapt(fault, sent)
-        if not worth_another or self._failures[job.key] >= self._attempts:
+        if not worth_another or self._failures[job.key] >= self._how.attempts:
             self._model.fail(job, fault)
 
     def _count_as_billed(self, submission: Submission) -> None:
-        jobs = (self._model.jobs.get(key) for key in submission.rows)
-        worst = sum(worst_case(self._model, j.request, True) for j in jobs if j and not j.response)
-        self._model.possibly_billed += worst
-        self._budget.spent += worst
+        for key in submission.rows:
+            if (job := self._model.jobs.get(key)) and not job.response:
+                attempt = Attempt(self._model, job.request, True, submission.limits.get(key))
+                attempt.doubt(self._budget, attempt.worst)
 
-    async def _call(self, action: Callable[[], Awaitable[T]]) -> T:
-        async def attempt() -> T:
-            with self._backend.faults():
-                return await action()
-
-        return await retrying(attempt, after(self._attempts))
+    async def _call(self, action: Callable[[], Awaitable[T]], has_job: bool = False) -> T:
+        return await batch_calls.call(self._model, self._how, action, has_job)

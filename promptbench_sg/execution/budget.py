@@ -2,22 +2,9 @@
 
 import asyncio
 import math
+from collections.abc import Callable
 
 from promptbench_sg.backends.base import Fault
-from promptbench_sg.core.messages import Request, Response
-from promptbench_sg.execution.work import ModelWork
-
-
-def worst_case(model: ModelWork, request: Request, batch: bool = False) -> float:
-    return model.tariff.worst_case(model.backend, request, batch) if model.tariff else 0.0
-
-
-def charge_for(response: Response, model: ModelWork, worst: float) -> float:
-    """A reply that comes without usage figures is taken at its worst."""
-    if response.cost_usd is not None:
-        return response.cost_usd
-    model.possibly_billed += worst
-    return worst
 
 
 class Budget:
@@ -25,37 +12,65 @@ class Budget:
         self.limit = math.inf if limit is None else limit
         self.spent = 0.0
         self.was_reached = False
+        self.doubt = 0.0
+        """The most that attempts without a bill of their own can have cost."""
         self._reserved = 0.0
-        self._holders = 0
-        self._released: asyncio.Event | None = None
+        self._holders = self._retries_waiting = 0
+        self._changed: asyncio.Event | None = None
+
+    @property
+    def left(self) -> float:
+        """What is set aside is still part of it."""
+        return self.limit - self.spent - self.doubt
+
+    @property
+    def overdrawn(self) -> bool:
+        """A reply cost more than was set aside for it, and what is left no longer covers all."""
+        return self._reserved > self.left and not math.isclose(self._reserved, self.left)
 
     def fits(self, amount: float) -> bool:
-        return not amount or self.spent + self._reserved + amount <= self.limit
+        return not amount or self._reserved + amount <= self.left
 
-    async def reserve(self, amounts: list[float]) -> bool:
-        """All or none. Waits for requests in flight; False once there is nothing to wait for."""
-        while not self.fits(sum(amounts)):
-            if not self._holders:
-                return False
-            self._released = self._released or asyncio.Event()
-            await self._released.wait()
-        self._reserved += sum(amounts)
-        self._holders += len(amounts)
-        return True
+    async def make_room(self, needed: Callable[[], float], retry: bool = False) -> bool:
+        """Waits for requests in flight until it fits. False once there is nothing to wait for.
 
-    def settle(self, reserved: float, cost: float) -> None:
+        Retries go before new items, so that stopping at the cap leaves no gaps among the items.
+        """
+        self._retries_waiting += retry
+        try:
+            while True:
+                if retry or not self._retries_waiting:
+                    if self.fits(needed()):
+                        return True
+                    if not self._holders:
+                        return False
+                self._changed = self._changed or asyncio.Event()
+                await self._changed.wait()
+        finally:
+            if retry:
+                self._retries_waiting -= 1
+                self._wake()
+
+    def set_aside(self, amount: float) -> None:
+        self._holders += 1
+        self._reserved += amount
+
+    def give_back(self, amount: float) -> None:
         self._holders -= 1
-        self._reserved = self._reserved - reserved if self._holders else 0.0
-        self.spent += cost
-        if self._released:
-            self._released.set()
-            self._released = None
+        self._reserved = self._reserved - amount if self._holders else 0.0
+        self._wake()
+
+    def _wake(self) -> None:
+        if self._changed:
+            self._changed.set()
+            self._changed = None
 
     def reached(self, needed: float) -> Fault:
         self.was_reached = True
+        doubt = f", lost attempts may have cost ${self.doubt:.4g} more" if self.doubt else ""
         return Fault(
             "halt",
-            f"The budget of ${self.limit:g} is reached: ${self.spent:.4g} is used, and the next "
-            f"item could cost up to ${needed:.2g}. Another run buys only what is missing, "
+            f"The budget of ${self.limit:g} is reached: ${self.spent:.4g} is used{doubt}, and the "
+            f"next item could cost up to ${needed:.2g}. Another run buys only what is missing, "
             "under a --budget of its own",
         )

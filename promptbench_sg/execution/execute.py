@@ -5,24 +5,15 @@ from collections.abc import Sequence
 from contextlib import AsyncExitStack, nullcontext
 from functools import partial
 
-from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.experiment import Execution
 from promptbench_sg.execution.background import in_background
 from promptbench_sg.execution.budget import Budget
-from promptbench_sg.execution.direct import over_http, send_all
+from promptbench_sg.execution.direct import send_all
 from promptbench_sg.execution.in_process import ask, ask_under_cap, stopping_on_faults
+from promptbench_sg.execution.pricing import check_priced
+from promptbench_sg.execution.sender import over_http
 from promptbench_sg.execution.work import ModelWork
 from promptbench_sg.store.cache import CacheError
-
-_CHANGE_THE_PRICE = {
-    "cache_control",
-    "inference_geo",
-    "prediction",
-    "service_tier",
-    "speed",
-    "tools",
-    "web_search_options",
-}
 
 
 def execute(
@@ -36,7 +27,7 @@ def execute(
         model.cache.check_writable()  # what cannot be stored must not be bought
         model.backend.check_ready()
         if how.budget is not None:
-            check_priced(model)
+            check_priced(model.backend, model.tariff)
     for model in models:
         for profile, settings in model.profiles.settings.items():
             model.cache.set_note("profile", profile, settings)
@@ -48,6 +39,12 @@ def execute(
         for model in local:
             if model not in metered:
                 _take_turn(model, how, keep_loaded)
+    for model in remote:
+        if model.overrun and budget.spent > budget.limit:
+            model.backend.notes.append(
+                f"The budget of ${budget.limit:g} was passed, by requests to {model.title} that "
+                "were already on their way."
+            )
     ask_under_cap(metered, budget, keep_loaded)  # only now, as the budget serves one thread
 
 
@@ -65,18 +62,6 @@ def _take_turn(model: ModelWork, how: Execution, keep_loaded: bool) -> None:
         model.backend.release()
 
 
-def check_priced(model: ModelWork) -> None:
-    if model.tariff is None:
-        raise InputError(
-            f"The price of {model.title} is unknown, so --budget cannot be kept. Give it with "
-            "--price IN,OUT (USD per million tokens), or ,price_in=X,price_out=Y after the model."
-        )
-    if changing := sorted(_CHANGE_THE_PRICE & model.backend.spec.params.keys()):
-        raise InputError(
-            f"{model.title}: {changing[0]} changes the price, so --budget cannot be kept."
-        )
-
-
 async def _over_http(models: Sequence[ModelWork], budget: Budget, how: Execution) -> None:
     cache = models[0].cache
     batched = [model for model in models if model.backend.capabilities.batch]
@@ -85,7 +70,7 @@ async def _over_http(models: Sequence[ModelWork], budget: Budget, how: Execution
             for model in models:
                 await clients.enter_async_context(over_http(model).connected())
             if batched and (how.batch or cache.notes("job")):
-                from promptbench_sg.execution.batch import run_batches
+                from promptbench_sg.execution.waves import run_batches
 
                 await run_batches(batched, budget, how)
             await send_all([m for m in models if not (how.batch and m in batched)], budget, how)

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 
 from promptbench_sg.backends.base import Fault
 from promptbench_sg.core.errors import InputError
-from promptbench_sg.execution.budget import Budget, charge_for, worst_case
+from promptbench_sg.execution.budget import Budget
+from promptbench_sg.execution.charges import charge_for, worst_case
 from promptbench_sg.execution.work import Job, ModelWork, in_step
 
 

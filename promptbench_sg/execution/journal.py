@@ -28,9 +28,16 @@ class Submission:
     """Empty until the provider has answered. Several, if we can only narrow it down to those."""
     guessed: bool = False
     cancelled: bool = False
+    limits: dict[str, int] = field(default_factory=dict)
+    """Cache key -> token limit, for the rows that were sent with a lower one than their own."""
 
     def save(self, cache: Cache) -> None:
-        cache.set_note(_KIND, self.token, vars(self))
+        # Without lower limits, the record is one that every version can read.
+        note = {name: value for name, value in vars(self).items() if value or name != "limits"}
+        cache.set_note(_KIND, self.token, note)
+
+    def is_on_record(self, cache: Cache) -> bool:
+        return cache.note(_KIND, self.token) is not None
 
     def forget(self, cache: Cache) -> None:
         cache.set_note(_KIND, self.token, None)

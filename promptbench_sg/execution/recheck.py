@@ -52,6 +52,8 @@ def _any_fits(model: ModelWork, jobs: list[Job], send: Callable[[ModelWork], Non
             job.response, job.cached = tried.response, False
             model.cached -= 1
     model.bought += trial.bought
+    model.discarded += trial.discarded
+    model.cut += trial.cut
     model.spent += trial.spent
     model.possibly_billed += trial.possibly_billed
     return bool(trial.bought)

@@ -1,9 +1,12 @@
 """Finding a provider's rate limit, and staying at it."""
 
 import asyncio
-import time
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import dataclass
+
+from promptbench_sg.backends.limits import Allowance
+from promptbench_sg.execution import clock
 
 _EPOCH_SECONDS = 1.0
 _EPOCHS_REMEMBERED = 4
@@ -13,6 +16,10 @@ _CRUISE, _PROBE = 1.05, 1.5
 _BACK_OFF, _CREEP, _CAREFUL_EPOCHS = 0.88, 1.005, 30
 _CATCH_UP_SECONDS = 0.05
 _PAUSE_ALL_ABOVE_SECONDS = 1.0
+_SHARE_OF_A_STATED_RATE = 0.98
+_SHORTEST_RESET_SECONDS = 0.1  # a shorter one is mostly rounding
+# A longer wait is for a quota that comes back all at once, which has no rate to follow.
+_LONGEST_WAIT_FOR_A_REFILL = 10.0
 
 
 @dataclass
@@ -27,7 +34,8 @@ class Throttle:
     """Paces requests just above the best rate that the server accepted lately.
 
     It steers by what got through rather than by the refusals, so that a few stray 429s do not
-    slow a run. Now and then it probes higher, and keeps climbing while that pays.
+    slow a run. Now and then it probes higher, and keeps climbing while that pays. Where the
+    headers tell how fast the allowance refills, it keeps to that for as long as it proves right.
     """
 
     def __init__(self) -> None:
@@ -36,13 +44,21 @@ class Throttle:
         self._epoch: Epoch | None = None
         self._epochs = self._careful_until = 0
         self._next_send = 0.0
-        self._turn = asyncio.Lock()
+        self._stated_rate = 0.0
+        self._following_since: float | None = None
+        self._headers_misled = False
+        self.begin_round()
 
-    async def wait(self) -> Epoch:
+    def begin_round(self) -> None:
+        """Each round has an event loop of its own. The lull before it says nothing of the pace."""
+        self._turn = asyncio.Lock()
+        self._epoch = None
+
+    async def wait(self, unless: asyncio.Event) -> Epoch:
         async with self._turn:
-            while (delay := self._next_send - time.monotonic()) > 0:
-                await asyncio.sleep(delay)
-            now = time.monotonic()
+            while (delay := self._next_send - clock.now()) > 0 and not unless.is_set():
+                await clock.sleep(delay, unless)
+            now = clock.now()
             if self._epoch is None or now >= self._epoch.start + _EPOCH_SECONDS:
                 if self._epoch:
                     self._steer(self._epoch)
@@ -52,19 +68,40 @@ class Throttle:
             self._epoch.sent += 1
             return self._epoch
 
-    def refused(self, epoch: Epoch, retry_after: float | None) -> None:
+    def learn(self, allowances: Mapping[str, Allowance]) -> None:
+        """What is used up comes back by the reset. `remaining` is rounded down, hence the 1."""
+        stated = allowances.get("requests")
+        reset = (stated and stated.reset_seconds) or 0
+        if stated and stated.limit and reset >= _SHORTEST_RESET_SECONDS:
+            rate = (stated.limit - stated.remaining - 1) / reset
+            self._stated_rate = max(self._stated_rate, _SHARE_OF_A_STATED_RATE * rate)
+
+    def refused(
+        self, epoch: Epoch, retry_after: float | None, allowances: Mapping[str, Allowance]
+    ) -> None:
         """A short wait holds back that request alone, a longer one all of them."""
         epoch.refused += 1
         if retry_after and retry_after > _PAUSE_ALL_ABOVE_SECONDS:
-            self._next_send = max(self._next_send, time.monotonic() + retry_after)
+            self._next_send = max(self._next_send, clock.now() + retry_after)
             epoch.paused = True
+        self.learn(allowances)
+        if self._following_since is not None:
+            self._headers_misled |= epoch.start > self._following_since
+        elif (
+            self._stated_rate
+            and allowances["requests"].remaining < 1
+            and (retry_after or 0) < _LONGEST_WAIT_FOR_A_REFILL
+        ):
+            self._following_since, self._pace = clock.now(), self._stated_rate
 
     def _steer(self, last: Epoch) -> None:
         accepted = last.sent - last.refused
         climbing = bool(self._accepted) and accepted > _CRUISE * max(self._accepted)
         self._accepted.append(accepted)
         self._epochs += 1
-        if last.paused and self._pace and accepted:
+        if self._following_since is not None and not self._headers_misled:
+            self._pace = self._stated_rate
+        elif last.paused and self._pace and accepted:
             self._pace = _BACK_OFF * max(self._accepted) / _EPOCH_SECONDS
             self._careful_until = self._epochs + _CAREFUL_EPOCHS
         elif last.refused:

@@ -5,12 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from promptbench_sg.backends.base import Backend, Fault
 from promptbench_sg.core.messages import Prefix, Request, Response
 from promptbench_sg.execution.pricing import FREE, Tariff, tariff_for
 from promptbench_sg.store.cache import Cache
 from promptbench_sg.store.keys import Profiles, cache_key
+
+if TYPE_CHECKING:
+    from promptbench_sg.execution.link import Link
 
 _ITEMS_BEFORE_BLAMING_THE_SETUP = 2
 _NO_PREFIX = Prefix("chat")
@@ -31,6 +35,8 @@ class Job:
     response: Response | None = None
     cached: bool = False
     error: str | None = None
+    unusable: Response | None = None
+    """A failure that the cache holds as if it were a reply."""
 
 
 @dataclass(eq=False)
@@ -40,6 +46,12 @@ class ModelWork:
     profiles: Profiles
     jobs: dict[str, Job] = field(default_factory=dict)
     bought: list[Response] = field(default_factory=list)
+    discarded: list[Response] = field(default_factory=list)
+    """Billed, but no answer: failures in the shape of a reply, and replies that were cut."""
+    cut: int = 0
+    """The attempts that a token limit lower than the request's own cut short."""
+    overrun: float = 0.0
+    """The most by which a reply has cost more than its worst case."""
     cached: int = 0
     failed: int = 0
     spent: float = 0.0
@@ -57,6 +69,12 @@ class ModelWork:
     @cached_property
     def tariff(self) -> Tariff | None:
         return tariff_for(self.backend)
+
+    @cached_property
+    def link(self) -> "Link":
+        from promptbench_sg.execution.link import Link  # a cached run does without asyncio
+
+        return Link()
 
     def job(self, request: Request, task: str, place: Place) -> Job:
         bare_text = request.prefix.form == "text" and not request.prefix.size
@@ -82,8 +100,14 @@ class ModelWork:
             sorted(k for k, j in self.jobs.items() if not j.response)
         ):
             self._found(self.jobs[key], response)
+        for profile in self.accepted:  # a repair of the cache may have lost them
+            if self.cache.note("profile", profile) is None and profile in self.profiles.settings:
+                self.cache.remember("profile", profile, self.profiles.settings[profile])
 
     def _found(self, job: Job, response: Response) -> None:
+        if not self.backend.usable(job.request, response):
+            job.unusable = response
+            return
         job.response, job.cached = response, True
         self.cached += 1
         self.accepted.add(job.profile)
@@ -102,9 +126,17 @@ class ModelWork:
         job = self.jobs.get(key)
         if job:
             job.response = response
-        kept = self.cache.put(key, profile, response, stale=job.request.earlier if job else None)
+        stale = (job.unusable or job.request.earlier) if job else None
+        kept = self.cache.put(key, profile, response, stale)
         if job:
             job.response = kept
+        return response
+
+    def discard(self, response: Response, batch: bool = False) -> Response:
+        """Price one that was billed, and is not to be kept."""
+        response = replace(response, cost_usd=self._cost(response, batch))
+        self.discarded.append(response)
+        self.spent += response.cost_usd or 0.0
         return response
 
     def _cost(self, response: Response, batch: bool) -> float | None:

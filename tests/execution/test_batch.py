@@ -35,7 +35,7 @@ def leave_a_job_open(provider, model, items, submission=None):
     """The provider takes the job, and then cannot be asked about it."""
     first = on_first("submit", submission)
     provider.on_request = lambda name: Mishap(503) if name == "poll" else first(name)
-    run = evaluate(model, items, batch=True)
+    run = evaluate(model, items, batch=True, patience=0)
     provider.on_request = lambda name: None
     assert "stays on record" in errors(run)
 

@@ -51,7 +51,7 @@ def test_with_a_quarter_of_calls_failing_the_items_equal_a_clean_runs(provider):
         return PASSING[met[call.api] % len(PASSING)]
 
     provider.reply = flaky
-    assert answers(evaluate([GPT, CLAUDE], timeout=2, attempts=30)) == answers(clean)
+    assert answers(evaluate([GPT, CLAUDE], timeout=2, attempts=30, patience=999)) == answers(clean)
     assert min(met.values()) > len(PASSING)
     assert_all_answered(evaluate([GPT, CLAUDE], offline=True), 90)
 

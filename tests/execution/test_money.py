@@ -126,7 +126,7 @@ def test_a_model_with_all_its_answers_is_not_reported_as_stopped(provider):
     provider.reply = lambda call: Reply(output_tokens=call.limit)
     evaluate(THINKERS[0], 4)
     evaluate(GPT, limit=3)
-    run = evaluate([THINKERS[0], GPT, THINKERS[1]], budget=0.2)
+    run = evaluate([THINKERS[0], GPT, THINKERS[1]], budget=0.02)
     assert [error.split()[0] for error in run.summary["errors"]] == [GPT, THINKERS[1]]
 
 

@@ -5,13 +5,14 @@ import pytest
 from scripted import Provider
 
 from helpers.hosted import by_item
-from promptbench_sg.execution import batch, retry
+from promptbench_sg.execution import batch, outage, retry
 
 
 @pytest.fixture
 def provider(isolated, monkeypatch):
     monkeypatch.setattr(retry, "FIRST_WAIT_SECONDS", 0.001)
     monkeypatch.setattr(batch, "FIRST_POLL_SECONDS", 0.001)
+    monkeypatch.setattr(outage, "MINUTE", 0.2)
     with Provider(reply=by_item) as server:
         for name, value in server.environ().items():
             monkeypatch.setenv(name, value)

@@ -1,0 +1,23 @@
+"""The clock by which sending waits. Tests speed it up."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+SPEED = 1.0
+
+
+def now() -> float:
+    return time.monotonic() * SPEED
+
+
+async def sleep(seconds: float, unless: asyncio.Event | None = None) -> None:
+    """`unless` cuts it short."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds / SPEED):
+            await (unless or asyncio.Event()).wait()
+
+
+def call_later(seconds: float, action: Callable[[], None]) -> None:
+    asyncio.get_running_loop().call_later(seconds / SPEED, action)
