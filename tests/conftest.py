@@ -11,7 +11,7 @@ from promptbench_sg.backends.providers import PROVIDERS
 from promptbench_sg.cli import run_command
 from promptbench_sg.cli.running import SAMPLE
 
-pytest_plugins = ["helpers.hosted_fixtures"]
+pytest_plugins = ["helpers.browser_fixtures", "helpers.hosted_fixtures"]
 
 REAL_DATA = Path(os.environ.get("PBSG_TEST_DATA", ROOT.parent / "shared" / "data")).absolute()
 

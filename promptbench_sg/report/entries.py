@@ -29,9 +29,11 @@ class Scored(Protocol):
 
 
 def levels_of(cell: Cell) -> dict[str, str]:
-    levels = {name: cell.level(axis) for name, axis in AXES.items()}
-    levels["scoring"] = cell.scoring or "imported"
-    return {key: "none" if value is None else str(value) for key, value in levels.items()}
+    levels = {
+        name: "none" if (level := cell.level(axis)) is None else str(axis.shorten(level))
+        for name, axis in AXES.items()
+    }
+    return levels | {"scoring": cell.scoring or "imported"}
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from promptbench_sg.analysis.spread import Spread
-from promptbench_sg.core.cell import SETTINGS, differing_axes
+from promptbench_sg.core.cell import AXES, SETTINGS, differing_axes
 from promptbench_sg.core.errors import unknown
 from promptbench_sg.core.record import PROBLEMS
 from promptbench_sg.core.text import listed, printable_line
-from promptbench_sg.report.entries import UNREADABLE, Entry, Setting
+from promptbench_sg.report.entries import UNREADABLE, Entry, Setting, levels_of
 from promptbench_sg.report.pooled import method, pooled, pooled_axes
 from promptbench_sg.report.sheet import Column, Sheet, sheet_of
 from promptbench_sg.report.terminal.layout import dollars
@@ -135,8 +135,7 @@ def _spread_tables(spreads: Sequence[Spread]) -> Iterator[_Table]:
         axes = [axis for axis in SETTINGS if axis.name in ("model", "shots") or axis in differing]
         lines: dict[tuple[str, ...], dict[str, Field]] = {}
         for row in rows:
-            levels = map(row.setting.level, axes)
-            labels = tuple("none" if level is None else str(level) for level in levels)
+            labels = tuple(levels_of(row.setting)[axis.name] for axis in axes)
             lines.setdefault(labels, {})[row.task] = [
                 f"{figure(row.mean)} ± {figure(row.sd)}",
                 *(["partial"] if row.partial else []),
@@ -224,6 +223,9 @@ def _csv(sheet: Sheet) -> str:
     rows = [_csv_row(column, entry) for (column, _), entry in entries.items()]
     text = io.StringIO()
     names = dict.fromkeys(name for row in rows for name in row)
+    # Columns that only some runs have come last, so that the others keep their places.
+    for name in [name for name, axis in AXES.items() if name in names and not axis.always_listed]:
+        names[name] = names.pop(name)
     if any(entry.counts["extracted"] for entry in entries.values()):
         names["extracted"] = None
         for row, entry in zip(rows, entries.values(), strict=True):

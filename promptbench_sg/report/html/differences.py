@@ -10,6 +10,8 @@ from promptbench_sg.report.sheet import Sheet
 from promptbench_sg.report.wording import figure
 from promptbench_sg.runs.comparison import Compared, Comparison
 
+_FEW_ROWS = 12
+
 
 @dataclass(frozen=True)
 class Gap:
@@ -43,6 +45,11 @@ class Differences:
     tasks: Mapping[str, str]
     """Name -> title, with the headline first."""
     warnings: Sequence[str]
+
+    @property
+    def are_few(self) -> bool:
+        """Then every task is shown at the start, and otherwise only the first."""
+        return bool(self.groups) and len(self.groups[0].rows) <= _FEW_ROWS
 
 
 def differences(sheet: Sheet, compared: Compared, links: Links) -> Differences | None:

@@ -9,13 +9,14 @@ from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.collector import collector_paused
 from promptbench_sg.core.messages import Prefix
 from promptbench_sg.core.record import Gold, Prediction, Record
-from promptbench_sg.report.html.links import Links
+from promptbench_sg.report.html.links import Links, well_formed
 from promptbench_sg.report.sheet import Column, Sheet
 from promptbench_sg.runs.result import Result
+from promptbench_sg.runs.suspects import suspect_labels
 from promptbench_sg.scoring.ranking import adjusted_logprobs, deciding_shares
 
 _DECIMALS = 3
-_PARTS_OF_A_SHARE = 10_000
+_PARTS_OF_A_SHARE = 1000
 
 
 class _Pool:
@@ -42,9 +43,9 @@ class _Store:
     def labels(self, value: Gold | Prediction) -> int | None:
         if value is None:
             return None
-        if isinstance(value, tuple):
-            return self.sequence(value)
-        return self.sequence([value if isinstance(value, str) else f"{value:g}"])
+        if not isinstance(value, tuple):
+            value = (value if isinstance(value, str) else f"{value:g}",)
+        return self.sequence(map(well_formed, value))
 
     def sequence(self, texts: Iterable[str]) -> int:
         return self.lists(tuple(map(self.strings, texts)))
@@ -140,6 +141,8 @@ def _items(store: _Store, sheet: Sheet, task: int) -> list[list[Any]]:
             places = _places(result.records, firsts)
             for place, answer in zip(places, store.answers(number, result), strict=True):
                 answers[place].append(answer)
+    results = [result for entry in entries.values() for result in entry.results]
+    suspects = {(each.record.id, each.record.content) for each in suspect_labels(results)}
     return [
         [
             task,
@@ -147,6 +150,7 @@ def _items(store: _Store, sheet: Sheet, task: int) -> list[list[Any]]:
             store.labels(record.gold),
             store.groups((task, record.group)) if record.group else None,
             store.sequence(record.categories) if record.categories else None,
+            int((record.id, record.content) in suspects),
             answers[place],
         ]
         for place, record in enumerate(firsts)

@@ -26,6 +26,11 @@ class Selection:
         return len(self.places) > 1
 
 
+def well_formed(text: str) -> str:
+    """An address cannot hold half of a surrogate pair."""
+    return text.encode(errors="replace").decode()
+
+
 class _Register:
     def __init__(self) -> None:
         self.selections: dict[tuple[int, ...], Selection] = {}
@@ -35,7 +40,7 @@ class _Register:
         """Gives the earlier one, if there is one with these places."""
         ordered = tuple(sorted(set(places)))
         if ordered not in self.selections:
-            key = key.encode(errors="replace").decode()
+            key = well_formed(key)
             self._keys[key] += 1
             distinct = key if self._keys[key] == 1 else f"{key}~{self._keys[key]}"
             self.selections[ordered] = Selection(distinct, name, ordered, model)
@@ -99,7 +104,7 @@ class Links:
             for name, x in filters.items()
             if x
         }
-        return f"#items?{urlencode(values, errors='replace')}"
+        return f"#items?{urlencode({name: well_formed(x) for name, x in values.items()})}"
 
     def _tasks_of(self, column: Column) -> list[int]:
         tasks = self._sheet.tasks

@@ -9,6 +9,7 @@ function chip(answer, query) {
   return node;
 }
 
+const nameAndChip = (answer, query) => [settings[answer.setting].name, " ", chip(answer, query)];
 const titled = (title, ...content) => [element("h4", "", title), content];
 
 function promptView(answer, parts, query) {
@@ -26,7 +27,7 @@ function promptView(answer, parts, query) {
   );
 }
 
-/** The last column is the one that decided. `shares` are in hundredths of a percent. */
+/** The last column is the one that decided. `shares` are in tenths of a percent. */
 function rankingView(item, answer, query) {
   const [headings, labels, choices, shares, ...columns] = answer.ranking;
   const [golds, chosen, texts] = [item.gold, answer.prediction, choices].map(listOf);
@@ -39,7 +40,7 @@ function rankingView(item, answer, query) {
       "span", "", marked(label, query), element("small", "roles", roles.filter(Boolean).join(", ")),
       texts[n] !== label && element("code", "", marked(JSON.stringify(texts[n]), query)),
     );
-    const share = shares[n] == null ? "–" : `${(shares[n] / 100).toFixed(1)}%`;
+    const share = shares[n] == null ? "–" : `${(shares[n] / 10).toFixed(1)}%`;
     const node = row("td", name, columns.map((values) => figure(values[n])), share);
     node.classList.toggle("chosen", chosen.includes(label));
     return node;
@@ -69,7 +70,7 @@ function answerView(item, answer, query) {
 }
 
 /** Two answers in two columns, with the words that only one of their prompts has shaded. */
-function pairView(item, answers, query) {
+function pairView(item, answers, query, lettered) {
   const prompts = answers.map(promptParts);
   const comparable = prompts.every((parts) => parts.length);
   const same = comparable && JSON.stringify(prompts[0]) === JSON.stringify(prompts[1]);
@@ -78,7 +79,7 @@ function pairView(item, answers, query) {
     "div", "side",
     element(
       "div", "",
-      element("p", "name", sideMark(n), settings[answer.setting].name, " ", chip(answer, query)),
+      element("p", "name", lettered && sideMark(n), nameAndChip(answer, query)),
       replyView(item, answer, query),
     ),
     !same && element("div", "", promptView(answer, prompts[n], query)),

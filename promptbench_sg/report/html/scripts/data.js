@@ -21,12 +21,12 @@ function readAnswer([
 
 function readItems(rows) {
   const seen = new Map();
-  return rows.map(([task, id, gold, group, categories, answers]) => {
+  return rows.map(([task, id, gold, group, categories, suspect, answers]) => {
     // Runs on different files can give one id to different items.
     const name = `${tasks[task].key}/${id}`;
     seen.set(name, (seen.get(name) ?? 0) + 1);
     const key = seen.get(name) > 1 ? `${name}~${seen.get(name)}` : name;
-    return { key, task, id, gold, group, categories, answers: answers.map(readAnswer) };
+    return { key, task, id, gold, group, categories, suspect, answers: answers.map(readAnswer) };
   });
 }
 

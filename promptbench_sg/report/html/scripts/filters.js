@@ -33,6 +33,7 @@ const KINDS_ALONE = {
   right: ["Right", "Always right", (row) => shareRight(row.matching) === 1],
   wrong: ["Wrong", "Ever wrong", some(isWrong)],
   disagree: ["Answers differ", null, (row) => disagree(row.a)],
+  suspect: ["All models agree against the gold", null, (row) => row.item.suspect],
   ...PROBLEMS,
 };
 const KINDS_BESIDE = {

@@ -36,14 +36,14 @@ function excerpt(answers, query) {
 }
 
 function answersView({ item, a, b = [] }, query) {
-  const label = (answer) =>
-    element("span", "name", settings[answer.setting].name, " ", chip(answer, query));
-  if (a.length === 1 && b.length === 1) return pairView(item, [a[0], b[0]], query);
+  const label = (answer) => element("span", "name", nameAndChip(answer, query));
+  if (a.length + b.length === 2) return pairView(item, [...a, ...b], query, b.length > 0);
   // Two models' settings come in the same order, so that like is set beside like.
   return Array.from({ length: Math.max(a.length, b.length) }, (_, n) => {
     const answers = [a[n], b[n]].filter(Boolean);
-    const content = () =>
-      (answers.length > 1 ? pairView(item, answers, query) : answerView(item, answers[0], query));
+    const content = () => (answers.length > 1
+      ? pairView(item, answers, query, true)
+      : answerView(item, answers[0], query));
     return disclosure("answer", answers.map(label), content, n === 0);
   });
 }

@@ -12,7 +12,7 @@ function showItems(view) {
   const kinds = kindsOf(view);
   showControls(view, scope);
   showKinds(view, kinds, rows);
-  showPage(view, rows.filter((row) => kinds[view.get("only") ?? ""][2](row)), query);
+  showPage(view, rows.filter((row) => kinds[view.get("only") || ""][2](row)), query);
   byId("remark").textContent =
     unknown.length ? `This link names something that is not in this report: ${unknown.join(", ")}.`
     : inSharedText ? "Found only in the instruction or the shots, which many items share."
@@ -137,7 +137,7 @@ function listenToItemControls() {
 /** The changes that end a comparison, and those that start one. */
 function alone() {
   const only = readAddress().view.get("only");
-  return { b: null, only: only in KINDS_ALONE ? only : null };
+  return { b: null, only: Object.hasOwn(KINDS_ALONE, only) ? only : null };
 }
 
 function beside(b) {

@@ -1,0 +1,74 @@
+"""A report in a real browser."""
+
+import shutil
+
+import pytest
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+
+# Turns the pages as a reader would, so that only what really reaches the screen counts.
+LISTED = """() => {
+  const keys = [], next = document.getElementById("next");
+  for (;;) {
+    keys.push(...[...document.querySelectorAll(".item")].map((item) => item.dataset.key));
+    if (next.getAttribute("aria-disabled") === "true") return keys;
+    next.click();
+  }
+}"""
+
+
+class Reader:
+    """One tab. Any error, or request for anything but a report, fails the test."""
+
+    def __init__(self, browser, folder):
+        self.page, self.folder, self.problems, self.files = browser.new_page(), folder, [], {}
+        self.page.on("console", lambda message: self.problems.append(message.text))
+        self.page.on("pageerror", lambda error: self.problems.append(error))
+        self.page.on("request", self._check)
+
+    def _check(self, request):
+        if request.url.partition("#")[0] not in self.files.values():
+            self.problems.append(request.url)
+
+    def open(self, *runs, at="", width=1280):
+        from promptbench_sg.report.html import render_html
+
+        if runs not in self.files:
+            path = self.folder / f"{len(self.files)}.html"
+            path.write_text(render_html(runs), encoding="utf-8")
+            self.files[runs] = path.as_uri()
+        self.page.emulate_media(media="screen", color_scheme="light")
+        self.page.set_viewport_size({"width": width, "height": 800})
+        self.page.goto("about:blank")
+        self.page.goto(self.files[runs] + at)
+        return self.page
+
+    def listed(self):
+        return self.page.evaluate(LISTED)
+
+    def follow_each(self, selector):
+        """(text, address, the items that it opens) for every link that matches."""
+        return self.page.eval_on_selector_all(
+            selector,
+            f"""(links) => links.map((link) => {{
+              link.click();
+              return [link.textContent, link.getAttribute("href"), ({LISTED})()];
+            }})""",
+        )
+
+
+@pytest.fixture(scope="module")
+def tab(tmp_path_factory):
+    api = pytest.importorskip("playwright.sync_api", reason="needs playwright")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium on PATH")
+    with api.sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        yield Reader(browser, tmp_path_factory.mktemp("reports"))
+
+
+@pytest.fixture
+def reader(tab):
+    tab.problems.clear()
+    yield tab
+    assert not tab.problems
