@@ -28,8 +28,10 @@ def as_number(text: str) -> Fraction | None:
     text = _folded(text).strip().removesuffix(".").rstrip("% ")
     if text in NUMBER_WORDS:
         return Fraction(NUMBER_WORDS[text])
-    if re.fullmatch(r"-?\d{1,3},(?:\d\d?|\d{4,30})", text):
-        text = text.replace(",", ".")
+    if re.fullmatch(r"-?\d{1,3}(?:[ .'’]\d{3}){1,12},\d{1,30}|-?\d{1,30},(?:\d\d?|\d{4,30})", text):
+        text = re.sub(r"[ .'’]", "", text).replace(",", ".")  # a decimal comma
+    elif re.fullmatch(r"-?\d{1,3}(?:[ '’]\d{3}){1,12}(?:\.\d{1,30})?", text):
+        text = re.sub(r"[ '’]", "", text)
     if re.fullmatch(rf"\+?{NUMBER}", text):
         return Fraction(re.sub(r"[$€£¥,]", "", text))
     return None

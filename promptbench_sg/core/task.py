@@ -44,12 +44,19 @@ class Example:
 
 def content_key(example: Example, ignored: Container[str] = ()) -> object:
     """Equal for items that differ only in case, spacing, or the order of their options."""
-    key = []
-    for name, value in sorted(example.fields.items()):
+    key: list[object] = []
+    for name in sorted(example.fields):
         if name not in ignored:
-            parts = value.values() if name == "options" and isinstance(value, dict) else [value]
-            key.append(frozenset("".join(str(part).casefold().split()) for part in parts))
-    return tuple(key) or example.id
+            value = example.fields[name]
+            are_options = name == "options" and isinstance(value, dict)
+            key.append(
+                frozenset(map(_squeezed, value.values())) if are_options else _squeezed(value)
+            )
+    return tuple(key) or id(example)
+
+
+def _squeezed(value: object) -> str:
+    return "".join(str(value).casefold().split())
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,7 +16,7 @@ from promptbench_sg.core.messages import Scoring
 from promptbench_sg.core.record import Record
 from promptbench_sg.core.task import Example, Split, Task
 from promptbench_sg.core.template_source import TemplateSource
-from promptbench_sg.planning.leaks import check_leaks
+from promptbench_sg.planning.leaks import check_leaks, ignored_in_duplicates
 from promptbench_sg.planning.template_choice import TemplateChoice
 from promptbench_sg.prompting.library import PLAIN
 from promptbench_sg.prompting.prompter import Prompter
@@ -85,6 +85,8 @@ class Material:
     """Leaves out items, as `tune` does with those that serve as shots."""
     sources: dict[str, TemplateSource] = field(default_factory=dict)
     _leaks_shown: list[str] = field(default_factory=list)
+    _ignored: dict[str, frozenset[str]] = field(default_factory=dict)
+    """Template -> the fields in which an item may differ from its duplicate."""
     _prompters: dict[tuple[str, Variant], Prompter] = field(default_factory=dict)
 
     @property
@@ -123,13 +125,14 @@ class Material:
             self.split_name in ("train", *self.train.shared_with)
             or "train" in self.split.shared_with
         )
-        return Pool(self.task, self.train.examples, same, self.split.identifiers)
+        return Pool(self.task, self.train.examples, holds_the_items=same)
 
     def shot_picker(self, cell: Cell) -> Picker:
         if not cell.shots:
             return lambda item: ()
         per_item, named = self.experiment.per_item_shots, self.experiment.shot_ids
-        return self.pool.picker(cell.shots, cell.sampler, cell.seed, per_item, named)
+        ignored = self._ignored.get(cell.template, frozenset(self.split.identifiers))
+        return self.pool.picker(cell.shots, cell.sampler, cell.seed, per_item, named, ignored)
 
     @cached_property
     def templates(self) -> TemplateChoice:
@@ -152,9 +155,15 @@ class Material:
             self.sources[name] = source
         if (name, variant) not in self._prompters:
             template = Template(self.sources[name], self.task, variant)
-            self._leaks_shown += check_leaks(self.split, template, is_plain=name == PLAIN)
+            self._check_for_leaks(name, template)
             self._prompters[name, variant] = Prompter(template)
         return self._prompters[name, variant]
+
+    def _check_for_leaks(self, name: str, template: Template) -> None:
+        self._leaks_shown += check_leaks(self.split, template, is_plain=name == PLAIN)
+        is_own = not self.task.suite and name != PLAIN
+        if is_own and any(self.experiment.shots) and template.source.name not in self._ignored:
+            self._ignored[template.source.name] = ignored_in_duplicates(self.split, template)
 
     def readers_warnings(self) -> list[str]:
         texts = (text for split in self._splits_used().values() for text in split.warnings)

@@ -1,7 +1,7 @@
 """Choosing shots. The choice depends on (seed, task, item) alone, never on run order."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, islice
 from typing import TYPE_CHECKING
@@ -24,27 +24,41 @@ _SCANNED_PER_SHOT = 12
 class Pool:
     """The examples that shots are drawn from."""
 
-    def __init__(
-        self,
-        task: Task,
-        examples: Sequence[Example],
-        holds_the_items: bool,
-        identifiers: Sequence[str] = (),
-    ) -> None:
+    def __init__(self, task: Task, examples: Sequence[Example], holds_the_items: bool) -> None:
         self._task = task
         self._examples = examples
         self._holds_the_items = holds_the_items
-        self._identifiers = identifiers
-        self._contents: dict[str, object] = {}
 
     def picker(
-        self, count: int, sampler: str, seed: int, per_item: bool, ids: Sequence[str] = ()
+        self,
+        count: int,
+        sampler: str,
+        seed: int,
+        per_item: bool,
+        ids: Sequence[str] = (),
+        ignored: Container[str] = (),
     ) -> Picker:
+        """An item and its duplicate may differ in the fields that are `ignored`."""
+        contents: dict[str, object] = {}
+
+        def usable_for(item: Example | None) -> Usable:
+            """Neither an item's duplicate nor, in one split, its cluster may show its answer."""
+            content = item and content_key(item, ignored)
+            cluster = item.cluster if item and self._holds_the_items else None
+
+            def usable(shot: Example) -> bool:
+                if shot.id not in contents:
+                    contents[shot.id] = content_key(shot, ignored)
+                is_apart = shot.cluster != cluster and contents[shot.id] != content
+                return shot.gold is not None and is_apart
+
+            return usable
+
         balances = sampler == "balanced" and isinstance(self._task.answer, Classes) and not ids
 
         def draw(item: Example | None) -> tuple[Example, ...]:
             key = (seed, self._task.name, item.id if item and per_item else None)
-            usable = self._usable_for(item)
+            usable = usable_for(item)
             if balances:
                 shots = self._balanced(count, key, usable)
             else:
@@ -60,20 +74,7 @@ class Pool:
         if per_item or sampler == "similar":
             return draw
         shared = draw(None)
-        return lambda item: shared if all(map(self._usable_for(item), shared)) else draw(item)
-
-    def _usable_for(self, item: Example | None) -> Usable:
-        """Neither an item's duplicate nor, within one split, its cluster may show its answer."""
-        content = item and content_key(item, self._identifiers)
-        cluster = item.cluster if item and self._holds_the_items else None
-
-        def usable(shot: Example) -> bool:
-            if shot.id not in self._contents:
-                self._contents[shot.id] = content_key(shot, self._identifiers)
-            is_apart = shot.cluster != cluster and self._contents[shot.id] != content
-            return shot.gold is not None and is_apart
-
-        return usable
+        return lambda item: shared if all(map(usable_for(item), shared)) else draw(item)
 
     def _balanced(self, count: int, key: object, usable: Usable) -> tuple[Example, ...]:
         """As even over the labels as the pool allows, in a seeded order."""

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from helpers import stand_ins
-from helpers.own_tasks import CASES, golds, labelled, task_file, warnings
+from helpers.own_tasks import CASES, golds, labelled, own_task, task_file, warnings
 
 from promptbench_sg import InputError, evaluate, load_run
 
@@ -42,6 +42,13 @@ def test_a_pattern_takes_the_gold_out_of_a_longer_cell():
     cells = ["So it is (x). No, it is (y).", "As it is (z), " + "we are done " * 9]
     assert golds(labelled(cells, "answer = 'text'\npattern = 'it is \\((.)\\)'")) == ["y", "z"]
     assert "set `pattern`" in warnings(labelled(cells, "answer = 'text'"))
+
+
+def test_what_is_no_result_among_exact_numbers():
+    assert "a number but '(3)'" in warnings(labelled([18, 2, "(3)"], 'answer = "text"'))
+    rows = [{"q": q, "label": n} for q, n in [("One?", 1), ("Two?", 2), ("Total", 3)]]
+    with pytest.raises(InputError, match="sums up the others"):
+        own_task(rows, 'answer = "text"')
 
 
 def test_a_rating_without_a_range_takes_that_of_the_data():

@@ -61,6 +61,8 @@ def test_a_reply_that_was_cut_off_has_no_result_yet():
         ("What is the capital of France?", "Paris or Lyon", "Paris or Lyon"),
         ("What is the capital of France?", "I'm sorry, I don't know.", None),
         ("Who wrote Hamlet?", "Hamlet was written by W. Shakespeare.", "W. Shakespeare"),
+        ("Who wrote Hamlet?", "Sure! Based on the text, it must be Marlowe.", "Marlowe"),
+        ("Who wrote Hamlet?", "The author you want is Marlowe.", "Marlowe"),
         ("Who wrote Hamlet?", "Shakespeare wrote Hamlet.", "Shakespeare"),
         ("Which river is longest?", "Mississippi River", "Mississippi River"),
         (
@@ -81,6 +83,9 @@ def test_a_phrase(question, reply, expected):
         ("$1,250.00", "1250", True),
         ("0.5", "1/2", True),
         ("3,5", "3.5", True),
+        ("1250.5", "1.250,5", True),
+        ("1250.5", "1250,5", True),
+        ("1,250", "1 250", True),
         ("twelve", "12", True),
         ("18 eggs", "18", True),
         ("Apollo 11.0", "apollo 11", True),

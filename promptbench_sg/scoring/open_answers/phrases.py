@@ -11,10 +11,12 @@ SENTENCE_END = re.compile(
 )
 REASON = re.compile(r",? (?:because|since)\b|, (?:which|as|so) | [-–—] ")
 _BOLD = re.compile(r"\*\*([^*\n]{1,200})\*\*")
+_INTERJECTION = re.compile(r"(?:sure|certainly|of course|okay|hmm+|good question)[.!]\s+", re.I)
 _OPENER = re.compile(
-    r"(?:(?:sure|well|so|therefore|thus|hence|okay)[,!] )?"
-    r"(?:I(?: would|'d)? (?:think|believe|say)(?: that)? )?"
-    r"(?:(?:it|that|this|he|she|they)(?:'s| is| was| are| were| would be) )?",
+    r"(?:(?:sure|well|so|therefore|thus|hence|okay|hmm+)[,!] )?"
+    r"(?:(?:based on|according to|after \w+ing|having) [^,]{1,60}, )?"
+    r"(?:I(?: would|'d| will|'ll)? (?:think|believe|say|guess|go with)(?: that)? )?"
+    r"(?:(?:it|that|this|he|she|they)(?:'s| is| was| are| were| would be| must be) )?",
     re.IGNORECASE,
 )
 _CONCLUSION = re.compile(r"(?:so|therefore|thus|hence)\b,? ", re.IGNORECASE)
@@ -28,7 +30,7 @@ _SMALL_WORDS = {"the", "a", "an", "of", "in", "on", "at", "by", "to", "is", "are
 
 def parse_phrase(reply: str, question: str, *, cut: bool = False) -> str | None:
     parts = said(reply, question, cut)
-    lines = [line for line in unmarked(parts.text).split("\n") if line.strip()]
+    lines = [line for line in _without_interjection(parts.text).split("\n") if line.strip()]
     while len(lines) > 1 and lines[0].rstrip().endswith(":"):
         del lines[0]
     sentences = list(filter(None, SENTENCE_END.split(parts.declared or "\n".join(lines))))
@@ -46,6 +48,11 @@ def parse_phrase(reply: str, question: str, *, cut: bool = False) -> str | None:
     sentence = _trimmed(REASON.split(sentence)[0]) or ""
     sentence = _IS_THE_ANSWER.sub("", _OPENER.sub("", sentence, count=1))
     return _trimmed(sentence if parts.declared else _without_question(sentence, asked))
+
+
+def _without_interjection(text: str) -> str:
+    opening = _INTERJECTION.match(text)
+    return unmarked(text[opening.end() :] if opening else text)
 
 
 def _trimmed(text: str) -> str | None:
@@ -74,6 +81,8 @@ def _without_question(sentence: str, asked: set[str]) -> str:
         before, after = sentence[: copula.start()], sentence[copula.end() :]
         if restates(before) != restates(after):
             return after if restates(before) else before
+        if re.match(r"(?i)(?:the|its|his|her|their|my) ", before) and not restates(after):
+            return after
     words = sentence.split()
     new = [at for at, word in enumerate(words) if not _words(word) <= asked]
     if new and len(_words(" ".join(words[: new[0]] + words[new[-1] + 1 :]))) >= 2:

@@ -14,7 +14,6 @@ from promptbench_sg.tasks.own.columns import (
     read_tables,
     unknown_column,
 )
-from promptbench_sg.tasks.own.duplicates import duplicate_warnings, identifiers
 from promptbench_sg.tasks.own.formats.files import errors_with
 from promptbench_sg.tasks.own.gold.choices import has_scores, option_columns, option_lists
 from promptbench_sg.tasks.own.gold.classes import classes
@@ -23,7 +22,8 @@ from promptbench_sg.tasks.own.gold.label_column import LabelColumn, read_label_c
 from promptbench_sg.tasks.own.gold.label_sets import label_sets
 from promptbench_sg.tasks.own.gold.numeric import numeric
 from promptbench_sg.tasks.own.gold.target import Target, class_key
-from promptbench_sg.tasks.own.leaks import find_leaks
+from promptbench_sg.tasks.own.leaks.columns import find_leaks
+from promptbench_sg.tasks.own.leaks.duplicates import duplicate_warnings, identifiers
 from promptbench_sg.tasks.own.plain import plain_template
 from promptbench_sg.tasks.own.settings import SPLITS, Part, Settings
 from promptbench_sg.tasks.own.table import NO_HEADER_ADVICE, Row, Table, field_name, listing, quote

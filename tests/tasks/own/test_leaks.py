@@ -58,6 +58,7 @@ CLASSES = [DRAW.randrange(3) for _ in range(90)]
         (lambda n, k: f"Label: {NAMES[k]}. Checked by editor {n}.", True),
         (lambda n, k: NAMES[k if n % 6 else k - 1], False),
         (lambda n, k: f"{NAMES[k]}/{n}.txt", False),
+        (lambda n, k: f"One might call it {NAMES[k]} on the whole, given points {n} and 2", False),
         (lambda n, k: k + n / 100, False),
         (lambda n, k: n, None),
         (lambda n, k: "positive", None),
@@ -170,6 +171,23 @@ def test_duplicates_differ_in_case_spacing_and_ids(answers):
     assert "disagree on their label in 1 case. See the items with these ids: 1." in warnings(
         load_task(path)
     )
+
+
+def test_duplicates_differ_in_what_the_template_leaves_out(answers):
+    rows = [
+        {"text": f"call me {n // 2}", "phone": ["old", "new"][n % 2], "label": "ab"[n // 2 % 2]}
+        for n in range(12)
+    ]
+    options = {"template": str(write("t.jinja", "{{ text }}")), "sampler": "similar"}
+    for shots, question in shots_and_questions(task_file(rows), **options):
+        assert question not in shots
+    write("t.jinja", "{{ phone }}")
+    assert all(len(shots) == 3 for shots, _ in shots_and_questions(task_file(rows), **options))
+
+
+def test_a_copy_beside_single_words():
+    rows = [{"word": f"w{n}", "tag": NAMES[k], "label": NAMES[k]} for n, k in enumerate(CLASSES)]
+    assert leaks(own_task(rows)) == {"tag": True}
 
 
 def test_numbers_that_are_the_item_are_no_ids():

@@ -5,9 +5,10 @@ from statistics import median
 from promptbench_sg.core.short_answers import as_number
 from promptbench_sg.tasks.own.gold.label_column import LabelColumn
 from promptbench_sg.tasks.own.gold.lists import entries
+from promptbench_sg.tasks.own.gold.numeric import check_for_summary
 from promptbench_sg.tasks.own.gold.target import RowAnswer, Target
 from promptbench_sg.tasks.own.settings import Settings
-from promptbench_sg.tasks.own.table import Row, counted
+from promptbench_sg.tasks.own.table import Row, counted, listing
 
 _LONG_ANSWER_WORDS = 12
 
@@ -38,7 +39,14 @@ def free_text(column: LabelColumn, settings: Settings) -> Target:
             "match. To take the answer out of it, set `pattern` in a task file, like "
             "pattern = 'The answer is (.+)'."
         )
-    if firsts and all(as_number(gold) is not None for each in golds for gold in each):
+    in_words = [each[0] for each in golds if any(as_number(gold) is None for gold in each)]
+    if in_words and len(in_words) <= max(1, len(firsts) // 20) < len(firsts) - 1:
+        warnings.append(
+            f"{settings.name}: every gold is a number but {listing(in_words[:5])}, so replies are "
+            "read as phrases. If all are numbers, a reply's working is searched for its result."
+        )
+    if firsts and not in_words:
+        check_for_summary(column.rows, column.field)
         instruction = "Answer with only a number."
         return Target(read, instruction, kind="exact_number", warnings=tuple(warnings))
     instruction = "Answer with only a word or a short phrase."

@@ -10,6 +10,7 @@ from promptbench_sg.tasks.own.table import Row, cell_text, quote, structured, ti
 
 _SEPARATORS = ("|", ";", ",", "\n")
 _ALSO_INSIDE_NAMES = ("+", "/", " ")
+_VALUES_TRIED, _LONGEST_LIST = 3_000, 300
 _BRACKETED = re.compile(r"""\[\s*(?:["'].*["']|\d[\d\s,]*+)?\s*\]""", re.DOTALL)
 
 
@@ -17,7 +18,8 @@ def looks_like_lists(cells: Sequence[str]) -> str:
     """Among the different values of a column, one that is a list. Empty if there is none."""
     if all(map(_BRACKETED.fullmatch, cells)):
         return max(cells, key=len, default="")
-    found = (_list_with(separator, cells) for separator in (*_SEPARATORS, *_ALSO_INSIDE_NAMES))
+    short = [cell for cell in cells[:_VALUES_TRIED] if len(cell) <= _LONGEST_LIST]
+    found = (_list_with(separator, short) for separator in (*_SEPARATORS, *_ALSO_INSIDE_NAMES))
     return next(filter(None, found), "")
 
 
@@ -43,12 +45,13 @@ def _list_with(separator: str, cells: Sequence[str]) -> str:
 def find_separator(cells: Sequence[str]) -> str:
     """For a column that is known to hold lists of labels."""
     plain = [cell for cell in cells if not cell.startswith(("[", "{"))]
+    tried = [cell for cell in plain[:_VALUES_TRIED] if len(cell) <= _LONGEST_LIST]
     used = [each for each in _SEPARATORS if any(each in cell for cell in plain)]
     if used:
-        return next((each for each in used if _list_with(each, plain)), used[0])
+        return next((each for each in used if _list_with(each, tried)), used[0])
     if all(re.fullmatch(r"[\d ]*+", cell) for cell in plain):
         return " "
-    return next((each for each in _ALSO_INSIDE_NAMES if _list_with(each, plain)), ",")
+    return next((each for each in _ALSO_INSIDE_NAMES if _list_with(each, tried)), ",")
 
 
 def entries(row: Row, field: str, separator: str) -> list[str] | None:

@@ -24,11 +24,8 @@ _SUMMARY_WORDS = {"total", "grand total", "sum", "average", "mean"}
 
 def numeric(labels: LabelColumn, settings: Settings) -> Target:
     rows, column = labels.rows, labels.field
-    # The decimal marks of those cells that can be read in only one way.
-    readings = (_readings(row.text(column)) for row in rows)
-    marks = {mark for each in readings if len(each) == 1 for mark in each}
-
-    _check_for_summary(rows, column, marks)
+    marks = _decimal_marks(rows, column)
+    check_for_summary(rows, column)
     low, high = settings.scale or _range_of(rows, column, marks, settings)
 
     def read(row: Row) -> RowAnswer:
@@ -74,11 +71,18 @@ def _range_of(
     return finite[0], finite[-1]
 
 
-def _check_for_summary(rows: Sequence[Row], column: str, marks: set[str]) -> None:
-    """A spreadsheet's total would pass for one more item, and sway a correlation."""
+def _decimal_marks(rows: Sequence[Row], column: str) -> set[str]:
+    """Those of the cells that can be read in only one way."""
+    readings = (_readings(row.text(column)) for row in rows)
+    return {mark for each in readings if len(each) == 1 for mark in each}
+
+
+def check_for_summary(rows: Sequence[Row], column: str) -> None:
+    """A spreadsheet's total would pass for one more item, and sway the score."""
     last = rows[-1]
     if _SUMMARY_WORDS.isdisjoint(label_key(cell).rstrip(":") for cell in last.cells.values()):
         return
+    marks = _decimal_marks(rows, column)
     others = [min(each) for row in rows[:-1] if (each := _likely_values(row.text(column), marks))]
     summaries = (sum(others), sum(others) / len(others)) if others else ()
     for value in _likely_values(last.text(column), marks):

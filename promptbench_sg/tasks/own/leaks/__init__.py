@@ -1,0 +1,1 @@
+"""Ways in which an item's gold could reach its own prompt."""
