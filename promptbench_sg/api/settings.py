@@ -50,7 +50,7 @@ def settle(options: Mapping[str, Any], file: Path | None = None) -> Settings:
     for name, example in (("models", "-m hf:distilbert/distilgpt2"), ("tasks", "-t superglue")):
         if not values.get(name):
             raise InputError(f"No {name} were given. Add, for example, {example}.")
-    values["models"] = _models(values["models"], filled(ModelDefaults, values))
+    values["models"] = models_of(values["models"], filled(ModelDefaults, values))
     values["system"] = tuple(dict.fromkeys(map(_system_text, values.get("system", ()))))
     if ids := values.get("shot_ids"):
         if not set(values.setdefault("shots", (len(ids),))) <= {0, len(ids)}:
@@ -78,7 +78,7 @@ def _system_text(given: str) -> str:
     return read_text(file).strip() if file else given.removeprefix("@")
 
 
-def _models(given: Any, defaults: ModelDefaults) -> tuple[ModelSpec, ...]:
+def models_of(given: Any, defaults: ModelDefaults) -> tuple[ModelSpec, ...]:
     listed = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
     specs = [with_defaults(spec, defaults) for each in listed for spec in parse_models(each)]
     return tuple(with_distinct_titles(specs))

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 from promptbench_sg.backends.base import Fault
@@ -25,6 +26,11 @@ class OpenAIBatches(HostedBackend):
     batch_max_bytes = 190_000_000
     labels_jobs = True
 
+    @cached_property
+    def _uploads(self) -> dict[str, str]:
+        """A submission's token -> its file, so that another attempt uploads no second copy."""
+        return {}
+
     def batch_row(
         self, key: str, request: Request, shared: bool, limit: int | None = None
     ) -> dict[str, Any]:
@@ -32,12 +38,15 @@ class OpenAIBatches(HostedBackend):
         return {"custom_id": key, "method": "POST", "url": _ENDPOINT, "body": body}
 
     async def submit_job(self, rows: Sequence[bytes], token: str) -> str:
-        content = b"\n".join(rows) + b"\n"
-        file = await self.client.files.create(file=(f"{token}.jsonl", content), purpose="batch")
+        if token not in self._uploads:
+            upload = f"{token}.jsonl", b"\n".join(rows) + b"\n"
+            self._uploads[token] = id_of(
+                await self.client.files.create(file=upload, purpose="batch")
+            )
         try:
             with self.faults():
                 job = await self.client.batches.create(
-                    input_file_id=id_of(file),
+                    input_file_id=self._uploads[token],
                     endpoint=_ENDPOINT,
                     completion_window="24h",
                     metadata={"pbsg": token},
@@ -45,7 +54,7 @@ class OpenAIBatches(HostedBackend):
         except Fault as fault:
             if fault.kind != "passing":  # otherwise the job may exist, and need its file
                 with suppress(Fault):
-                    await self._delete_file(file.id)
+                    await self._delete_file(self._uploads.pop(token))
             raise
         return id_of(job)
 

@@ -46,6 +46,8 @@ class Record:
     """The model that read the reply, where the parser could not."""
     tokens: tuple[int, int, int] | None = None
     """Input, output and reasoning, as reported."""
+    reasoning: str | None = None
+    """Thinking that the provider sent apart from the reply. It is never read for an answer."""
     fields: Mapping[str, Any] | None = field(default=None, compare=False)
     """The item's own fields. None in a run folder that has no `fields.jsonl`."""
     prefix: Prefix | None = None

@@ -64,7 +64,8 @@ def check_methods(
     for backend, scoring in used:
         backend.check_method(scoring, experiment.constrain)
         normalizes = scoring == "logit" and experiment.normalize != ("none",)
-        if normalizes and not backend.capabilities.exact_scores:
+        capabilities = backend.capabilities
+        if normalizes and not (capabilities.exact_scores and capabilities.scores_tokens):
             raise InputError(
                 f"{backend.spec.title}: --normalize needs every token of a choice scored, which a "
                 "hosted API does not do. Use an hf: or vllm: model."

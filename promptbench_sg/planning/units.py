@@ -10,6 +10,7 @@ from promptbench_sg.planning.grid import Pairing, pairings
 from promptbench_sg.planning.material import Material
 
 _ROOM_FOR_REASONING = 128
+_LONGEST_LETTER = len("(A)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +70,8 @@ def unit_of(pairing: Pairing) -> Unit:
             start, blank = prompter.prior(item.example, prefix, cell.calibration)
             prior = replace(request, prefix=start, question=blank)
         asks.append(Ask(question, request, prior))
+    if not logit and _choices_vary(asks):
+        asks = [replace(ask, request=replace(ask.request, own_choices=True)) for ask in asks]
     warnings = []
     if logit and (room or 0) >= _ROOM_FOR_REASONING:
         warnings.append(
@@ -76,3 +79,9 @@ def unit_of(pairing: Pairing) -> Unit:
             "for it. Use --scoring generate to let the model reason."
         )
     return Unit(cell, material, pairing.backend, asks, warnings)
+
+
+def _choices_vary(asks: Sequence[Ask]) -> bool:
+    """Letters and numbers that stand for options come in few sets, and do not count."""
+    sets = {frozenset(ask.request.choices) for ask in asks}
+    return len(sets) > 1 and any(len(text) > _LONGEST_LETTER for texts in sets for text in texts)

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from promptbench_sg.core.experiment import absolute_name
 from promptbench_sg.core.version import __version__
 from promptbench_sg.execution.accounting import errors_of, response_warnings, usage_of, versions
+from promptbench_sg.execution.pricing import cap_warnings
 from promptbench_sg.execution.work import ModelWork
 from promptbench_sg.planning.material import Material
 from promptbench_sg.procedures.base import Account, Settings
@@ -34,6 +35,8 @@ def notes_of(
     settings: Settings, materials: Sequence[Material], models: Sequence[ModelWork]
 ) -> list[str]:
     notes = [note for model in models for note in model.backend.notes]
+    uncached = (model.backend for model in models if model.cached < len(model.jobs))
+    notes += cap_warnings(uncached, settings.execution.budget)
     if settings.execution.batch:
         direct = (model.title for model in models if not model.backend.capabilities.batch)
         notes += [f"{title} has no batch API, and runs directly." for title in direct]

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from promptbench_sg.core.record import Record
 from promptbench_sg.runs.result import Result
 
 _ENOUGH_ITEMS = 20
@@ -25,6 +26,14 @@ def not_about_replies(warnings: Sequence[str], results: Sequence[Result]) -> lis
 
 def _opening(result: Result) -> str:
     return f"{result.cell.model} on {result.task.name} ("
+
+
+def _shows_too_few(record: Record, calibration: str | None) -> bool:
+    """Confidence needs a rival, and calibration can favour any of the choices."""
+    logprobs = list((record.logprobs or {}).values())
+    if calibration:
+        return None in (*logprobs, *(record.prior or {}).values())
+    return None in logprobs and len(logprobs) - logprobs.count(None) < 2
 
 
 def warnings_for(result: Result) -> Iterator[str]:
@@ -67,6 +76,15 @@ def warnings_for(result: Result) -> Iterator[str]:
             f"{where}: {len(unread)} of {len(answered)} replies have no readable answer "
             f"({', '.join(f'{count} {kind}' for kind, count in kinds)}), such as "
             f"{', '.join(list(replies)[:_EXAMPLES])}. {_ADVICE[kinds[0][0]]}."
+        )
+
+    ranked = [record for record in answered if record.logprobs and record.finish != "refusal"]
+    unseen = [record for record in ranked if _shows_too_few(record, cell.calibration)]
+    if unseen and len(unseen) >= _MANY * len(ranked):
+        meaning = "calibration" if cell.calibration else "their confidence"
+        yield (
+            f"{where}: for {len(unseen)} of {len(ranked)} items the model showed too few of the "
+            f"choices among its top tokens for {meaning} to mean anything."
         )
 
     if extracted := [record for record in answered if record.extracted_by]:

@@ -21,6 +21,7 @@ Parser = Callable[[str, Mapping[str, str]], str | float | None]
 def evidence(response: Response, question: Question, cell: Cell) -> dict[str, Any]:
     """The fields of a record that come from its response."""
     fields: dict[str, Any] = {"reply": response.text, "finish": response.finish}
+    fields["reasoning"] = response.reasoning
     if cell.scoring == "generate":
         return fields
     if response.logprobs is None:
