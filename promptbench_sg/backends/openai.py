@@ -169,16 +169,15 @@ class OpenAIBackend(OpenAIBatches):
             parameters["temperature"] = self.spec.temperature or 0.0
         if request.scoring == "logit":
             parameters |= {"logprobs": True, "top_logprobs": _TOP_LOGPROBS}
-        parameters |= self.spec.params
-        if isinstance(seed := parameters.get("seed"), int):
-            parameters["seed"] = seed + request.repeat  # or every repeat would be the same
-        return parameters
+        return parameters | dict(self.spec.params)
 
     def body(self, request: Request, shared: bool) -> dict[str, Any]:
         if SYSTEM_ROLE in self._refused:
             request = _without_system_role(request)
         body = {"model": self.spec.name, **self.prompt_fields(request, shared)}
         body |= self.parameters(request)
+        if isinstance(seed := body.get("seed"), int):
+            body["seed"] = seed + request.repeat  # or every repeat would be the same
         if request.choices:
             schema = {"name": "answer", "strict": True, "schema": answer_schema(request.choices)}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
