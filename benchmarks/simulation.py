@@ -9,9 +9,11 @@ import numpy as np
 
 from promptbench_sg.analysis.intervals import estimate, interval
 from promptbench_sg.analysis.metrics import Array
-from promptbench_sg.analysis.paired import difference
 from promptbench_sg.analysis.race import Halving
+from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.record import Record
+from promptbench_sg.runs.cell_comparison import compare_results
+from promptbench_sg.runs.result import Result
 from promptbench_sg.tasks.registry import find_task
 
 # name: (task, clusters, groups in a cluster, items in a group, the labels' shares)
@@ -82,15 +84,17 @@ def coverage(design: str, accuracy: float, trials: int) -> float:
     return 100 * covered / trials
 
 
-@patch("promptbench_sg.analysis.paired.PERMUTATIONS", 400)
-@patch("promptbench_sg.analysis.intervals.RESAMPLES", 1)
+@patch("promptbench_sg.analysis.paired.SWAPS_AT_ONCE", 400)
+@patch("promptbench_sg.analysis.paired.MOST_SWAPS", 400)
 def false_alarms(design: str, trials: int) -> float:
-    """Many trials of few permutations each: the test is exact at any number of them."""
+    """Many trials of few swaps each: the test is exact at any number of them."""
     random, task = np.random.default_rng(2), find_task(DESIGNS[design][0])
-    p_values = [
-        difference(task, *draw(design, 0.7, random, sides=2)).p_value for _ in range(trials)
-    ]
-    return 100 * sum(p is not None and p < 0.05 for p in p_values) / trials
+    alarms = 0
+    for _ in range(trials):
+        sides = draw(design, 0.7, random, sides=2)
+        a, b = ({task.name: Result(Cell("m", "t"), task, "val", False, each)} for each in sides)
+        alarms += compare_results(a, b)[0].significant
+    return 100 * alarms / trials
 
 
 def tuning(spread: float, trials: int, candidates: int = 20, items: int = 2000) -> dict[str, float]:

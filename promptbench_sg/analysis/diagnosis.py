@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from promptbench_sg.analysis.metrics import exact_metrics
+from promptbench_sg.analysis.metrics import METRICS, exact_metrics
+from promptbench_sg.core.answers import Classes
 from promptbench_sg.core.record import Record
 from promptbench_sg.core.task import Task
 
@@ -14,7 +15,7 @@ _CONFIDENCE_BINS = 10
 
 def majority_baseline(task: Task, records: Sequence[Record]) -> float | None:
     """The score of always giving the commonest label, or the positive one if that scores more."""
-    if not task.labels or not records:
+    if not isinstance(task.answer, Classes) or not records:
         return None
     commonest, count = Counter(record.gold for record in records).most_common(1)[0]
     if task.metrics == ("accuracy",):
@@ -43,6 +44,15 @@ def by_category(task: Task, records: Sequence[Record]) -> dict[str, dict[str, fl
         for category in set(record.categories):
             members[category].append(record)
     return {
-        category: {"n": len(members[category]), **exact_metrics(task, members[category])}
+        category: {"n": len(members[category]), **_defined_metrics(task, members[category])}
         for category in sorted(members)
+    }
+
+
+def _defined_metrics(task: Task, records: Sequence[Record]) -> dict[str, float | None]:
+    """A correlation with a constant is 0 only by the leaderboards' convention for a whole task."""
+    constant = min(len({r.gold for r in records}), len({r.prediction for r in records})) < 2
+    return {
+        name: None if constant and not value and METRICS[name].range[0] < 0 else value
+        for name, value in exact_metrics(task, records).items()
     }

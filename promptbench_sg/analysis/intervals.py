@@ -1,17 +1,19 @@
 """95% intervals from a seeded bootstrap over whole clusters."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from promptbench_sg.analysis.metrics import Array, defined, point_metrics, score_of, scorer
+from promptbench_sg.analysis.metrics import Array, Scorer, defined, point_metrics, score_of, scorer
+from promptbench_sg.core.answers import Number
 from promptbench_sg.core.frozen import Interval
 from promptbench_sg.core.hashing import digest
 from promptbench_sg.core.record import Record
 from promptbench_sg.core.task import Task
 
 RESAMPLES = 4000
+_RATINGS_TO_RESAMPLE = 30
 _WEIGHTS_AT_ONCE = 1_000_000
 
 
@@ -27,11 +29,12 @@ def generator(*seed: object) -> np.random.Generator:
     return np.random.default_rng(int(digest(*seed, length=16), 16))
 
 
-def estimate(task: Task, records: Sequence[Record]) -> Estimate:
+def estimate(task: Task, records: Sequence[Record], scoring: Scorer | None = None) -> Estimate:
+    """`scoring` is that of these records, if it is at hand."""
     if not records:
         unknown = np.full(RESAMPLES, np.nan)
         return Estimate(dict.fromkeys(task.metrics), None, unknown, dict.fromkeys(task.metrics))
-    scoring = scorer(task, [records])
+    scoring = scoring or scorer(task, [records])
     metrics = point_metrics(scoring)
     kinds, counts = distinct(scoring.signatures)
     clusters = np.append(kinds, len(scoring.signatures) + np.arange(2))
@@ -39,6 +42,8 @@ def estimate(task: Task, records: Sequence[Record]) -> Estimate:
     resamples = resample(counts, generator("interval", task.name))
     parts = [scoring.metrics(clusters, each) for each in resamples]
     draws = {name: np.concatenate([part[name] for part in parts]) for name in metrics}
+    if isinstance(task.answer, Number) and len(scoring.signatures) < _RATINGS_TO_RESAMPLE:
+        draws = _few_ratings(metrics, len(scoring.signatures), generator("interval", task.name))
     return Estimate(
         metrics,
         defined(np.mean(np.array(list(metrics.values()), dtype=float))),
@@ -47,12 +52,31 @@ def estimate(task: Task, records: Sequence[Record]) -> Estimate:
     )
 
 
-def distinct(signatures: Array) -> tuple[Array, Array]:
-    """One cluster of each kind, and how many there are. 3,270 right-or-wrong items are 2 kinds."""
+def _few_ratings(
+    metrics: Mapping[str, float | None], count: int, random: np.random.Generator
+) -> dict[str, Array]:
+    """Fisher's distribution of a correlation. Resampling a few points only finds the same line."""
+    if count < 4:
+        return {name: np.full(RESAMPLES, np.nan) for name in metrics}
+    noise = random.normal(0, np.sqrt(1.06 / (count - 3)), RESAMPLES)
+    most = 1 - 1 / count**2  # a perfect correlation of a few points is not a sure one
+    centres = np.arctanh((np.array(list(metrics.values()), dtype=float) / 100).clip(-most, most))
+    return {name: 100 * np.tanh(z + noise) for name, z in zip(metrics, centres, strict=True)}
+
+
+def kinds_of(signatures: Array) -> tuple[Array, Array]:
+    """One cluster of each kind, and each cluster's kind. Right-or-wrong items are of two kinds."""
     order = np.lexsort(signatures.T)
-    changes = np.any(np.diff(signatures[order], axis=0) != 0, axis=1)
-    starts = np.flatnonzero(np.append(True, changes))
-    return order[starts], np.diff(np.append(starts, len(order)))
+    starts = np.append(True, np.any(np.diff(signatures[order], axis=0) != 0, axis=1))
+    kinds = np.empty(len(order), int)
+    kinds[order] = starts.cumsum() - 1
+    return order[starts], kinds
+
+
+def distinct(signatures: Array) -> tuple[Array, Array]:
+    """One cluster of each kind, and how many there are of it."""
+    examples, kinds = kinds_of(signatures)
+    return examples, np.bincount(kinds)
 
 
 def blocks(total: int, width: int) -> Iterator[int]:

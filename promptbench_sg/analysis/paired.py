@@ -1,99 +1,95 @@
-"""The paired difference between two sets of predictions for the same items."""
+"""The exact test between two sets of predictions: swapping them in random clusters."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 
-from promptbench_sg.analysis.intervals import blocks, distinct, generator, resample
-from promptbench_sg.analysis.metrics import Array, defined, score_of, scorer
-from promptbench_sg.core.answers import Number
+from promptbench_sg.analysis.intervals import blocks, distinct, generator
+from promptbench_sg.analysis.metrics import Array, score_of, scorer
 from promptbench_sg.core.record import Record
 from promptbench_sg.core.task import Task
 
-PERMUTATIONS = 20_000
-_PERMUTATIONS_OF_RATINGS = 4_000
-_DEVIATIONS_FOR_80_PERCENT_POWER = 1.96 + 0.84
+SWAPS_AT_ONCE = 1000
+MOST_SWAPS = 20_000
+_MOST_CLUSTERS_SWAPPED = 6_000_000
+_ENOUGH_AS_EXTREME = 1000
+_BEYOND_DOUBT = 1e-7
 _ROUNDING = 1e-9
 
 
-@dataclass(frozen=True)
-class Difference:
-    """b minus a."""
-
-    value: float | None
-    draws: Array
-    """Over resampled clusters."""
-    null: Array
-    """With the two sides swapped in random clusters."""
-    exact_p: float | None = None
-
-    @property
-    def p_value(self) -> float | None:
-        if self.value is None or self.exact_p is not None:
-            return self.exact_p
-        as_extreme = ~(np.abs(self.null) < abs(self.value) - _ROUNDING)
-        return float((as_extreme.sum() + 1) / (len(self.null) + 1))
-
-    @property
-    def detectable(self) -> float | None:
-        """The true difference that a test at 5% would find four times in five."""
-        usable = self.draws[np.isfinite(self.draws)]
-        return float(_DEVIATIONS_FOR_80_PERCENT_POWER * usable.std()) if len(usable) else None
-
-
-def difference(task: Task, a: Sequence[Record], b: Sequence[Record]) -> Difference:
+class Swaps:
     """`a` and `b` hold the same items in the same order."""
-    scoring = scorer(task, [a, b])
-    size = len(scoring.signatures) // 2
-    kinds, counts = distinct(np.hstack([scoring.signatures[:size], scoring.signatures[size:]]))
-    both = np.append(kinds, kinds + size)
-    right, wrong = 2 * size, 2 * size + 1
-    random = generator("paired", task.name)
 
-    def score(clusters: Array, weights: Array) -> Array:
-        return score_of(scoring.metrics(clusters, weights))
+    def __init__(self, task: Task, a: Sequence[Record], b: Sequence[Record]) -> None:
+        self._task, self._a, self._b = task, a, b
+        self._random = generator("paired", task.name)
+        self._drawn: list[Array] = []
 
-    def swapping(swapped: Array) -> Array:
-        kept = counts - swapped
-        return np.asarray(
-            score(both, np.hstack([swapped, kept])) - score(both, np.hstack([kept, swapped]))
+    def mcnemar(self) -> float | None:
+        """The test in closed form, for accuracy where each item is its own cluster."""
+        a, b, correct = self._a, self._b, self._task.answer.correct
+        if self._task.metrics != ("accuracy",) or len({r.cluster for r in a}) < len(a):
+            return None
+        rights = zip(map(correct, a), map(correct, b), strict=True)
+        flips = [bool(second) for first, second in rights if first != second]
+        n, fewer = len(flips), min(sum(flips), len(flips) - sum(flips))
+        log_chances = (
+            math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1) - n * math.log(2)
+            for k in range(fewer + 1)
         )
+        return 1.0 if n - 2 * fewer <= 1 else 2 * math.fsum(map(math.exp, log_chances))
 
-    # The smoothing clusters disagree, once each way.
-    of_a, of_b = np.append(kinds, [right, wrong]), np.append(kinds + size, [wrong, right])
-    draws = [score(of_b, weights) - score(of_a, weights) for weights in resample(counts, random)]
-    total = _PERMUTATIONS_OF_RATINGS if isinstance(task.answer, Number) else PERMUTATIONS
-    null = [
-        swapping(random.binomial(counts, 0.5, (n, len(counts)))) for n in blocks(total, len(both))
-    ]
-    independent_items = task.metrics == ("accuracy",) and size == len(a)
-    return Difference(
-        defined(swapping(np.zeros((1, len(counts))))[0]),
-        np.concatenate(draws),
-        np.resize(np.concatenate(null), PERMUTATIONS),
-        _mcnemar(task, a, b) if independent_items else None,
-    )
+    @property
+    def affordable(self) -> int:
+        return min(MOST_SWAPS, _MOST_CLUSTERS_SWAPPED // len(self._kinds[1]))
+
+    def batch(self, number: int) -> Array:
+        """b minus a after each of a thousand random swaps."""
+        counts = self._kinds[1]
+        while len(self._drawn) <= number:
+            sizes = blocks(SWAPS_AT_ONCE, 2 * len(counts))
+            swapped = (self._swapped(counts, size) for size in sizes)
+            self._drawn.append(np.concatenate(list(map(self._difference, swapped))))
+        return self._drawn[number]
+
+    def _swapped(self, counts: Array, size: int) -> Array:
+        """How many clusters of each kind change sides. A coin is far quicker than a binomial."""
+        swapped = self._random.integers(2, size=(size, len(counts)), dtype=bool).astype(float)
+        several = counts > 1
+        swapped[:, several] = self._random.binomial(counts[several], 0.5, (size, several.sum()))
+        return swapped
+
+    @cached_property
+    def _kinds(self) -> tuple[Array, Array]:
+        """A cluster of each kind on both sides, and how many there are of it."""
+        self._scoring = scorer(self._task, [self._a, self._b])
+        first, second = np.split(self._scoring.signatures, 2)
+        kinds, counts = distinct(np.hstack([first, second]))
+        return np.append(kinds, kinds + len(first)), counts
+
+    def _difference(self, swapped: Array) -> Array:
+        both, counts = self._kinds
+        kept = counts - swapped
+        b, a = (
+            self._scoring.metrics(both, np.hstack(w)) for w in ([swapped, kept], [kept, swapped])
+        )
+        return np.asarray(score_of(b) - score_of(a))
 
 
-def _mcnemar(task: Task, a: Sequence[Record], b: Sequence[Record]) -> float:
-    """The exact form of the swapping test, where each item is its own cluster."""
-    rights = zip(map(task.answer.correct, a), map(task.answer.correct, b), strict=True)
-    flips = [bool(second) for first, second in rights if first != second]
-    n, fewer = len(flips), min(sum(flips), len(flips) - sum(flips))
-    log_chances = (
-        math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1) - n * math.log(2)
-        for k in range(fewer + 1)
-    )
-    return 1.0 if n - 2 * fewer <= 1 else 2 * math.fsum(map(math.exp, log_chances))
-
-
-def holm(p_values: Sequence[float | None]) -> list[float | None]:
-    """Adjusted so that the chance of any false claim among them stays at the level used."""
-    known = sorted((p, index) for index, p in enumerate(p_values) if p is not None)
-    adjusted: list[float | None] = [None] * len(p_values)
-    highest = 0.0
-    for rank, (p, index) in enumerate(known):
-        adjusted[index] = highest = max(highest, min(p * (len(known) - rank), 1.0))
-    return adjusted
+def swap_test(observed: float, tasks: Mapping[Swaps, float]) -> float:
+    """The p-value of a weighted sum of differences. It stops swapping once the answer is plain."""
+    if len(tasks) == 1 and (exact := next(iter(tasks)).mcnemar()) is not None:
+        return exact
+    most = max(min(swaps.affordable for swaps in tasks) // SWAPS_AT_ONCE, 1)
+    null, size = np.empty(0), abs(observed) - _ROUNDING
+    for number in range(most):
+        null = np.append(null, sum(weight * s.batch(number) for s, weight in tasks.items()))
+        as_extreme = int((~(np.abs(null) < size)).sum())
+        # Counting cannot go below one in so many swaps. Hoeffding's bound on the tail can.
+        spread = float(np.mean(null**2))
+        bound = 2 * math.exp(-(size**2) / (2 * spread)) if spread and not as_extreme else 1.0
+        if as_extreme >= _ENOUGH_AS_EXTREME or bound < _BEYOND_DOUBT:
+            break
+    return min((as_extreme + 1) / (len(null) + 1), bound)

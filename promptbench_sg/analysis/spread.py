@@ -54,7 +54,8 @@ class Ranking(Frozen, frozen=True):
     setting: Cell
     """What the models share."""
     partial: bool
-    holds: bool
+    holds: bool | None
+    """No test, only a description. None where two models tie throughout."""
     orders: dict[str, list[str]]
 
     def view(self) -> dict[str, Any]:
@@ -113,8 +114,9 @@ def rankings(scores: Sequence[Score]) -> list[Ranking]:
         templates = [t for t in next(iter(models.values())) if all(t in m for m in models.values())]
         if len(models) < 2 or len(templates) < 2:
             continue
-        gaps = ([a[t] - b[t] for t in templates] for a, b in combinations(models.values(), 2))
-        holds = not any(min(gap) < 0 < max(gap) for gap in gaps)
+        gaps = [[a[t] - b[t] for t in templates] for a, b in combinations(models.values(), 2)]
+        crosses = any(min(gap) < 0 < max(gap) for gap in gaps)
+        holds = not crosses if crosses or all(map(any, gaps)) else None
         orders = {t: sorted(models, key=lambda m: -models[m][t]) for t in templates}
         found.append(Ranking(task, shared, task in partial, holds, orders))
     return found

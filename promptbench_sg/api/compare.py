@@ -1,26 +1,41 @@
 """Comparing runs from Python."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from promptbench_sg.core.errors import InputError
-from promptbench_sg.core.options import PathLike
+from promptbench_sg.core.experiment import COMPARING_OPTIONS, Comparing
+from promptbench_sg.core.options import PathLike, read_values
 from promptbench_sg.runs.comparison import Compared, compare_runs
 from promptbench_sg.runs.run import Run, as_run
 
 
 def compare(
-    a: Run | PathLike, b: Run | PathLike | None = None, *, baseline: str | None = None
+    a: Run | PathLike | Sequence[Run | PathLike],
+    b: Run | PathLike | None = None,
+    *more: Run | PathLike,
+    **options: Any,
 ) -> dict[str, Any]:
-    """Paired differences between two runs, or the cells of one, as `compare --json` has them.
+    """Standings, effects and a conclusion for any number of runs, as `compare --json` has them.
 
-    `baseline` is a cell's id or name: every other cell is then set against that one.
+    The options are the flags of `pbsg compare`, with `_` for `-`. Under `fail_on`, the result's
+    `gate` says whether it passed.
     """
-    return compared(a, b, baseline).view()
+    first = a if isinstance(a, Sequence) and not isinstance(a, str) else [a]
+    runs = [run for run in (*first, b, *more) if run is not None]
+    return compared(runs, Comparing(**read_values(COMPARING_OPTIONS, options)), as_json=True).view()
 
 
-def compared(a: Run | PathLike, b: Run | PathLike | None, baseline: str | None) -> Compared:
-    found = compare_runs([as_run(run) for run in (a, b) if run is not None], baseline)
-    if not found.comparisons:
+def compared(runs: Sequence[Run | PathLike], how: Comparing, as_json: bool) -> Compared:
+    found = compare_runs(
+        list(map(as_run, runs)),
+        how.baseline,
+        by=how.by,
+        margin=how.margin,
+        fail_on=how.fail_on,
+        cells=how.details or bool(how.baseline) or (as_json and not how.by),
+    )
+    if not (found.comparisons or found.effects):
         reason = " ".join(found.warnings) or "It takes two cells with scores on the same task."
         raise InputError(f"There is nothing to compare. {reason}")
     return found

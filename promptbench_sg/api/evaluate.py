@@ -53,6 +53,8 @@ def run_settings(settings: Settings) -> Run | Quote:
         )
     if repeated.tuned:
         run = _tuned(settings, Tuning(holdout=repeated.tuned.holdout))
+    elif settings.experiment.until_clear:
+        run = _until_clear(settings)
     else:
         run = carry_out(settings, PlainRun)
     if isinstance(run, Quote):
@@ -63,6 +65,16 @@ def run_settings(settings: Settings) -> Run | Quote:
 
         run = apply_steps(run, repeated.rescored, settings.execution)
     return run if isinstance(run, Quote) else _saved(run, settings.execution.out)
+
+
+def _until_clear(settings: Settings) -> Run | Quote:
+    from promptbench_sg.procedures.until_clear import UntilClear
+
+    outcome = carry_out(settings, UntilClear)
+    if isinstance(outcome, Run):
+        return outcome
+    note = "This is the price if --until-clear needs every item. It stops as soon as it can."
+    return outcome.changed(warnings=(*outcome.warnings, note))
 
 
 def _with_extraction(quote: Quote, settings: Settings) -> Quote:
@@ -92,6 +104,8 @@ def tune_settings(settings: Settings, tuning: Tuning) -> Run | Quote:
 def _tuned(settings: Settings, tuning: Tuning) -> Run | Quote:
     from promptbench_sg.procedures.tune import Tune, tunable
 
+    if settings.experiment.until_clear:
+        raise InputError("--until-clear is for run. tune drops its losers by itself.")
     settings = replace(settings, experiment=tunable(settings.experiment, tuning))
     return carry_out(settings, partial(Tune, tuning=tuning))
 

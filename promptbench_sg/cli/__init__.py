@@ -12,7 +12,7 @@ from promptbench_sg.cli.parser import parse
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.text import printable
 
-BAD_INPUT, INCOMPLETE, INTERRUPTED = 2, 3, 130
+GATE_FAILED, BAD_INPUT, INCOMPLETE, INTERRUPTED = 1, 2, 3, 130
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000  # a run builds many, and leaves few cycles
 _BROKEN_PIPE = 141  # as a shell reports it
 

@@ -14,6 +14,7 @@ from promptbench_sg.cli import INCOMPLETE
 from promptbench_sg.core.experiment import OPTIONS
 from promptbench_sg.core.options import Option
 from promptbench_sg.core.text import printable
+from promptbench_sg.report.terminal.warnings import folded
 
 if TYPE_CHECKING:
     from promptbench_sg.runs.quote import Quote
@@ -52,19 +53,22 @@ def show_quote(quote: "Quote", as_json: bool) -> int:
         print_json(quote.view())
     else:
         print_quote(quote)
-    tell("warning", quote.warnings, most=_WARNINGS_SHOWN)
+    tell("warning", folded(quote.warnings), most=_WARNINGS_SHOWN)
     return 0
 
 
-def conclude(run: "Run", as_json: bool) -> int:
+def conclude(run: "Run", as_json: bool, details: bool = False) -> int:
     """Print a run, and give the exit status."""
     if as_json:
         print_json(run.summary)
     else:
         from promptbench_sg.report.terminal.run import print_run
 
-        print_run(run)
-    tell("warning", run.figures.warnings, most=_WARNINGS_SHOWN)
+        print_run(run, details)
+    if details:
+        tell("warning", run.figures.warnings)
+    else:
+        tell("warning", folded(run.figures.warnings), most=_WARNINGS_SHOWN)
     tell("error", run.figures.errors)
     if run.complete and not run.figures.errors:
         return 0

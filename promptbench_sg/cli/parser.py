@@ -7,7 +7,13 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from promptbench_sg.core.errors import InputError, unknown
-from promptbench_sg.core.experiment import CALL_OPTIONS, GROUPS, OPTIONS, TUNING_OPTIONS
+from promptbench_sg.core.experiment import (
+    CALL_OPTIONS,
+    COMPARING_OPTIONS,
+    GROUPS,
+    OPTIONS,
+    TUNING_OPTIONS,
+)
 from promptbench_sg.core.files import user_path
 from promptbench_sg.core.options import flag_of
 from promptbench_sg.core.version import __version__
@@ -16,7 +22,7 @@ _EPILOG = """start with:
   pbsg demo
   pbsg run -m openai:gpt-6-luna -t superglue --shots 0,3 --budget 5 --dry-run
 
-exit status: 0 complete, 2 bad input or set-up, 3 incomplete, 130 interrupted"""
+exit status: 0 complete, 1 --fail-on failed, 2 bad input or set-up, 3 incomplete, 130 interrupted"""
 REPORT_FORMATS = ("html", "md", "latex", "csv", "pdf", "svg", "png")
 
 
@@ -77,7 +83,7 @@ def _option(parser: Any, name: str) -> None:
     if name == "json":
         parser.add_argument("--json", action="store_true", help="print JSON, and nothing else")
         return
-    option = (OPTIONS | TUNING_OPTIONS)[name]
+    option = (OPTIONS | TUNING_OPTIONS | COMPARING_OPTIONS)[name]
     flags = filter(None, [option.short_flag, flag_of(name)])
     shape: dict[str, Any] = {"action": "store_true"}
     if option.metavar:
@@ -147,10 +153,12 @@ def _looking(commands: Any) -> None:
 
 
 def _results(commands: Any) -> None:
-    compare = _command(commands, "compare", "results:compare", "test whether scores differ", "json")
-    compare.add_argument("a", metavar="RUN_A")
-    compare.add_argument("b", metavar="RUN_B", nargs="?", help="default: compare RUN_A's cells")
-    compare.add_argument("--baseline", metavar="CELL", help="set every cell against this one")
+    compare = _command(
+        commands, "compare", "results:compare", "say which is best, and by how much", "json"
+    )
+    compare.add_argument("runs", metavar="RUN", nargs="+")
+    for name in COMPARING_OPTIONS:
+        _option(compare, name)
 
     _show(commands)
 
@@ -163,6 +171,7 @@ def _results(commands: Any) -> None:
         "json",
     )
     rescore.add_argument("run", metavar="RUN")
+    _option(rescore, "details")
     rescore.add_argument("--regex", help="its first group is the answer")
     rescore.add_argument("--parser", metavar="FILE.py:FUNCTION", help="or MODULE:FUNCTION")
     rescore.add_argument("--normalize", choices=("none", "token", "char"))

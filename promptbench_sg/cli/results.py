@@ -8,6 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from promptbench_sg.cli import GATE_FAILED
 from promptbench_sg.cli.common import (
     conclude,
     new_run_folder,
@@ -18,24 +19,27 @@ from promptbench_sg.cli.common import (
 )
 from promptbench_sg.cli.parser import REPORT_FORMATS
 from promptbench_sg.core.errors import InputError, unknown
-from promptbench_sg.core.experiment import CALL_OPTIONS
+from promptbench_sg.core.experiment import CALL_OPTIONS, COMPARING_OPTIONS, Comparing
 from promptbench_sg.core.files import atomic_write
+from promptbench_sg.core.options import read_values
 from promptbench_sg.runs.quote import Quote
 from promptbench_sg.runs.run import load_run
 
 _CHARTS = ("pdf", "svg", "png")
 
 
-def compare(args: Namespace) -> None:
+def compare(args: Namespace) -> int:
     from promptbench_sg.api.compare import compared
-    from promptbench_sg.report.terminal.comparison import print_comparisons
+    from promptbench_sg.report.terminal.comparison import print_compared
 
-    found = compared(args.a, args.b, args.baseline)
+    how = Comparing(**read_values(COMPARING_OPTIONS, options_of(args, COMPARING_OPTIONS)))
+    found = compared(args.runs, how, args.json)
     if args.json:
         print_json(found.view())
     else:
-        print_comparisons(found)
+        print_compared(found, how.details)
     tell("warning", found.warnings)
+    return GATE_FAILED if found.gate and not found.gate.passed else 0
 
 
 def rescore(args: Namespace) -> int:
@@ -47,7 +51,7 @@ def rescore(args: Namespace) -> int:
     outcome = rescored(args.run, parser, args.regex, args.normalize, args.extract, options)
     if isinstance(outcome, Quote):
         return show_quote(outcome, args.json)
-    return conclude(outcome, args.json)
+    return conclude(outcome, args.json, bool(args.details))
 
 
 def _function(reference: str) -> Any:

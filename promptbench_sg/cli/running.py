@@ -28,19 +28,21 @@ def _settings(args: Namespace) -> Settings:
     return replace(settings, execution=replace(settings.execution, out=out))
 
 
-def _show(outcome: Run | Quote, args: Namespace) -> int:
+def _show(outcome: Run | Quote, settings: Settings, args: Namespace) -> int:
     if isinstance(outcome, Quote):
         return show_quote(outcome, args.json)
-    return conclude(outcome, args.json)
+    return conclude(outcome, args.json, settings.execution.details)
 
 
 def run(args: Namespace) -> int:
-    return _show(run_settings(_settings(args)), args)
+    settings = _settings(args)
+    return _show(run_settings(settings), settings, args)
 
 
 def tune(args: Namespace) -> int:
     tuning = Tuning(**read_values(TUNING_OPTIONS, options_of(args, TUNING_OPTIONS)))
-    return _show(tune_settings(_settings(args), tuning), args)
+    settings = _settings(args)
+    return _show(tune_settings(settings, tuning), settings, args)
 
 
 def demo(args: Namespace) -> int:

@@ -29,10 +29,11 @@ from promptbench_sg.core.options import (
 )
 from promptbench_sg.core.template_source import in_yaml, is_inline
 
-GROUPS = WHAT, PROMPTS, SCORING, DATA, COST, CONNECTION = (
+GROUPS = WHAT, PROMPTS, SCORING, VERDICT, DATA, COST, CONNECTION = (
     "what to run",
     "prompts",
     "scoring",
+    "the verdict",
     "data",
     "cost and cache",
     "connection",
@@ -147,6 +148,10 @@ class Experiment:
     answer: str | None = option(
         None, DATA, one_of("kind of answer", "class", "number", "text", "labels"), "KIND",
         "the kind of gold in your own data file: class, number, text or labels (class)")
+    margin: float | None = option(
+        None, VERDICT, amount, "POINTS", "a difference that does not matter")
+    until_clear: bool = option(
+        False, VERDICT, switch, None, "buy items in rounds, and stop when the answer is known")
     cache_tag: str | None = option(
         None, COST, text, "TAG", "keep these responses apart from others")
 
@@ -194,6 +199,8 @@ class Execution:
     serve_args: tuple[str, ...] = option(
         (), CONNECTION, shell_words, "TEXT", "those arguments, as one quoted string",
         may_be_empty=True)
+    details: bool = option(
+        False, VERDICT, switch, None, "print the long tables too")
     progress: bool = option(
         True, None, switch, None, "show progress on standard error")
 
@@ -216,11 +223,29 @@ class Tuning:
 
     holdout: int = option(
         500, "tuning", whole(0), "N", "training items to race the candidates on (500)")
+
+
+@dataclass(frozen=True)
+class Comparing:
+    """The options of `compare`."""
+
+    by: str | None = option(
+        None, VERDICT, text, "AXIS", "run, or an axis such as model or shots (model, then run)")
+    margin: float | None = option(
+        None, VERDICT, amount, "POINTS", "a difference that does not matter")
+    fail_on: str | None = option(
+        None, VERDICT, one_of("gate", "worse", "unproven"), "worse|unproven",
+        "exit with 1 if a later side is clearly worse, or unless it is shown not to be")
+    baseline: str | None = option(
+        None, VERDICT, text, "CELL", "set every other against this cell or level alone")
+    details: bool = option(
+        False, VERDICT, switch, None, "print the long tables too")
 # fmt: on
 
 
 OPTIONS = options_of(Experiment, Execution, ModelDefaults)
 TUNING_OPTIONS = options_of(Tuning)
+COMPARING_OPTIONS = options_of(Comparing)
 CALL_OPTIONS = (
     *("budget", "dry_run", "batch", "offline", "cache", "price"),
     *("base_url", "concurrency", "attempts", "timeout", "progress"),

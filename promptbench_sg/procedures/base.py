@@ -83,6 +83,7 @@ class Account:
     errors: Sequence[str]
     keys: Sequence[str]
     """Every cache entry that was used."""
+    budget_reached: bool = False
 
 
 Rounds = Generator[Round, Outcome, None]

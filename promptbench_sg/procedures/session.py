@@ -93,7 +93,9 @@ class Session:
             while True:
                 work = rounds.send(self._answer(work))
         models = list(self._models.values())
-        return procedure.conclude(account_of(self._settings, self.setup.materials, models))
+        account = account_of(self._settings, self.setup.materials, models)
+        reached = bool(self._budget and self._budget.was_reached)
+        return procedure.conclude(replace(account, budget_reached=reached))
 
     def quote(self, procedure: Procedure) -> Quote:
         from promptbench_sg.execution.quoting import quote

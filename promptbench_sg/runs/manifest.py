@@ -54,6 +54,9 @@ class Manifest(Frozen, frozen=True):
     tuned: Tuned | None = None
     rescored: tuple[Rescoring, ...] = ()
 
+    def option(self, name: str) -> Any:
+        return (self.experiment or {}).get(name)
+
 
 def read_manifest(path: Path) -> Manifest:
     return checked(folder.read_manifest(path), Manifest, path)

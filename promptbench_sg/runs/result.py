@@ -7,7 +7,7 @@ from functools import cached_property
 
 from promptbench_sg.analysis.diagnosis import by_category, calibration_error, majority_baseline
 from promptbench_sg.analysis.intervals import Estimate, estimate, interval
-from promptbench_sg.analysis.metrics import scorable
+from promptbench_sg.analysis.metrics import Scorer, scorable, scorer
 from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.figures import total
 from promptbench_sg.core.record import PROBLEMS, Record
@@ -29,8 +29,12 @@ class Result:
         return scorable(self.records)
 
     @cached_property
+    def scorer(self) -> Scorer | None:
+        return scorer(self.task, [self.scored]) if self.scored else None
+
+    @cached_property
     def estimate(self) -> Estimate:
-        return estimate(self.task, self.scored)
+        return estimate(self.task, self.scored, self.scorer)
 
     @cached_property
     def counts(self) -> dict[str, int]:

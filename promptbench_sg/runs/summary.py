@@ -8,6 +8,7 @@ from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.frozen import Frozen, Interval, checked, view
 from promptbench_sg.core.record import Gold, Prediction
 from promptbench_sg.runs.usage import Usage
+from promptbench_sg.runs.verdict import Effect, Standing, Stopped
 from promptbench_sg.store.folder import FORMAT
 
 
@@ -94,6 +95,10 @@ class Summary(Frozen, frozen=True):
     tuning: tuple[Race, ...] | None = None
     tuned_suites: tuple[TunedSuite, ...] | None = None
     changes: tuple[Change, ...] | None = None
+    effects: tuple[Effect, ...] = ()
+    standings: tuple[Standing, ...] = ()
+    conclusion: tuple[str, ...] = ()
+    stopped: Stopped | None = None
 
     @property
     def spread(self) -> list[Spread]:

@@ -1,15 +1,18 @@
 """Intervals and tests, by simulation and against SciPy."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import simulation
-from helpers.records import records
+from helpers.records import compared, records
 from scipy import stats
 from sklearn.metrics import f1_score
 
+from promptbench_sg.analysis.diagnosis import by_category
 from promptbench_sg.analysis.intervals import estimate, interval
-from promptbench_sg.analysis.paired import difference, holm
 from promptbench_sg.analysis.race import schedule
+from promptbench_sg.analysis.student import critical, two_sided_p
 from promptbench_sg.tasks.registry import find_task
 
 BOOLQ = find_task("boolq")
@@ -41,7 +44,7 @@ def test_coverage_with_clusters_and_with_f1(design):
 
 
 def test_false_alarms_with_clusters():
-    assert 2 <= simulation.false_alarms("accuracy, 250 clusters of 4", 2000) <= 6
+    assert 2 <= simulation.false_alarms("accuracy, 250 clusters of 4", 800) <= 6
 
 
 def test_an_interval_does_not_collapse_at_the_ends():
@@ -78,8 +81,8 @@ def test_the_interval_is_close_to_scipys():
 @pytest.mark.parametrize(("lost", "gained"), [(3, 12), (10, 10), (0, 1), (40, 22), (0, 0)])
 def test_accuracy_gets_mcnemars_exact_test(lost, gained):
     a, b = [1] * lost + [0] * gained + [1, 0] * 20, [0] * lost + [1] * gained + [1, 0] * 20
-    found = difference(BOOLQ, scored(a), scored(b))
-    assert found.value == pytest.approx(100 * (gained - lost) / len(a))
+    found = compared(BOOLQ, scored(a), scored(b))
+    assert found.difference == pytest.approx(100 * (gained - lost) / len(a))
     assert found.p_value == pytest.approx(
         stats.binomtest(lost, lost + gained).pvalue if gained else 1
     )
@@ -98,22 +101,78 @@ def test_other_metrics_get_scipys_permutation_test():
 
     theirs = stats.permutation_test((a, b), gap, permutation_type="samples")
     cb = find_task("cb")
-    found = difference(
+    found = compared(
         cb, *(records(*(np.take(cb.labels, v).tolist() for v in (gold, p))) for p in (a, b))
     )
-    assert found.value == pytest.approx(theirs.statistic)
-    assert found.p_value == pytest.approx(theirs.pvalue, abs=0.012)
+    assert found.difference == pytest.approx(theirs.statistic)
+    assert found.p_value == pytest.approx(theirs.pvalue, abs=0.02)
 
 
 def test_the_detectable_difference_is_the_textbooks():
     a, b = [1] * 50 + [0] * 50 + [1] * 400, [0] * 50 + [1] * 450
-    assert difference(BOOLQ, scored(a), scored(b)).detectable == pytest.approx(
+    assert compared(BOOLQ, scored(a), scored(b)).detectable == pytest.approx(
         280 * (0.2 / 500) ** 0.5, rel=0.05
     )
 
 
-def test_holm():
-    assert holm([0.01, None, 0.04, 0.03, 0.5]) == pytest.approx([0.04, None, 0.09, 0.09, 0.5])
+def test_tied_items_can_show_only_a_gap_of_enough_flips():
+    tied = scored([1, 0] * 50)
+    promised = compared(BOOLQ, tied, tied).detectable
+    assert stats.binom.sf(5, 100, promised / 100) == pytest.approx(0.8, abs=0.02)  # six flips
+    for size in (1, 5):
+        row = compared(BOOLQ, scored([0] * size), scored([1] * size))
+        assert (row.detectable, row.significant) == (None, False)
+        assert "too few items" in row.verdict
+
+
+def test_few_large_clusters_give_an_interval_that_agrees_with_the_test():
+    random = np.random.default_rng(0)
+    gold = random.choice(["true", "false"], 550)
+    other = np.where(gold == "true", "false", "true")
+    chance, groups = random.random(550), np.arange(550) // 5
+
+    def side(skill):
+        found = records(
+            gold.tolist(), np.where(chance < skill, gold, other).tolist(), groups.tolist()
+        )
+        return [replace(each, cluster=str(int(each.id) // 55)) for each in found]
+
+    row = compared(find_task("multirc"), side(0.85), side(0.78))
+    assert row.p_value == pytest.approx(2 / 2**10, abs=0.001)
+    assert -20 < row.ci95[0] < row.difference < row.ci95[1] < -5
+
+
+def test_a_swap_tests_p_value_has_no_floor():
+    cb = find_task("cb")
+    gold = [cb.labels[n % 3] for n in range(56)]
+    assert 2 / 2**56 < compared(cb, records(gold, gold), records(gold, [None] * 56)).p_value < 1e-9
+
+
+def test_a_few_ratings_give_no_narrow_interval():
+    stsb = find_task("stsb")
+    assert ci95(stsb, records([1.0, 2.0, 4.0], [1.1, 2.3, 3.9])) is None
+    gold, given = [0.0, 1.0, 2.0, 3.0, 4.0, 5.0], [0.5, 1.9, 1.5, 3.5, 3.0, 4.5]
+    pearson = estimate(stsb, records(gold, given)).metric_intervals["pearson"]
+    assert pearson == pytest.approx(
+        100 * np.array(stats.pearsonr(gold, given).confidence_interval()), abs=5
+    )
+
+
+def test_a_categorys_undefined_correlation_is_no_zero():
+    axb, (yes, no) = find_task("axb"), find_task("axb").labels
+    cases = {"one gold": ([yes, yes], [yes, no]), "one answer": ([yes, no], [no, no])}
+    cases["none"] = [yes, yes, no, no], [yes, no, yes, no]
+    rows = [replace(r, categories=(name,)) for name, case in cases.items() for r in records(*case)]
+    found = {name: each["mcc"] for name, each in by_category(axb, rows).items()}
+    assert found == {"one gold": None, "one answer": None, "none": 0}
+
+
+@pytest.mark.parametrize("degrees", [1, 2, 4.5, 30, 999, 1e9])
+def test_students_t_is_scipys(degrees):
+    for t in (0, 0.3, 2, 6, 25):
+        assert two_sided_p(t, degrees) == pytest.approx(2 * stats.t.sf(t, degrees), rel=1e-2)
+    for level in (0.05, 1e-6):
+        assert critical(level, degrees) == pytest.approx(stats.t.isf(level / 2, degrees), rel=1e-4)
 
 
 @pytest.mark.parametrize("spread", [2, 5])

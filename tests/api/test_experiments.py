@@ -155,8 +155,8 @@ def test_a_grid_reports_spread_and_whether_the_ranking_holds(pbsg, answers):
     assert spread["fake:moody", "template"]["sd"] > 10 * spread["fake:moody", "seed"]["sd"]
     assert spread["fake:moody", "template"]["max"] == 100
     assert [ranking["holds"] for ranking in summary["rankings"]] == [False]
-    printed = pbsg(grid, "fake:poor").out
-    assert "holds across templates" in printed
+    printed = pbsg(grid, "fake:poor", "--details").out
+    assert "Standings on parity" in printed
     assert "optimistic" in printed
 
 
@@ -170,7 +170,7 @@ def test_compare_gives_b_minus_a_with_a_verdict_and_the_flipped_items(pbsg, answ
     assert (row["difference"], row["p_value"]) == pytest.approx((10, 2 * 0.5**20))
     assert 5 < row["ci95"][0] < 10 < row["ci95"][1] < 16
     assert (row["gained"], row["lost"]) == ([str(n) for n in range(0, 40, 2)], [])
-    assert "fake:b is better than fake:a, by 10.0 points" in pbsg("compare a b").out
+    assert "fake:b is better than fake:a, by 10.0 points" in pbsg("compare a b --details").out
 
     rows = compare(evaluate(["fake:a", "fake:b", "fake:c"], "parity"))["comparisons"]
     assert [row["significant"] for row in rows] == [True, False, True]

@@ -1,6 +1,9 @@
 """Made-up records."""
 
+from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.record import Record
+from promptbench_sg.runs.cell_comparison import compare_results
+from promptbench_sg.runs.result import Result
 
 
 def records(gold, predicted, groups=None):
@@ -12,3 +15,9 @@ def records(gold, predicted, groups=None):
             zip(gold, predicted, groups or range(len(gold)), strict=True)
         )
     ]
+
+
+def compared(task, a, b):
+    """The row that `compare` gives for two lists of records."""
+    sides = ({task.name: Result(Cell("m", "t"), task, "val", False, each)} for each in (a, b))
+    return compare_results(*sides)[0]

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from promptbench_sg.core.text import dollars as dollars
 from promptbench_sg.core.text import printable
 
 if TYPE_CHECKING:
@@ -95,11 +96,5 @@ def span(interval: Sequence[float] | None) -> str:
     return "-" if interval is None else f"{interval[0]:.1f} to {interval[1]:.1f}"
 
 
-def dollars(amount: float | None) -> str:
-    if amount is None:
-        return "unknown"
-    return (
-        f"${amount:,.2f}"
-        if amount >= 1 or not amount
-        else f"${amount:.{4 if amount >= 0.001 else 6}f}"
-    )
+def p_value(value: float | None) -> str:
+    return "-" if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"

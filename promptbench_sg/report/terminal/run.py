@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from promptbench_sg.analysis.spread import Ranking, Spread
+from promptbench_sg.analysis.spread import Spread
 from promptbench_sg.core.cell import AXES, Cell, differing_axes
 from promptbench_sg.core.suites import SUITE_TITLES
 from promptbench_sg.core.text import printable
 from promptbench_sg.report.terminal.layout import dollars, points, print_table, print_wrapped, span
+from promptbench_sg.report.terminal.standings import print_effects, print_standings
 from promptbench_sg.report.terminal.tuning import print_races, print_tuning_outcome
 from promptbench_sg.runs.run import Run
 from promptbench_sg.runs.summary import Change, ScoreRow, SuiteRow, Summary
@@ -19,9 +20,27 @@ _CHANGES_SHOWN = 20
 _IN_EVERY_DESCRIPTION = ("model", "template", "shots", "seed", "sampler", "scoring", "form")
 
 
-def print_run(run: Run) -> None:
+def print_run(run: Run, details: bool = False) -> None:
     summary = run.figures
     print_races(summary)
+    if summary.effects:
+        print_standings(summary.standings, summary.effects, summary.conclusion)
+    if summary.effects and details:
+        print_effects(summary.effects)
+    if details or not summary.effects:
+        _print_cells(run)
+    else:
+        print("--details has every cell's scores, and every pair's test.")
+    print_tuning_outcome(summary)
+    if summary.changes is not None:
+        _print_changes(summary.changes)
+    _print_usage(summary.usage)
+    if run.path:
+        print(f"Saved in {printable(str(run.path))}")
+
+
+def _print_cells(run: Run) -> None:
+    summary = run.figures
     cells: dict[Cell, list[ScoreRow]] = defaultdict(list)
     for row in summary.results:
         cells[row.cell].append(row)
@@ -30,14 +49,8 @@ def print_run(run: Run) -> None:
             _print_cell(rows, [suite for suite in summary.suites if suite.cell == cell])
     else:
         _print_grid(run)
-    print_tuning_outcome(summary)
     _print_spread(summary)
     _print_best(summary)
-    if summary.changes is not None:
-        _print_changes(summary.changes)
-    _print_usage(summary.usage)
-    if run.path:
-        print(f"Saved in {printable(str(run.path))}")
 
 
 def describe(cell: Cell) -> str:
@@ -126,7 +139,7 @@ def _print_grid(run: Run) -> None:
     print_table(header, lines, note=note, total=True)
 
 
-def _setting(row: Spread | Ranking, among: Sequence[Spread | Ranking]) -> str:
+def _setting(row: Spread, among: Sequence[Spread]) -> str:
     differing = differing_axes([other.setting for other in among])
     words = (axis.describe(row.setting.level(axis)) for axis in differing)
     return ", ".join([f"{row.task} (partial)" if row.partial else row.task, *words])
@@ -149,12 +162,6 @@ def _print_spread(summary: Summary) -> None:
             ],
             "Spread",
         )
-    for ranking in (rankings := summary.rankings):
-        orders = "; ".join(f"{name}: {' > '.join(order)}" for name, order in ranking.orders.items())
-        verdict = (
-            "holds across templates" if ranking.holds else f"changes with the template ({orders})"
-        )
-        print_wrapped(f"{_setting(ranking, rankings)}: the models' ranking {verdict}.")
 
 
 def _print_best(summary: Summary) -> None:

@@ -1,0 +1,236 @@
+"""Scores pooled over prompts, and the gaps between them.
+
+Items, templates, seeds and variants are crossed sources of noise. The variance of a pooled gap is
+that of the items, plus what each other source adds beyond its share of the items' own scatter.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from promptbench_sg.analysis.gap import Gap
+from promptbench_sg.analysis.jackknife import Jackknife, jackknives
+from promptbench_sg.analysis.metrics import Array, Scorer, score_range, scorer
+from promptbench_sg.core.cell import AXES, NOISE, Axis, Cell
+from promptbench_sg.core.record import Record
+from promptbench_sg.core.task import Task
+
+FEWEST_PROMPTS = 5
+_FEWEST_LEVELS = 3
+_TEMPLATE = AXES["template"]
+# Repeats are drawn anew for each item, so the items' variance holds theirs already.
+_CROSSED = [axis for axis in NOISE if axis.name != "repeat"]
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """One cell's. All that are pooled or compared hold the same items in the same order."""
+
+    cell: Cell
+    records: Sequence[Record]
+    scoring: Scorer | None = None
+    """Of these very records, if it is at hand."""
+
+
+@dataclass(frozen=True)
+class Pool:
+    """One side's cells on one task, averaged."""
+
+    task: Task
+    cells: Sequence[Cell]
+    figures: Sequence[Jackknife]
+    answers: Array
+    """A number for each cluster, which is equal where two pools answer alike."""
+    items: int
+
+    @cached_property
+    def mean(self) -> Jackknife:
+        return _mean(self.figures)
+
+    @cached_property
+    def by_level(self) -> dict[Axis, dict[Any, Jackknife]]:
+        """Its mean at each level of each source of noise that varies in it."""
+        found = {}
+        for axis in _CROSSED:
+            members = defaultdict(list)
+            for cell, figure in zip(self.cells, self.figures, strict=True):
+                members[cell.level(axis)].append(figure)
+            matters = not axis.needs_shots or any(cell.shots for cell in self.cells)
+            if len(members) > 1 and matters:
+                found[axis] = {level: _mean(members[level]) for level in sorted(members, key=str)}
+        return found
+
+
+def pools(task: Task, sides: Sequence[Sequence[Predictions]]) -> list[Pool]:
+    every = [each for side in sides for each in side]
+    figures = iter(jackknives([each.scoring or scorer(task, [each.records]) for each in every]))
+    numbers: dict[str, int] = {}
+    clusters = [numbers.setdefault(r.cluster, len(numbers)) for r in every[0].records]
+    codes: dict[Hashable, float] = defaultdict(np.random.default_rng(0).random)
+    salt = np.random.default_rng(1).random(len(clusters))
+
+    def answers(side: Sequence[Predictions]) -> Array:
+        given = np.mean([[codes[r.prediction] for r in each.records] for each in side], axis=0)
+        return np.bincount(clusters, given * salt)
+
+    return [
+        Pool(
+            task,
+            [p.cell for p in side],
+            [next(figures) for _ in side],
+            answers(side),
+            len(clusters),
+        )
+        for side in sides
+    ]
+
+
+def _mean(figures: Sequence[Jackknife]) -> Jackknife:
+    deviations = np.mean([each.deviations for each in figures], axis=0)
+    return Jackknife(math.fsum(each.score for each in figures) / len(figures), deviations)
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """A gap at each level of one source of noise."""
+
+    gaps: Array
+    from_items: float
+    """The variance that the items alone would give their mean."""
+
+    @property
+    def variance(self) -> float:
+        return float(self.gaps.var(ddof=1)) / len(self.gaps)
+
+
+@dataclass(frozen=True)
+class Source:
+    axis: Axis
+    levels: tuple[Any, ...]
+    side: str
+    """`a` or `b` where the other side has other levels. Empty where the two share them."""
+
+    @property
+    def counts_as_noise(self) -> bool:
+        """With fewer levels, a verdict is about those very levels."""
+        return len(self.levels) >= (FEWEST_PROMPTS if self.axis is _TEMPLATE else _FEWEST_LEVELS)
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """b minus a, on one task or on a weighted sum of tasks."""
+
+    items_only: Gap
+    scatters: Mapping[Source, Scatter]
+    over_prompts: bool
+    """Every task has enough templates for a claim about others like them."""
+
+    @cached_property
+    def gap(self) -> Gap:
+        noise = [(s, each) for s, each in self.scatters.items() if s.counts_as_noise]
+        added = [max(each.variance - each.from_items, 0.0) for _, each in noise]
+        if not noise or math.isnan(self.items_only.item_variance):
+            return self.items_only
+        # Where a few templates happen to agree, their variance seems both small and well known.
+        # So the degrees of freedom go by a variance that is one standard error higher.
+        parts = [(self.items_only.variance, self.items_only.degrees)]
+        whole = self.items_only.variance
+        for source, each in noise:
+            degrees, variance = len(each.gaps) - 1, each.variance
+            if source.axis is _TEMPLATE:
+                variance = max(variance, each.from_items) * (1 + math.sqrt(2 / degrees))
+            parts.append((variance, degrees))
+            whole += max(variance - each.from_items, 0.0)
+        return replace(
+            self.items_only, prompt_variance=sum(added), degrees=_satterthwaite(whole, parts)
+        )
+
+    def prompts(self) -> tuple[int, int | None]:
+        """How many there are, and on how many b leads, if the two sides have the same ones."""
+        templates = {s: each for s, each in self.scatters.items() if s.axis is _TEMPLATE}
+        if not templates:
+            return 1, int(self.gap.value > 0)
+        if any(source.side for source in templates):
+            return min(len(source.levels) for source in templates), None
+        gaps = np.concatenate([each.gaps for each in templates.values()])
+        return len(gaps), int((gaps > 1e-9).sum())
+
+
+def contrast(a: Pool | None, b: Pool) -> Contrast:
+    """Without `a`, b's own score, as its gap to zero."""
+    whole = _minus(b.mean, a.mean if a else None)
+    low, high = score_range(b.task)
+    flips = int((np.abs(b.answers - a.answers) > 1e-9).sum()) if a else 0
+    gap = Gap(
+        value=round(whole.score, 12) + 0.0,  # so that equal scores in another order are a tie
+        item_variance=float(whole.deviations @ whole.deviations)
+        if len(b.answers) > 1
+        else math.nan,
+        prompt_variance=0.0,
+        degrees=max(len(whole.deviations) - 1, 1),
+        flips=flips,
+        step=(high - low) / b.items,
+        clusters=len(b.answers),
+        most=high - low,
+    )
+    scatters = dict(_scatters(a, b))
+    over_prompts = any(s.axis is _TEMPLATE and s.counts_as_noise for s in scatters)
+    return Contrast(gap, scatters, over_prompts)
+
+
+def _minus(b: Jackknife, a: Jackknife | None) -> Jackknife:
+    return Jackknife(b.score - a.score, b.deviations - a.deviations) if a else b
+
+
+def _scatters(a: Pool | None, b: Pool) -> Iterator[tuple[Source, Scatter]]:
+    for axis in _CROSSED:
+        first, second = a.by_level.get(axis, {}) if a else {}, b.by_level.get(axis, {})
+        if first and first.keys() == second.keys():
+            columns = {"": {level: _minus(second[level], first[level]) for level in first}}
+        else:
+            columns = {"a": first, "b": second}
+        for side, by_level in columns.items():
+            if size := len(by_level):
+                deviations = np.array([each.deviations for each in by_level.values()])
+                residual = float(deviations.var(axis=0, ddof=1).sum()) / size
+                gaps = np.array([each.score for each in by_level.values()])
+                yield Source(axis, tuple(by_level), side), Scatter(gaps, residual)
+
+
+def combined(parts: Sequence[tuple[Contrast, float]]) -> Contrast:
+    """Tasks with their weights. Their items are independent, but a template's effect is not."""
+    if len(parts) == 1:
+        return parts[0][0]
+    gaps = [(part.items_only, weight) for part, weight in parts]
+    variances = [(weight**2 * gap.item_variance, gap.degrees) for gap, weight in gaps]
+    variance = sum(each for each, _ in variances)
+    scatters: dict[Source, Scatter] = {}
+    for part, weight in parts:
+        for source, each in part.scatters.items():
+            so_far = scatters.get(source, Scatter(np.zeros(len(each.gaps)), 0.0))
+            scatters[source] = Scatter(
+                so_far.gaps + weight * each.gaps, so_far.from_items + weight**2 * each.from_items
+            )
+    whole = Gap(
+        value=round(math.fsum(weight * gap.value for gap, weight in gaps), 10) + 0.0,
+        item_variance=variance,
+        prompt_variance=0.0,
+        degrees=_satterthwaite(variance, variances),
+        flips=sum(gap.flips for gap, _ in gaps),
+        step=max(weight * gap.step for gap, weight in gaps),
+        clusters=sum(gap.clusters for gap, _ in gaps),
+        most=sum(weight * gap.most for gap, weight in gaps),
+    )
+    return Contrast(whole, scatters, all(part.over_prompts for part, _ in parts))
+
+
+def _satterthwaite(variance: float, parts: Sequence[tuple[float, float]]) -> float:
+    """The degrees of freedom of a sum of variances, from each one's own."""
+    unsure = sum(each**2 / degrees for each, degrees in parts)
+    degrees = variance**2 / unsure if unsure > 0 else sum(degrees for _, degrees in parts)
+    return round(max(degrees, min(degrees for _, degrees in parts)), 2)
