@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
+from typing import Any
 
 from promptbench_sg.core.cell import differing_axes
 from promptbench_sg.core.frozen import Interval
@@ -13,8 +14,8 @@ _MOST_ROWS = 60
 Row = Mapping[str, object]
 
 
-def run_html(figures: Summary, estimates: Sequence[Row] = ()) -> str:
-    """`estimates` are those of a dry run, which has no results."""
+def run_html(figures: Summary, summary: Mapping[str, Any]) -> str:
+    """`summary` is the public view, which after a dry run has estimates and no results."""
     rows: list[ScoreRow | SuiteRow] = [*figures.suites, *figures.results]
     cells = list(dict.fromkeys(row.cell for row in rows))
     axes = [axis for axis in differing_axes(cells) if axis.name != "model"]
@@ -39,7 +40,7 @@ def run_html(figures: Summary, estimates: Sequence[Row] = ()) -> str:
             "expected cost": _dollars(row["cost_usd"]),
             "at most": _dollars(row["max_cost_usd"]),
         }
-        for row in estimates
+        for row in summary.get("estimates", ())
     ]
     notes = [*(f"Error: {text}" for text in figures.errors), *figures.warnings]
     if rows and figures.usage.models:
@@ -48,7 +49,49 @@ def run_html(figures: Summary, estimates: Sequence[Row] = ()) -> str:
             f"Requests sent: {usage.count('requests'):,}. From the cache: "
             f"{usage.count('cache_hits'):,}. Cost: {_dollars(usage.dollars())}."
         )
-    return _table(scores) + _table(prices) + _paragraphs(notes)
+    return _standings(summary) + _table(scores) + _table(prices) + _paragraphs(notes)
+
+
+class ComparisonDict(dict[str, Any]):
+    """What `compare` returns: a plain dict, which a notebook shows as tables."""
+
+    def _repr_html_(self) -> str:
+        effects = [
+            _difference(row, row["a"], row["b"], row["outcome"]) for row in self.get("effects", ())
+        ]
+        pairs = [
+            _difference(row, row["a_name"], row["b_name"], row["verdict"])
+            for row in self["comparisons"]
+        ]
+        return _standings(self) + _table(effects or pairs) + _paragraphs(self["warnings"])
+
+
+def _standings(view: Mapping[str, Any]) -> str:
+    rows = [
+        {
+            "rank": " to ".join(map(str, dict.fromkeys(row["ranks"]))),
+            "level": row["level"],
+            "score": _points(row["score"]),
+            "95% interval": _interval(row["ci95"]),
+            "cost": _dollars(row["cost_usd"]) if row["cost_usd"] else None,
+            "remarks": "partial" if row["partial"] else "",
+        }
+        for row in view.get("standings", ())
+    ]
+    return _paragraphs(view.get("conclusion", ())) + _table(rows)
+
+
+def _difference(row: Mapping[str, Any], a: str, b: str, outcome: str) -> Row:
+    return {
+        "a": a,
+        "b": b,
+        "task": row["task"],
+        "b - a": _points(row["difference"], "+"),
+        "95% interval": _interval(row["ci95"]),
+        "p": None if row["p_value"] is None else f"{row['p_value']:.2g}",
+        "outcome for b": outcome,
+        "remarks": "partial" if row["partial"] else "",
+    }
 
 
 def _remarks(row: ScoreRow | SuiteRow) -> str:

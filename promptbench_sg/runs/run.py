@@ -82,7 +82,7 @@ class Run:
     def _repr_html_(self) -> str:
         from promptbench_sg.runs.notebook import run_html
 
-        return run_html(self.figures, self.summary.get("estimates", ()))
+        return run_html(self.figures, self.summary)
 
 
 def public_run(outcome: Run | Quote) -> Run:

@@ -134,3 +134,11 @@ def test_users_text_stays_text_in_a_notebook():
         assert "<img" not in page
         assert any(HOSTILE[:40] in cell for cell in cells(page))
         page.encode()
+
+
+def test_a_comparison_shows_as_tables():
+    from promptbench_sg import compare
+    from promptbench_sg.runs.notebook import ComparisonDict
+
+    run = evaluate(MODEL | {"always": lambda prompt: "pos"}, films())
+    assert "-50.0" in cells(ComparisonDict(compare(run))._repr_html_())
