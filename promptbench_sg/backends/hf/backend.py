@@ -11,6 +11,7 @@ from typing import Any
 from promptbench_sg.backends.base import Capabilities, Fault, ModelFacts
 from promptbench_sg.backends.chat_templates import may_have_needs
 from promptbench_sg.backends.local import LocalBackend
+from promptbench_sg.backends.vllm.server import Server
 from promptbench_sg.backends.weights import (
     ModelFiles,
     chat_template_source,
@@ -131,6 +132,7 @@ class HfBackend(LocalBackend):
     def start(self) -> None:
         if self.runner is not None:
             return
+        Server.stop_any()  # one that was started to be examined would still hold the GPU
         with collector_paused():
             from promptbench_sg.backends.hf.encoding import examine
             from promptbench_sg.backends.hf.loading import load_model, load_tokenizer

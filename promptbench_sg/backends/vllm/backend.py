@@ -127,7 +127,7 @@ class VllmBackend(LocalBackend, HttpBackend):
 
     @property
     def _inspector(self) -> Inspector:
-        return Inspector(self._root, self.key, self.spec.name)
+        return Inspector(self._root, self.key, self.spec.name, self.on_loopback)
 
     @property
     def _root(self) -> str:

@@ -48,6 +48,7 @@ class Inspector:
     address: str
     key: str
     model: str
+    bypass_proxies: bool
 
     def card(self) -> Card:
         cards = {card["id"]: card for card in self._ask("/v1/models")["data"]}
@@ -116,8 +117,9 @@ class Inspector:
         headers = {"Content-Type": "application/json", "Authorization": f"Bearer {self.key or 0}"}
         data = json.dumps({"model": self.model, **body}).encode() if body else None
         request = urllib.request.Request(self.address + path, data, headers)
+        proxies = urllib.request.ProxyHandler({} if self.bypass_proxies else None)
         try:
-            with urllib.request.urlopen(request, timeout=timeout) as reply:
+            with urllib.request.build_opener(proxies).open(request, timeout=timeout) as reply:
                 return json.load(reply)
         except http.client.HTTPException as error:
             raise OSError from error

@@ -79,8 +79,7 @@ class Server:
         import tempfile
 
         self.check_installed()
-        if Server._running:
-            Server._running.stop()
+        Server.stop_any()
         with socket.socket() as probe:
             try:
                 probe.bind(("127.0.0.1", int(self._options().get("--port", 0))))
@@ -102,6 +101,11 @@ class Server:
             self._url = f"http://127.0.0.1:{port}/v1"
             self._wait(self._process, log)
         return self._url
+
+    @classmethod
+    def stop_any(cls) -> None:
+        if cls._running:
+            cls._running.stop()
 
     def stop(self) -> None:
         if Server._running is self:

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from promptbench_sg import InputError
+
 STAND_IN = """#!{python}
 import json, os, sys, time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -112,6 +114,24 @@ def test_a_served_adapter_is_known_by_its_files_and_its_base(pbsg, sample):
     assert "--model" not in starts()[0]
     Path("lora/adapter_model.safetensors").write_text("trained")
     assert requests("org/base") == 2
+
+
+def test_a_server_is_gone_before_a_model_loads_in_process(pbsg, sample, monkeypatch):
+    def load(*_):
+        raise InputError("alive" if alive(starts()[-1][0]) else "the hardware is free")
+
+    Path("model").mkdir()
+    Path("model/config.json").write_text("{}")
+    monkeypatch.setattr("promptbench_sg.backends.hf.loading.load_tokenizer", load)
+    outcome = pbsg(COMMAND.replace("-m", "-m hf:model -m"), sample, "--json")
+    assert "the hardware is free" in outcome.json["errors"][0]
+
+
+def test_a_local_server_is_examined_past_a_proxy(pbsg, sample, monkeypatch, closed_port):
+    monkeypatch.setenv("http_proxy", closed_port)
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    assert pbsg(COMMAND, sample, "--json").json["results"][0]["form"] == "chat"
 
 
 def test_a_server_that_dies_is_quoted(pbsg, sample):
