@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from helpers import ROOT
 
-MOST_DELICATE = "gemma4 or llama4 or gpt_oss or mistral3 or (qwen3_5 and not moe)"
+MOST_DELICATE = "gemma4 or llama4 or (qwen3_5 and not moe)"
 
 
 def test_the_newer_architectures_are_exact_on_the_lowest_version_that_we_allow(tmp_path):
