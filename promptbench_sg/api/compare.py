@@ -7,6 +7,7 @@ from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.experiment import COMPARING_OPTIONS, Comparing
 from promptbench_sg.core.options import PathLike, read_values
 from promptbench_sg.runs.comparison import Compared, compare_runs
+from promptbench_sg.runs.notebook import ComparisonDict
 from promptbench_sg.runs.run import Run, as_run
 
 
@@ -23,7 +24,8 @@ def compare(
     """
     first = a if isinstance(a, Sequence) and not isinstance(a, str) else [a]
     runs = [run for run in (*first, b, *more) if run is not None]
-    return compared(runs, Comparing(**read_values(COMPARING_OPTIONS, options)), as_json=True).view()
+    how = Comparing(**read_values(COMPARING_OPTIONS, options))
+    return ComparisonDict(compared(runs, how, as_json=True).view())
 
 
 def compared(runs: Sequence[Run | PathLike], how: Comparing, as_json: bool) -> Compared:

@@ -6,7 +6,7 @@ from typing import Any
 
 from promptbench_sg.core.cell import differing_axes
 from promptbench_sg.core.frozen import Interval
-from promptbench_sg.core.text import printable
+from promptbench_sg.core.text import dollars, printable
 from promptbench_sg.runs.summary import ScoreRow, SuiteRow, Summary
 
 _MOST_ROWS = 60
@@ -37,8 +37,8 @@ def run_html(figures: Summary, summary: Mapping[str, Any]) -> str:
             "task": row["task"],
             "requests": row["requests"],
             "cached": row["cache_hits"],
-            "expected cost": _dollars(row["cost_usd"]),
-            "at most": _dollars(row["max_cost_usd"]),
+            "expected cost": dollars(row["cost_usd"]),
+            "at most": dollars(row["max_cost_usd"]),
         }
         for row in summary.get("estimates", ())
     ]
@@ -47,7 +47,7 @@ def run_html(figures: Summary, summary: Mapping[str, Any]) -> str:
         usage = figures.usage
         notes.append(
             f"Requests sent: {usage.count('requests'):,}. From the cache: "
-            f"{usage.count('cache_hits'):,}. Cost: {_dollars(usage.dollars())}."
+            f"{usage.count('cache_hits'):,}. Cost: {dollars(usage.dollars())}."
         )
     return _standings(summary) + _table(scores) + _table(prices) + _paragraphs(notes)
 
@@ -73,7 +73,7 @@ def _standings(view: Mapping[str, Any]) -> str:
             "level": row["level"],
             "score": _points(row["score"]),
             "95% interval": _interval(row["ci95"]),
-            "cost": _dollars(row["cost_usd"]) if row["cost_usd"] else None,
+            "cost": dollars(row["cost_usd"]) if row["cost_usd"] else None,
             "remarks": "partial" if row["partial"] else "",
         }
         for row in view.get("standings", ())
@@ -106,10 +106,6 @@ def _points(value: float | None, sign: str = "") -> str | None:
 
 def _interval(interval: Interval | None) -> str | None:
     return f"{interval[0]:.1f} to {interval[1]:.1f}" if interval else None
-
-
-def _dollars(value: object) -> str:
-    return f"${value:,.4f}" if isinstance(value, int | float) else "unknown"
 
 
 def _table(rows: Sequence[Row]) -> str:

@@ -75,6 +75,8 @@ def test_a_dry_run_sends_nothing_and_a_budget_holds(provider, run, pbsg):
 def test_the_run_is_repeated_and_exported_with_its_extraction(provider, run, pbsg):
     shown = pbsg(f"rescore first --extract {CLAUDE} --out second")
     assert (shown.status, "3 extracted" in shown.out) == (0, True)
+    assert "50.0% extracted" in pbsg("report second --format md").out
+    assert "extracted" in pbsg("report second --format csv").out
     assert pbsg("cache export bundle.jsonl.gz --run second").status == 0
     assert pbsg("cache import bundle.jsonl.gz --cache elsewhere").status == 0
     sent = len(provider.billed)

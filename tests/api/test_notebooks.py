@@ -11,7 +11,7 @@ from helpers.hosted import GPT
 from helpers.hosted import evaluate as evaluate_boolq
 from helpers.runs import HOSTILE, hostile_run, suite_run
 
-from promptbench_sg import InputError, evaluate, load_run, run_experiment
+from promptbench_sg import InputError, compare, evaluate, load_run, run_experiment
 
 ROWS = [
     {"text": f"{'great' if n % 2 else 'dull'} film {n}", "label": "pos" if n % 2 else "neg"}
@@ -125,20 +125,16 @@ def cells(page):
 def test_a_run_and_a_comparison_show_as_tables():
     run = evaluate(MODEL | {"always": lambda prompt: "pos"}, films())
     assert {"function:keywords", "100.0", "function:always", "50.0"} <= {*cells(run._repr_html_())}
+    compared = compare(run)
+    assert json.loads(json.dumps(compared)) == compared
+    assert "-50.0" in cells(compared._repr_html_())
+    assert compared["standings"][0]["level"] == cells(compared._repr_html_())[1]
     assert "12" in cells(evaluate({"new": by_keyword}, films(), dry_run=True)._repr_html_())
     assert "superglue" in cells(suite_run()._repr_html_())
 
 
 def test_users_text_stays_text_in_a_notebook():
-    for page in (hostile_run()._repr_html_(),):
+    for page in (hostile_run()._repr_html_(), compare(hostile_run())._repr_html_()):
         assert "<img" not in page
         assert any(HOSTILE[:40] in cell for cell in cells(page))
         page.encode()
-
-
-def test_a_comparison_shows_as_tables():
-    from promptbench_sg import compare
-    from promptbench_sg.runs.notebook import ComparisonDict
-
-    run = evaluate(MODEL | {"always": lambda prompt: "pos"}, films())
-    assert "-50.0" in cells(ComparisonDict(compare(run))._repr_html_())
