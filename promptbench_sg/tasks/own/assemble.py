@@ -14,7 +14,6 @@ from promptbench_sg.tasks.own.columns import (
     read_tables,
     unknown_column,
 )
-from promptbench_sg.tasks.own.formats.files import errors_with
 from promptbench_sg.tasks.own.gold.choices import has_scores, option_columns, option_lists
 from promptbench_sg.tasks.own.gold.classes import classes
 from promptbench_sg.tasks.own.gold.free_text import free_text
@@ -26,7 +25,15 @@ from promptbench_sg.tasks.own.leaks.columns import find_leaks
 from promptbench_sg.tasks.own.leaks.duplicates import duplicate_warnings, identifiers
 from promptbench_sg.tasks.own.plain import plain_template
 from promptbench_sg.tasks.own.settings import SPLITS, Part, Settings
-from promptbench_sg.tasks.own.table import NO_HEADER_ADVICE, Row, Table, field_name, listing, quote
+from promptbench_sg.tasks.own.table import (
+    NO_HEADER_ADVICE,
+    Row,
+    Table,
+    errors_with,
+    field_name,
+    listing,
+    quote,
+)
 
 
 def assemble(settings: Settings, read: Read) -> Task:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from promptbench_sg.core.errors import InputError, unknown
 from promptbench_sg.tasks.own import nested
-from promptbench_sg.tasks.own.formats.files import errors_with
 from promptbench_sg.tasks.own.formats.label_file import with_labels
 from promptbench_sg.tasks.own.settings import Part, Settings
 from promptbench_sg.tasks.own.table import (
     NO_HEADER_ADVICE,
     Hints,
     Table,
+    errors_with,
     field_name,
     listing,
     quote,

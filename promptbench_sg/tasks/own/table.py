@@ -6,7 +6,8 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, time
 from itertools import groupby
@@ -73,6 +74,15 @@ class Table:
     header_assumed: bool = False
     """The field names come from a line that may have been an item."""
     sha256: str = ""
+
+
+@contextmanager
+def errors_with(warnings: Sequence[str]) -> Iterator[None]:
+    """What was doubtful about a file, such as its encoding, is often why it then fails."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError("\n".join([str(error), *warnings])) from None
 
 
 def tidy(text: str) -> str:

@@ -162,6 +162,7 @@ def test_what_was_written_for_the_numbers_still_works(answers):
         ((CASES / "noheader.csv").read_text(), "answer"),
         ((CASES / "noheader.csv").read_text(), None),
         ("ham,see you at noon\nspam,claim a prize\nham,ok then\n", "ham"),
+        ("5 How far is it ?\n4 Where is Modesto , CA ?\n5 When ?\n", None),
         ("What a film!,1\nDull,0\nBad,0\n", "1"),
     ],
 )

@@ -20,6 +20,12 @@ seeded = settings(
     suppress_health_check=list(HealthCheck),
 )
 TARGETS = ["", "range = [0, 5]", 'choices = "a"', 'choices = ["a", "b"]\nfirst_index = 0']
+TARGETS += [
+    'answer = "text"',
+    'answer = "labels"',
+    'answer = "number"',
+    'label = "a.b"\nhide = "b.a"',
+]
 PIECES = [*',;\t|"\n\r .-[]{}:\\é\0', "label", "a", "b", "1", "1,234", "sep=", '""', "\ufeff"]
 fragments = st.lists(st.sampled_from(PIECES), max_size=30).map("".join)
 scalars = st.booleans() | st.integers(-1, 3) | st.floats() | st.sampled_from(PIECES)
@@ -39,7 +45,9 @@ def attempt(folder, name, content, task_file=""):
     (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
     (folder / "task.toml").write_text(f'data = "{name}"\n{task_file}', encoding="utf-8")
     with suppress(InputError):
-        return load_task(folder / "task.toml")
+        task = load_task(folder / "task.toml")
+        task.load("val", None)
+        return task
 
 
 @seeded
@@ -67,13 +75,16 @@ def test_any_damage(folder, position, length, patch):
         attempt(folder, name, damaged, 'label = "sentiment"')
 
 
-KEYS = "name label labels columns choices range group id metrics template delimiter encoding"
+KEYS = (
+    "name label labels columns choices range group id metrics template delimiter encoding "
+    "answer hide show missing label_file pattern separator class_names rows"
+)
 
 
 @seeded
-@given(scalars | st.lists(scalars, max_size=3))
-def test_any_setting(folder, value):
-    for key in KEYS.split():
+@given(scalars | st.lists(scalars, max_size=3), st.integers(0, 2))
+def test_any_setting(folder, value, start):
+    for key in KEYS.split()[start::3]:
         attempt(folder, "a.csv", "a,b,label\n1,2,a\n3,4,b\n", f"{key} = {json.dumps(value)}")
 
 

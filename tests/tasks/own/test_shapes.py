@@ -159,6 +159,8 @@ def test_the_hubs_choices():
 def test_equal_options_keep_their_letters_and_initials_are_none():
     rows = [{"q": "?", "picks": ["A)1", "B)2", "C)1", "D)3"], "label": gold} for gold in "CD"]
     assert golds(own_task(rows, 'choices = "picks"')) == [("A", "C"), "D"]
+    rows = [{"q": "?", "picks": {"A": 12, "B": 7}, "label": "B"}]
+    assert examples(own_task(rows, 'choices = "picks"'))[0].fields["options"]["B"] == "7"
     picks = [["A. Smith", "B. Jones"], ["Ann", "Bob"], ["1.5", "2.5"]]
     rows = [{"q": "?", "picks": each, "label": "A"} for each in picks]
     assert golds(own_task(rows, 'choices = "picks"')) == ["A. Smith", "Ann", "1.5"]

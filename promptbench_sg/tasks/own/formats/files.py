@@ -2,8 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from promptbench_sg.tasks.own.formats.delimited import read_delimited
 from promptbench_sg.tasks.own.formats.json_rows import read_json
 from promptbench_sg.tasks.own.formats.workbook import read_workbook
 from promptbench_sg.tasks.own.limits import MAX_FILE_BYTES
-from promptbench_sg.tasks.own.table import Hints, Table, unify_newlines
+from promptbench_sg.tasks.own.table import Hints, Table, errors_with, unify_newlines
 
 Reader = Callable[[bytes, Path, Hints], Table]
 
@@ -23,15 +22,6 @@ _OTHER_FORMATS = {
     *(".xls", ".xlsb", ".ods", ".numbers", ".doc", ".docx", ".pdf", ".html", ".xml", ".yaml"),
     *(".yml", ".jinja", ".py", ".pkl", ".gz", ".bz2", ".xz", ".zst", ".zip", ".tar", ".db"),
 }
-
-
-@contextmanager
-def errors_with(warnings: Sequence[str]) -> Iterator[None]:
-    """What was doubtful about a file, such as its encoding, is often why it then fails."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError("\n".join([str(error), *warnings])) from None
 
 
 def _of_text(read: Callable[[str, Path, Hints], Table]) -> Reader:

@@ -8,7 +8,16 @@ from promptbench_sg.core.task import label_key
 from promptbench_sg.tasks.own.formats.header import check_is_header, header_position
 from promptbench_sg.tasks.own.formats.lines import Line
 from promptbench_sg.tasks.own.limits import check_shape
-from promptbench_sg.tasks.own.table import Hints, Row, Table, field_name, field_names, quote
+from promptbench_sg.tasks.own.table import (
+    NO_HEADER_ADVICE,
+    Hints,
+    Row,
+    Table,
+    errors_with,
+    field_name,
+    field_names,
+    quote,
+)
 
 _QUOTING_HINT = "Put double quotes around text that holds the delimiter or a line break."
 
@@ -32,7 +41,9 @@ def from_grid(
     header_keys = [label_key(cell) for cell in named.values()]
     body = [line for line in body if list(map(label_key, _pick(line, named))) != header_keys]
     if delimited and named:
-        _check_lengths(body, max(named) + 1, len(header.cells), source)
+        is_guess = not hints.columns and hints.expected.isdisjoint(fields)
+        with errors_with([NO_HEADER_ADVICE] if is_guess else []):
+            _check_lengths(body, max(named) + 1, len(header.cells), source)
     warnings = [] if hints.columns else check_is_header(header, body, hints, source)
     _check_unnamed_columns(body, named, hidden, source)
     rows = [

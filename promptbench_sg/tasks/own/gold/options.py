@@ -40,9 +40,19 @@ def read_options(row: Row, field: str) -> Options:
         entries = zip(*value.values(), strict=True)
         return _from_objects([dict(zip(value, each, strict=True)) for each in entries], row)
     given = {key: each for key, each in value.items() if each is not None}
-    if any(isinstance(each, str) for each in given.values()) and all(len(k) < 4 for k in given):
+    if _are_lettered(given):
         return _keyed(list(given), list(given.values()), row)
     return _scored(list(value.items()), row)
+
+
+def _are_lettered(options: dict[Any, Any]) -> bool:
+    """{"A": "red"} and {"A": 12, "B": 15} are options under their letters, not scores."""
+    keys, values = [str(key).lower() for key in options], options.values()
+    if any(isinstance(each, str) for each in values):
+        return all(len(key) < 4 for key in keys)
+    are_numbers = all(isinstance(each, int | float) for each in values)
+    in_order = keys == list(ascii_lowercase[: len(keys)])
+    return are_numbers and in_order and not all(0 <= each <= 1 for each in values)
 
 
 def _from_objects(objects: list[dict[str, Any]], row: Row) -> Options:
