@@ -240,7 +240,7 @@ class BatchJobs:
                 outcome = replace(outcome, shots_used=shots)
                 attempt.charge(self._budget, self._model.store(key, profile, outcome, batch=True))
                 if job:
-                    self._limits.answered(job, outcome)
+                    self._limits.answered(self._model, job, outcome)
             if cut:
                 unanswered[key] = None
                 if job and limit:
@@ -274,9 +274,10 @@ class BatchJobs:
         if fault.kind == "too_long" and request.can_lose_a_shot():
             self._shots[job.key] = len(request.prefix.shots) - 1
             return
+        if not fault.retryable and self._backend.adapt(fault, sent):
+            return
         self._failures[job.key] += 1
-        worth_another = fault.retryable or self._backend.adapt(fault, sent)
-        if not worth_another or self._failures[job.key] >= self._how.attempts:
+        if not fault.retryable or self._failures[job.key] >= self._how.attempts:
             self._model.fail(job, fault)
 
     def _count_as_billed(self, submission: Submission) -> None:

@@ -9,7 +9,9 @@ from promptbench_sg.backends.hosted import HostedBackend
 from promptbench_sg.backends.registry import create_backend
 from promptbench_sg.core.errors import InputError, unknown
 from promptbench_sg.core.model_spec import parse_model
+from promptbench_sg.core.origin import Origin
 from promptbench_sg.execution.background import in_background
+from promptbench_sg.execution.consent import check_destination
 from promptbench_sg.execution.journal import Submission, submissions
 from promptbench_sg.store.cache import Cache
 
@@ -22,7 +24,8 @@ def list_jobs(cache: Cache) -> list[dict[str, Any]]:
     rows = []
     for submission in submissions(cache):
         try:
-            states = _ask(submission, lambda backend, job: backend.job_state(job))
+            backend = _backend_of(cache, submission)
+            states = _ask(backend, submission, lambda backend, job: backend.job_state(job))
             status = ", ".join(state.status for state in states) or "unconfirmed"
         except InputError as error:
             states, status = [], f"unknown: {error}"
@@ -62,16 +65,24 @@ def cancel(cache: Cache, submission: Submission) -> None:
         if not (await backend.job_state(job)).ended:
             await backend.cancel_job(job)
 
+    backend = _backend_of(cache, submission)
     submission.cancelled = True
     submission.save(cache)
-    _ask(submission, cancel_if_running)
+    _ask(backend, submission, cancel_if_running)
+
+
+def _backend_of(cache: Cache, submission: Submission) -> HostedBackend:
+    backend = create_backend(parse_model(submission.model))
+    backend.check_ready()
+    check_destination(backend, Origin(f"A batch job on record in {cache.folder}"))
+    return cast(HostedBackend, backend)
 
 
 def _ask(
-    submission: Submission, action: Callable[[HostedBackend, str], Awaitable[Any]]
+    backend: HostedBackend,
+    submission: Submission,
+    action: Callable[[HostedBackend, str], Awaitable[Any]],
 ) -> list[Any]:
-    backend = cast(HostedBackend, create_backend(parse_model(submission.model)))
-    backend.check_ready()
     answers: list[Any] = []
 
     async def work() -> None:

@@ -205,7 +205,7 @@ class Sender:
             self._drop_cut(sending)
         else:
             attempt.charge(shared.budget, model.store(job.key, job.profile, response))
-            shared.limits.answered(job, response)
+            shared.limits.answered(model, job, response)
 
     async def _send(self, job: Job, limit: int | None) -> Response:
         shared = self._starts.shares_prefix(job)

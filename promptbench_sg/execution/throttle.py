@@ -16,8 +16,9 @@ _CRUISE, _PROBE = 1.05, 1.5
 _BACK_OFF, _CREEP, _CAREFUL_EPOCHS = 0.88, 1.005, 30
 _CATCH_UP_SECONDS = 0.05
 _PAUSE_ALL_ABOVE_SECONDS = 1.0
-_SHARE_OF_A_STATED_RATE = 0.98
-_SHORTEST_RESET_SECONDS = 0.1  # a shorter one is mostly rounding
+# The pace as a share of the stated rate, by how much of the allowance is left.
+_WHEN_EMPTY, _WHEN_FULL = 0.93, 1.13
+_SHORTEST_RESET_SECONDS = 0.05  # a shorter one is mostly rounding
 # A longer wait is for a quota that comes back all at once, which has no rate to follow.
 _LONGEST_WAIT_FOR_A_REFILL = 10.0
 
@@ -49,6 +50,10 @@ class Throttle:
         self._headers_misled = False
         self.begin_round()
 
+    @property
+    def _follows_headers(self) -> bool:
+        return self._following_since is not None and not self._headers_misled
+
     def begin_round(self) -> None:
         """Each round has an event loop of its own. The lull before it says nothing of the pace."""
         self._turn = asyncio.Lock()
@@ -71,10 +76,14 @@ class Throttle:
     def learn(self, allowances: Mapping[str, Allowance]) -> None:
         """What is used up comes back by the reset. `remaining` is rounded down, hence the 1."""
         stated = allowances.get("requests")
-        reset = (stated and stated.reset_seconds) or 0
-        if stated and stated.limit and reset >= _SHORTEST_RESET_SECONDS:
+        if not (stated and stated.limit):
+            return
+        if (reset := stated.reset_seconds or 0) >= _SHORTEST_RESET_SECONDS:
             rate = (stated.limit - stated.remaining - 1) / reset
-            self._stated_rate = max(self._stated_rate, _SHARE_OF_A_STATED_RATE * rate)
+            self._stated_rate = max(self._stated_rate, rate)
+        if self._follows_headers:
+            left = min(stated.remaining / stated.limit, 1)
+            self._pace = self._stated_rate * (_WHEN_EMPTY + left * (_WHEN_FULL - _WHEN_EMPTY))
 
     def refused(
         self, epoch: Epoch, retry_after: float | None, allowances: Mapping[str, Allowance]
@@ -99,9 +108,9 @@ class Throttle:
         climbing = bool(self._accepted) and accepted > _CRUISE * max(self._accepted)
         self._accepted.append(accepted)
         self._epochs += 1
-        if self._following_since is not None and not self._headers_misled:
-            self._pace = self._stated_rate
-        elif last.paused and self._pace and accepted:
+        if self._follows_headers:
+            return
+        if last.paused and self._pace and accepted:
             self._pace = _BACK_OFF * max(self._accepted) / _EPOCH_SECONDS
             self._careful_until = self._epochs + _CAREFUL_EPOCHS
         elif last.refused:

@@ -19,6 +19,7 @@ from promptbench_sg.execution.work import Job, ModelWork
 
 _LOWEST_LIMIT = 256
 _REPLIES_TO_GO_BY = 8
+_FIRST_REQUESTS, _FIRST_ROWS = 4, 9
 _SHARE_THAT_MUST_FIT, _MARGIN = 0.95, 1.25
 _KEPT_FOR_CUT_REPLIES = 3
 
@@ -38,11 +39,11 @@ class TokenLimits:
         self._budget, self._batch = budget, batch
         worst = (Attempt(m, job.request, batch).worst for m in models for job in m.pending())
         self._tight = budget.limit < math.inf and sum(worst) > budget.left
-        self._lengths: dict[str, list[int]] = defaultdict(list)
+        self._lengths: dict[ModelWork, list[int]] = defaultdict(list)
         self._cut_at: dict[Job, int] = {}
-        for job in (job for model in models if self._tight for job in model.jobs.values()):
-            if job.response:
-                self.answered(job, job.response)
+        for model in models if self._tight else ():
+            replies = (job.response for job in model.jobs.values() if job.response)
+            self._lengths[model] = sorted(filter(None, (each.output_tokens for each in replies)))
 
     def attempt(self, model: ModelWork, job: Job, at_once: int) -> Attempt:
         """With the highest limit at which the budget covers `at_once` such attempts.
@@ -58,6 +59,9 @@ class TokenLimits:
         if least >= most:
             return full
         dearest, cheapest = full.worst, replace(full, limit=least).worst
+        if (known := len(self._lengths[model])) < _REPLIES_TO_GO_BY:
+            # A low limit for many, if it proved too low, would spend all the budget on nothing.
+            at_once = min(at_once, known + (_FIRST_ROWS if self._batch else _FIRST_REQUESTS))
         if job in self._cut_at:
             share = self._budget.left / (2 * len(self._cut_at))
         else:
@@ -74,18 +78,18 @@ class TokenLimits:
         cheapest = replace(attempt, limit=self._least(attempt.model, job)).worst
         return min(_KEPT_FOR_CUT_REPLIES * cheapest, replace(attempt, limit=None).worst)
 
-    def answered(self, job: Job, response: Response) -> None:
+    def answered(self, model: ModelWork, job: Job, response: Response) -> None:
         self._cut_at.pop(job, None)
         if self._tight and response.output_tokens:
-            insort(self._lengths[job.profile], response.output_tokens)
+            insort(self._lengths[model], response.output_tokens)
 
     def cut(self, model: ModelWork, job: Job, limit: int) -> None:
         model.cut += 1
         self._cut_at[job] = limit
-        insort(self._lengths[job.profile], 2 * limit)  # a guess: it is only known to be longer
+        insort(self._lengths[model], 2 * limit)  # a guess: it is only known to be longer
 
     def _least(self, model: ModelWork, job: Job) -> int:
-        lengths = self._lengths[job.profile]
+        lengths = self._lengths[model]
         usual = lengths[int(len(lengths) * _SHARE_THAT_MUST_FIT)] if lengths else 0
         few = len(lengths) < _REPLIES_TO_GO_BY
         return max(

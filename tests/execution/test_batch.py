@@ -23,6 +23,7 @@ from scripted import Mishap
 
 from promptbench_sg.backends.anthropic import AnthropicBackend
 from promptbench_sg.backends.openai import OpenAIBackend
+from promptbench_sg.execution import clock
 
 LOST_REPLY = Mishap(instead="drop", billed=True)
 
@@ -180,3 +181,44 @@ def test_an_ended_job_with_nothing_left_to_collect_is_not_listed(provider, pbsg)
     assert len(pbsg("batch list --json").json) == 1
     pbsg("cache import other.gz")
     assert pbsg("batch list --json").json == []
+
+
+def test_a_queue_that_refuses_a_job_at_once_gets_smaller_ones_in_turn(provider):
+    provider.batches.max_queued, provider.batches.full_at_creation = 100, True
+    assert_all_answered(evaluate(GPT, 277, batch=True), 277)
+    assert sizes(provider) == [69, 69, 69, 69, 1]
+    assert provider.batches.files == {}
+
+
+@pytest.mark.parametrize("at_creation", [False, True])
+def test_a_queue_that_other_work_fills_is_waited_for(provider, monkeypatch, at_creation):
+    monkeypatch.setattr(clock, "SPEED", 1000)
+    provider.batches.max_queued, provider.batches.full_at_creation = 0, at_creation
+    assert "token limit" in errors(evaluate(GPT, 8, batch=True, patience=1))
+    asked = []
+
+    def empty_in_time(name):
+        asked.append(name)
+        provider.batches.max_queued = 99 if asked.count("submit") > 5 else 0
+
+    provider.on_request = empty_in_time
+    assert_all_answered(evaluate(GPT, batch=True, patience=10**6), 8)
+    assert sizes(provider)[-2:] == [1, 7]
+    assert provider.batches.files == {}
+
+
+def test_files_stay_until_their_results_are_stored(provider):
+    provider.reply = in_turn(Mishap(400))
+    provider.on_request = lambda name: Mishap(503) if name == "results" else None
+    evaluate(GPT, 3, batch=True, patience=0)
+    assert len(provider.batches.files) == 3
+    provider.on_request = lambda name: None
+    assert len(answered(evaluate(GPT), GPT)) == 2
+    assert provider.batches.files == {}
+
+
+def test_files_that_cannot_be_deleted_are_a_warning(provider):
+    provider.on_request = lambda name: Mishap(403) if name == "delete" else None
+    run = evaluate(GPT, 3, batch=True)
+    assert_all_answered(run, 3)
+    assert "could not be deleted" in "".join(run.summary["warnings"])

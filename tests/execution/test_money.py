@@ -98,7 +98,7 @@ def test_the_bill_stays_under_the_cap_with_the_models_on_the_same_items(provider
 
 def test_the_cap_holds_with_64_in_flight_and_every_reply_at_its_limit(provider):
     provider.reply = lambda call: Reply(output_tokens=call.limit)
-    provider.delay = lambda call: 0 if provider.most_in_flight == 64 else 3
+    provider.held = lambda: provider.most_in_flight < 64
     evaluate(THINKERS[0], 100, budget=6, concurrency=64)
     assert provider.most_in_flight == 64
     assert 5.8 < provider.bill <= 6

@@ -1,8 +1,9 @@
-"""Signals, a full disk, and two processes on one cache."""
+"""Signals, a full disk, and several processes on one cache."""
 
 import os
 import random
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,7 @@ from helpers.hosted import (
     by_item,
     command,
     evaluate,
+    in_turn,
     on_both,
     wait_until,
     write_items,
@@ -110,15 +112,34 @@ def test_a_full_disk_stops_the_spending(provider, start):
     assert bought_again(provider) <= 2 * 2
 
 
-def test_two_processes_on_one_cache_agree_on_every_reply(provider, start):
-    write_items(60)
+def test_three_processes_on_one_cache_buy_each_reply_once(provider, start):
+    write_items(277)
     provider.reply = lambda call: f"Call {len(provider.calls)}. The answer is yes."
-    # Each process is kept waiting until the other has begun too.
-    provider.delay = lambda call: 0 if provider.most_in_flight > 4 else 1
-    processes = [start(f"{command(GPT)} --concurrency 4 --out {out}") for out in "ab"]
-    assert [process.wait(HANG_SECONDS) for process in processes] == [0, 0]
+    provider.held = lambda: provider.most_in_flight < 3 * 8  # until all three have begun
+    processes = [start(f"{command(GPT)} --concurrency 8 --out {out}") for out in "abc"]
+    assert [process.wait(HANG_SECONDS) for process in processes] == [0, 0, 0]
+    assert len(provider.calls) == 277
     cached = answers(evaluate(GPT, offline=True))
-    assert answers(load_run("a")) == answers(load_run("b")) == cached
+    assert [answers(load_run(out)) for out in "abc"] == [cached] * 3
+    costs = [load_run(out).summary["usage"]["cost_usd"] for out in "abc"]
+    assert min(costs) > 0
+    assert sum(costs) == pytest.approx(provider.bill)
+
+
+@pytest.mark.parametrize("fate", ["SIGKILL", "SIGSTOP"])
+def test_the_claims_of_a_dead_or_suspended_process_lapse(provider, start, fate):
+    write_items(6)
+    provider.reply = in_turn(STALL, STALL)
+    process = start(f"{command(GPT)} --concurrency 2 --timeout 9999")
+    wait_until(lambda: len(provider.calls) == 2)
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(evaluate, GPT, timeout=9999 if fate == "SIGKILL" else 2)
+        try:
+            wait_until(lambda: len(provider.calls) >= 6)
+            assert len({call.prompt for call in provider.calls[:6]}) == 6
+        finally:
+            process.send_signal(getattr(signal, fate))
+        assert_all_answered(waiting.result(HANG_SECONDS), 6)
 
 
 def test_two_processes_on_one_cache_submit_a_job_once(provider, start):

@@ -18,6 +18,7 @@ class Job:
     api: str
     rows: dict[str, dict]
     metadata: dict | None = None
+    file: str | None = None
     created: float = field(default_factory=time.time)
     results: dict[str, dict | Mishap] = field(default_factory=dict)
     cancelled: bool = False
@@ -27,7 +28,8 @@ class Job:
 class Batches:
     def __init__(self, provider):
         self._provider = provider
-        self._files = {}
+        self.files = {}
+        self._deleted = set()
         self.jobs = []
         self.held = False
         """While true, jobs stay in progress."""
@@ -37,6 +39,8 @@ class Batches:
         """The connections that have asked how a job is doing."""
         self.max_rows = 50_000
         self.max_queued = 50_000
+        self.full_at_creation = False
+        """Whether a full queue refuses a job, as Azure's can, rather than failing it later."""
 
     def routes(self):
         """(method, path, the name that scripts know it by, handler)."""
@@ -44,6 +48,7 @@ class Batches:
         routes = [
             ("POST", "/v1/files", "upload", self._upload),
             ("GET", "/v1/files/{file}/content", "results", self._download),
+            ("DELETE", "/v1/files/{file}", "delete", self._delete),
             ("POST", openai, "submit", self._submit_file),
             ("POST", anthropic, "submit", self._submit_rows),
             ("GET", anthropic + "/{id}/results", "results", self._results),
@@ -60,34 +65,37 @@ class Batches:
         form = await request.post()
         if form["purpose"] != "batch":
             raise invalid("Invalid purpose", "purpose")
-        name = f"file-{len(self._files)}"
-        self._files[name] = form["file"].file.read()
+        name = f"file-{len(self.files) + len(self._deleted)}"
+        self.files[name] = form["file"].file.read()
         form["file"].file.close()
         return {"id": name, "object": "file", "purpose": "batch"}
 
     async def _submit_file(self, request, api):
         body = await request.json()
-        lines = [json.loads(line) for line in self._files[body["input_file_id"]].splitlines()]
+        lines = [json.loads(line) for line in self.files[body["input_file_id"]].splitlines()]
         if {(line["method"], line["url"]) for line in lines} != {("POST", body["endpoint"])}:
             raise invalid("Each line must be a POST to the batch's endpoint")
         if len({line["body"]["model"] for line in lines}) != 1:
             raise invalid("A batch may use one model only")
         rows = [(line["custom_id"], line["body"]) for line in lines]
-        return self._take(api, rows, body.get("metadata"))
+        return self._take(api, rows, body.get("metadata"), body["input_file_id"])
 
     async def _submit_rows(self, request, api):
         rows = (await request.json())["requests"]
         return self._take(api, [(row["custom_id"], row["params"]) for row in rows])
 
-    def _take(self, api, rows, metadata=None):
+    def _take(self, api, rows, metadata=None, file=None):
         if not all(re.fullmatch(r"[\w-]{1,64}", name) for name, _ in rows):
             raise invalid("A custom_id is not valid")
         if len(dict(rows)) != len(rows) or len(rows) > self.max_rows:
             raise invalid("Too many rows, or a custom_id used twice")
-        job = Job(f"batch_{len(self.jobs)}", api, dict(rows), metadata)
-        self.jobs.append(job)
+        failure = None
         if api == "openai" and len(rows) > self.max_queued:
-            job.failure = Mishap(400, "Enqueued token limit reached", code="token_limit_exceeded")
+            failure = Mishap(400, "Enqueued token limit reached", code="token_limit_exceeded")
+            if self.full_at_creation:
+                raise failure
+        job = Job(f"batch_{len(self.jobs)}", api, dict(rows), metadata, file, failure=failure)
+        self.jobs.append(job)
         self._work(job, self.done_early if self.held else None)
         return self._describe(job, ended=False)
 
@@ -125,6 +133,7 @@ class Batches:
 
     def _as_openai(self, job, ended):
         state = {"object": "batch", "created_at": int(job.created), "metadata": job.metadata}
+        state["input_file_id"] = job.file
         if not ended:
             return state | {"status": "in_progress"}
         if job.failure:
@@ -136,8 +145,9 @@ class Batches:
         good = [row for row in rows if (row["response"] or {}).get("status_code") == 200]
         for kind, lines in (("output", good), ("error", [row for row in rows if row not in good])):
             if lines:
-                state[f"{kind}_file_id"] = f"file-{job.id}-{kind}"
-                self._files[f"file-{job.id}-{kind}"] = _jsonl(lines)
+                name = state[f"{kind}_file_id"] = f"file-{job.id}-{kind}"
+                if name not in self._deleted:
+                    self.files[name] = _jsonl(lines)
         return state
 
     def _as_anthropic(self, job, ended):
@@ -154,7 +164,17 @@ class Batches:
         }
 
     async def _download(self, request, api):
-        return web.Response(body=self._files[request.match_info["file"]])
+        return web.Response(body=self.files[self._file_name(request)])
+
+    async def _delete(self, request, api):
+        del self.files[name := self._file_name(request)]
+        self._deleted.add(name)
+        return {"id": name, "object": "file", "deleted": True}
+
+    def _file_name(self, request):
+        if request.match_info["file"] not in self.files:
+            raise Mishap(404, "No such file")
+        return request.match_info["file"]
 
     async def _results(self, request, api):
         job = self._job(request)

@@ -40,6 +40,8 @@ class Provider:
         self.refused = []
         """What was wrong with the others."""
         self.delay = lambda call: 0
+        self.held = lambda: False
+        """While it is true, replies are kept back."""
         self.on_request = lambda name: None
         """May give a Mishap. Names: complete, upload, submit, list, poll, results, cancel."""
         self.bytes_per_token = 4
@@ -148,6 +150,8 @@ class Provider:
         try:
             answer = self._answer(call)
             await asyncio.sleep(self.delay(call))
+            while self.held():
+                await asyncio.sleep(0.01)
         finally:
             self.in_flight -= 1
         self._prompt_cache.add((call.model, call.cacheable))  # readable once a reply has begun
