@@ -9,6 +9,7 @@ from promptbench_sg.api.settings import Models, Tasks, settle
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.experiment import TUNING_OPTIONS, Tuning
 from promptbench_sg.core.files import user_path
+from promptbench_sg.core.model_spec import ModelSpec
 from promptbench_sg.core.options import PathLike, read_values
 from promptbench_sg.procedures.base import Settings
 from promptbench_sg.procedures.plain import PlainRun
@@ -70,6 +71,8 @@ def run_settings(settings: Settings) -> Run | Quote:
 def _until_clear(settings: Settings) -> Run | Quote:
     from promptbench_sg.procedures.until_clear import UntilClear
 
+    if settings.experiment.vote:
+        raise InputError("--until-clear cannot weigh a --vote. Add that later, with pbsg rescore.")
     outcome = carry_out(settings, UntilClear)
     if isinstance(outcome, Run):
         return outcome
@@ -106,6 +109,10 @@ def _tuned(settings: Settings, tuning: Tuning) -> Run | Quote:
 
     if settings.experiment.until_clear:
         raise InputError("--until-clear is for run. tune drops its losers by itself.")
+    if settings.experiment.vote:
+        raise InputError("tune keeps one setting a task, so there is nothing to --vote over.")
+    if isinstance(settings.experiment.rationales, ModelSpec):
+        raise InputError("tune takes --rationales from a file or a column, and not from a model.")
     settings = replace(settings, experiment=tunable(settings.experiment, tuning))
     return carry_out(settings, partial(Tune, tuning=tuning))
 

@@ -16,6 +16,7 @@ _ANY_LOCAL, _ANY_HOSTED = "hf:any", "openai:any"
 def prompts(options: Mapping[str, Any], item_id: str | None) -> Iterator[dict[str, Any]]:
     """One item's request in every cell, from the same plan that a run would carry out."""
     generates = "generate" in str(options.get("scoring")) or options.get("constrain")
+    generates = generates or options.get("rationales")
     stand_in = [_ANY_HOSTED if generates else _ANY_LOCAL]
     settings = settle({"models": stand_in, **options, "dry_run": True})
     with opened(settings) as session:

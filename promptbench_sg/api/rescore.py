@@ -28,6 +28,7 @@ from promptbench_sg.runs.run import Run, as_run, public_run
 from promptbench_sg.runs.summarise import summarise
 from promptbench_sg.runs.summary import Change
 from promptbench_sg.runs.usage import Usage
+from promptbench_sg.runs.votes import check_votes, with_votes
 from promptbench_sg.runs.warnings import not_about_replies
 from promptbench_sg.scoring.decide import Parser, decide
 from promptbench_sg.scoring.parsing import PARSER_VERSION
@@ -41,6 +42,7 @@ def rescore(
     regex: str | None = None,
     normalize: str | None = None,
     extract: str | Mapping[str, Any] | None = None,
+    vote: str | Sequence[str] | None = None,
     out: PathLike | None = None,
     **options: Any,
 ) -> Run:
@@ -50,9 +52,11 @@ def rescore(
     answer out of a reply: its first match's first group that matched, or else the whole match.
     With none of these, the built-in parser is applied anew. `extract` is a model, which reads the
     replies that are still unread. Only that makes calls, and the other options, such as `budget`
-    and `dry_run`, are for those.
+    and `dry_run`, are for those. `vote` adds the majority over that axis, and by itself leaves the
+    replies read as they were.
     """
-    return public_run(rescored(run, parser, regex, normalize, extract, {"out": out, **options}))
+    options |= {"out": out, "vote": vote}
+    return public_run(rescored(run, parser, regex, normalize, extract, options))
 
 
 def rescored(
@@ -68,8 +72,8 @@ def rescored(
         raise InputError("parser takes a function, and regex a pattern's text.")
     if parser and regex:
         raise InputError("Give either a parser or a regular expression.")
-    values = read_values({name: OPTIONS[name] for name in ("out", *CALL_OPTIONS)}, options)
-    if extract is None and (needless := sorted(values.keys() - {"out"})):
+    values = read_values({name: OPTIONS[name] for name in ("out", "vote", *CALL_OPTIONS)}, options)
+    if extract is None and (needless := sorted(values.keys() - {"out", "vote"})):
         raise InputError(f"{flag_of(needless[0])} applies to --extract, which alone makes calls.")
     model = (
         None
@@ -81,6 +85,7 @@ def rescored(
         regex=regex or None,
         normalize=read_options({"normalize": normalize})["normalize"][0] if normalize else None,
         extract=model.to_table() if model else None,
+        vote=values.get("vote", ()),
     )
     execution = filled(Execution, values)
     if execution.out and not execution.dry_run:
@@ -123,13 +128,18 @@ def _step(
     manifest = _with_step(run.manifest, how)
     # Normalising says nothing about replies, and extraction only adds to a user's own reading.
     was_read_otherwise = any(step.has_own_parser or step.extract for step in run.manifest.rescored)
-    keeps_reading = not parser and (was_read_otherwise if model else bool(how.normalize))
+    keeps_reading = not parser and (
+        was_read_otherwise if model else bool(how.normalize or how.vote)
+    )
     if "generate" in methods and not keeps_reading:
         manifest = manifest.changed(versions=manifest.versions | {"parser": str(PARSER_VERSION)})
     # Cells that differed in normalisation alone become one.
     before: dict[tuple[Cell, str], Result] = {}
     for old in run.results:
-        before.setdefault((_cell(old, how), old.task.name), old)
+        if not old.cell.vote:
+            before.setdefault((_cell(old, how), old.task.name), old)
+    check_votes(before, how.vote)
+    votes = list(dict.fromkeys([*(r.cell.vote for r in run.results if r.cell.vote), *how.vote]))
     results = [
         replace(old, cell=cell)
         if keeps_reading and cell.scoring == "generate"
@@ -143,6 +153,7 @@ def _step(
             "tuning": run.figures.tuning,
             "changes": tuple(_changes(before.values(), results)),
         }
+        results = with_votes(results, votes)
         if account is None:
             return summarise(results, manifest, notes=notes, **figures)
         used = manifest.changed(models=account.manifest.models | manifest.models)

@@ -51,6 +51,8 @@ def settle(options: Mapping[str, Any], file: Path | None = None) -> Settings:
         if not values.get(name):
             raise InputError(f"No {name} were given. Add, for example, {example}.")
     values["models"] = models_of(values["models"], filled(ModelDefaults, values))
+    if isinstance(writer := values.get("rationales"), ModelSpec):
+        values["rationales"] = with_defaults(writer, filled(ModelDefaults, values))
     values["system"] = tuple(dict.fromkeys(map(_system_text, values.get("system", ()))))
     if ids := values.get("shot_ids"):
         if not set(values.setdefault("shots", (len(ids),))) <= {0, len(ids)}:
@@ -126,6 +128,8 @@ def _beside(folder: Path, values: dict[str, Any]) -> dict[str, Any]:
             values[name] = folder / value
         elif OPTIONS[name].names_files:
             values[name] = tuple(map(moved, value))
+        elif isinstance(value, ModelSpec):
+            values[name] = parse_model(model_moved(value.to_table()))
         elif name == "system":
             values[name] = tuple(f"@{folder / f}" if (f := _system_file(x)) else x for x in value)
         elif name == "models":

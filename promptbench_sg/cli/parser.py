@@ -129,7 +129,7 @@ def _looking(commands: Any) -> None:
         "vary",
         "system",
     )
-    method = ("models", "form", "scoring", "constrain", "cache")
+    method = ("rationales", "models", "form", "scoring", "constrain", "cache")
     prompt = _command(
         commands, "prompt", "looking:prompt", "show exactly what is sent", *data, *shots, *method
     )
@@ -176,6 +176,7 @@ def _results(commands: Any) -> None:
     rescore.add_argument("--parser", metavar="FILE.py:FUNCTION", help="or MODULE:FUNCTION")
     rescore.add_argument("--normalize", choices=("none", "token", "char"))
     rescore.add_argument("--extract", metavar="MODEL", help="it reads what the parser cannot")
+    _option(rescore, "vote")
     calls = rescore.add_argument_group("the calls of --extract")
     for name in CALL_OPTIONS:
         if OPTIONS[name].group:

@@ -46,7 +46,7 @@ def rescore(args: Namespace) -> int:
     from promptbench_sg.api.rescore import rescored
 
     parser = _function(args.parser) if args.parser else None
-    options = {name: getattr(args, name, None) for name in CALL_OPTIONS}
+    options = {name: getattr(args, name, None) for name in ("vote", *CALL_OPTIONS)}
     options["out"] = args.out or new_run_folder()
     outcome = rescored(args.run, parser, args.regex, args.normalize, args.extract, options)
     if isinstance(outcome, Quote):

@@ -1,7 +1,9 @@
 """The kinds of answer that a task can ask for. All that depends on the kind is asked of these."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import median
 from typing import Any, ClassVar, Protocol
 
 from promptbench_sg.core.messages import Question
@@ -85,6 +87,10 @@ class Answer:
             return " | ".join(value)
         return f"{value:g}" if isinstance(value, float) else str(value)
 
+    def majority(self, cast: Sequence[Prediction]) -> Prediction:
+        """What a vote among these answers gives. In a tie, the earliest of the tied wins."""
+        return Counter(cast).most_common(1)[0][0]
+
     def offered(self, labels: Sequence[str]) -> Sequence[str]:
         """The labels of an item's choices, where its template names none."""
         return labels
@@ -166,6 +172,9 @@ class Number(Answer):
         if not isinstance(record.gold, float) or not isinstance(record.prediction, int | float):
             return False
         return abs(record.prediction - record.gold) > _FAR_OFF * (self.high - self.low)
+
+    def majority(self, cast: Sequence[Prediction]) -> Prediction:
+        return median(each for each in cast if isinstance(each, int | float))
 
     def offered(self, labels: Sequence[str]) -> Sequence[str]:
         width = self.high - self.low

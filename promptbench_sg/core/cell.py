@@ -61,6 +61,11 @@ def _unless_empty(texts: Iterable[str]) -> list[str | None]:
     return [text or None for text in texts]
 
 
+def _none_planned(axes: Iterable[str]) -> list[None]:
+    """A cell that votes is made from the results of others."""
+    return []
+
+
 def _opening(text: str) -> str:
     """Long texts often start alike, so a hash keeps them apart."""
     if len(text) <= _TEXT_SHOWN and text.isprintable():
@@ -107,6 +112,9 @@ class Cell:
     system: str | None = _axis(
         None, "setting", "system", _unless_empty, "system {}", unset="no system text",
         shorten=_opening)
+    vote: str | None = _axis(
+        None, "setting", "vote", _none_planned, "vote over {}")
+    """The axis that the cell takes the majority over."""
     details: str = ""
     """A hash of the remaining settings: the model's own, named shots and the like."""
     # fmt: on

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from promptbench_sg.core.files import user_path
-from promptbench_sg.core.model_spec import ModelSpec
+from promptbench_sg.core.model_spec import ModelSpec, parse_model
 from promptbench_sg.core.options import (
     amount,
     as_given,
@@ -38,6 +38,7 @@ GROUPS = WHAT, PROMPTS, SCORING, VERDICT, DATA, COST, CONNECTION = (
     "cost and cache",
     "connection",
 )
+VOTING_AXES = ("repeat", "template", "seed")
 _MAX_VARIANTS = 59
 _USUAL_VARIANTS = 4
 
@@ -77,6 +78,13 @@ def _system_texts(value: Any) -> tuple[str, ...]:
     if not all(isinstance(each, str | None) for each in texts):
         raise ValueError("must be text")
     return tuple((each or "").strip() for each in texts)
+
+
+def _rationales(value: Any) -> ModelSpec | Path | str:
+    """A model, a file, or else the name of a column."""
+    if isinstance(value, Mapping) or re.match(r"[A-Za-z][\w-]+:\S", text(value)):
+        return parse_model(value)
+    return path(value) if re.search(r"\.[A-Za-z]\w*$|/", text(value)) else text(value)
 
 
 def _price(value: Any) -> tuple[float, ...]:
@@ -122,11 +130,17 @@ class Experiment:
     shot_ids: tuple[str, ...] = option(
         (), PROMPTS, list_of(text), "LIST", "use these training items as the shots",
         may_be_empty=True)
+    rationales: ModelSpec | Path | str | None = option(
+        None, PROMPTS, _rationales, "MODEL|FILE",
+        "reasoning for the shots: by a model, or from a file or column")
     vary: tuple[str, ...] = option(
         (), PROMPTS, list_of(_variation), "LIST", "format:N rewrites, order:N permutations",
         may_be_empty=True)
     repeats: int = option(
         1, SCORING, whole(1, 1000), "N", "ask each prompt N times (1)")
+    vote: tuple[str, ...] = option(
+        (), SCORING, list_of(one_of("axis to vote over", *VOTING_AXES)), "AXIS",
+        "add the majority over repeat, template or seed", repeatable=True, may_be_empty=True)
     calibrate: tuple[str, ...] = option(
         ("none",), SCORING, list_of(one_of("calibration", "none", "contextual", "batch", "pmi")),
         "LIST", "none, contextual, batch or pmi (none)")
@@ -163,6 +177,8 @@ class Experiment:
                 table[name] = [model.to_table() for model in value]
             elif name == "system" and value:
                 table[name] = [f"@{each}" if each.startswith("@") else each for each in value]
+            elif isinstance(value, ModelSpec):
+                table[name] = value.to_table()
             elif isinstance(value, Path):
                 table[name] = str(value.absolute())
             elif value and OPTIONS[name].names_files:

@@ -1,6 +1,6 @@
 """The kinds of answer that are not one of a question's choices."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,6 +41,9 @@ class Text(Answer):
         # A reply that is just the gold is right, even if the gold reads like a sentence.
         whole, golds = (record.reply or "").strip(), _accepted(record.gold)
         return whole in golds or any(same_answer(str(record.prediction), gold) for gold in golds)
+
+    def majority(self, cast: Sequence[Prediction]) -> Prediction:
+        return max(cast, key=lambda one: sum(same_answer(str(each), str(one)) for each in cast))
 
     def overlap(self, record: Record) -> float:
         """Token F1 with the nearest gold."""
@@ -90,6 +93,12 @@ class LabelSet(Answer):
         if not isinstance(record.gold, tuple) or record.status == "failed":
             return None
         return isinstance(record.prediction, tuple) and {*record.prediction} == {*record.gold}
+
+    def majority(self, cast: Sequence[Prediction]) -> Prediction:
+        """Each label is a vote of its own, and the earliest answer settles a tie."""
+        sets = [each for each in cast if isinstance(each, tuple)]
+        lead = {label: 2 * sum(label in each for each in sets) - len(sets) for label in self.labels}
+        return tuple(x for x in self.labels if lead[x] > 0 or (lead[x] == 0 and x in sets[0]))
 
     def worded(self, value: Gold | Prediction) -> str:
         return f"{{{', '.join(value)}}}" if isinstance(value, tuple) else super().worded(value)

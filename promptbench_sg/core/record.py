@@ -44,6 +44,8 @@ class Record:
     """The cache entries used."""
     extracted_by: str | None = None
     """The model that read the reply, where the parser could not."""
+    votes: Mapping[str, int] | None = None
+    """In a cell that votes: each answer -> the members that gave it."""
     tokens: tuple[int, int, int] | None = None
     """Input, output and reasoning, as reported."""
     reasoning: str | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
+from functools import partial
 from itertools import product
 from math import prod
 from typing import Any
@@ -14,8 +15,10 @@ from promptbench_sg.core.hashing import digest
 from promptbench_sg.core.messages import Form, Scoring
 from promptbench_sg.core.task import Task
 from promptbench_sg.planning.material import Material
+from promptbench_sg.planning.rationales import Given, Written
 from promptbench_sg.prompting.library import SUFFIX
 from promptbench_sg.prompting.prompter import Prompter
+from promptbench_sg.prompting.shots import Picker
 from promptbench_sg.prompting.vary import Variant
 
 MAX_CELLS = 100_000
@@ -32,6 +35,14 @@ class Pairing:
     material: Material
     backend: Backend
     prompter: Prompter
+    rationales: Given | Written | None = None
+
+    def shot_picker(self) -> Picker:
+        if not self.rationales:
+            return self.material.shot_picker(self.cell)
+        self.rationales.check_enough(self.cell.shots, self.material.task)
+        only = partial(self.rationales.can_serve, self.prompter)
+        return self.material.shot_picker(self.cell, only)
 
 
 def check_size(experiment: Experiment) -> None:
@@ -77,6 +88,13 @@ def check_methods(
             raise InputError(f"--{axis.option} applies to logit scoring. Add --scoring logit.")
     if experiment.constrain and "generate" not in methods:
         raise InputError("--constrain applies to generation. Add --scoring generate.")
+    if experiment.rationales:
+        if not any(experiment.shots):
+            raise InputError("--rationales gives the shots their reasoning. Add --shots.")
+        if "generate" not in methods:
+            raise InputError("--rationales needs room to reason. Add --scoring generate.")
+        if experiment.constrain:
+            raise InputError("--rationales needs room to reason, and --constrain leaves none.")
 
 
 def pairings(material: Material, backend: Backend) -> Iterator[Pairing]:
@@ -90,6 +108,7 @@ def pairings(material: Material, backend: Backend) -> Iterator[Pairing]:
                 f"--calibrate batch needs the same labels for every item, and those of "
                 f"{material.task.name} vary. Use contextual or pmi, or leave that task out."
             )
+        worked = _taking_rationales(material, levels["template"]) if scoring == "generate" else ()
         for combination in product(*levels.values()):
             chosen = dict(zip(levels, combination, strict=True))
             asked = chosen.pop("template")
@@ -97,9 +116,18 @@ def pairings(material: Material, backend: Backend) -> Iterator[Pairing]:
             source = prompter.template.source
             # A file of the user's may be edited and keep its name.
             deciding = details | ({"template": source.text} if asked.endswith(SUFFIX) else {})
+            rationales = material.rationales if asked in worked and chosen["shots"] else None
+            deciding |= {"rationales": rationales.identity} if rationales else {}
             hashed = digest(deciding, length=8) if deciding else ""
             cell = Cell(**chosen, template=source.name, details=hashed)
-            yield Pairing(cell, material, backend, prompter)
+            yield Pairing(cell, material, backend, prompter, rationales)
+
+
+def _taking_rationales(material: Material, templates: Sequence[str]) -> Sequence[str]:
+    """Beside a template that asks for reasoning, one that asks for a bare answer keeps those."""
+    if not material.experiment.rationales:
+        return ()
+    return list(filter(material.asks_for_reasoning, templates)) or templates
 
 
 def _levels(material: Material, backend: Backend, scoring: Scoring) -> dict[str, Sequence[Any]]:

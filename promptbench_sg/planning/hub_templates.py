@@ -47,7 +47,7 @@ class HubFile:
 
     def __post_init__(self) -> None:
         collection = read_collection(self.path)
-        self.title, self.entries = collection.title, collection.by_name()
+        self.title, self.entries = collection.title.lower(), collection.by_name()
         self._ids = {str(key): entry for key, entry in collection.templates.items()}
         own = (each for each in BENCHMARKS.values() if self.title in _titles(each.task))
         self._benchmark: Benchmark | None = next(own, None)
@@ -100,6 +100,8 @@ class HubFile:
             return {label: number for number, label in enumerate(self._benchmark.numbered)}
         if all(label.isdecimal() for label in labels):
             return {label: int(label) for label in labels}
+        if self.task.suite and labels:
+            raise Unusable(f"its `dataset` and `subset` are not {_titles(self.task)[0]}")
         if "[label]" in entry.jinja.replace(" ", ""):
             raise Unusable(
                 f"the target needs the number that {self.title or 'the Hub'} gives each label, and "

@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from promptbench_sg.analysis.metrics import check_metrics
@@ -13,14 +14,18 @@ from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.experiment import Experiment
 from promptbench_sg.core.hashing import digest, permutation
 from promptbench_sg.core.messages import Scoring
+from promptbench_sg.core.model_spec import ModelSpec
 from promptbench_sg.core.record import Record
+from promptbench_sg.core.suites import SUITES
 from promptbench_sg.core.task import Example, Split, Task
 from promptbench_sg.core.template_source import TemplateSource
 from promptbench_sg.planning.leaks import check_leaks, ignored_in_duplicates
+from promptbench_sg.planning.rationales import Given, Written, from_column, from_file
 from promptbench_sg.planning.template_choice import TemplateChoice
 from promptbench_sg.prompting.library import PLAIN
 from promptbench_sg.prompting.prompter import Prompter
-from promptbench_sg.prompting.shots import Picker, Pool
+from promptbench_sg.prompting.reasoning import asks_for_reasoning
+from promptbench_sg.prompting.shots import Picker, Pool, Usable
 from promptbench_sg.prompting.template import Template
 from promptbench_sg.prompting.vary import Variant
 from promptbench_sg.runs.manifest import DataFile
@@ -121,18 +126,40 @@ class Material:
 
     @cached_property
     def pool(self) -> Pool:
+        return self._pool_of(self.train.examples)
+
+    def _pool_of(self, examples: Sequence[Example]) -> Pool:
         same = not self.task.shots_from and (
             self.split_name in ("train", *self.train.shared_with)
             or "train" in self.split.shared_with
         )
-        return Pool(self.task, self.train.examples, holds_the_items=same)
+        return Pool(self.task, examples, holds_the_items=same)
 
-    def shot_picker(self, cell: Cell) -> Picker:
+    @cached_property
+    def rationales(self) -> Given | Written | None:
+        source, names = self.experiment.rationales, self.experiment.tasks
+        if isinstance(source, ModelSpec):
+            return Written(source)
+        if isinstance(source, Path):
+            one_task = len(names) == 1 and names[0] not in SUITES
+            return from_file(source, self.task, self.train.examples, one_task)
+        return from_column(source, self.task, self.train.examples) if source else None
+
+    def asks_for_reasoning(self, template: str) -> bool:
+        prompter = self.prompter(template, Variant())
+        return asks_for_reasoning(prompter.template, prompter.render(self.items[0].example))
+
+    def shot_picker(self, cell: Cell, only: Usable | None = None) -> Picker:
         if not cell.shots:
             return lambda item: ()
         per_item, named = self.experiment.per_item_shots, self.experiment.shot_ids
         ignored = self._ignored.get(cell.template, frozenset(self.split.identifiers))
-        return self.pool.picker(cell.shots, cell.sampler, cell.seed, per_item, named, ignored)
+        pool = self.pool
+        if only and not named:
+            # A draw passes over examples without a gold, and keeps its order for the others.
+            examples = self.train.examples
+            pool = self._pool_of([e if only(e) else replace(e, gold=None) for e in examples])
+        return pool.picker(cell.shots, cell.sampler, cell.seed, per_item, named, ignored)
 
     @cached_property
     def templates(self) -> TemplateChoice:
@@ -209,7 +236,8 @@ class Material:
 
 
 def gather(experiment: Experiment, recorded: Recorded | None = None) -> list[Material]:
-    tasks = find_tasks(experiment.tasks, experiment.label, experiment.answer)
+    hide = (experiment.rationales,) if isinstance(experiment.rationales, str) else ()
+    tasks = find_tasks(experiment.tasks, experiment.label, experiment.answer, hide=hide)
     for task in tasks:
         check_metrics(task)
     return [Material(task, experiment, recorded or {}) for task in tasks]

@@ -117,8 +117,9 @@ class TemplateChoice:
         """Whether a recorded template is one that this would have given."""
         name, recorded_yaml = self._recorded[key].name, in_yaml(key)
         if parts := in_yaml(asked):
-            same_file = recorded_yaml is not None and _matches(recorded_yaml[0], parts[0])
-            return same_file and parts[1] in (None, name)
+            if recorded_yaml is None or not _matches(recorded_yaml[0], parts[0]):
+                return False
+            return parts[1] in (None, name, recorded_yaml[1])
         if asked == ALL:
             return not (is_path(key) or is_inline(key) or recorded_yaml or key in PANEL_NAMES)
         if asked == PANEL:
@@ -141,12 +142,17 @@ class TemplateChoice:
     def _from_yaml(self, written: str, name: str | None) -> list[str]:
         if self._recorded and not os.path.exists(written) and not _is_glob(written):
             return []  # it had nothing for this task, or the run would have recorded that
-        sources = []
+        keys = []
         for path in _files_like(written) if _is_glob(written) else [written]:
             file = self._file(user_path(path))
-            if not file.is_for_another_task:
-                sources += file.originals() if name is None else [file.one(name)]
-        return self._kept(sources)
+            if file.is_for_another_task:
+                continue
+            if name is None:
+                keys += self._kept(file.originals())
+            else:  # under the name or id that was asked for, which a repeat asks for again
+                keys.append(f"{file.path}#{name}")
+                self._translated[keys[-1]] = file.one(name)
+        return keys
 
     def _file(self, path: Path) -> "HubFile":
         from promptbench_sg.planning.hub_templates import HubFile

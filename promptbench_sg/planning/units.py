@@ -1,6 +1,6 @@
 """Units of work: a cell on a task, with the request for each item."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from promptbench_sg.backends.base import Backend
@@ -8,8 +8,12 @@ from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.messages import Question, Request
 from promptbench_sg.planning.grid import Pairing, pairings
 from promptbench_sg.planning.material import Material
+from promptbench_sg.prompting.reasoning import (
+    ROOM_FOR_REASONING,
+    asks_for_reasoning,
+    room_to_reason,
+)
 
-_ROOM_FOR_REASONING = 128
 _LONGEST_LETTER = len("(A)")
 
 
@@ -51,16 +55,22 @@ def plan(
 def unit_of(pairing: Pairing) -> Unit:
     cell, material, prompter = pairing.cell, pairing.material, pairing.prompter
     assert cell.form and cell.scoring
-    pick = material.shot_picker(cell)
+    pick, rationales = pairing.shot_picker(), pairing.rationales
     logit = cell.scoring == "logit"
     # Without exact scores, a model is not told the choices, so they stay out of its keys.
     exact = pairing.backend.capabilities.exact_scores
     sends_choices = exact if logit else material.experiment.constrain
-    asks, room = [], None
+    asks = []
+    bare: dict[str, bool] = {}
     for item in material.items:
         rendered = prompter.render(item.example)
         question, room = rendered.question, rendered.max_tokens
-        prefix = prompter.prefix(rendered, pick(item.example), cell.form, cell.system)
+        shots, worked = pick(item.example), []
+        if rationales:
+            worked = [rationales.answer(prompter, shot) for shot in shots]
+            bare |= {shot.id: text is None for shot, text in zip(shots, worked, strict=True)}
+            room = room_to_reason(rendered)
+        prefix = prompter.prefix(rendered, shots, cell.form, cell.system, worked)
         choices = tuple(question.choices.values()) if sends_choices else ()
         request = Request(
             prefix, question.text, cell.scoring, choices, None if logit else room, cell.repeat
@@ -72,13 +82,41 @@ def unit_of(pairing: Pairing) -> Unit:
         asks.append(Ask(question, request, prior))
     if not logit and _choices_vary(asks):
         asks = [replace(ask, request=replace(ask.request, own_choices=True)) for ask in asks]
-    warnings = []
-    if logit and (room or 0) >= _ROOM_FOR_REASONING:
-        warnings.append(
-            f"The template {cell.template} asks for reasoning, and logit scoring leaves no room "
-            "for it. Use --scoring generate to let the model reason."
+    return Unit(cell, material, pairing.backend, asks, list(_warnings(pairing, asks, bare)))
+
+
+def _warnings(pairing: Pairing, asks: Sequence[Ask], bare: Mapping[str, bool]) -> Iterator[str]:
+    """`bare` says of each shot that was to have a rationale whether it lacks one."""
+    cell, prompter = pairing.cell, pairing.prompter
+    if not asks:
+        return
+    rendered = prompter.render(pairing.material.items[0].example)
+    if cell.scoring == "logit":
+        if (rendered.max_tokens or 0) >= ROOM_FOR_REASONING:
+            yield (
+                f"The template {cell.template} asks for reasoning, and logit scoring leaves no "
+                "room for it. Use --scoring generate to let the model reason."
+            )
+    elif cell.shots and not pairing.rationales and asks_for_reasoning(prompter.template, rendered):
+        yield (
+            f"The template {cell.template} asks for reasoning, but its shots show bare answers, "
+            "which models imitate. Give them reasoning with --rationales MODEL or FILE."
         )
-    return Unit(cell, material, pairing.backend, asks, warnings)
+    if any(bare.values()):
+        yield (
+            f"{pairing.material.task.name}, {cell.template}: {sum(bare.values())} of the "
+            f"{len(bare)} shots show a bare answer, because the model of --rationales did not "
+            "reason its way to their gold."
+        )
+    if cell.repeat and _is_greedy(pairing.backend, asks[0].request):
+        yield (
+            f"{cell.model} does not sample here, so its repeats will hardly differ. For repeats "
+            "that do, use --scoring generate and put temperature=0.8 after the model's name."
+        )
+
+
+def _is_greedy(backend: Backend, request: Request) -> bool:
+    return request.scoring == "logit" or backend.parameters(request).get("temperature") == 0
 
 
 def _choices_vary(asks: Sequence[Ask]) -> bool:

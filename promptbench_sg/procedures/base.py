@@ -33,6 +33,8 @@ class Setup:
     """The models that are being evaluated."""
     backend_for: Callable[[ModelSpec], Backend]
     """Any model, for use in a `Call`. It shares the run's cache and budget."""
+    from_cache: Callable[["Round"], "Outcome"]
+    """For `worst_case` alone: what the cache already holds of a round that it will list."""
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,18 @@ from promptbench_sg.procedures.base import Account, Round, Rounds, Setup
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.run import Run
 from promptbench_sg.runs.summarise import summarise
+from promptbench_sg.runs.votes import check_votes, with_votes
 
 
 class PlainRun:
     def __init__(self, setup: Setup) -> None:
         self._round = Round(plan(setup.materials, setup.backends), last=True)
         self._results: Sequence[Result] = ()
+        self._votes = setup.materials[0].experiment.vote
+        check_votes(((u.cell, u.material.task.name) for u in self._round.units), self._votes)
 
     def rounds(self) -> Rounds:
-        self._results = (yield self._round).results
+        self._results = with_votes((yield self._round).results, self._votes)
 
     def worst_case(self) -> Sequence[Round]:
         return [self._round]

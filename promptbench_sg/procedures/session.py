@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from promptbench_sg.backends.base import Backend, Fault
@@ -18,6 +19,7 @@ from promptbench_sg.planning.grid import check_methods, scorings
 from promptbench_sg.planning.material import Material, gather
 from promptbench_sg.procedures.account import account_of, notes_of
 from promptbench_sg.procedures.base import Outcome, Procedure, Reply, Round, Settings, Setup
+from promptbench_sg.procedures.rationales import WithRationales
 from promptbench_sg.prompting.vary import Variant
 from promptbench_sg.runs.quote import Quote
 from promptbench_sg.runs.run import Run
@@ -33,6 +35,8 @@ if TYPE_CHECKING:
 def carry_out(settings: Settings, procedure: Callable[[Setup], Procedure]) -> Run | Quote:
     """The run that a procedure produces, or under `--dry-run` its price."""
     with opened(settings) as session:
+        if isinstance(writer := settings.experiment.rationales, ModelSpec):
+            procedure = partial(WithRationales, model=writer, then=procedure)
         steps = procedure(session.setup)
         return session.quote(steps) if settings.execution.dry_run else session.run(steps)
 
@@ -71,9 +75,10 @@ class Session:
         backends: Sequence[Backend],
     ) -> None:
         self._settings, self._how, self._cache = settings, settings.execution, cache
-        self.setup = Setup(materials, backends, self._backend_for)
+        self.setup = Setup(materials, backends, self._backend_for, lambda work: self._queue(work)())
         self._models: dict[Backend, ModelWork] = {}
         self._budget: Budget | None = None
+        self._about_units: dict[str, None] = {}
 
     def admit(self, backend: Backend, needs_form: bool) -> None:
         profiles = Profiles(backend, self._settings.experiment.cache_tag)
@@ -122,6 +127,7 @@ class Session:
             queue(unit, self._models[unit.backend], positions.get(unit.material.task.name, 0))
             for unit in work.units
         ]
+        self._about_units |= dict.fromkeys(text for unit in work.units for text in unit.warnings)
         jobs = [
             self._models[call.backend].job(call.request, call.task, (number, 0, 0))
             for number, call in enumerate(work.calls)
@@ -181,9 +187,9 @@ class Session:
         return self._budget
 
     def _warn_before_spending(self) -> None:
-        for material in self.setup.materials if self._how.progress else ():
-            for text in material.readers_warnings():
-                print(f"warning: {printable(text)}", file=sys.stderr)
+        about_data = (text for each in self.setup.materials for text in each.readers_warnings())
+        for text in (*about_data, *self._about_units) if self._how.progress else ():
+            print(f"warning: {printable(text)}", file=sys.stderr)
 
 
 def _never_started(model: ModelWork) -> bool:

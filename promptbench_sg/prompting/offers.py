@@ -42,7 +42,8 @@ def mismatch(wording: str, question: Question) -> str | None:
     for line in text.splitlines():
         for words, is_requested in _offers(line):
             # "A yes/no question. True or False?" describes the question with one pair of words.
-            if set(words) - known and (is_requested or not all_named):
+            is_the_offer = is_requested or not all_named or known & set(words)
+            if is_the_offer and set(words) - known:
                 return f"it asks for {_listed(words)}, but its choices are {shown}"
             missing = [question.choices[x] for x in names if not names[x] & set(words)]
             if len(words) > 1 and missing and not all_named:

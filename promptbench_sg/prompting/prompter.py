@@ -1,6 +1,7 @@
 """Assembling prompts, so that whatever is equal is rendered once and held once."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from promptbench_sg.core.hashing import permutation
 from promptbench_sg.core.messages import Form, Prefix
@@ -20,7 +21,8 @@ class Prompter:
     def __init__(self, template: Template) -> None:
         self.template = template
         self._rendered: dict[str, Rendered] = {}
-        self._shots: dict[str, tuple[str, str]] = {}
+        self._shots: dict[str, Rendered] = {}
+        self._answers: dict[str, str] = {}
         self._prefixes: dict[object, Prefix] = {}
 
     def render(self, item: Example) -> Rendered:
@@ -29,15 +31,23 @@ class Prompter:
         return self._rendered[item.id]
 
     def prefix(
-        self, rendered: Rendered, shots: Sequence[Example], form: Form, system: str | None = None
+        self,
+        rendered: Rendered,
+        shots: Sequence[Example],
+        form: Form,
+        system: str | None = None,
+        worked: Sequence[str | None] = (),
     ) -> Prefix:
+        """`worked` has for each shot the text to show in place of its bare answer, if any."""
         separators = rendered.separator, rendered.shot_separator
         fixed = tuple(shot for shot in rendered.fixed_shots if shot[0] != rendered.question.text)
-        key = form, system, rendered.instruction, separators, fixed, *(shot.id for shot in shots)
+        drawn = *(shot.id for shot in shots), *worked
+        key = form, system, rendered.instruction, separators, fixed, len(shots), drawn
         if key not in self._prefixes:
+            pairs = [self._shot(*each) for each in zip_longest(shots, worked)]
             if order := self.template.variant.order:
-                shots = [shots[index] for index in permutation(len(shots), "order", order)]
-            turns = (*fixed, *map(self._shot, shots))
+                pairs = [pairs[index] for index in permutation(len(pairs), "order", order)]
+            turns = (*fixed, *pairs)
             instruction = with_system(system, rendered.instruction)
             self._prefixes[key] = Prefix(form, instruction, turns, *separators)
         return self._prefixes[key]
@@ -53,9 +63,16 @@ class Prompter:
             self._prefixes[key] = Prefix(prefix.form, separator=prefix.separator)
         return self._prefixes[key], last_line
 
-    def _shot(self, example: Example) -> tuple[str, str]:
+    def render_shot(self, example: Example) -> Rendered:
+        """Kept apart from the items, since another split may use the same ids."""
         if example.id not in self._shots:
-            rendered = self.template.render(example)
-            answer = self.template.answer(example, rendered)
-            self._shots[example.id] = rendered.question.text, answer
+            self._shots[example.id] = self.template.render(example)
         return self._shots[example.id]
+
+    def bare_answer(self, example: Example) -> str:
+        if example.id not in self._answers:
+            self._answers[example.id] = self.template.answer(example, self.render_shot(example))
+        return self._answers[example.id]
+
+    def _shot(self, example: Example, worked: str | None) -> tuple[str, str]:
+        return self.render_shot(example).question.text, worked or self.bare_answer(example)

@@ -70,9 +70,9 @@ class Template:
         if blank is not None:
             names = self.task.text_fields or [n for n, v in fields.items() if isinstance(v, str)]
             fields = {**fields, **dict.fromkeys(names, blank)}
-        if self.task.suite and (unhashed := getattr(example, "hidden", None)):
+        if self.task.suite and example.hidden:
             # A benchmark's further columns, such as an offset, give nothing away.
-            fields = {**unhashed, **fields}
+            fields = {**example.hidden, **fields}
         labels = example.labels or self.task.labels
         self._sandbox.steps = 0
         try:

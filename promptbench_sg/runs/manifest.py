@@ -33,6 +33,7 @@ class Rescoring(Frozen, frozen=True):
     normalize: str | None = None
     extract: dict[str, Any] | None = None
     """The model that read the unread replies, as an experiment file has a model."""
+    vote: tuple[str, ...] = ()
 
     @property
     def has_own_parser(self) -> bool:
@@ -53,6 +54,8 @@ class Manifest(Frozen, frozen=True):
     versions: dict[str, str] = {}
     tuned: Tuned | None = None
     rescored: tuple[Rescoring, ...] = ()
+    rationale_keys: tuple[str, ...] = ()
+    """The cache entries in which a model wrote reasoning for the shots."""
 
     def option(self, name: str) -> Any:
         return (self.experiment or {}).get(name)

@@ -72,7 +72,8 @@ class Run:
     def cache_keys(self) -> set[str]:
         """The cache entries that it takes to repeat the run."""
         raced = self.manifest.tuned.keys if self.manifest.tuned else ()
-        return {*raced, *(key for each in self.results for r in each.records for key in r.keys)}
+        scored = (key for each in self.results for r in each.records for key in r.keys)
+        return {*raced, *self.manifest.rationale_keys, *scored}
 
     def __repr__(self) -> str:
         state = "complete" if self.complete else "incomplete"

@@ -1,0 +1,98 @@
+"""`--vote`: cells whose answer is the majority of other cells' answers. No model is asked.
+
+A member without a readable answer abstains. A member whose request failed leaves the item
+unanswered, since its reply could still change the outcome. A tie goes to the first member: the
+lowest repeat or seed, or the template whose name sorts first.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from promptbench_sg.core.answers import Answer
+from promptbench_sg.core.cell import AXES, Cell
+from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.figures import total
+from promptbench_sg.core.hashing import digest
+from promptbench_sg.core.record import Record
+from promptbench_sg.runs.result import Result
+
+ENSEMBLE = "ensemble"
+"""The template of a cell that votes over templates."""
+_NEEDS = {
+    "repeat": "two or more repeats, such as --repeats 5",
+    "template": "two or more templates, such as --template panel",
+    "seed": "shots and two or more seeds, such as --shots 4 --seeds 0,1,2",
+}
+
+
+def check_votes(planned: Iterable[tuple[Cell, str]], axes: Sequence[str]) -> None:
+    """`planned` has each cell with each of its tasks."""
+    planned = list(planned)
+    for axis in axes:
+        sizes = Counter((_voted(cell, axis), task) for cell, task in planned if _votes(cell, axis))
+        if max(sizes.values(), default=0) < 2:
+            raise InputError(f"--vote {axis} needs a run with {_NEEDS[axis]}.")
+
+
+def with_votes(results: Sequence[Result], axes: Sequence[str]) -> list[Result]:
+    """The results, and after them those of the vote over each axis."""
+    found = list(results)
+    for axis in axes:
+        groups: dict[Cell, dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
+        for result in sorted(results, key=lambda each: each.cell.level(AXES[axis])):
+            if _votes(result.cell, axis):
+                groups[_voted(result.cell, axis)][result.task.name].append(result)
+        for cell, by_task in groups.items():
+            details = sorted({r.cell.details for each in by_task.values() for r in each})
+            shared = details[0] if len(details) == 1 else digest(details, length=8)
+            voters = (members for members in by_task.values() if len(members) > 1)
+            found += [_result(replace(cell, details=shared), members) for members in voters]
+    return found
+
+
+def _votes(cell: Cell, axis: str) -> bool:
+    return cell.shots > 0 or not AXES[axis].needs_shots
+
+
+def _voted(cell: Cell, axis: str) -> Cell:
+    """Within one run, `details` tell only users' template files apart."""
+    if axis == "template":
+        return replace(cell, template=ENSEMBLE, vote=axis, details="")
+    return replace(cell.without([AXES[axis]]), vote=axis)
+
+
+def _result(cell: Cell, members: Sequence[Result]) -> Result:
+    answer = members[0].task.answer
+    ballots = zip(*(member.records for member in members), strict=True)
+    return replace(members[0], cell=cell, records=[_record(each, answer) for each in ballots])
+
+
+def _record(members: Sequence[Record], answer: Answer) -> Record:
+    """It shows the prompt and reply of the first member that agrees with it."""
+    cast = [each for each in members if each.status == "ok"]
+    prediction, votes = None, None
+    if failed := [each for each in members if each.status == "failed"]:
+        shown = failed[0]
+    elif not cast:
+        usual = Counter(each.status for each in members).most_common(1)[0][0]
+        shown = next(each for each in members if each.status == usual)
+    else:
+        prediction = answer.majority([each.prediction for each in cast])
+        shown = next((each for each in cast if each.prediction == prediction), cast[0])
+        votes = dict(Counter(answer.worded(each.prediction) for each in cast).most_common())
+    counts = [each.tokens for each in members if each.tokens]
+    return replace(
+        shown,
+        prediction=prediction,
+        votes=votes,
+        logprobs=None,
+        token_counts=None,
+        prior=None,
+        confidence=None,
+        shots_used=None,
+        extracted_by=next((each.extracted_by for each in cast if each.extracted_by), None),
+        cost_usd=None if failed else total([each.cost_usd for each in members]),
+        tokens=tuple(map(sum, zip(*counts, strict=True))) or None,  # type: ignore[arg-type]
+        keys=tuple(dict.fromkeys(key for each in members for key in each.keys)),
+    )
