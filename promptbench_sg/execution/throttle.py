@@ -95,7 +95,8 @@ class Throttle:
             epoch.paused = True
         self.learn(allowances)
         if self._following_since is not None:
-            self._headers_misled |= epoch.start > self._following_since
+            if self._follows_headers and epoch.start > self._following_since:
+                self._headers_misled, self._pace = True, None  # others may share the allowance
         elif (
             self._stated_rate
             and allowances["requests"].remaining < 1

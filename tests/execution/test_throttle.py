@@ -60,7 +60,7 @@ class Simulation:
 
 @pytest.mark.parametrize(
     ("stated_rate", "least"),
-    [(RATE, 0.9), (None, 0.7), (3 * RATE, 0.7)],
+    [(RATE, 0.9), (None, 0.7), (3 * RATE, 0.65)],
     ids=["headers", "no headers", "headers that overstate"],
 )
 def test_the_pace_nears_the_limit_when_every_refusal_costs_two_seconds(
