@@ -77,7 +77,7 @@ def conclusion(found: Findings) -> Iterator[str]:
         share = f", with {stopped.share:.1%} of the whole run's work done" if early else ""
         yield f"The run stopped after {rounds}, {_WHY[stopped.why]}{share}."
         if dropped := [f"{found.name(x)} after round {n}" for x, n in stopped.dropped.items()]:
-            yield f"As clearly behind, it dropped {listed(dropped)}."
+            yield f"It dropped those that were clearly behind: {listed(dropped)}."
 
 
 def _about_the_leader(found: Findings, leader: Standing) -> Iterator[str]:
@@ -165,8 +165,8 @@ def _prompts(effect: Effect, level: str) -> str:
     if effect.b_leads_on is None or not effect.difference:
         return text
     if level == effect.b:
-        return f"{text}, and leads on {effect.b_leads_on} of them"
-    return f"{text}, and trails on {effect.b_leads_on or 'none'} of them"
+        return f"{text}, and is ahead on {effect.b_leads_on or 'none'} of them"
+    return f"{text}, and is behind on {effect.b_leads_on or 'none'} of them"
 
 
 def _advice(found: Findings, effect: Effect) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import comb
+from statistics import fmean
 
 from promptbench_sg.analysis.gap import LEVEL
 from promptbench_sg.analysis.stopping import COST_AT_LOOKS, Look, Stratum, allocate
@@ -27,6 +28,7 @@ class Sequential:
         self._levels = list(levels)
         self._dropped: dict[str, int] = {}
         self._rounds = 0
+        self._shares: dict[str, float] = {}
         self._why: Why | None = None
         self._measurer: Measurer | None = None
         # The last that was known of each, which for a dropped level is from an earlier round.
@@ -39,6 +41,7 @@ class Sequential:
 
     def rounds(self) -> Iterator[dict[str, int]]:
         """Each task's number of items, counting those of earlier rounds."""
+        whole = sum(each.size * each.price for each in self._strata.values())
         for share in COST_AT_LOOKS:
             sizes = dict(
                 zip(self._strata, allocate(list(self._strata.values()), share), strict=True)
@@ -47,6 +50,8 @@ class Sequential:
                 continue
             self._rounds += 1
             self._strata = {n: replace(each, seen=sizes[n]) for n, each in self._strata.items()}
+            sent = sum(each.seen * each.price for each in self._strata.values()) / whole
+            self._shares |= {name: sent for name in self._levels if name not in self._dropped}
             yield sizes
             if self._why:
                 return
@@ -82,8 +87,7 @@ class Sequential:
             self._strata = self._learnt(*sorted(map(names.index, (leader, closest))))
 
     def verdict(self, cut_short: Why | None = None) -> tuple[Verdict | None, Stopped]:
-        whole = sum(each.size * each.price for each in self._strata.values())
-        share = sum(each.seen * each.price for each in self._strata.values()) / whole
+        share = fmean(self._shares.values())
         why = cut_short or self._why or "exhausted"
         stopped = Stopped(why, self._rounds, None if cut_short else share, self._dropped)
         if self._measurer is None:

@@ -59,7 +59,7 @@ class Stopped(Frozen, frozen=True):
     why: Why
     rounds: int
     share: float | None
-    """Of the whole run's prompts, by their length. Dropped levels were sent less."""
+    """Of the whole run's prompts, by their length. None if it was cut short."""
     dropped: dict[str, int]
     """Level -> the round after which it was clearly behind."""
 
