@@ -1,7 +1,7 @@
 """One model's requests, and the account of what became of them."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
@@ -61,6 +61,8 @@ class ModelWork:
     activity: str = ""
     accepted: set[str] = field(default_factory=set)
     """The profiles that have a response."""
+    on_reply: Callable[[Job], None] | None = None
+    """Is told of each response that is bought, once it is stored."""
 
     @property
     def title(self) -> str:
@@ -130,6 +132,8 @@ class ModelWork:
         kept = self.cache.put(key, profile, response, stale)
         if job:
             job.response = kept
+            if self.on_reply:
+                self.on_reply(job)
         return response
 
     def discard(self, response: Response, batch: bool = False) -> Response:
