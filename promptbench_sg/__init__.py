@@ -12,15 +12,18 @@ from promptbench_sg.core.version import __version__
 if TYPE_CHECKING:
     from promptbench_sg.api.compare import compare
     from promptbench_sg.api.evaluate import evaluate, run_experiment, tune
+    from promptbench_sg.api.prompt import Prompt, load_prompt
     from promptbench_sg.api.rescore import rescore
     from promptbench_sg.runs.run import Run, load_run
 
 __all__ = [
     "InputError",
+    "Prompt",
     "Run",
     "__version__",
     "compare",
     "evaluate",
+    "load_prompt",
     "load_run",
     "rescore",
     "run_experiment",
@@ -29,9 +32,11 @@ __all__ = [
 
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
+    "Prompt": "api.prompt",
     "Run": "runs.run",
     "compare": "api.compare",
     "evaluate": "api.evaluate",
+    "load_prompt": "api.prompt",
     "load_run": "runs.run",
     "rescore": "api.rescore",
     "run_experiment": "api.evaluate",

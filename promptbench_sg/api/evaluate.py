@@ -7,10 +7,8 @@ from typing import Any
 
 from promptbench_sg.api.settings import Models, Tasks, settle
 from promptbench_sg.core.errors import InputError
-from promptbench_sg.core.experiment import TUNING_OPTIONS, Tuning
 from promptbench_sg.core.files import user_path
-from promptbench_sg.core.model_spec import ModelSpec
-from promptbench_sg.core.options import PathLike, read_values
+from promptbench_sg.core.options import PathLike
 from promptbench_sg.procedures.base import Settings
 from promptbench_sg.procedures.plain import PlainRun
 from promptbench_sg.procedures.session import carry_out
@@ -36,12 +34,12 @@ def run_experiment(path: PathLike, **options: Any) -> Run:
 def tune(models: Models, tasks: Tasks, **options: Any) -> Run:
     """Race a grid's cells on training items, and evaluate each task's winner.
 
-    It takes the options of `evaluate`, and those of `pbsg tune`, such as `holdout`. The run holds
-    the winners' results, and `summary["tuning"]` the races.
+    It takes the options of `evaluate`, and those of `pbsg tune`, such as `propose`. The run holds
+    the winners' results, `summary["tuning"]` the races, and `summary["gains"]` the winners' tests
+    against the starting prompt.
     """
-    own = {name: options.pop(name) for name in TUNING_OPTIONS if name in options}
-    settings = settle({"models": models, "tasks": tasks, **options})
-    return public_run(tune_settings(settings, Tuning(**read_values(TUNING_OPTIONS, own))))
+    settings = settle({"models": models, "tasks": tasks, **options}, tunes=True)
+    return public_run(tune_settings(settings))
 
 
 def run_settings(settings: Settings) -> Run | Quote:
@@ -53,7 +51,7 @@ def run_settings(settings: Settings) -> Run | Quote:
             "the run that it came from, and rescore that."
         )
     if repeated.tuned:
-        run = _tuned(settings, Tuning(holdout=repeated.tuned.holdout))
+        run = _tuned(settings)
     elif settings.experiment.until_clear:
         run = _until_clear(settings)
     else:
@@ -89,7 +87,7 @@ def _with_extraction(quote: Quote, settings: Settings) -> Quote:
         return quote.changed(warnings=(*quote.warnings, note))
     cached = replace(settings.execution, dry_run=False, offline=True, out=None)
     run = run_settings(
-        Settings(settings.experiment, cached, settings.repeated.changed(rescored=()))
+        replace(settings, execution=cached, repeated=settings.repeated.changed(rescored=()))
     )
     assert isinstance(run, Run)
     more = apply_steps(run, settings.repeated.rescored, settings.execution)
@@ -99,22 +97,16 @@ def _with_extraction(quote: Quote, settings: Settings) -> Quote:
     )
 
 
-def tune_settings(settings: Settings, tuning: Tuning) -> Run | Quote:
-    run = _tuned(settings, tuning)
+def tune_settings(settings: Settings) -> Run | Quote:
+    run = _tuned(settings)
     return run if isinstance(run, Quote) else _saved(run, settings.execution.out)
 
 
-def _tuned(settings: Settings, tuning: Tuning) -> Run | Quote:
+def _tuned(settings: Settings) -> Run | Quote:
     from promptbench_sg.procedures.tune import Tune, tunable
 
-    if settings.experiment.until_clear:
-        raise InputError("--until-clear is for run. tune drops its losers by itself.")
-    if settings.experiment.vote:
-        raise InputError("tune keeps one setting a task, so there is nothing to --vote over.")
-    if isinstance(settings.experiment.rationales, ModelSpec):
-        raise InputError("tune takes --rationales from a file or a column, and not from a model.")
-    settings = replace(settings, experiment=tunable(settings.experiment, tuning))
-    return carry_out(settings, partial(Tune, tuning=tuning))
+    settings = tunable(settings)
+    return carry_out(settings, partial(Tune, settings=settings))
 
 
 def _saved(run: Run, out: Path | None) -> Run:

@@ -5,12 +5,55 @@ from dataclasses import replace
 from typing import Any
 
 from promptbench_sg.api.settings import settle
+from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.messages import Question, Request
+from promptbench_sg.core.model_spec import parse_model
+from promptbench_sg.core.record import Record
+from promptbench_sg.core.task import Example
 from promptbench_sg.planning.units import plan
 from promptbench_sg.procedures.session import opened
+from promptbench_sg.runs.run import Run
+from promptbench_sg.runs.selection import of_cell, of_task
 
 # Stand-ins that take the usual form and template of their scoring method.
 _ANY_LOCAL, _ANY_HOSTED = "hf:any", "openai:any"
+
+
+def sent_prompts(
+    run: Run, task: str | None, cell: str | None, item_id: str | None
+) -> Iterator[dict[str, Any]]:
+    """One item's request in every cell of a finished run, in the shape that `prompts` gives."""
+    results = [x for x in of_cell(of_task(run.results, task), cell) if x.records[0].prefix]
+    if not results:
+        raise InputError("That run holds no prompts.")
+    models = map(parse_model, run.manifest.option("models") or ())
+    settings = {model.title: model.deciding_settings() for model in models}
+    for result in results:
+        record = next((each for each in result.records if item_id in (None, each.id)), None)
+        if not (record and record.prefix and record.question):
+            raise InputError(f"{result.task.name} has no item {item_id} in this run.")
+        request = Request(record.prefix, record.question.text, result.cell.scoring or "generate")
+        shown = _shown(result.cell, result.task.name, record, request, record.question)
+        parameters = settings.get(result.cell.model)
+        yield {
+            "cell": result.cell.id,
+            **shown,
+            **({"parameters": parameters} if parameters else {}),
+        }
+
+
+def _shown(
+    cell: Cell, task: str, item: Example | Record, request: Request, question: Question
+) -> dict[str, Any]:
+    shown = {**cell.axes(), "task": task, "id": item.id}
+    if cell.form == "chat":
+        shown["messages"] = request.messages()
+    else:
+        shown["prompt"] = request.text()
+    texts = replace(request, choices=tuple(question.choices.values()))
+    scored = texts.continuations() if request.scoring == "logit" else texts.choices
+    return shown | {"choices": dict(zip(question.choices, scored, strict=True)), "gold": item.gold}
 
 
 def prompts(options: Mapping[str, Any], item_id: str | None) -> Iterator[dict[str, Any]]:
@@ -27,15 +70,7 @@ def prompts(options: Mapping[str, Any], item_id: str | None) -> Iterator[dict[st
         for unit in plan(session.setup.materials, session.setup.backends):
             [ask], [item] = unit.asks, unit.material.items
             request = ask.request
-            shown = {**unit.cell.axes(), "task": unit.material.task.name, "id": item.example.id}
-            if unit.cell.form == "chat":
-                shown["messages"] = request.messages()
-            else:
-                shown["prompt"] = request.text()
-            texts = replace(request, choices=tuple(ask.question.choices.values()))
-            scored = texts.continuations() if request.scoring == "logit" else texts.choices
-            shown["choices"] = dict(zip(ask.question.choices, scored, strict=True))
-            shown["gold"] = item.example.gold
+            shown = _shown(unit.cell, unit.material.task.name, item.example, request, ask.question)
             if "models" not in options:
                 del shown["model"]
             else:

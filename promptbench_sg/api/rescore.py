@@ -118,7 +118,7 @@ def apply_steps(run: Run, steps: Sequence[Rescoring], execution: Execution) -> R
 def _step(
     run: Run, how: Rescoring, parser: Parser | None, model: ModelSpec | None, execution: Execution
 ) -> Run | Quote:
-    parser = _from_regex(how.regex) if how.regex else parser
+    parser = from_regex(how.regex) if how.regex else parser
     methods = {result.cell.scoring for result in run.results}
     if (parser or model) and "generate" not in methods:
         reader = "A parser" if parser else "--extract"
@@ -200,7 +200,7 @@ def _cell(result: Result, how: Rescoring) -> Cell:
     return replace(cell, normalization=None if how.normalize == "none" else how.normalize)
 
 
-def _from_regex(regex: str) -> Parser:
+def from_regex(regex: str) -> Parser:
     try:
         pattern = re.compile(regex)
     except re.error as error:

@@ -9,9 +9,11 @@ from promptbench_sg.backends.registry import backend_class
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.experiment import (
     OPTIONS,
+    TUNING_OPTIONS,
     Execution,
     Experiment,
     ModelDefaults,
+    Tuning,
     names_file,
     read_options,
 )
@@ -23,7 +25,7 @@ from promptbench_sg.core.model_spec import (
     parse_models,
     with_distinct_titles,
 )
-from promptbench_sg.core.options import PathLike
+from promptbench_sg.core.options import PathLike, read_values
 from promptbench_sg.planning.grid import check_size
 from promptbench_sg.procedures.base import Settings
 from promptbench_sg.runs.manifest import Manifest, read_manifest
@@ -31,11 +33,12 @@ from promptbench_sg.store.folder import MANIFEST
 
 Models = str | Mapping[str, Any] | Sequence[str | Mapping[str, Any]]
 Tasks = PathLike | Sequence[PathLike]
-Declared = TypeVar("Declared", Experiment, Execution, ModelDefaults)
+Declared = TypeVar("Declared", Experiment, Execution, ModelDefaults, Tuning)
 
 
-def settle(options: Mapping[str, Any], file: Path | None = None) -> Settings:
-    """Options override the file."""
+def settle(options: Mapping[str, Any], file: Path | None = None, tunes: bool = False) -> Settings:
+    """Options override the file. With `tunes`, both may have the options of `tune`."""
+    known = OPTIONS | TUNING_OPTIONS if tunes else OPTIONS
     values: dict[str, Any] = {}
     repeated = Manifest()
     if file and (file.is_dir() or file.suffix == ".json"):
@@ -44,9 +47,11 @@ def settle(options: Mapping[str, Any], file: Path | None = None) -> Settings:
         if repeated.experiment is None:
             raise InputError(f"{file} holds predictions made elsewhere, which cannot be run again.")
         values = read_options(repeated.experiment, str(path))
+        if repeated.tuned:
+            values |= read_values(TUNING_OPTIONS, repeated.tuned.options(), str(path))
     elif file:
-        values = _beside(file.parent, read_options(read_toml(file), str(file)))
-    values |= read_options(options)
+        values = _beside(file.parent, read_values(known, read_toml(file), str(file)))
+    values |= read_values(known, options)
     for name, example in (("models", "-m hf:distilbert/distilgpt2"), ("tasks", "-t superglue")):
         if not values.get(name):
             raise InputError(f"No {name} were given. Add, for example, {example}.")
@@ -61,7 +66,8 @@ def settle(options: Mapping[str, Any], file: Path | None = None) -> Settings:
             )
         if values.get("per_item_shots") or values.get("sampler", ("random",)) != ("random",):
             raise InputError("--shot-ids fixes the shots, so no sampler can choose them.")
-    settings = Settings(filled(Experiment, values), filled(Execution, values), repeated)
+    tuning = _tuning(values) if tunes or repeated.tuned else None
+    settings = Settings(filled(Experiment, values), filled(Execution, values), repeated, tuning)
     _check(settings.experiment, settings.execution)
     return settings
 
@@ -84,6 +90,20 @@ def models_of(given: Any, defaults: ModelDefaults) -> tuple[ModelSpec, ...]:
     listed = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
     specs = [with_defaults(spec, defaults) for each in listed for spec in parse_models(each)]
     return tuple(with_distinct_titles(specs))
+
+
+def _tuning(values: Mapping[str, Any]) -> Tuning:
+    if "propose" not in values:
+        if "proposals" in values:
+            raise InputError("--proposals needs a model to write them. Add --propose MODEL.")
+        return filled(Tuning, values)
+    proposers = models_of(values["propose"], filled(ModelDefaults, values))
+    if len(proposers) != 1:
+        raise InputError("--propose takes one model.")
+    [proposer] = proposers
+    if any(model.title == proposer.title and model != proposer for model in values["models"]):
+        proposer = replace(proposer, label=f"{proposer.title} (proposing)")
+    return filled(Tuning, {**values, "propose": proposer})
 
 
 def with_defaults(model: ModelSpec, defaults: ModelDefaults) -> ModelSpec:
@@ -126,7 +146,9 @@ def _beside(folder: Path, values: dict[str, Any]) -> dict[str, Any]:
     for name, value in values.items():
         if isinstance(value, Path):
             values[name] = folder / value
-        elif OPTIONS[name].names_files:
+        elif name == "propose":
+            values[name] = model_moved(value)
+        elif name in OPTIONS and OPTIONS[name].names_files:
             values[name] = tuple(map(moved, value))
         elif isinstance(value, ModelSpec):
             values[name] = parse_model(model_moved(value.to_table()))

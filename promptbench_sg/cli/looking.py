@@ -1,40 +1,16 @@
-"""`prompt`, `tasks` and `init`."""
+"""`tasks` and `init`."""
 
-import json
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from promptbench_sg.cli.common import options_of, print_json
+from promptbench_sg.cli.common import print_json
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.files import atomic_write
-from promptbench_sg.core.text import printable
 from promptbench_sg.report.terminal.layout import print_table
 from promptbench_sg.tasks.registry import BENCHMARKS, find_task, task_names
 
 _STARTER = Path(__file__).parent.parent / "starter"
-
-
-def prompt(args: Namespace) -> None:
-    from promptbench_sg.api.preview import prompts
-
-    found = list(prompts(options_of(args), args.item))
-    if args.json:
-        print_json(found)
-        return
-    for shown in found:
-        heading = "{task} item {id}: {template}, {shots}-shot, {form} form, {scoring}".format(
-            **shown
-        )
-        lines = [f"===== {heading}{', ' + shown['model'] if 'model' in shown else ''} ====="]
-        lines += [shown["prompt"]] if "prompt" in shown else []
-        for message in shown.get("messages", ()):
-            lines += [f"--- {message['role']} ---", message["content"]]
-        lines.append("----- end of prompt -----")
-        lines += [f"{label}: {text!r}" for label, text in shown["choices"].items()]
-        lines.append(f"gold: {shown['gold']}")
-        lines += [f"parameters: {json.dumps(shown['parameters'])}"] if "parameters" in shown else []
-        print(printable("\n".join(lines)), end="\n\n")
 
 
 def tasks(args: Namespace) -> None:

@@ -131,7 +131,12 @@ def _looking(commands: Any) -> None:
     )
     method = ("rationales", "models", "form", "scoring", "constrain", "cache")
     prompt = _command(
-        commands, "prompt", "looking:prompt", "show exactly what is sent", *data, *shots, *method
+        commands, "prompt", "prompt:prompt", "show exactly what is sent", *data, *shots, *method
+    )
+    prompt.add_argument("run", nargs="?", metavar="RUN", help="show what this run sent")
+    prompt.add_argument("--cell", help="that run's cell: its id, model or template")
+    prompt.add_argument(
+        "-o", "--output", type=user_path, metavar="FILE", help="write it as .jinja or .json"
     )
     prompt.add_argument("--item", metavar="ID", help="the item to show (default: the first)")
     _command(commands, "tasks", "looking:tasks", "list the tasks", "json")

@@ -9,8 +9,7 @@ from promptbench_sg.api.evaluate import run_settings, tune_settings
 from promptbench_sg.api.settings import settle
 from promptbench_sg.cli.common import conclude, new_run_folder, options_of, show_quote
 from promptbench_sg.core.errors import InputError
-from promptbench_sg.core.experiment import TUNING_OPTIONS, Tuning
-from promptbench_sg.core.options import read_values
+from promptbench_sg.core.experiment import TUNING_OPTIONS
 from promptbench_sg.procedures.base import Settings
 from promptbench_sg.runs.quote import Quote
 from promptbench_sg.runs.run import Run, public_run
@@ -19,11 +18,11 @@ DEMO_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 SAMPLE = Path(__file__).parent.parent / "sample"
 
 
-def _settings(args: Namespace) -> Settings:
+def _settings(args: Namespace, tunes: bool = False) -> Settings:
     file = getattr(args, "file", None)
     if file and not (file.suffix or file.exists()):
         raise InputError(f"{file} is no experiment file or run. Lists take commas: -t rte,cb.")
-    settings = settle(options_of(args), file)
+    settings = settle(options_of(args) | options_of(args, TUNING_OPTIONS), file, tunes)
     out = settings.execution.out or new_run_folder()
     return replace(settings, execution=replace(settings.execution, out=out))
 
@@ -40,9 +39,8 @@ def run(args: Namespace) -> int:
 
 
 def tune(args: Namespace) -> int:
-    tuning = Tuning(**read_values(TUNING_OPTIONS, options_of(args, TUNING_OPTIONS)))
-    settings = _settings(args)
-    return _show(tune_settings(settings, tuning), settings, args)
+    settings = _settings(args, tunes=True)
+    return _show(tune_settings(settings), settings, args)
 
 
 def demo(args: Namespace) -> int:

@@ -239,6 +239,10 @@ class Tuning:
 
     holdout: int = option(
         500, "tuning", whole(0), "N", "training items to race the candidates on (500)")
+    propose: ModelSpec | None = option(
+        None, "tuning", as_given, "MODEL", "a model that writes new instructions for the race")
+    proposals: int = option(
+        9, "tuning", whole(1, 200), "N", "the most instructions that it writes for a task (9)")
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ class Item:
             cluster=example.cluster,
             categories=example.categories,
             content=self.content,
-            fields=example.fields,
+            fields={**example.fields, **example.hidden} if example.hidden else example.fields,
             **fields,
         )
 
@@ -88,6 +88,8 @@ class Material:
     recorded: Recorded = field(default_factory=dict)
     keep: Callable[[Example], bool] | None = None
     """Leaves out items, as `tune` does with those that serve as shots."""
+    halved: bool = False
+    """`tune` has made a training split of half of the task's one file."""
     sources: dict[str, TemplateSource] = field(default_factory=dict)
     _leaks_shown: list[str] = field(default_factory=list)
     _ignored: dict[str, frozenset[str]] = field(default_factory=dict)

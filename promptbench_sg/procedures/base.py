@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from promptbench_sg.backends.base import Backend
-from promptbench_sg.core.experiment import Execution, Experiment
+from promptbench_sg.core.experiment import Execution, Experiment, Tuning
 from promptbench_sg.core.messages import Request, Response
 from promptbench_sg.core.model_spec import ModelSpec
 from promptbench_sg.planning.material import Material
@@ -22,6 +22,7 @@ class Settings:
     execution: Execution
     repeated: Manifest = field(default_factory=Manifest)
     """Of the run that is being repeated, if any."""
+    tuning: Tuning | None = None
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,10 @@ from promptbench_sg.execution.results import queue, result_of
 from promptbench_sg.execution.work import ModelWork
 from promptbench_sg.planning.grid import check_methods, scorings
 from promptbench_sg.planning.material import Material, gather
+from promptbench_sg.planning.parts import in_halves
 from promptbench_sg.procedures.account import account_of, notes_of
 from promptbench_sg.procedures.base import Outcome, Procedure, Reply, Round, Settings, Setup
+from promptbench_sg.procedures.first_replies import FirstReplies
 from promptbench_sg.procedures.rationales import WithRationales
 from promptbench_sg.prompting.vary import Variant
 from promptbench_sg.runs.quote import Quote
@@ -46,6 +48,8 @@ def opened(settings: Settings) -> Iterator["Session"]:
     experiment, how = settings.experiment, settings.execution
     backends = [create_backend(spec) for spec in experiment.models]
     materials = gather(experiment, settings.repeated.templates)
+    if settings.tuning:
+        materials = list(map(in_halves, materials))
     check_methods(backends, materials, experiment)
     # Every mistake in the data or a template shows before a model is fetched or started.
     for material in materials:
@@ -78,6 +82,7 @@ class Session:
         self.setup = Setup(materials, backends, self._backend_for, lambda work: self._queue(work)())
         self._models: dict[Backend, ModelWork] = {}
         self._budget: Budget | None = None
+        self._first_replies = FirstReplies(_warn)
         self._about_units: dict[str, None] = {}
 
     def admit(self, backend: Backend, needs_form: bool) -> None:
@@ -134,6 +139,8 @@ class Session:
         ]
         for model in self._models.values():
             model.look_up_all()
+        if self._how.progress and not self._how.dry_run:
+            self._first_replies.watch(units)
         return lambda: Outcome(
             list(map(result_of, units)),
             [Reply(job.key, job.response) for job in jobs],
@@ -189,7 +196,11 @@ class Session:
     def _warn_before_spending(self) -> None:
         about_data = (text for each in self.setup.materials for text in each.readers_warnings())
         for text in (*about_data, *self._about_units) if self._how.progress else ():
-            print(f"warning: {printable(text)}", file=sys.stderr)
+            _warn(text)
+
+
+def _warn(text: str) -> None:
+    print(f"warning: {printable(text)}", file=sys.stderr)
 
 
 def _never_started(model: ModelWork) -> bool:

@@ -1,141 +1,153 @@
-"""Choosing a template and shot setting on training items, then reporting it once on validation."""
+"""Choosing a prompt on training items, then testing it once, on others, against the first one."""
 
-import math
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
-from promptbench_sg.analysis.metrics import exact_metrics
-from promptbench_sg.analysis.race import Halving, schedule
-from promptbench_sg.backends.base import Backend
-from promptbench_sg.core.cell import Cell, cell_names
+from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.errors import InputError
-from promptbench_sg.core.experiment import Experiment, Tuning
-from promptbench_sg.core.figures import mean
-from promptbench_sg.core.task import Example
-from promptbench_sg.planning.grid import pairings
+from promptbench_sg.core.experiment import Tuning, absolute_name
+from promptbench_sg.core.model_spec import ModelSpec
 from promptbench_sg.planning.material import Material
-from promptbench_sg.planning.units import plan
-from promptbench_sg.procedures.base import Account, Outcome, Round, Rounds, Setup
+from promptbench_sg.planning.parts import FEWEST_ITEMS
+from promptbench_sg.procedures.base import Account, Round, Rounds, Settings, Setup
+from promptbench_sg.procedures.task_race import TaskRace
+from promptbench_sg.runs.gain import gains
 from promptbench_sg.runs.manifest import Tuned
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.run import Run
 from promptbench_sg.runs.summarise import summarise
-from promptbench_sg.runs.summary import Race, RaceRound
-
-_FEWEST_ITEMS = 10
-_CHARACTERS_A_REPLY_TOKEN_COSTS = 16
 
 
-def tunable(experiment: Experiment, tuning: Tuning) -> Experiment:
-    """The experiment as `tune` takes it: with every template, unless some are named."""
+def tunable(settings: Settings) -> Settings:
+    """As `tune` takes them: with every template, unless some are named."""
+    experiment, tuning = settings.experiment, settings.tuning or Tuning()
     if len(experiment.models) > 1:
         raise InputError("tune finds the best prompt for one model. Run it once for each.")
-    if experiment.split == "train" or tuning.holdout < _FEWEST_ITEMS:
-        raise InputError(f"tune needs {_FEWEST_ITEMS} or more training items, and another split.")
-    return replace(experiment, template=experiment.template or ("all",))
+    if experiment.split == "train" or tuning.holdout < FEWEST_ITEMS:
+        raise InputError(f"tune needs {FEWEST_ITEMS} or more training items, and another split.")
+    if experiment.until_clear:
+        raise InputError("--until-clear is for run. tune drops its losers by itself.")
+    if experiment.vote:
+        raise InputError("tune keeps one setting a task, so there is nothing to --vote over.")
+    if isinstance(experiment.rationales, ModelSpec):
+        raise InputError("tune takes --rationales from a file or a column, and not from a model.")
+    templates = experiment.template or ("all",)
+    return replace(settings, experiment=replace(experiment, template=templates))
 
 
 class Tune:
-    def __init__(self, setup: Setup, tuning: Tuning) -> None:
+    def __init__(self, setup: Setup, settings: Settings) -> None:
         [backend] = setup.backends
-        self._tuning = tuning
-        self._races = [_TaskRace(each, backend, tuning.holdout) for each in setup.materials]
-        self._results: list[Result] = []
+        self._tuning = tuning = settings.tuning or Tuning()
+        self._offline = settings.execution.offline
+        repeated = settings.repeated.tuned
+        self._has_start = has_start = not repeated or repeated.has_start or bool(tuning.propose)
+        proposer = setup.backend_for(tuning.propose) if tuning.propose else None
+        if proposer:
+            proposer.check_method("generate", False)
+        raced = [each for each in setup.materials if not each.task.diagnostic]
+        self._diagnostics = _diagnostics_by_task(setup.materials)
+        self._races = [
+            TaskRace(_with_own_template(each) if has_start else each, backend, tuning, proposer)
+            for each in raced
+        ]
+        self._winners: list[Result] = []
+        self._starts: list[Result] = []
 
     def rounds(self) -> Rounds:
         for race in self._races:
             winner = yield from race.rounds()
             if winner is None:
                 return
-            self._results += (yield race.final(winner)).results
+            diagnostics = self._diagnostics[race.report.task]
+            self._winners += (yield race.final(winner, diagnostics)).results
+        # Last, so that a budget goes to the winners first.
+        self._starts += (yield self._round_of_starts()).results
 
     def worst_case(self) -> Sequence[Round]:
-        return [each for race in self._races for each in race.dearest_rounds()]
+        races = (race.dearest_rounds(self._diagnostics[race.report.task]) for race in self._races)
+        return [*chain.from_iterable(races), self._round_of_starts()]
+
+    def _round_of_starts(self) -> Round:
+        tested = [race for race in self._races if self._has_start and race.has_gold]
+        return Round([unit for race in tested for unit in race.final(race.start).units], last=True)
 
     def conclude(self, account: Account) -> Run:
-        tuned = Tuned(self._tuning.holdout, tuple(account.keys))
-        return summarise(
-            self._results,
+        tuning, races = self._tuning, self._races
+        tuned = Tuned(
+            tuning.holdout,
+            tuple(account.keys),
+            has_start=self._has_start,
+            propose=tuning.propose.to_table() if tuning.propose else None,
+            proposals=tuning.proposals if tuning.propose else None,
+            proposed={
+                task: tuple(race.proposed)
+                for race in races
+                for task in self._tasks_of(race)
+                if race.proposed
+            },
+        )
+        notes = [*account.notes, *(text for race in races for text in _notes(race))]
+        errors, starts = account.errors, self._starts
+        all_tested = not any(each.counts["failed"] for each in starts)
+        if self._offline and not (all_tested or tuning.propose or self._lacks_a_winners_reply()):
+            # A cache that release 0.1.0 filled has all but these replies, and must still serve.
+            notes.append("The cache lacks the starting prompt's replies, so no gain was tested.")
+            errors, starts, all_tested = (), [], True
+        run = summarise(
+            self._winners,
             account.manifest.changed(tuned=tuned),
             account.usage,
-            account.notes,
-            account.errors,
-            tuning=tuple(race.report for race in self._races),
+            notes,
+            errors,
+            tuning=tuple(race.report for race in races),
         )
-
-
-class _TaskRace:
-    def __init__(self, material: Material, backend: Backend, holdout: int) -> None:
-        task = material.task
-        if task.diagnostic or "train" in material.split.shared_with:
-            raise InputError(
-                f"{task.name} has no training split apart from the items that it is scored on, so "
-                "a tuned score would be inflated. For your own data, name both in a task file."
-            )
-        self._material, self._backend = material, backend
-        self._cells = [pairing.cell for pairing in pairings(material, backend)]
-        if len(self._cells) < 2:
-            raise InputError("tune needs candidates: list several templates, shots or seeds.")
-        shots = {shot.cluster for cell in self._cells for shot in self._shared_shots(cell)}
-        self._training = Material(
-            task,
-            replace(material.experiment, split="train", limit=holdout),
-            material.recorded,
-            keep=lambda example: example.gold is not None and example.cluster not in shots,
-        )
-        if len(self._training.items) < _FEWEST_ITEMS:
-            raise InputError(f"{task.name} has too few training items left beside the shots.")
-        self._names = dict(zip(self._cells, cell_names(self._cells), strict=True))
-        self.report = Race(task.name, None, ())
-
-    def rounds(self) -> Generator[Round, Outcome, Cell | None]:
-        """Gives the winner, or None if a round was left incomplete."""
-        race = Halving(self._cells, len(self._training.items))
-        for alive, count in race.stages():
-            outcome = yield self._round(self._training.first(count), alive)
-            if outcome.stopped or not (scores := self._scores(outcome.results)):
-                return None
-            race.rank(scores)
-        winner = race.leader
-        self.report = self.report.changed(
-            winner=self._names[winner], cell=winner.id, settings=winner.axes()
-        )
-        return winner
-
-    def final(self, winner: Cell) -> Round:
-        return self._round(self._material, [winner])
-
-    def dearest_rounds(self) -> Iterator[Round]:
-        """Who survives is not known beforehand, so price it as if the longest prompts did."""
-        lengths = {}
-        for unit in self._round(self._training.first(1), self._cells).units:
-            request = unit.asks[0].request
-            reply = _CHARACTERS_A_REPLY_TOKEN_COSTS * (request.max_tokens or 0)
-            lengths[unit.cell] = len(request.text()) + reply
-        dearest = sorted(self._cells, key=lengths.__getitem__, reverse=True)
-        for stage in schedule(len(dearest), len(self._training.items)):
-            yield self._round(self._training.first(stage.items), dearest[: stage.candidates])
-        yield self.final(dearest[0])
-
-    def _round(self, material: Material, cells: Sequence[Cell]) -> Round:
-        return Round(plan([material], [self._backend], cells.__contains__))
-
-    def _scores(self, results: Sequence[Result]) -> Mapping[Cell, float]:
-        # An item that fails for one candidate is left out for all.
-        failed = {r.group for each in results for r in each.records if r.status == "failed"}
-        usable = [[r for r in each.records if r.group not in failed] for each in results]
-        if not usable[0]:
-            return {}
-        scores = {
-            result.cell: mean(exact_metrics(result.task, records).values())
-            for result, records in zip(results, usable, strict=True)
+        names: dict[tuple[str, Cell], str] = {
+            (race.report.task, cell): name for race in races for cell, name in race.names().items()
         }
-        named = {self._names[cell]: score for cell, score in scores.items()}
-        rounds = (*self.report.rounds, RaceRound(len(usable[0]), named))
-        self.report = self.report.changed(rounds=rounds)
-        return {cell: -math.inf if score is None else score for cell, score in scores.items()}
+        found = gains(starts, self._winners, names)
+        return run.amended(gains=found or None, complete=run.complete and all_tested)
 
-    def _shared_shots(self, cell: Cell) -> Sequence[Example]:
-        if self._material.experiment.per_item_shots or cell.sampler == "similar":
-            return ()
-        return self._material.shot_picker(cell)(self._material.items[0].example)
+    def _tasks_of(self, race: TaskRace) -> list[str]:
+        return [race.report.task, *(x.task.name for x in self._diagnostics[race.report.task])]
+
+    def _lacks_a_winners_reply(self) -> bool:
+        return any(each.counts["failed"] for each in self._winners)
+
+
+def _diagnostics_by_task(materials: Sequence[Material]) -> dict[str, list[Material]]:
+    """A diagnostic has no training items, so it takes the winner of its shots' task."""
+    found: dict[str, list[Material]] = {x.task.name: [] for x in materials if not x.task.diagnostic}
+    for material in (each for each in materials if each.task.diagnostic):
+        task = material.task
+        if task.shots_from not in found:
+            raise InputError(
+                f"{task.name} has no training split, so a score tuned on it would be inflated."
+                + (
+                    f" Add {task.shots_from}, whose winner it then takes."
+                    if task.shots_from
+                    else ""
+                )
+            )
+        found[task.shots_from].append(material)
+    return found
+
+
+def _with_own_template(material: Material) -> Material:
+    """The template that a task file names is the one to beat, so `all` includes it here."""
+    experiment, own = material.experiment, material.task.template
+    if not own or "all" not in experiment.template:
+        return material
+    templates = (*experiment.template, absolute_name(own))
+    return replace(material, experiment=replace(experiment, template=templates))
+
+
+def _notes(race: TaskRace) -> Sequence[str]:
+    notes = list(race.proposing.notes) if race.proposing else []
+    if race.report.cell and not race.report.winner:
+        notes.append(
+            f"{race.report.task}: no candidate scored above 0, so none won. pbsg show RUN has the "
+            "replies to the one that was evaluated."
+        )
+    return notes

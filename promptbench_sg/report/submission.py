@@ -66,6 +66,8 @@ def write_submission(
 
 
 def _one_cell(run: Run, wanted: str | None) -> Mapping[str, Result]:
+    if run.manifest.tuned and not wanted:  # each task has one result: its winner's
+        return {result.task.name: result for result in run.results}
     cells = by_cell(run.results)
     chosen = [cell for cell in cells if wanted in (None, cell.id, cell.model)]
     if wanted and not chosen:

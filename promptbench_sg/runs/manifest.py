@@ -24,6 +24,16 @@ class Tuned(Frozen, frozen=True):
     holdout: int
     keys: tuple[str, ...]
     """The cache entries that the races used."""
+    has_start: bool = False
+    """The starting prompts were evaluated too, as release 0.1.0 did not."""
+    propose: dict[str, Any] | None = None
+    """The proposing model, as an experiment file has a model."""
+    proposals: int | None = None
+    proposed: dict[str, tuple[TemplateSource, ...]] = {}
+    """Task -> the templates that were made from its proposals."""
+
+    def options(self) -> dict[str, Any]:
+        return {"holdout": self.holdout, "propose": self.propose, "proposals": self.proposals}
 
 
 class Rescoring(Frozen, frozen=True):
@@ -54,6 +64,13 @@ class Manifest(Frozen, frozen=True):
     versions: dict[str, str] = {}
     tuned: Tuned | None = None
     rescored: tuple[Rescoring, ...] = ()
+
+    def template(self, task: str, name: str) -> TemplateSource | None:
+        """By the name that a cell has for it."""
+        proposed = self.tuned.proposed.get(task, ()) if self.tuned else ()
+        sources = (*self.templates.get(task, {}).values(), *proposed)
+        return next((source for source in sources if source.name == name), None)
+
     rationale_keys: tuple[str, ...] = ()
     """The cache entries in which a model wrote reasoning for the shots."""
 

@@ -50,7 +50,7 @@ def summarise(
     verdict = verdict or Verdict((), (), ())
     warnings = [*notes, *(text for result in results for text in warnings_for(result))]
     summary = Summary(
-        complete=all_answered and all(race.winner for race in tuning or ()),
+        complete=all_answered and all(race.cell for race in tuning or ()),
         results=rows,
         suites=suites,
         usage=usage or Usage(),

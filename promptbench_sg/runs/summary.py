@@ -1,7 +1,7 @@
 """A run's figures. `summary.json` is their view, and docs/formats.md describes it."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from promptbench_sg.analysis.spread import Ranking, Score, Spread, rankings, spreads
 from promptbench_sg.core.cell import Cell
@@ -63,14 +63,59 @@ class RaceRound(Frozen, frozen=True):
     scores: dict[str, float | None]
 
 
+class RaceItems(Frozen, frozen=True):
+    """How many items each step of `tune` had. No item is in two of them."""
+
+    practice: int
+    race: int
+    final: int
+    one_file: bool
+    """The task had no training split, so its file was split."""
+
+
+class Proposal(Frozen, frozen=True):
+    name: str
+    instruction: str
+    practice_score: float | None
+
+
 class Race(Frozen, frozen=True):
     """How `tune` chose a task's setting."""
 
     task: str
     winner: str | None
+    """None if it was stopped, or if no candidate scored above 0."""
     rounds: tuple[RaceRound, ...]
     cell: str | None = None
+    """The cell that was evaluated. None if it was stopped."""
     settings: dict[str, Any] | None = None
+    tied: tuple[str, ...] = ()
+    """The candidates that share the top score, of which `winner` is only the first."""
+    items: RaceItems | None = None
+    proposals: tuple[Proposal, ...] = ()
+
+
+class Gain(Frozen, frozen=True):
+    """What `tune` chose minus what it started from, on a task or a suite."""
+
+    task: str
+    start: str | None
+    chosen: str | None
+    """None, like `start`, for a suite."""
+    outcome: Literal["better", "worse", "unclear", "unchanged"]
+    n: int
+    partial: bool
+    start_score: float | None
+    score: float | None
+    difference: float | None
+    ci95: Interval | None
+    p_value: float | None
+    fixed: tuple[str, ...]
+    broken: tuple[str, ...]
+    start_cost_per_item_usd: float | None
+    cost_per_item_usd: float | None
+    start_tokens_per_item: float | None
+    tokens_per_item: float | None
 
 
 class Change(Frozen, frozen=True):
@@ -95,6 +140,7 @@ class Summary(Frozen, frozen=True):
     tuning: tuple[Race, ...] | None = None
     tuned_suites: tuple[TunedSuite, ...] | None = None
     changes: tuple[Change, ...] | None = None
+    gains: tuple[Gain, ...] | None = None
     effects: tuple[Effect, ...] = ()
     standings: tuple[Standing, ...] = ()
     conclusion: tuple[str, ...] = ()

@@ -1,11 +1,11 @@
 """Items whose gold label may be the mistake: every model gives the same other answer."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from promptbench_sg.core.figures import mean
-from promptbench_sg.core.record import Record
+from promptbench_sg.core.record import Gold, Prediction, Record
 from promptbench_sg.runs.result import Result
 
 FEWEST_MODELS = 2
@@ -21,6 +21,8 @@ class Suspect:
     """How many cells gave that answer."""
     confidence: float | None
     """Their mean, where all have one."""
+    worded: Callable[[Gold | Prediction], str]
+    """Writes out this task's golds and predictions."""
 
 
 def models_by_task(results: Sequence[Result]) -> dict[str, tuple[str, ...]]:
@@ -51,5 +53,6 @@ def suspect_labels(results: Sequence[Result]) -> list[Suspect]:
         from_all = {each.cell.model for each, _ in answers}.issuperset(models[task])
         if unanimous and from_all and result.task.answer.is_mistake(record):
             confidence = mean([other.confidence for _, other in answers])
-            suspects.append(Suspect(task, record, models[task], len(answers), confidence))
+            worded = result.task.answer.worded
+            suspects.append(Suspect(task, record, models[task], len(answers), confidence, worded))
     return sorted(suspects, key=lambda suspect: -(suspect.confidence or 0))

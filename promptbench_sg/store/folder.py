@@ -39,7 +39,7 @@ _INCIDENTAL = ("data", "base_url", "concurrency", "timeout", "api_key_env", "pri
 _PUTTING_IN_PLACE = threading.Lock()
 
 
-class _StoredTask(msgspec.Struct, omit_defaults=True):
+class StoredTask(msgspec.Struct, omit_defaults=True):
     """What it takes to score a task's records again."""
 
     name: str
@@ -50,13 +50,14 @@ class _StoredTask(msgspec.Struct, omit_defaults=True):
     suite: str | None
     diagnostic: bool
     kind: Kind = ""
+    numbered: bool = False
 
 
 class _Index(msgspec.Struct):
     """The part of `run.json` that the other files refer to."""
 
     cells: dict[str, Cell]
-    tasks: dict[str, _StoredTask]
+    tasks: dict[str, StoredTask]
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,7 @@ def _check_target(path: Path, manifest: Mapping[str, Any]) -> None:
 
 
 def _stored_task(task: Task) -> Any:
-    return msgspec.to_builtins(msgspec.convert(task, _StoredTask, from_attributes=True))
+    return msgspec.to_builtins(msgspec.convert(task, StoredTask, from_attributes=True))
 
 
 def _essence(value: Any) -> Any:

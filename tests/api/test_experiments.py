@@ -212,8 +212,8 @@ def test_tune_races_on_training_items_and_reports_once_on_validation(pbsg, answe
     summary = pbsg(command, "--json").json
     [row] = summary["results"]
     assert (row["template"], row["shots"], row["split"], row["n"]) == ("g", 2, "val", 200)
-    assert len(ASKED) == planned <= 0.3 * 20 * 500 + 200
-    assert sum(number_in(request) < 1000 for request in ASKED) == 200
+    assert len(ASKED) == planned <= 0.3 * 20 * 500 + 2 * 200  # the winner, and the start
+    assert sum(number_in(request) < 1000 for request in ASKED) == 2 * 200
     shots = {int(body.split()[1]) for request in ASKED for body, _ in request.prefix.shots}
     assert len(shots) == 2
     assert shots.isdisjoint(map(number_in, ASKED))

@@ -14,7 +14,7 @@ from scripted import Provider
 
 from promptbench_sg import evaluate
 
-PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 LONG = re.compile("h3_paper_row|template_experiment")
 
 
@@ -74,6 +74,9 @@ def test_the_commands_run(page, workplace, pbsg):
     follows_readme = page != PAGES[0] and "runs/first" in page.read_text()
     for command in commands(PAGES[0]) * follows_readme + commands(page):
         carry_out(command, pbsg)
+    for code in blocks(page, "python"):
+        if "load_prompt(" in code:  # it opens a file that the commands wrote
+            exec(code, {})
 
 
 def test_the_demo_gives_suite_scores_and_the_next_command(pbsg):

@@ -97,6 +97,14 @@ def record(scenario, work):
     return {name: lasting_part(step) for name, step in pbsg.steps.items()}
 
 
+def counts_the_starting_prompt(steps, path, old, new):
+    """`tune` also evaluates the prompt that it started from, which adds just that many requests."""
+    printed = steps[path[0]]["json"]
+    summary = printed.get("summary", printed) if isinstance(printed, dict) else {}
+    items = sum(gain["n"] for gain in summary.get("gains", ()))
+    return bool(items) and path[-1] in ("requests", "cache_hits") and new == old + items
+
+
 def fixture_of(scenario):
     return FIXTURES / "released" / f"{scenario.__name__}.json.gz"
 
@@ -109,6 +117,7 @@ def test_what_was_released_stays(scenario, tmp_path):
     changes = [
         f"{' > '.join(map(str, path))}: was {old!r:.200}, is {new!r:.200}"
         for path, old, new in differences(released, now, additions=True)
+        if not counts_the_starting_prompt(now, path, old, new)
     ]
     assert not changes, "\n".join([f"{len(changes)} changes, such as:", *changes[:10]])
 

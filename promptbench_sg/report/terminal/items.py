@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
 from promptbench_sg.analysis.classes import ClassReport
-from promptbench_sg.core.record import Gold, Record
+from promptbench_sg.core.record import Record
 from promptbench_sg.core.text import counted, listed, printable, printable_line
 from promptbench_sg.report.terminal.layout import console, points, print_table
 from promptbench_sg.runs.result import Result
@@ -76,8 +76,8 @@ def _suspect_lines(suspect: Suspect) -> Lines:
     record = suspect.record
     yield f"{suspect.task} item {record.id}", "bold"
     yield from _question_lines(record)
-    said = f"{listed(suspect.models)} say: {record.prediction}"
-    yield f"{said}    gold: {_gold(record.gold)}\n", "yellow"
+    said = f"{listed(suspect.models)} say: {suspect.worded(record.prediction)}"
+    yield f"{said}    gold: {suspect.worded(record.gold)}\n", "yellow"
 
 
 def _message_lines(item: Found) -> Lines:
@@ -103,11 +103,11 @@ def _answer_lines(item: Found) -> Lines:
             f"{x} {'unseen' if p is None else format(p, '.2f')}" for x, p in record.logprobs.items()
         )
         yield f"log-probabilities: {', '.join(scores)}", "cyan"
-    answer = (
-        record.prediction if record.status == "ok" else f"none ({record.error or record.status})"
-    )
+    worded = item.result.task.answer.worded
+    unread = f"none ({record.error or record.status})"
+    answer = worded(record.prediction) if record.status == "ok" else unread
     style = "red" if item.is_wrong else "green"
-    yield f"prediction: {answer}    gold: {_gold(record.gold)}", style
+    yield f"prediction: {answer}    gold: {worded(record.gold)}", style
 
 
 def _reply(text: str) -> str:
@@ -118,7 +118,3 @@ def _reply(text: str) -> str:
     lines = printable(text.replace("\r\n", "\n")).split("\n")
     wrapped = (part for line in lines for part in textwrap.wrap(line, max(width, 20)) or [""])
     return "\n".join(["reply:", *((_REPLY_MARGIN + part).rstrip() for part in wrapped)])
-
-
-def _gold(gold: Gold) -> str:
-    return " | ".join(gold) if isinstance(gold, tuple) else str(gold)

@@ -1,0 +1,81 @@
+"""`pbsg prompt`: what would be sent, or what a run sent."""
+
+import json
+import shlex
+from argparse import Namespace
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from promptbench_sg.cli.common import options_of, print_json, tell
+from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.options import flag_of
+from promptbench_sg.core.text import printable
+
+if TYPE_CHECKING:
+    from promptbench_sg.runs.run import Run
+
+
+def prompt(args: Namespace) -> None:
+    from promptbench_sg.api.preview import prompts, sent_prompts
+    from promptbench_sg.runs.run import load_run
+
+    options = options_of(args)
+    if args.run is None:
+        if args.output or args.cell:
+            raise InputError("Each of -o and --cell needs a run, as in pbsg prompt RUN -o FILE.")
+        _print(prompts(options, args.item), args.json)
+        return
+    tasks = options.pop("tasks", [None])
+    if options or len(tasks) > 1:
+        flag = flag_of(next(iter(options))) if options else "a second -t"
+        raise InputError(f"A run's prompts are settled, so {flag} does not apply. See --cell.")
+    run = load_run(args.run)
+    if args.output:
+        _write(run, tasks[0], args.cell, args.output, args.json)
+    else:
+        _print(sent_prompts(run, tasks[0], args.cell, args.item), args.json)
+
+
+def _print(found: Iterable[Mapping[str, Any]], as_json: bool) -> None:
+    found = list(found)
+    if as_json:
+        print_json(found)
+        return
+    for shown in found:
+        heading = "{task} item {id}: {template}, {shots}-shot, {form} form, {scoring}".format(
+            **shown
+        )
+        heading += f", {shown['model']}" if "model" in shown else ""
+        heading += f" [{shown['cell']}]" if "cell" in shown else ""
+        lines = [f"===== {heading} ====="]
+        lines += [shown["prompt"]] if "prompt" in shown else []
+        for message in shown.get("messages", ()):
+            lines += [f"--- {message['role']} ---", message["content"]]
+        lines.append("----- end of prompt -----")
+        lines += [f"{label}: {text!r}" for label, text in shown["choices"].items()]
+        lines.append(f"gold: {shown['gold']}")
+        lines += [f"parameters: {json.dumps(shown['parameters'])}"] if "parameters" in shown else []
+        print(printable("\n".join(lines)), end="\n\n")
+
+
+def _write(run: "Run", task: str | None, cell: str | None, path: Path, as_json: bool) -> None:
+    from promptbench_sg.api.export import flags_for, write_template
+    from promptbench_sg.api.prompt import Prompt, one_result, recipe_of
+
+    if path.suffix not in (".jinja", ".json"):
+        raise InputError(f"-o takes a name that ends in .jinja or .json, not {path}.")
+    result = one_result(run, task, cell)
+    recipe = recipe_of(run.manifest, result)
+    if path.suffix == ".json":
+        files = [Prompt(recipe).save(path)]
+        use = f"promptbench_sg.load_prompt({str(path)!r})"
+    else:
+        files = write_template(recipe, result, path)
+        use = shlex.join(["--template", str(path), *flags_for(run.manifest, result.cell)])
+        if recipe.reading.has_own_parser:
+            tell("warning", ["A template cannot hold the parser that this run was rescored by."])
+    if as_json:
+        print_json({"files": list(map(str, files)), "use": use})
+    else:
+        print(printable(f"Wrote {', '.join(map(str, files))}\nUse it with: {use}"))

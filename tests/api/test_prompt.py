@@ -1,0 +1,144 @@
+"""A prompt that is taken away asks and reads as its run did."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from helpers.stand_ins import ASKED
+from proposing import RULE, proposer, sorter, write_tickets
+
+from promptbench_sg import InputError, evaluate, load_prompt, load_run, rescore, tune
+from promptbench_sg.core.hashing import digest
+from promptbench_sg.core.messages import Request
+from promptbench_sg.plugin import Response
+
+AWKWARD = 'Be {{ kind }} {% raw %} "x" \\n \\é \u2028\t😀\r\nBye'
+
+
+def varied(request):
+    """Some replies of each kind: a choice, a sentence, nothing readable, and one that is cut."""
+    chance = int(digest(request.text(), length=4), 16)
+    word = ("yes", "no", "A", "B", "billing", "sales", "Ada")[chance % 7]
+    replies = (word, f"I think the answer is {word}.", f"No. [{word}]", "Hmm")
+    return Response(replies[chance // 7 % 4], finish="length" if chance % 5 == 0 else "stop")
+
+
+def assert_as_in_the_run(prompt, result):
+    for record in result.records:
+        sent = Request(record.prefix, record.question.text, "generate")
+        assert prompt.messages(record.fields) == sent.messages()
+        assert (
+            prompt.read(record.reply, record.fields, record.finish == "length") == record.prediction
+        )
+
+
+def assert_exported_alike(pbsg, result, run, task, *more):
+    """The written template, run with none of the options, needs no request."""
+    path = f"{result.task.name}-{result.cell.id}.jinja"
+    outcome = pbsg(f"prompt {run} -t {result.task.name} --cell {result.cell.id} -o {path}")
+    assert outcome.status == 0, outcome.err
+    again = pbsg(f"run -m fake:m -t {task} --template {path} --form {result.cell.form}", *more)
+    assert again.status == 0, again.err
+    [items] = load_run(again.out.split("Saved in ")[1].strip()).results
+    keys = {record.id: record.keys for record in items.records}
+    assert all(keys[record.id] == record.keys for record in result.records)
+
+
+def test_every_superglue_task_with_a_system_text_shots_and_a_regex(pbsg, answers, sample):
+    answers["m"] = varied
+    options = {"template": "lettered", "shots": 2, "system": AWKWARD, "form": "chat"}
+    run = evaluate("fake:m", "superglue", data=sample, out="r", **options)
+    rescore(rescore(run, regex="No"), regex=r"\[(\w+)\]", out="by-regex")
+    assert load_run("by-regex").items() != run.items()
+    for folder in ("r", "by-regex"):
+        stored = load_run(folder)
+        for result in stored.results:
+            saved = load_prompt(stored, task=result.task.name).save("p.json")
+            assert_as_in_the_run(load_prompt(saved), result)
+    for result in run.results:
+        assert_exported_alike(pbsg, result, "r", result.task.name, "--data", sample)
+
+
+def test_one_file_whose_items_are_their_own_shots_under_a_template_of_several_files(pbsg, answers):
+    answers["m"] = varied
+    write_tickets(Path("t.csv"), 12)
+    Path("own").mkdir()
+    Path("own/end.jinja").write_text("Team: ")
+    Path("own/base.jinja").write_text(
+        "{% set instruction = 'On ' ~ text[-6:] %}\n{{ text }}\n{% include 'end' %}"
+    )
+    Path("own/mine.jinja").write_text('{% extends "base" %}{% set separator = "" %}')
+    run = evaluate(
+        "fake:m", "t.csv", template="own/mine.jinja", shots=3, system=["", AWKWARD], out="r"
+    )
+    shutil.rmtree("own")
+    for result in run.results:
+        assert len({record.prefix.shots for record in result.records}) == 4
+        assert_as_in_the_run(load_prompt("r", cell=result.cell.id), result)
+        assert_exported_alike(pbsg, result, "r", "t.csv")
+    assert len(ASKED) == 24
+
+
+def test_a_proposed_winner_is_shown_and_written_as_one_readable_file(pbsg, answers):
+    write_tickets(Path("t.csv"), 90)
+    answers["m"] = lambda request: sorter(True, skill=1)(request.text())
+    run = tune("fake:m", "t.csv", propose={"p": proposer}, proposals=3, shots=1, out="r")
+    [result] = run.results
+    assert RULE in pbsg("prompt r").out
+    [shown] = pbsg(f"prompt r --item {result.records[3].id} --json").json
+    assert shown["prompt"] == load_prompt("r").messages(result.records[3].fields)[0]["content"]
+    assert_as_in_the_run(load_prompt(run), result)
+    assert_exported_alike(pbsg, result, "r", "t.csv")
+    [written] = Path().glob("t-*")
+    assert f'{RULE}" %}}\nText: {{{{ item["text"] }}}}' in written.read_text()
+    new = {"Text": "This is about a refund"}
+    assert load_prompt("r").read("Sales, I think", new) == "sales"
+
+
+def test_a_variant_and_logit_scoring(pbsg, answers, sample):
+    answers["m"] = lambda request: [
+        -len(digest(request.text(), c).strip("0123456789")) for c in request.choices
+    ]
+    options = {"template": "lettered", "shots": 2, "scoring": "logit", "vary": "order:1,format:1"}
+    run = evaluate("fake:m", "copa", data=sample, out="r", **options)
+    sent = {(request.text(), *request.continuations()) for request in ASKED}
+    for result in run.results:
+        prompt = load_prompt(run, cell=result.cell.id)
+        for record in result.records:
+            [message] = prompt.messages(record.fields)
+            assert (message["content"], *prompt.choices(record.fields).values()) in sent
+            assert prompt.read(record.logprobs, record.fields) == record.prediction
+    with pytest.raises(InputError, match="logit scoring"):
+        prompt.read("A", record.fields)
+    assert ".json" in pbsg(f"prompt r --cell {result.cell.id} -o v.jinja").err
+
+
+def test_what_cannot_be_taken_away_is_refused(pbsg, answers):
+    answers["m"] = lambda request: "odd"
+    run = evaluate("fake:m", "parity", shots=1, sampler="random,similar", limit=3, out="r")
+    Path("mine.jinja").write_text("my work")
+    Path("other.json").write_text("{}")
+    for options, cause in {
+        "r -o p.json": "Choose one with --cell",
+        "r --cell similar -o p.json": "other shots for each item",
+        "r --cell random -o mine.jinja": "exists",
+        "r --cell random -o p.txt": ".jinja or .json",
+        "r --shots 3": "--shots",
+        "r --item 999": "no item 999",
+        "-t parity -o p.json": "needs a run",
+    }.items():
+        outcome = pbsg(f"prompt {options}")
+        assert (outcome.status, cause in outcome.err) == (2, True), outcome.err
+    assert Path("mine.jinja").read_text() == "my work"
+    with pytest.raises(InputError, match="not a prompt's file"):
+        load_prompt("other.json")
+    with pytest.raises(InputError, match="unknown field 'number'"):
+        load_prompt(run, cell="random").messages({"numbr": 1})
+
+    def always_even(reply, choices):
+        return "even"
+
+    own = rescore(run, parser=always_even)
+    with pytest.raises(InputError, match="always_even"):
+        load_prompt(own, cell="random").read("odd", {"number": 1})
+    assert load_prompt(own, cell="random", parser=always_even).read("odd", {"number": 1}) == "even"
