@@ -62,9 +62,10 @@ def warnings_for(result: Result) -> Iterator[str]:
             against = [
                 r.id for r in answered if r.prediction == label and result.task.answer.is_mistake(r)
             ]
+            shown = result.task.answer.worded(label) if isinstance(label, tuple) else label
             example = f" (wrongly for items {', '.join(against[:_EXAMPLES])})" if against else ""
             yield (
-                f"{where} gives the same label, {label!r}, to {count} of {len(answered)} "
+                f"{where} gives the same label, {shown!r}, to {count} of {len(answered)} "
                 f"items{example}. The score reflects that bias."
             )
 
@@ -72,10 +73,13 @@ def warnings_for(result: Result) -> Iterator[str]:
     if unread and len(unread) >= _MANY * len(answered):
         kinds = Counter(record.status for record in unread).most_common()
         replies = dict.fromkeys(r.error or repr((r.reply or "")[:60]) for r in unread)
+        advice = _ADVICE[kinds[0][0]]
+        if not result.task.answer.is_one_choice:
+            advice = advice.replace(", --constrain,", "")
         yield (
             f"{where}: {len(unread)} of {len(answered)} replies have no readable answer "
             f"({', '.join(f'{count} {kind}' for kind, count in kinds)}), such as "
-            f"{', '.join(list(replies)[:_EXAMPLES])}. {_ADVICE[kinds[0][0]]}."
+            f"{', '.join(list(replies)[:_EXAMPLES])}. {advice}."
         )
 
     ranked = [record for record in answered if record.logprobs and record.finish != "refusal"]
