@@ -67,6 +67,12 @@ def repeats_are_copies(results: Sequence[Result]) -> bool:
     return False
 
 
+def is_member(cell: Cell, voted: Cell) -> bool:
+    if cell.vote or not voted.vote:
+        return False
+    return _voted(cell, voted.vote) == _voted(voted, voted.vote)
+
+
 def _votes(cell: Cell, axis: str) -> bool:
     return cell.shots > 0 or not AXES[axis].needs_shots
 

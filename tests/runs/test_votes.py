@@ -1,6 +1,7 @@
 """`--vote`, and the repeats that it draws on."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -58,7 +59,8 @@ def test_rescore_adds_the_same_vote_and_a_new_reading_votes_again(answers, pbsg)
     options = by_repeat(answers, "dog cat cat", "x-dog/cat x-dog/cat cat")
     together = evaluate("fake:m", "t.csv", vote="repeat", out="together", **options)
     evaluate("fake:m", "t.csv", out="alone", **options)
-    assert pbsg("rescore alone --vote repeat --out later").status == 0
+    shown = pbsg("rescore alone --vote repeat --out later").out
+    assert re.search(r"Majority over repeat\n.*\n.*\nfake:m +t +3 +33.33 +50.00 ", shown)
     assert load_run("later").rows() == together.rows()
     assert run_experiment("later", offline=True).rows() == together.rows()
     assert together.rows()[-1]["score"] == 50

@@ -11,6 +11,7 @@ from promptbench_sg.core.text import printable
 from promptbench_sg.report.terminal.layout import dollars, points, print_table, print_wrapped, span
 from promptbench_sg.report.terminal.standings import print_effects, print_standings
 from promptbench_sg.report.terminal.tuning import print_races, print_tuning_outcome
+from promptbench_sg.report.terminal.votes import print_votes
 from promptbench_sg.runs.run import Run
 from promptbench_sg.runs.summary import Change, ScoreRow, SuiteRow, Summary
 from promptbench_sg.runs.usage import Usage
@@ -25,6 +26,7 @@ def print_run(run: Run, details: bool = False) -> None:
     print_races(summary)
     if summary.effects:
         print_standings(summary.standings, summary.effects, summary.conclusion)
+    print_votes(summary)
     if summary.effects and details:
         print_effects(summary.effects)
     if details or not summary.effects:
