@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -128,14 +128,11 @@ class Material:
 
     @cached_property
     def pool(self) -> Pool:
-        return self._pool_of(self.train.examples)
-
-    def _pool_of(self, examples: Sequence[Example]) -> Pool:
         same = not self.task.shots_from and (
             self.split_name in ("train", *self.train.shared_with)
             or "train" in self.split.shared_with
         )
-        return Pool(self.task, examples, holds_the_items=same)
+        return Pool(self.task, self.train.examples, holds_the_items=same)
 
     @cached_property
     def rationales(self) -> Given | Written | None:
@@ -156,12 +153,7 @@ class Material:
             return lambda item: ()
         per_item, named = self.experiment.per_item_shots, self.experiment.shot_ids
         ignored = self._ignored.get(cell.template, frozenset(self.split.identifiers))
-        pool = self.pool
-        if only and not named:
-            # A draw passes over examples without a gold, and keeps its order for the others.
-            examples = self.train.examples
-            pool = self._pool_of([e if only(e) else replace(e, gold=None) for e in examples])
-        return pool.picker(cell.shots, cell.sampler, cell.seed, per_item, named, ignored)
+        return self.pool.picker(cell.shots, cell.sampler, cell.seed, per_item, named, ignored, only)
 
     @cached_property
     def templates(self) -> TemplateChoice:

@@ -37,8 +37,12 @@ class Pool:
         per_item: bool,
         ids: Sequence[str] = (),
         ignored: Container[str] = (),
+        only: Usable | None = None,
     ) -> Picker:
-        """An item and its duplicate may differ in the fields that are `ignored`."""
+        """An item and its duplicate may differ in the fields that are `ignored`.
+
+        With `only`, a draw passes over the other examples.
+        """
         contents: dict[str, object] = {}
 
         def usable_for(item: Example | None) -> Usable:
@@ -47,6 +51,8 @@ class Pool:
             cluster = item.cluster if item and self._holds_the_items else None
 
             def usable(shot: Example) -> bool:
+                if only and not ids and not only(shot):
+                    return False
                 if shot.id not in contents:
                     contents[shot.id] = content_key(shot, ignored)
                 is_apart = shot.cluster != cluster and contents[shot.id] != content

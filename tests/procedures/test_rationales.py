@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from helpers.stand_ins import ASKED
 
-from promptbench_sg import InputError, evaluate, run_experiment
+from promptbench_sg import InputError, evaluate, run_experiment, tune
 from promptbench_sg.plugin import Fault, Response
 
 THINK = '{% set instruction = "Think step by step." %}{{ number }} is'
@@ -140,3 +140,28 @@ def test_an_items_own_column_never_reaches_its_prompt(writer):
         evaluate("fake:m", "mine.csv", template="{{ why_so }}", **options)
     with pytest.raises(InputError, match="unknown column 'nope'"):
         evaluate("fake:m", "mine.csv", **options | {"rationales": "nope"})
+
+
+def test_a_pool_that_runs_out_gives_the_first_draw_with_what_was_kept(writer):
+    writer |= {n: "no idea" for n in range(1, 4)}
+    Path("few.csv").write_text("number,label\n0,even\n1,odd\n2,even\n3,odd\n")
+    run = evaluate("fake:m", "few.csv", **OPTIONS | {"shots": 2, "limit": 4}, rationales="fake:w")
+    assert run.complete and "bare answer" in warnings_of(run)
+    first, *_, last = (list(record.prefix.shots) for record in run.results[0].records)
+    assert first == [("1 is", "odd"), ("2 is", "even")]
+    assert last == [("0 is", worked(0)), ("1 is", "odd")]
+
+
+def test_other_procedures_take_rationales_too(writer, answers):
+    answers["right"] = lambda request: worked(int(request.question.split()[0]))
+    options = {**OPTIONS, "shots": 1, "limit": 60}
+    run = evaluate(
+        ["fake:m", "fake:right"], "parity", **options, rationales="fake:w", until_clear=True
+    )
+    assert run.summary["stopped"]["why"] == "clear"
+    assert shots_of(run) == [("1000 is", worked(1000))]
+    Path("why.csv").write_text("id,rationale\n1003,Ends in 3.\n1004,Ends in 4.\n")
+    run = tune(
+        "fake:right", "parity", **options | {"shots": "1,2"}, rationales="why.csv", holdout=20
+    )
+    assert shots_of(run, -1)[0] == ("1003 is", "Ends in 3.\nAnswer: odd")

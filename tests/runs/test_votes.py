@@ -141,3 +141,19 @@ def test_each_repeat_has_its_own_seed_and_the_first_keeps_its_key(provider):
     assert "same replies in every repeat" in json.dumps(copies.summary["warnings"])
     greedy = evaluate("openai:gpt-6-luna,temperature=0", "t.csv", repeats=3, dry_run=True)
     assert "temperature" in json.dumps(greedy.summary["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("answer", "golds", "replies"),
+    [
+        ("text", ["Paris", "Rome"], ["Oslo paris. Paris", "Rome Oslo ROME"]),
+        ("labels", ["cat;dog", "cat"], ["cat cat,dog dog", "dog cat cat"]),
+        ("number", ["1", "4"], ["4 1 1", "4 1 4"]),
+    ],
+)
+def test_the_other_kinds_of_answer_vote_in_a_run(answers, answer, golds, replies):
+    options = by_repeat(answers, *replies)
+    Path("t.csv").write_text("n,label\n" + "".join(f"{n},{x}\n" for n, x in enumerate(golds)))
+    evaluate("fake:m", "t.csv", answer=answer, vote="repeat", out="run", **options)
+    first, *_, vote = load_run("run").rows()
+    assert first["score"] != vote["score"] == pytest.approx(100)
