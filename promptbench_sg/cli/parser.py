@@ -139,6 +139,14 @@ def _looking(commands: Any) -> None:
         "-o", "--output", type=user_path, metavar="FILE", help="write it as .jinja or .json"
     )
     prompt.add_argument("--item", metavar="ID", help="the item to show (default: the first)")
+    connection = ("models", "base_url", "price", "timeout", "json")
+    _command(
+        commands,
+        "check",
+        "checking:check",
+        "see that a model works, with one tiny call",
+        *connection,
+    )
     _command(commands, "tasks", "looking:tasks", "list the tasks", "json")
     templates = _command(
         commands, "templates", "templates:templates", "list or check templates", *data

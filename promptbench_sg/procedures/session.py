@@ -12,6 +12,7 @@ from promptbench_sg.backends.registry import create_backend
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.model_spec import ModelSpec
 from promptbench_sg.core.text import printable
+from promptbench_sg.execution.pricing import cap_warnings
 from promptbench_sg.execution.recheck import recheck
 from promptbench_sg.execution.results import queue, result_of
 from promptbench_sg.execution.work import ModelWork
@@ -56,7 +57,7 @@ def opened(settings: Settings) -> Iterator["Session"]:
         for scoring in dict.fromkeys(s for each in backends for s in scorings(each, material)):
             for name in material.template_names(scoring):
                 material.prompter(name, Variant()).render(material.items[0].example)
-    if how.out and not how.dry_run:
+    if how.out:
         planned = settings.repeated.changed(experiment=experiment.to_table())
         folder.check_target(how.out, planned.view())
     with Cache(how.cache) as cache:
@@ -195,7 +196,9 @@ class Session:
 
     def _warn_before_spending(self) -> None:
         about_data = (text for each in self.setup.materials for text in each.readers_warnings())
-        for text in (*about_data, *self._about_units) if self._how.progress else ():
+        to_ask = (backend for backend, model in self._models.items() if model.pending())
+        about_cap = cap_warnings(to_ask, self._how.budget)
+        for text in (*about_data, *self._about_units, *about_cap) if self._how.progress else ():
             _warn(text)
 
 
