@@ -5,9 +5,11 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from promptbench_sg.api.in_memory import with_tasks_read
 from promptbench_sg.backends.registry import backend_class
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.experiment import (
+    IN_MEMORY,
     OPTIONS,
     TUNING_OPTIONS,
     Execution,
@@ -32,7 +34,8 @@ from promptbench_sg.runs.manifest import Manifest, read_manifest
 from promptbench_sg.store.folder import MANIFEST
 
 Models = str | Mapping[str, Any] | Sequence[str | Mapping[str, Any]]
-Tasks = PathLike | Sequence[PathLike]
+Tasks = PathLike | Sequence[PathLike] | Any
+"""Names and files, or rows in memory, whose libraries need not be installed."""
 Declared = TypeVar("Declared", Experiment, Execution, ModelDefaults, Tuning)
 
 
@@ -51,7 +54,12 @@ def settle(options: Mapping[str, Any], file: Path | None = None, tunes: bool = F
             values |= read_values(TUNING_OPTIONS, repeated.tuned.options(), str(path))
     elif file:
         values = _beside(file.parent, read_values(known, read_toml(file), str(file)))
-    values |= read_values(known, options)
+    values |= read_values(known, with_tasks_read(options))
+    if held := [each for each in values.get("tasks", ()) if str(each).startswith(IN_MEMORY)]:
+        raise InputError(
+            f"The task {held[0].removeprefix(IN_MEMORY)!r} came from rows in memory, which the "
+            "run does not hold. Pass them again from Python, and the cache will answer."
+        )
     for name, example in (("models", "-m hf:distilbert/distilgpt2"), ("tasks", "-t superglue")):
         if not values.get(name):
             raise InputError(f"No {name} were given. Add, for example, {example}.")

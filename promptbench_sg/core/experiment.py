@@ -27,6 +27,7 @@ from promptbench_sg.core.options import (
     text,
     whole,
 )
+from promptbench_sg.core.task import Task
 from promptbench_sg.core.template_source import in_yaml, is_inline
 
 GROUPS = WHAT, PROMPTS, SCORING, VERDICT, DATA, COST, CONNECTION = (
@@ -39,6 +40,8 @@ GROUPS = WHAT, PROMPTS, SCORING, VERDICT, DATA, COST, CONNECTION = (
     "connection",
 )
 VOTING_AXES = ("repeat", "template", "seed")
+IN_MEMORY = "in-memory:"
+"""In a run's record, it marks a task that had no file."""
 _MAX_VARIANTS = 59
 _USUAL_VARIANTS = 4
 
@@ -52,6 +55,10 @@ def _variation(value: Any) -> str:
     kind, _, count = text(value).partition(":")
     kind = one_of("variation", "format", "order")(kind)
     return f"{kind}:{whole(1, _MAX_VARIANTS)(count or _USUAL_VARIANTS)}"
+
+
+def _task(value: Any) -> str | Task:
+    return value if isinstance(value, Task) else text(value)
 
 
 def _templates(value: Any) -> tuple[str, ...]:
@@ -101,8 +108,8 @@ class Experiment:
     models: tuple[ModelSpec, ...] = option(
         (), WHAT, as_given, "MODEL", "PROVIDER:NAME[,key=value...]; repeatable",
         short_flag="-m", repeatable=True)
-    tasks: tuple[str, ...] = option(
-        (), WHAT, list_of(text), "LIST", "tasks, superglue, glue, or your own files",
+    tasks: tuple[str | Task, ...] = option(
+        (), WHAT, list_of(_task), "LIST", "tasks, superglue, glue, or your own files",
         short_flag="-t", names_files=True)
     scoring: tuple[str, ...] = option(
         ("auto",), SCORING, list_of(one_of("scoring method", "auto", "logit", "generate")), "LIST",
@@ -182,7 +189,10 @@ class Experiment:
             elif isinstance(value, Path):
                 table[name] = str(value.absolute())
             elif value and OPTIONS[name].names_files:
-                table[name] = list(map(absolute_name, value))
+                table[name] = [
+                    IN_MEMORY + each.name if isinstance(each, Task) else absolute_name(each)
+                    for each in value
+                ]
             elif value not in (None, ()):
                 table[name] = list(value) if isinstance(value, tuple) else value
         return table

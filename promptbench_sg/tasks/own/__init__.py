@@ -31,10 +31,13 @@ def load_task(
     return assemble(replace(read_settings(path, overrides), also_hide=tuple(hide)), read_data_file)
 
 
-def task_from_rows(data: Any, name: str, settings: Mapping[str, Any] | None = None) -> Task:
+def task_from_rows(
+    data: Any, name: str, settings: Mapping[str, Any] | None = None, hide: Sequence[str] = ()
+) -> Task:
     """`data` is a list of dicts or an Arrow table, or a mapping from splits to either.
 
-    `settings` has the keys of a task file. One whose value is None is left out.
+    `settings` has the keys of a task file. One whose value is None is left out. `hide` is as
+    for `load_task`.
     """
     by_split = {}
     if isinstance(data, Mapping):
@@ -45,5 +48,6 @@ def task_from_rows(data: Any, name: str, settings: Mapping[str, Any] | None = No
             raise unknown("split", stray[0], SPLITS, name)
     values = {key: value for key, value in (settings or {}).items() if value is not None}
     checked = for_memory(name, [split for split in SPLITS if split in by_split], values)
+    checked = replace(checked, also_hide=tuple(hide))
     held = {part.path: by_split.get(split, data) for split, part in checked.parts.items()}
     return assemble(checked, lambda path, hints: from_memory(held[path], path, hints))
