@@ -81,7 +81,7 @@ def test_the_real_templates_render_as_plain_jinja_and_their_targets_score_100(
     originals = {
         t["name"]: t for t in stored["templates"].values() if t["metadata"]["original_task"]
     }
-    limit = 12 if name == "cola" else 6  # a correlation needs both labels
+    limit = 16 if name == "cola" else 6  # a correlation needs both labels
     items = [
         item.example for item in sample_of(task, task.load("val", real_data).examples, 0, limit)
     ]
