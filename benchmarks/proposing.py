@@ -71,7 +71,7 @@ def trials(count: int, has_hidden_rule: bool, rows: int, proposals: int) -> dict
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=1000)
+    parser.add_argument("--trials", type=int, default=500)
     count = parser.parse_args().trials
     print("All prompts equal, in %:", trials(count, False, rows=300, proposals=6), flush=True)
     print("A hidden rule, in %:", trials(count // 10, True, rows=300, proposals=6))

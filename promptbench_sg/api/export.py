@@ -18,6 +18,7 @@ from promptbench_sg.planning.rewriting import (
     with_setting,
 )
 from promptbench_sg.prompting.prompter import Prompter, with_system
+from promptbench_sg.prompting.reasoning import asks_for_reasoning, room_to_reason
 from promptbench_sg.prompting.template import Template
 from promptbench_sg.runs.manifest import Manifest
 from promptbench_sg.runs.result import Result
@@ -26,11 +27,12 @@ _ITEMS_CHECKED = 200
 _AS_JSON = "Write it to a .json file instead, for load_prompt."
 
 
-def write_template(recipe: Recipe, result: Result, path: Path) -> list[Path]:
+def write_template(recipe: Recipe, manifest: Manifest, result: Result, path: Path) -> list[Path]:
     """Gives the files written: the template, and any that it draws on, in a folder beside it."""
     if recipe.cell.variant:
         raise InputError(f"A template cannot hold the variant {recipe.cell.variant}. {_AS_JSON}")
     source = _with_shots(_with_system_text(recipe, result.records), recipe, result.records)
+    source = _with_room_to_reason(source, manifest, result)
     folder = path.with_suffix(".parts")
     source, parts = as_files(source, folder.name)
     _check(source, recipe, result)
@@ -55,6 +57,23 @@ def _with_system_text(recipe: Recipe, records: Sequence[Record]) -> TemplateSour
     return extending(recipe.template, f"{{% set instruction = {joined} %}}\n")
 
 
+def _with_room_to_reason(
+    source: TemplateSource, manifest: Manifest, result: Result
+) -> TemplateSource:
+    """A cell whose shots had rationales was given more tokens, which are part of its cache keys."""
+    cell, task, fields = result.cell, result.task, result.records[0].fields
+    if not (manifest.option("rationales") and cell.shots and cell.scoring == "generate" and fields):
+        return source
+    example = example_of(fields, task.labels)
+    templates = (Template(each, task) for each in manifest.templates[task.name].values())
+    asking = [x.source.origin for x in templates if asks_for_reasoning(x, x.render(example))]
+    rendered = Template(source, task).render(example)
+    room = room_to_reason(rendered)
+    if (asking and source.origin not in asking) or room == rendered.max_tokens:
+        return source
+    return with_setting(source, "max_tokens", f"{{% set max_tokens = {room} %}}\n")
+
+
 def _with_shots(
     source: TemplateSource, recipe: Recipe, records: Sequence[Record]
 ) -> TemplateSource:
@@ -69,12 +88,12 @@ def _with_shots(
 def _exceptions(recipe: Recipe, records: Sequence[Record]) -> list[str]:
     """Each shot is written once, and these items name theirs by position."""
     drawn = (shot for shots in recipe.other_shots.values() for shot in shots)
-    every = tuple(dict.fromkeys((*recipe.shots, *drawn)))
+    spare = tuple(shot for shot in dict.fromkeys(drawn) if shot not in recipe.shots)
     lines = [
         "{# These items would find their own answer among the shots, so they get others. #}",
-        f"{{% set shot_pool = fixed_shots + {_listed(every[len(set(recipe.shots)) :])} %}}",
+        f"{{% set shot_pool = fixed_shots + {_listed(spare)} %}}",
     ]
-    pool = [*recipe.shots, *every[len(set(recipe.shots)) :]]
+    pool = (*recipe.shots, *spare)
     for record in records:
         if record.question and (shots := recipe.other_shots.get(record.question.text)):
             chosen = ", ".join(f"shot_pool[{pool.index(shot)}]" for shot in shots)

@@ -71,7 +71,7 @@ def _write(run: "Run", task: str | None, cell: str | None, path: Path, as_json: 
         files = [Prompt(recipe).save(path)]
         use = f"promptbench_sg.load_prompt({str(path)!r})"
     else:
-        files = write_template(recipe, result, path)
+        files = write_template(recipe, run.manifest, result, path)
         use = shlex.join(["--template", str(path), *flags_for(run.manifest, result.cell)])
         if recipe.reading.has_own_parser:
             tell("warning", ["A template cannot hold the parser that this run was rescored by."])

@@ -141,7 +141,8 @@ class Material:
             return Written(source)
         if isinstance(source, Path):
             one_task = len(names) == 1 and names[0] not in SUITES
-            return from_file(source, self.task, self.train.examples, one_task)
+            known = [*self.train.examples, *(self.split.examples if self.halved else ())]
+            return from_file(source, self.task, known, one_task)
         return from_column(source, self.task, self.train.examples) if source else None
 
     def asks_for_reasoning(self, template: str) -> bool:

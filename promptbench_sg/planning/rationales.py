@@ -10,11 +10,20 @@ from promptbench_sg.core.record import Record
 from promptbench_sg.core.task import Example, Task
 from promptbench_sg.prompting.prompter import Prompter
 from promptbench_sg.prompting.reasoning import concluded, split_conclusion
+from promptbench_sg.prompting.vary import Variant
 from promptbench_sg.scoring import readers
 
 _ID_COLUMNS, _TEXT_COLUMNS = ("id", "idx"), ("rationale", "reasoning", "explanation")
 # A dry run prices a rationale that is yet to be written at about 150 tokens.
 _UNWRITTEN = " ".join(["[The model's reasoning will stand here.]"] * 15)
+
+
+ShotKey = tuple[tuple[str, Variant], str]
+
+
+def shot_key(prompter: Prompter, shot: Example) -> ShotKey:
+    """By the template's origin, which the instructions that `tune` proposes for it share."""
+    return (prompter.template.source.origin, prompter.template.variant), shot.id
 
 
 def reaches_gold(text: str, shot: Example, prompter: Prompter) -> bool | None:
@@ -67,9 +76,9 @@ class Written:
     """A model's rationales, which `procedures.rationales` fills in."""
 
     model: ModelSpec
-    replies: dict[tuple[Prompter, str], str | None] = field(default_factory=dict)
+    replies: dict[ShotKey, str | None] = field(default_factory=dict)
     """For each template and shot that it was asked about: its reasoning, if that was kept."""
-    passed_over: set[tuple[Prompter, str]] = field(default_factory=set)
+    passed_over: set[ShotKey] = field(default_factory=set)
     """The shots that give their place to another."""
 
     @property
@@ -80,10 +89,10 @@ class Written:
         """It can write one for any example."""
 
     def can_serve(self, prompter: Prompter, shot: Example) -> bool:
-        return (prompter, shot.id) not in self.passed_over
+        return shot_key(prompter, shot) not in self.passed_over
 
     def answer(self, prompter: Prompter, shot: Example) -> str | None:
-        return self.replies.get((prompter, shot.id), _UNWRITTEN)
+        return self.replies.get(shot_key(prompter, shot), _UNWRITTEN)
 
 
 def from_column(column: str, task: Task, examples: Sequence[Example]) -> Given:

@@ -12,7 +12,7 @@ from promptbench_sg.core.messages import Prefix, Request, Response
 from promptbench_sg.core.model_spec import ModelSpec
 from promptbench_sg.core.task import Example
 from promptbench_sg.planning.grid import Pairing, form_for, pairings
-from promptbench_sg.planning.rationales import Written, reaches_gold
+from promptbench_sg.planning.rationales import ShotKey, Written, reaches_gold, shot_key
 from promptbench_sg.procedures.base import Account, Call, Procedure, Round, Rounds, Setup
 from promptbench_sg.prompting.prompter import Prompter
 from promptbench_sg.prompting.reasoning import (
@@ -42,8 +42,8 @@ class _Shot:
     example: Example
 
     @property
-    def key(self) -> tuple[Prompter, str]:
-        return self.prompter, self.example.id
+    def key(self) -> ShotKey:
+        return shot_key(self.prompter, self.example)
 
 
 class WithRationales:
@@ -120,7 +120,9 @@ def _shots_of(pairing: Pairing, written: Written) -> Iterator[_Shot]:
     try:
         examples = _drawn(pairing)
     except InputError:  # no examples are left to take the place of those passed over
-        written.passed_over -= {key for key in written.passed_over if key[0] is pairing.prompter}
+        written.passed_over -= {
+            shot_key(pairing.prompter, example) for example in pairing.material.train.examples
+        }
         examples = _drawn(pairing)
     return (_Shot(written, pairing.prompter, example) for example in examples)
 

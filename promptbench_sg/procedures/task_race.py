@@ -17,6 +17,7 @@ from promptbench_sg.core.template_source import TemplateSource
 from promptbench_sg.planning.grid import Pairing, pairings
 from promptbench_sg.planning.material import Material, load_split
 from promptbench_sg.planning.parts import FEWEST_ITEMS, set_apart
+from promptbench_sg.planning.rationales import Written
 from promptbench_sg.planning.units import Unit, plan
 from promptbench_sg.procedures.base import Outcome, Round
 from promptbench_sg.procedures.propose import Proposing, shared_instruction
@@ -41,7 +42,11 @@ class TaskRace:
             )
         start = self._starting(given)
         self.start = start.cell
-        self._training, practice = self._training_parts(given, tuning.holdout, bool(proposer))
+        self._start_takes_rationales = any(
+            each.rationales for each in given if each.cell.template == start.cell.template
+        )
+        self._usual_shots = {each.cell: self._shared_shots(each) for each in given}
+        self._training, practice = self._training_parts(tuning.holdout, bool(proposer))
         self.proposing = None
         if proposer and practice:
             self.proposing = self._proposing(proposer, tuning.proposals, start, given, practice)
@@ -127,12 +132,10 @@ class TaskRace:
         source = material.sources.get(absolute_name(usual))
         return next((each for each in given if each.prompter.template.source == source), first)
 
-    def _training_parts(
-        self, given: Sequence[Pairing], holdout: int, proposes: bool
-    ) -> tuple[Material, Material | None]:
+    def _training_parts(self, holdout: int, proposes: bool) -> tuple[Material, Material | None]:
         """The race's items, and the practice items. Neither has a shot among them."""
         material = self._material
-        shots = {shot.cluster for each in given for shot in self._shared_shots(each)}
+        shots = {shot.cluster for each in self._usual_shots.values() for shot in each}
         training = load_split(material.task, "train", material.experiment).examples
         usable = [each for each in training if each.gold is not None and each.cluster not in shots]
         practice: set[str] = set()
@@ -155,7 +158,7 @@ class TaskRace:
         return parts[0], parts[1] if proposes else None
 
     def _part(self, clusters: set[str], limit: int | None) -> Material:
-        return replace(
+        part = replace(
             self._material,
             experiment=replace(self._material.experiment, split="train", limit=limit),
             keep=lambda example: example.gold is not None and example.cluster in clusters,
@@ -163,6 +166,13 @@ class TaskRace:
             sources=dict(self._material.sources),
             _prompters={},
         )
+        part.rationales = self._material.rationales
+        if isinstance(part.rationales, Written) and part.items:
+            # A shot's duplicate would be given other shots, for which nothing was written.
+            for pairing in pairings(part, self._backend):
+                pick, usual = pairing.shot_picker(), self._usual_shots[pairing.cell]
+                part.items = [item for item in part.items if pick(item.example) == usual]
+        return part
 
     def _proposing(
         self,
@@ -182,15 +192,24 @@ class TaskRace:
             )
 
         def practise(source: TemplateSource) -> Unit:
-            material = practice if source is template.source else _using(practice, source)
+            material = practice if source is template.source else self._using(practice, source)
             wanted = self.start.__eq__ if source is template.source else like_the_start
             return plan([material], [self._backend], wanted)[0]
 
         taken = [each.cell.template for each in given]
         return Proposing(proposer, wanted, template.source, instruction, practise, taken)
 
+    def _using(self, material: Material, source: TemplateSource) -> Material:
+        """The same items under a proposal alone. It stays out of the run's own templates."""
+        asked = source.name + SUFFIX
+        other = copy(material)
+        other.items, other.sources = material.items, {asked: source}
+        rationales = material.experiment.rationales if self._start_takes_rationales else None
+        other.experiment = replace(material.experiment, template=(asked,), rationales=rationales)
+        return other
+
     def _with_proposals(self, material: Material) -> list[Material]:
-        return [material, *(_using(material, source) for source in self.proposed)]
+        return [material, *(self._using(material, source) for source in self.proposed)]
 
     def _round(self, material: Material, cells: Sequence[Cell]) -> Round:
         return Round(plan(self._with_proposals(material), [self._backend], cells.__contains__))
@@ -216,15 +235,6 @@ class TaskRace:
         if self._material.experiment.per_item_shots or pairing.cell.sampler == "similar":
             return ()
         return pairing.shot_picker()(self._material.items[0].example)
-
-
-def _using(material: Material, source: TemplateSource) -> Material:
-    """The same items under this template alone. It stays out of the run's own list of them."""
-    asked = source.name + SUFFIX
-    other = copy(material)
-    other.items, other.sources = material.items, {asked: source}
-    other.experiment = replace(material.experiment, template=(asked,))
-    return other
 
 
 def _equal(a: float | None, b: float | None) -> bool:

@@ -30,8 +30,12 @@ def tunable(settings: Settings) -> Settings:
         raise InputError("--until-clear is for run. tune drops its losers by itself.")
     if experiment.vote:
         raise InputError("tune keeps one setting a task, so there is nothing to --vote over.")
-    if isinstance(experiment.rationales, ModelSpec):
-        raise InputError("tune takes --rationales from a file or a column, and not from a model.")
+    draws_for_each_item = experiment.per_item_shots or "similar" in experiment.sampler
+    if draws_for_each_item and isinstance(experiment.rationales, ModelSpec):
+        raise InputError(
+            "tune has a model write rationales only for shots that all items share. Leave out "
+            "--per-item-shots and --sampler similar, or take --rationales from a file."
+        )
     templates = experiment.template or ("all",)
     return replace(settings, experiment=replace(experiment, template=templates))
 

@@ -95,6 +95,22 @@ def test_a_proposed_winner_is_shown_and_written_as_one_readable_file(pbsg, answe
     assert load_prompt("r").read("Sales, I think", new) == "sales"
 
 
+def test_a_winner_with_written_rationales_keeps_them(pbsg, answers):
+    write_tickets(Path("t.csv"), 90)
+    Path("t.csv").write_text(Path("t.csv").read_text() + Path("t.csv").read_text()[11:])
+    answers["m"] = lambda request: sorter(True, skill=1)(request.text())
+    answers["w"] = lambda request: f"I read it closely.\nAnswer: {answers['m'](request)}"
+    options = {"propose": {"p": proposer}, "proposals": 3, "shots": 3, "holdout": 14, "limit": 12}
+    [result] = tune("fake:m", "t.csv", rationales="fake:w", out="r", **options).results
+    assert result.cell.template.startswith("proposal")
+    shots = {shot for request in ASKED for shot in request.prefix.shots}
+    assert len(shots) == 3
+    assert all("closely" in answer and "refund" not in question for question, answer in shots)
+    assert_as_in_the_run(load_prompt("r"), result)
+    assert_exported_alike(pbsg, result, "r", "t.csv")
+    assert pbsg("run r --offline").status == 0
+
+
 def test_a_variant_and_logit_scoring(pbsg, answers, sample):
     answers["m"] = lambda request: [
         -len(digest(request.text(), c).strip("0123456789")) for c in request.choices

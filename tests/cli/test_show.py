@@ -106,6 +106,13 @@ def test_a_label_is_suspect_only_if_every_model_gives_the_same_other_answer(ids,
     assert pbsg("show r third --suspects --json").json["total"] == 0
 
 
+def test_hidden_columns_select_and_a_vote_shows_its_count(ids, pbsg):
+    Path("t.toml").write_text('val = "t.csv"\nhide = ["Language Code"]\n')
+    evaluate("fake:a", "t.toml", repeats=2, vote="repeat", out="hidden")
+    assert set(ids("hidden --where language_code=de")) == set("0123")
+    assert "votes: sales 2\n" in pbsg("show hidden --id 0").out
+
+
 def test_a_selection_that_cannot_match_is_an_error_not_an_empty_list(ids, pbsg):
     shutil.copytree("r", "old")
     Path("old/fields.jsonl").unlink()

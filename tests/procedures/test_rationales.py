@@ -143,7 +143,7 @@ def test_an_items_own_column_never_reaches_its_prompt(writer):
 
 
 def test_a_pool_that_runs_out_gives_the_first_draw_with_what_was_kept(writer):
-    writer |= {n: "no idea" for n in range(1, 4)}
+    writer |= dict.fromkeys(range(1, 4), "no idea")
     Path("few.csv").write_text("number,label\n0,even\n1,odd\n2,even\n3,odd\n")
     run = evaluate("fake:m", "few.csv", **OPTIONS | {"shots": 2, "limit": 4}, rationales="fake:w")
     assert run.complete and "bare answer" in warnings_of(run)

@@ -98,6 +98,8 @@ def _answer_lines(item: Found) -> Lines:
     record = item.record
     if record.reply is not None:
         yield _reply(record.reply), "cyan"
+    if record.votes:
+        yield f"votes: {', '.join(f'{x} {count}' for x, count in record.votes.items())}", "cyan"
     if record.logprobs:
         scores = (
             f"{x} {'unseen' if p is None else format(p, '.2f')}" for x, p in record.logprobs.items()
