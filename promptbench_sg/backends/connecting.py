@@ -8,10 +8,12 @@ from contextlib import suppress
 from promptbench_sg.backends.base import Fault
 
 _OPEN_FILES = 10_240  # the most that macOS grants
+_FILES_FOR_OTHER_USES = 64
 
 
-def allow_more_open_files() -> None:
-    """Each request in flight is an open file, and a shell may allow as few as 256."""
+def room_for_connections() -> int:
+    """Each is an open file, and a shell may allow as few as 256. This raises that where it can."""
+    allowed = _OPEN_FILES
     if sys.platform != "win32":
         import resource
 
@@ -20,6 +22,8 @@ def allow_more_open_files() -> None:
         if 0 <= soft < wanted:
             with suppress(OSError, ValueError):
                 resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+        allowed = max(resource.getrlimit(resource.RLIMIT_NOFILE)[0], 0) or allowed
+    return max(allowed - _FILES_FOR_OTHER_USES, allowed // 4)
 
 
 def failure_to_connect(error: BaseException, url: str) -> Fault | None:

@@ -80,6 +80,7 @@ def classify(status: int, body: Any, headers: Mapping[str, str] | None = None) -
         code = inner if isinstance(inner, int) else _STATUS_OF_TYPE.get(str(error.get("type")), 500)
     param = str(error.get("param") or "")
     guessed = param.startswith("messages") or param in ("", "prompt", "input")
+    filtered = guessed and code in (400, 403, 422) and _blames_a_filter(everything)
     if guessed:
         param = named[0] if (named := _PARAMETER.search(f"{param} {message}")) else ""
     # Groq answers 413 to a request that would pass its tokens a minute.
@@ -91,8 +92,7 @@ def classify(status: int, body: Any, headers: Mapping[str, str] | None = None) -
         message += " (token_limit_exceeded)"
 
     kind: FaultKind
-    filtered = _FILTERED.search(everything) and not _ACCOUNT_BLOCKED.search(message)
-    if filtered and code in (400, 403, 422):
+    if filtered:
         return Blocked("item", message, status=status)
     if _NO_SYSTEM_ROLE.search(message):
         kind, param, guessed = "setup", SYSTEM_ROLE, False
@@ -129,6 +129,12 @@ def classify(status: int, body: Any, headers: Mapping[str, str] | None = None) -
         param=param or None,
         guessed=guessed and code in (400, 422),
     )
+
+
+def _blames_a_filter(error: str) -> bool:
+    """This is cached as a refusal, so it must not be another error that has the same words."""
+    others = (_ACCOUNT_BLOCKED, _WRONG_SETUP, _TOO_LONG)
+    return bool(_FILTERED.search(error)) and not any(other.search(error) for other in others)
 
 
 def _can_never_fit(message: str) -> bool:

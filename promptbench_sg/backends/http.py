@@ -6,21 +6,30 @@ import os
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from importlib import import_module
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import parse_qsl, urlsplit
 
 from promptbench_sg.backends.base import Backend, Fault
-from promptbench_sg.backends.connecting import allow_more_open_files, failure_to_connect
+from promptbench_sg.backends.connecting import failure_to_connect, room_for_connections
 from promptbench_sg.backends.faults import classify
 from promptbench_sg.backends.limits import Allowance, allowances_in
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.messages import Request, Response
 from promptbench_sg.core.model_spec import ModelSpec, check_url, public_url
 
+if TYPE_CHECKING:
+    import asyncio
+
 _MAX_MESSAGE = 400
 _SHORTEST_SECRET = 6
 _SET_BY_US = {"model", "messages", "prompt", "system", "n", "best_of", "stream", "logprobs"}
 TOKEN_LIMITS = {"max_tokens", "max_completion_tokens"}
+_TOO_MANY_FILES = (
+    "Fewer requests were in flight than asked for, as more would be too many open files. Raise "
+    "the limit with ulimit -n."
+)
+_CONNECTED: set["HttpBackend"] = set()
+"""They share the process's open files."""
 
 
 class HttpBackend(Backend):
@@ -43,6 +52,7 @@ class HttpBackend(Backend):
         self.key_variable = spec.api_key_env or self.usual_key_variable
         self.key = os.environ.get(self.key_variable, "").strip()
         self.client: Any = None
+        self._connections: asyncio.Semaphore | None = None
         self.allowances: dict[str, Allowance] = {}
         """The rate limits, as the latest reply gave them."""
 
@@ -118,7 +128,6 @@ class HttpBackend(Backend):
         # A proxy's loopback is not ours. A mount of None takes the host out of the proxy's reach.
         host = f"[{self.host}]" if ":" in self.host else self.host
         mounts = dict.fromkeys([f"http://{host}", f"https://{host}"] if self.on_loopback else [])
-        allow_more_open_files()
         address, _, query = self.base_url.partition("?")
         self.client = getattr(sdk, self.client_class)(
             api_key=self.key or "none",
@@ -128,10 +137,24 @@ class HttpBackend(Backend):
             http_client=sdk.DefaultAioHttpClient(limits=limits, mounts=mounts),
             **self.client_options(),
         )
+        self._connections = None
+        _CONNECTED.add(self)
         try:
             yield
         finally:
+            _CONNECTED.discard(self)
             await self.client.close()
+
+    def _free_connection(self) -> "asyncio.Semaphore":
+        """Connections must leave files to open, or a reply could be neither read nor stored."""
+        import asyncio
+
+        if self._connections is None:
+            share = room_for_connections() // max(len(_CONNECTED), 1)
+            self._connections = asyncio.Semaphore(max(share, 1))
+        if self._connections.locked() and _TOO_MANY_FILES not in self.notes:
+            self.notes.append(_TOO_MANY_FILES)
+        return self._connections
 
     async def post(self, path: str, body: Mapping[str, Any], timeout: float) -> Any:
         return (await self.exchange(path, body, timeout))[0]
@@ -146,7 +169,7 @@ class HttpBackend(Backend):
 
         options = {"timeout": httpx2.Timeout(None, connect=min(timeout, 30))}
         with self.faults():
-            async with asyncio.timeout(timeout):
+            async with self._free_connection(), asyncio.timeout(timeout):
                 content = json.dumps(body).encode()
                 reply = await self.client.post(
                     path, content=content, cast_to=httpx2.Response, options=options

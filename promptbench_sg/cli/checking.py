@@ -23,19 +23,18 @@ def check(args: Namespace) -> int:
         try:
             found.append(check_model(spec))
         except InputError as error:  # such as a missing key, which says nothing of the others
-            problems: dict[str, str | None] = dict.fromkeys(_METHODS, str(error))
-            found.append(Checked(spec.title, None, problems, None, None, 0, 0, 0, 0.0, ()))
+            found.append(Checked(spec.title, str(error), None, {}, None, None, 0, 0, 0, 0.0, ()))
         if not args.json:
             _print(found[-1])
         tell("warning", found[-1].warnings)
     if args.json:
-        print_json([{**each.view(), "works": each.works} for each in found])
-    return 0 if all(each.works for each in found) else BAD_INPUT
+        print_json([each.view() for each in found])
+    return BAD_INPUT if any(each.error for each in found) else 0
 
 
 def _print(found: Checked) -> None:
-    if not found.works:
-        tell("error", [_with_title(found.model, text) for text in _distinct_problems(found)])
+    if error := found.error:
+        tell("error", [error if error.startswith(found.model) else f"{found.model}: {error}"])
         return
     thinking = f" ({found.reasoning_tokens:,} thinking)" if found.reasoning_tokens else ""
     price = "unknown" if found.cost_usd is None else f"${found.cost_usd:.6f}"
@@ -43,7 +42,7 @@ def _print(found: Checked) -> None:
         "address": found.address,
         "version": found.version,
         "reply": found.reply and repr(found.reply[:60]),
-        **{_METHODS[name]: f"no. {why}" if why else "works" for name, why in found.scoring.items()},
+        **{_METHODS[name]: f"no: {why}" if why else "works" for name, why in found.scoring.items()},
         "cost": f"{price}, for {found.input_tokens:,} tokens in and "
         f"{found.output_tokens:,} out{thinking}",
     }
@@ -51,11 +50,3 @@ def _print(found: Checked) -> None:
     for name, value in rows.items():
         if value:
             print(f"  {name:<14} {printable_line(value)}")
-
-
-def _distinct_problems(found: Checked) -> list[str]:
-    return list(dict.fromkeys(filter(None, found.scoring.values())))
-
-
-def _with_title(title: str, text: str) -> str:
-    return text if text.startswith(title) else f"{title}: {text}"

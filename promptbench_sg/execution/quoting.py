@@ -49,6 +49,8 @@ def quote(models: Sequence[ModelWork], how: Execution, notes: Sequence[str]) -> 
         warnings.append("Rows in open batch jobs are counted, though paid for.")
     if how.budget is not None:
         fit = _fit(by_rank, how.budget, len(models))
+        if any(model.pending() and not model.backend.capabilities.limit_holds for model in models):
+            fit = fit.changed(safe_limit=0)  # with no worst case, nothing is sure to fit
     complete = not any(model.pending() for model in models)
     return Quote(complete, tuple(warnings), tuple(rows), fit, how.batch)
 

@@ -39,7 +39,9 @@ def notes_of(
     notes += cap_warnings(uncached, settings.execution.budget)
     if settings.execution.batch:
         direct = (model.title for model in models if not model.backend.capabilities.batch)
-        notes += [f"{title} has no batch API, and runs directly." for title in direct]
+        notes += [
+            f"{title} has no batch API that we support, and runs directly." for title in direct
+        ]
     for material in materials:
         name, now = material.task.name, material.data_files()
         notes += material.warnings()

@@ -41,6 +41,7 @@ def check(spec: ModelSpec) -> Checked:
         warnings.append(f"The price of {spec.title} is unknown, so --budget needs --price IN,OUT.")
     return Checked(
         model=spec.title,
+        error=None if kept else _problem_of(tries[-1]) if tries else problems["generate"],
         address=backend.public_url if isinstance(backend, HttpBackend) else None,
         scoring={str(scoring): problem for scoring, problem in problems.items()},
         reply=next((each.text for each in kept if each.text is not None), None),
@@ -57,7 +58,7 @@ def _ruled_out(backend: Backend, scoring: Scoring) -> str | None:
     try:
         backend.check_method(scoring, constrain=False)
     except InputError as error:
-        return str(error)
+        return str(error).removeprefix(f"{backend.spec.title}: ")
     return None
 
 

@@ -14,7 +14,8 @@ from promptbench_sg.core.errors import InputError
 
 WITH_FEW_FILES = (
     "import resource, sys; from promptbench_sg.cli import main; "
-    "resource.setrlimit(resource.RLIMIT_NOFILE, (40, int(sys.argv.pop()))); sys.exit(main())"
+    "hard, soft = int(sys.argv.pop()), int(sys.argv.pop()); "
+    "resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard)); sys.exit(main())"
 )
 
 
@@ -43,12 +44,14 @@ def test_an_untrusted_certificate_is_named(provider):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such limit")
-def test_a_low_limit_on_open_files_is_raised(provider):
-    write_items(64)
-    provider.delay = lambda call: 0 if provider.most_in_flight == 64 else 2
-    arguments = [*command(GPT).split(), "--concurrency", "64", "256"]
+def test_a_low_limit_on_open_files_is_raised_and_then_kept_to(provider):
+    soft, hard, room = 40, 124, 60
+    write_items(150)
+    provider.delay = lambda call: 0 if provider.most_in_flight >= room else 2
+    arguments = [*command(GPT).split(), "--concurrency", "150", str(soft), str(hard)]
     done = subprocess.run([sys.executable, "-c", WITH_FEW_FILES, *arguments], capture_output=True)
-    assert (done.returncode, provider.most_in_flight) == (0, 64), done.stderr
+    assert (done.returncode, provider.most_in_flight) == (0, room), done.stderr
+    assert b"ulimit -n" in done.stderr
 
 
 def test_too_many_open_files_is_named(provider, monkeypatch):

@@ -89,7 +89,9 @@ def test_with_64_in_flight_the_cost_is_the_bill_and_the_cap_holds(provider, name
 def test_a_cap_that_can_be_passed_is_announced_in_a_dry_run_and_before_a_run(provider, pbsg):
     write_items(1)
     grok = f"{command(MODELS['xai'])} --budget 1"
-    assert "the budget of $1 can be passed" in pbsg(f"{grok} --dry-run").err
+    quoted = pbsg(f"{grok} --dry-run")
+    assert "the budget of $1 can be passed" in quoted.err
+    assert "The whole run should fit" in quoted.out
     provider.reply = lambda call: Mishap(401)
     assert "the budget of $1 can be passed" in pbsg(grok).err
 
@@ -275,4 +277,4 @@ def test_check_tells_a_refused_method_from_a_model_that_does_not_work(provider, 
     assert "set XAI_API_KEY" in outcome.err
     assert "does not exist" in outcome.err
     assert "mistral-large-4 works" in outcome.out
-    assert "no. Logit scoring was refused" in outcome.out
+    assert "no: Logit scoring was refused" in outcome.out

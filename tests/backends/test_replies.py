@@ -60,6 +60,8 @@ def test_what_a_filter_blocks_is_refused_and_the_run_completes(provider, model, 
 def test_a_blocked_account_is_no_refusal_and_a_quoted_prompt_is_not_read():
     banned = "Your resource has been blocked, as it may violate our content policy."
     assert classify(403, {"message": banned}).kind == "setup"
+    echoed = "Unknown field: extra. The request was: Does this break the content policy?"
+    assert classify(400, {"message": echoed}).kind == "setup"
     quoted = {"flagged_input": "my credit balance"}
     assert isinstance(classify(403, {"message": "Input was flagged", "metadata": quoted}), Blocked)
 
