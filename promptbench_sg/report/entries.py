@@ -4,28 +4,20 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 from promptbench_sg.core.cell import AXES, Cell
 from promptbench_sg.core.figures import total
-from promptbench_sg.core.frozen import Interval
 from promptbench_sg.report import wording
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.sides import Side
-from promptbench_sg.runs.summary import ScoreRow
+from promptbench_sg.runs.summary import ScoreRow, SuiteRow, TunedSuite
+from promptbench_sg.runs.verdict import Standing
 
 UNREADABLE = ("unparsed", "refused", "truncated")
 
 
-class Scored(Protocol):
-    """A score as a run's summary has it."""
-
-    @property
-    def score(self) -> float | None: ...
-    @property
-    def ci95(self) -> Interval | None: ...
-    @property
-    def partial(self) -> bool: ...
+Scored = ScoreRow | SuiteRow | TunedSuite | Standing
 
 
 def levels_of(cell: Cell) -> dict[str, str]:
@@ -77,7 +69,7 @@ class Entry:
 
     @property
     def withheld(self) -> bool:
-        return self.row is None
+        return self.row is None and any(result.scored for result in self.results)
 
     @property
     def score(self) -> float | None:
@@ -108,11 +100,10 @@ class Entry:
     @cached_property
     def n(self) -> int:
         """The items behind the score, or all of them where there is none."""
-        sizes: dict[str, int] = {}
-        for result in self.results:
-            size = len(result.scored or result.records)
-            sizes[result.task.name] = max(size, sizes.get(result.task.name, 0))
-        return sum(sizes.values())
+        if isinstance(self.row, Standing):
+            return self.row.n
+        by_task = {result.task.name: result for result in self.results}
+        return sum(len(result.scored or result.records) for result in by_task.values())
 
     @cached_property
     def counts(self) -> Counter[str]:
@@ -126,6 +117,12 @@ class Entry:
     def cost_usd(self) -> float | None:
         costs = [r.cost_usd for each in self.results for r in each.records if r.status != "failed"]
         return total(costs)
+
+    @property
+    def spent_usd(self) -> float | None:
+        """As `cost_usd`, but a reply that several of its cells share counts once."""
+        answered = (r for each in self.results for r in each.records if r.status != "failed")
+        return total({record.keys or id(record): record.cost_usd for record in answered}.values())
 
     @cached_property
     def items(self) -> int:

@@ -2,21 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from promptbench_sg.core.cell import NOISE, Cell, cell_names, differing_axes
-from promptbench_sg.core.figures import mean
-from promptbench_sg.core.frozen import Interval
 from promptbench_sg.core.text import counted, listed
 from promptbench_sg.report.entries import Entry, Setting, levels_of
 from promptbench_sg.report.sheet import Column, Sheet, scored_on
+from promptbench_sg.runs import standings
+from promptbench_sg.runs.result import Result
+from promptbench_sg.runs.verdict import Standing
 
-
-@dataclass(frozen=True)
-class _Pooled:
-    score: float | None
-    ci95: Interval | None
-    partial: bool
+_NOUNS = {"shots": "shot count", "scoring": "scoring method", "system": "system text"}
 
 
 def pooled(sheet: Sheet) -> Sheet:
@@ -38,22 +34,28 @@ def pooled(sheet: Sheet) -> Sheet:
         for key, results in scored_on(sides).items():
             if key in columns:
                 parts = [unpooled[key].entries[m] for m in members if m in unpooled[key].entries]
-                whole = Entry(row, results, _figures(columns[key], parts), parts)
-                columns[key].entries[row] = whole if row.members else parts[0]
+                columns[key].entries[row] = (
+                    Entry(row, results, _figures(columns[key], results), parts)
+                    if row.members
+                    else parts[0]
+                )
     return Sheet(rows, list(columns.values()), sheet.runs)
 
 
-def _figures(column: Column, parts: Sequence[Entry]) -> _Pooled | None:
-    if not parts or any(part.withheld for part in parts):
+def _figures(column: Column, results: Sequence[Result]) -> Standing | None:
+    if column.is_suite and any(result.counts["failed"] for result in results):
         return None
-    return _Pooled(mean([part.score for part in parts]), None, any(p.partial for p in parts))
+    standing = standings.pooled(results)
+    return standing if standing and standing.task == column.name else None
 
 
 def pooled_over(settings: Sequence[Setting]) -> str:
     """How many templates, seeds and so on there are, in words."""
     cells = [side.cell for setting in settings for side in setting.sides]
-    axes = [axis for axis in differing_axes(cells) if axis in NOISE]
-    sizes = [counted(len({cell.level(axis) for cell in cells}), axis.name) for axis in axes]
+    sizes = [
+        counted(len({cell.level(axis) for cell in cells}), _NOUNS.get(axis.name, axis.name))
+        for axis in differing_axes(cells)
+    ]
     return listed(sizes) or counted(len(cells), "setting")
 
 

@@ -11,11 +11,10 @@ from promptbench_sg.analysis.spread import Spread
 from promptbench_sg.core.cell import AXES, SETTINGS, differing_axes
 from promptbench_sg.core.errors import unknown
 from promptbench_sg.core.record import PROBLEMS
-from promptbench_sg.core.text import listed, printable_line
+from promptbench_sg.core.text import dollars, listed, printable_line
 from promptbench_sg.report.entries import UNREADABLE, Entry, Setting, levels_of
 from promptbench_sg.report.pooled import method, pooled, pooled_axes
 from promptbench_sg.report.sheet import Column, Sheet, sheet_of
-from promptbench_sg.report.terminal.layout import dollars
 from promptbench_sg.report.wording import NOTHING, TITLES, bounds, figure, percent
 from promptbench_sg.runs.run import Run
 
@@ -113,7 +112,7 @@ def _beside_the_scores(sheet: Sheet) -> dict[str, list[str]]:
     unread = [percent(sum(row.counts[kind] for kind in UNREADABLE), row.answered) for row in rows]
     found = {"Unparsed" if only_unparsed else "No answer": unread}
     if any(row.cost_usd for row in rows):
-        found["Cost"] = [dollars(row.cost_usd) for row in rows]
+        found["Cost"] = [dollars(row.spent_usd) for row in rows]
     return found
 
 

@@ -52,10 +52,10 @@ def bounds(interval: Sequence[float] | None) -> str:
 
 
 def percent(count: int, total: int) -> str:
+    return share(count / total) if total else NOTHING
+
+
+def share(fraction: float) -> str:
     """Never rounds a few down to none, or most up to all."""
-    if not total:
-        return NOTHING
-    text = f"{100 * count / total:.1f}%"
-    if 0 < count < total:
-        return {"0.0%": "<0.1%", "100.0%": ">99.9%"}.get(text, text)
-    return text
+    text = f"{fraction:.1%}"
+    return {"0.0%": "<0.1%", "100.0%": ">99.9%"}.get(text, text) if 0 < fraction < 1 else text

@@ -4,9 +4,11 @@ import json
 from dataclasses import dataclass, replace
 from functools import cache
 
-from helpers.runs import SUPERGLUE, cell, result, run_of
+from helpers.runs import SUPERGLUE, cell, result
 from promptbench_sg.core.messages import Question
+from promptbench_sg.runs.manifest import Manifest, ModelRequests
 from promptbench_sg.runs.run import load_run
+from promptbench_sg.runs.summarise import summarise
 
 
 @dataclass(frozen=True)
@@ -61,10 +63,10 @@ def study():
 
     weaker = {"skill": 0.5, "problems": ("unparsed", "ok", "refused"), "cost": 0.01}
     options = {"alpha": {"skill": 0.9, "cost": 0.001}, "beta": weaker}
-    return run_of(
-        *(
-            worded(result(each, task, n=12, partial=task == "boolq", **options[each.model]))
-            for each in CELLS.values()
-            for task in SUPERGLUE
-        )
-    )
+    results = [
+        worded(result(each, task, n=12, partial=task == "boolq", **options[each.model]))
+        for each in CELLS.values()
+        for task in SUPERGLUE
+    ]
+    versions = {model: ModelRequests((f"{model}-2026-01",), ()) for model in options}
+    return summarise(results, Manifest(models=versions))

@@ -1,6 +1,7 @@
 """The page's items, links and search in a real browser, checked against the run's files."""
 
 import math
+from collections import Counter
 from dataclasses import replace
 from urllib.parse import parse_qsl
 
@@ -29,6 +30,27 @@ def view_of(address):
 
 def kinds(page):
     return page.locator("#only button").all_text_contents()
+
+
+def test_the_page_opens_with_the_verdict_and_the_standings(reader, saved):
+    page = reader.open(saved.run)
+    compared = compare(saved.run)
+    opening = page.locator("h1, .lead").all_text_contents()
+    assert " ".join(opening) == " ".join(compared["conclusion"])
+    rows = page.locator(".standings tbody tr").all()
+    for row, standing in zip(rows, compared["standings"], strict=True):
+        model, (low, high) = standing["level"], standing["ci95"]
+        cost = sum(item["cost_usd"] for item in saved.items if item["model"] == model)
+        assert row.locator("th").inner_text().split() == [model, f"{model}-2026-01"]
+        assert row.locator(".bounds").text_content() == f"[{low:.1f}, {high:.1f}]"
+        assert float(row.locator(".cost").text_content()[1:]) == pytest.approx(cost)
+        assert row.bounding_box()["y"] < 500
+    followed = reader.follow_each(".standings .figure")
+    assert [text for text, *_ in followed] == [f"{s['score']:.1f}" for s in compared["standings"]]
+    assert all(keys == list(saved.rows(model="beta")) for *_, keys in followed)
+    unparsed, refused = (keys for *_, keys in reader.follow_each(".standings .problem"))
+    assert unparsed == list(saved.rows(model="beta", status="unparsed"))
+    assert refused == list(saved.rows(model="beta", status="refused"))
 
 
 # Every number leads to its items
@@ -61,6 +83,32 @@ def test_a_share_of_unread_replies_opens_them(reader, saved):
     for _, address, keys in followed:
         view = view_of(address)
         assert keys == list(saved.rows(cell=view["a"], task="wic", status=view["only"]))
+
+
+def test_a_difference_opens_both_sides_of_the_items_that_it_counts(reader, saved):
+    page = reader.open(saved.run)
+    effects = compare(saved.run)["effects"]
+    followed = reader.follow_each("#differences > div:not([data-under]) .figure")
+    for (text, address, keys), effect in zip(followed, effects, strict=True):
+        task = {} if effect["task"] == "superglue" else {"task": effect["task"]}
+        assert float(text) == round(effect["difference"], 1)
+        assert (view_of(address)["a"], view_of(address)["b"]) == (effect["a"], effect["b"])
+        assert keys == list(saved.rows(model="alpha", **task))
+    right = Counter()
+    for row in saved.items:
+        if row["task"] == effects[-1]["task"] and is_right(row):
+            right[f"{row['task']}/{row['id']}"] += 1 if row["model"] == "alpha" else -1
+    page.click("#only [value=broke]")
+    assert set(reader.listed()) == set(+right)
+
+
+def test_standings_open_only_the_items_that_all_models_have(reader):
+    sizes = {"a": 10, "b": 10, "c": 6}
+    reader.open(run_of(*(result(cell(model), "rte", n=n) for model, n in sizes.items())))
+    shared = [f"rte/{n}" for n in range(6)]
+    followed = reader.follow_each(".standings .figure, .differences .figure")
+    assert [keys for *_, keys in followed] == [shared] * 6
+    assert [len(keys) for *_, keys in reader.follow_each("#scores .figure")] == [10, 10, 6]
 
 
 def test_a_confusion_cell_opens_the_items_that_it_counts(reader, saved):
@@ -291,6 +339,24 @@ def test_the_prompt_is_exactly_what_was_sent(reader, form):
         assert prompt == [turn["content"] for turn in sent]
     shown = page.text_content(".item[open]")
     assert all(part in shown for part in ("1 of 2 shots", '" y"-inf', "outside the top k"))
+
+
+def test_a_set_of_labels_is_found_by_each_of_them(reader):
+    task = Task("moods", ("em",), ("glad", "sad"), kind="labels")
+    sets = [("glad", "sad"), ("sad",), ()]
+    made = result(cell(scoring="generate"), task, n=3)
+    records = [
+        replace(r, gold=x, prediction=x[:1]) for r, x in zip(made.records, sets, strict=True)
+    ]
+    page = reader.open(run_of(replace(made, records=records)))
+    assert page.locator(".outcome").all_text_contents() == [
+        "gold: {glad, sad}✗ {glad}",
+        "gold: {sad}✓ {sad}",
+        "gold: {}✓ {}",
+    ]
+    assert not page.locator("#confusions").count()
+    page.select_option("#gold", "sad")
+    assert reader.listed() == ["moods/0", "moods/1"]
 
 
 def test_text_is_never_markup(reader):

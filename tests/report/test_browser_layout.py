@@ -40,7 +40,7 @@ def test_templates_are_folded_into_their_model(reader):
     page.click("#scores .fold")
     assert rows.all_inner_texts()[1:3] == ["plain", "terse"]
     pooled, *members = map(
-        float, page.locator(".figure[href*='task=rte']:visible").all_inner_texts()[:3]
+        float, page.locator("#scores .figure[href*='task=rte']:visible").all_inner_texts()[:3]
     )
     assert pooled == pytest.approx(sum(members) / 2, abs=0.1)
 
@@ -67,7 +67,7 @@ def test_no_task_is_cut_off(reader, width, media):
         assert_whole(page, "#scores tr:not(.member) .figure", scores)
         assert_whole(page, "#scores tr:not(.member) .bounds", scores)
         names = page.locator("#scores :is(thead th, tbody .label):visible").all_inner_texts()
-        assert set(TITLES) <= {name.split()[0] for name in names}
+        assert set(TITLES) <= {name.split()[0].rstrip("*") for name in names}
 
 
 def test_a_suite_s_name_is_not_broken(reader):

@@ -4,46 +4,60 @@ import sys
 from dataclasses import replace
 
 import pytest
+from helpers import hosted
 from helpers.runs import cell, grid_run, mixed_run, result, run_of, suite_run
 
 from promptbench_sg.report.html import render_html
 from promptbench_sg.report.html.sections import categories, confusions
 from promptbench_sg.report.sheet import sheet_of
 from promptbench_sg.report.wording import OPTIMISTIC
+from promptbench_sg.runs.manifest import Manifest, ModelRequests
+from promptbench_sg.runs.summarise import summarise
 
 
 def headline(*runs):
     return html.unescape(re.search("<h1>(.*)</h1>", render_html(runs))[1])
 
 
-def test_the_verdict_on_one_setting():
+def lead(*runs):
+    return html.unescape(re.search('class="lead">(.*)</p>', render_html(runs))[1])
+
+
+def test_the_opening_for_one_setting():
     assert (
         headline(suite_run(skill=1, partial=True)) == "alpha scores 100.0 on SuperGLUE (partial)."
     )
     run = run_of(result(cell(), "rte", skill=1), result(cell(), "wic", skill=0))
-    assert headline(run) == "alpha is clearly above the majority baseline on 1 of 2 tasks."
+    assert headline(run) == "alpha scores 50.0 on the mean of the tasks."
     assert headline(suite_run(split="test")) == "There are no scores."
 
 
-def test_the_verdict_claims_only_a_clear_lead():
-    best = run_of(result(cell("a"), "rte", skill=1))
-    far = run_of(result(cell("b"), "rte", skill=0))
-    near = run_of(result(cell("b"), "rte", skill=1, problems=["unparsed"]))
-    assert headline(far, best) == "a scores highest on RTE, with 100.0, clearly ahead of b (0.0)."
-    assert "not clearly ahead of b" in headline(best, near)
-    assert "tie" in headline(best, run_of(result(cell("b"), "rte", skill=1)))
-    assert "not ranked" in headline(best, run_of(result(cell("b"), "rte", n=10)))
+def test_the_opening_for_several_seeds_is_their_mean():
+    run = run_of(*(result(cell(shots=1, seed=n), "rte", skill=n) for n in (0, 1)))
+    assert headline(run) == "alpha scores 50.0 on RTE."
+    assert lead(run).startswith("That is its mean over 2 seeds. The majority baseline is 50.0.")
 
 
-def test_the_verdict_on_one_model_is_its_range():
-    run = run_of(*(result(cell(seed=n), task, skill=n) for n in (0, 1) for task in ("rte", "axb")))
-    assert headline(run) == "Across 2 settings, alpha scores from -100.0 to 100.0 on AX-b."
+def test_runs_with_nothing_in_common_are_not_ranked():
+    runs = [run_of(result(cell("a"), "rte")), run_of(result(cell("b"), "wic"))]
+    assert "cannot be ranked" in headline(*runs)
+    assert 'class="rank"' not in render_html(runs)
 
 
-def test_the_verdict_counts_a_shared_top_score():
-    skills = {("a", "rte"): 1, ("a", "wic"): 1, ("b", "rte"): 1, ("b", "wic"): 0}
-    run = run_of(*(result(cell(model), task, skill=k) for (model, task), k in skills.items()))
-    assert headline(run) == "a scores highest on 2 of 2 tasks, counting ties."
+def test_a_rerun_shows_what_else_changed():
+    def run(version):
+        manifest = Manifest(models={"alpha": ModelRequests((version,), ())})
+        return summarise([result(cell(), "rte")], manifest)
+
+    assert "alpha-01 → alpha-02" in render_html([run("alpha-01"), run("alpha-02")])
+
+
+def test_shots_get_a_table_of_differences_beside_the_models():
+    page = render_html([grid_run()])
+    assert re.findall('data-fold="(by .*?|single settings)"', page) == [
+        "by shots",
+        "single settings",
+    ]
 
 
 def test_an_incomplete_run_says_so():
@@ -64,13 +78,28 @@ def test_a_grid_is_charted_without_matplotlib(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     page = html.unescape(render_html([grid_run()]))
     assert page.count('class="plot"') == 3
-    assert OPTIMISTIC in re.search('class="lead">.*', page)[0]
+    assert OPTIMISTIC in page
 
 
-def test_a_large_grid_is_compared_with_its_first_setting():
-    run = run_of(*(result(cell(template=f"t{n}"), "rte") for n in range(13)))
-    page = render_html([run])
-    assert "12 comparisons" in page
+def test_many_seeds_are_compared_with_the_first_alone():
+    run = run_of(*(result(cell(shots=1, seed=n), "rte", n=6) for n in range(13)))
+    assert "12 comparisons" in render_html([run])
+
+
+def test_the_page_grows_no_faster_than_the_run():
+    def size(templates, items):
+        cells = [cell(m, template=f"t{n}") for m in "ab" for n in range(templates)]
+        return len(render_html([run_of(*(result(each, "rte", n=items) for each in cells))]))
+
+    small = size(7, 10)
+    assert size(28, 10) - small < 3.3 * (size(14, 10) - small)
+    assert size(7, 160) - small < 5.5 * (size(7, 40) - small)
+
+
+def test_a_stated_probability_is_not_called_a_log_probability(provider):
+    page = render_html([hosted.evaluate("openai:gpt-6-luna,api=decisions", 2)])
+    assert "Probability from the Decisions endpoint" in page
+    assert "Log-prob." not in page
 
 
 def test_what_repeats_is_stored_once():

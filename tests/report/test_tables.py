@@ -1,10 +1,13 @@
 import csv
 import io
 import re
+from dataclasses import replace
 
 import pytest
+from helpers.browser import study, with_first
 from helpers.runs import cell, grid_run, hostile_run, mixed_run, result, run_of, suite_run
 
+from promptbench_sg import compare
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.report.tables import render_table
 from promptbench_sg.report.wording import HUMAN, OPTIMISTIC
@@ -48,6 +51,54 @@ def test_caveats_reach_every_format(format):
     assert grid.count("partial") == 1 + 4  # the column, and each mean across templates
     assert "withheld" in render_table([suite_run(problems=("failed",))], format)
     assert "no score" in render_table([suite_run(split="test")], format)
+
+
+def test_the_first_table_is_models_by_tasks_with_cost_and_versions():
+    run = study()
+    head, _, *rows = markdown_rows(run)
+    assert head[:3] + head[-2:] == [
+        "Model",
+        "SuperGLUE (partial)",
+        "BoolQ (partial)",
+        "No answer",
+        "Cost",
+    ]
+    for row, standing in zip(rows, compare(run)["standings"], strict=False):
+        low, high = standing["ci95"]
+        assert row[0] == standing["level"]
+        assert row[1].startswith(f"{standing['score']:.1f} [{low:.1f}, {high:.1f}]")
+        assert [field.split()[0] for field in row[2:-2]] == [
+            f"{score:.1f}" for score in standing["tasks"].values()
+        ]
+    assert [row[-1] for row in rows[:3]] == [r"\$0.1920", r"\$1.92", ""]
+    for format in ("md", "latex"):
+        text = render_table([run], format)
+        assert "Each score is a mean over 2 templates (plain, terse)." in text
+        assert "Model versions: alpha is alpha-2026-01; beta is beta-2026-01." in text
+
+
+def test_details_add_a_row_for_every_setting():
+    brief, long = (render_table([grid_run()], "md", details) for details in (False, True))
+    assert long.startswith(brief)
+    assert (brief.count("| terse"), long.count("| terse")) == (0, 4)
+    assert render_table([mixed_run()], "md", True) == render_table([mixed_run()], "md")
+
+
+def test_a_reply_that_settings_share_is_paid_for_once():
+    def keyed(made):
+        return replace(made, records=[replace(r, keys=(r.id,)) for r in made.records])
+
+    run = run_of(*(keyed(result(cell(template=x), "rte", n=10, cost=0.5)) for x in "ab"))
+    assert markdown_rows(run)[2][-1] == r"\$5.00"
+
+
+def test_csv_keeps_its_columns_and_adds_new_ones_at_the_end():
+    plain = result(cell(scoring="generate"), "rte")
+    read = with_first(result(cell(scoring="generate", system="Hi"), "rte"), extracted_by="reader")
+    [before], (first, second) = rows_of(run_of(plain)), rows_of(run_of(read, plain))
+    assert list(first) == [*before, "system", "extracted"]
+    assert (first["extracted"], second["extracted"]) == ("1", "0")
+    assert "4.2% extracted" in render_table([run_of(read)], "md")
 
 
 def test_a_size_that_varies_is_given_with_each_score():

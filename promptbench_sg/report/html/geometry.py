@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from promptbench_sg.report.chart_data import Chart, Panel
-from promptbench_sg.report.html.differences import Gap
 from promptbench_sg.report.sheet import Column
 from promptbench_sg.report.wording import shortened
+from promptbench_sg.runs.cell_comparison import Comparison
+from promptbench_sg.runs.verdict import Effect, Standing
 
 WIDTH = 264
 _PLOT_HEIGHT = 190
@@ -58,9 +59,12 @@ class Frame:
 def frame(chart: Chart, panel: Panel) -> Frame:
     low, *_, high = panel.score_ticks()
     if chart.axis:
-        places = Scale(min(chart.ticks) - 0.25, max(chart.ticks) + 0.25, 32, WIDTH - 8)
-        every = 1 + (len(chart.ticks) - 1) // _MOST_TICKS
-        ticks = dict(list(chart.ticks.items())[::every])
+        used = [mark.at for mark in panel.marks]
+        first = max((at for at in chart.ticks if at <= min(used)), default=min(chart.ticks))
+        last = min((at for at in chart.ticks if at >= max(used)), default=max(chart.ticks))
+        near = [(at, name) for at, name in chart.ticks.items() if first <= at <= last]
+        places = Scale(first - 0.25, last + 0.25, 32, WIDTH - 8)
+        ticks = dict(near[:: 1 + (len(near) - 1) // _MOST_TICKS])
         return Frame(_PLOT_HEIGHT, Scale(low, high, _PLOT_HEIGHT - 38, 8), places, ticks)
     used = sorted({round(mark.at) for mark in panel.marks})
     rows: dict[float, float] = {at: 27.0 + n * _ROW_HEIGHT for n, at in enumerate(used)}
@@ -83,7 +87,14 @@ def score_scale(*columns: Column) -> Scale:
     return Scale(-100 if any(low < 0 for low in lows) else 0, 100)
 
 
-def difference_scale(rows: Iterable[Gap]) -> Scale:
+def standings_scale(rows: Iterable[Standing]) -> Scale:
+    """Just wide enough for the intervals, whose overlap is the point."""
+    ends = [end for row in rows for end in row.ci95 or [row.score or 0.0]]
+    margin = max(0.04 * (max(ends) - min(ends)), 0.5)
+    return Scale(min(ends) - margin, max(ends) + margin)
+
+
+def difference_scale(rows: Iterable[Effect | Comparison]) -> Scale:
     ends = [abs(end) for row in rows for end in row.ci95 or [row.difference or 0]]
     reach = max([1.0, *ends])
     return Scale(-reach, reach)

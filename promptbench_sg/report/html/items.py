@@ -5,16 +5,19 @@ from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from promptbench_sg.core.answers import Answer
 from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.collector import collector_paused
 from promptbench_sg.core.messages import Prefix
 from promptbench_sg.core.record import Gold, Prediction, Record
 from promptbench_sg.report.html.links import Links, well_formed
-from promptbench_sg.report.sheet import Column, Sheet
+from promptbench_sg.report.sheet import Sheet
+from promptbench_sg.runs.manifest import Manifest
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.suspects import suspect_labels
 from promptbench_sg.scoring.ranking import adjusted_logprobs, deciding_shares
 
+_STATED = "Probability from the Decisions endpoint"
 _DECIMALS = 3
 _PARTS_OF_A_SHARE = 1000
 
@@ -28,24 +31,26 @@ class _Pool:
     def __call__(self, value: Hashable) -> int:
         return self._numbers.setdefault(value, len(self._numbers))
 
-    def values(self) -> list[Any]:
+    def all(self) -> list[Any]:
         return list(self._numbers)
 
 
 class _Store:
     def __init__(self) -> None:
-        self.strings, self.lists, self.prefixes, self.groups = _Pool(), _Pool(), _Pool(), _Pool()
+        self.strings, self.lists, self.values = _Pool(), _Pool(), _Pool()
+        self.prefixes, self.groups = _Pool(), _Pool()
         self._texts: dict[str, int] = {}
 
     def string(self, text: str | None) -> int | None:
         return None if text is None else self.strings(text)
 
-    def labels(self, value: Gold | Prediction) -> int | None:
+    def value(self, value: Gold | Prediction, kind: Answer) -> int | None:
+        """A gold or a prediction: how it is worded, and the labels that a filter finds it by."""
         if value is None:
             return None
-        if not isinstance(value, tuple):
-            value = (value if isinstance(value, str) else f"{value:g}",)
-        return self.sequence(map(well_formed, value))
+        worded = kind.worded(value)
+        labels = value if isinstance(value, tuple) else [worded]
+        return self.values((self.strings(worded), self.sequence(map(well_formed, labels))))
 
     def sequence(self, texts: Iterable[str]) -> int:
         return self.lists(tuple(map(self.strings, texts)))
@@ -65,7 +70,7 @@ class _Store:
             "shotSeparator": prefix.shot_separator,
         }
 
-    def answers(self, setting: int, result: Result) -> Iterator[list[Any]]:
+    def answers(self, setting: int, result: Result, stated: bool) -> Iterator[list[Any]]:
         """One for each record, in the order of `readAnswer`."""
         scored, kind = {id(record) for record in result.scored}, result.task.answer
         all_shares = deciding_shares(result.records, result.cell)
@@ -76,25 +81,32 @@ class _Store:
                 self.strings(record.status),
                 self.string(outcome or ("far off" if kind.is_mistake(record) else None)),
                 int(id(record) in scored),
-                self.labels(record.prediction),
+                self.value(record.prediction, kind),
                 self.prefixes(record.prefix) if record.prefix else None,
                 self.text(record.question.text) if record.question else None,
                 self.string(record.reply),
                 record.shots_used,
-                self.ranking(record, result.cell, shares),
+                self.ranking(record, result.cell, shares, stated),
                 self.string(record.error),
-                self.string(record.extracted_by),
+                self.string(_origin(record)),
+                self.string(record.reasoning),
+                int(bool(record.extracted_by)) or None,
             ]
             while fields[-1] is None:
                 fields.pop()
             yield fields
 
-    def ranking(self, record: Record, cell: Cell, shares: Mapping[str, float]) -> list[Any] | None:
+    def ranking(
+        self, record: Record, cell: Cell, shares: Mapping[str, float], stated: bool
+    ) -> list[Any] | None:
         """Each step from the model's figures to the shares that decided, as `rankingView` reads."""
         if not record.logprobs:
             return None
         labels = list(record.logprobs)
         columns: dict[str, Mapping[str, float | None]] = {"Log-prob.": record.logprobs}
+        if stated:
+            logs = record.logprobs.items()
+            columns = {_STATED: {x: None if log is None else math.exp(log) for x, log in logs}}
         if heading := _adjustment(cell):
             columns[heading] = adjusted_logprobs(record, cell)
         choices = record.question.choices if record.question else {}
@@ -114,21 +126,18 @@ def item_data(sheet: Sheet, links: Links) -> dict[str, Any]:
     store = _Store()
     with collector_paused():
         items = [row for n in range(len(sheet.tasks)) for row in _items(store, sheet, n)]
-    prefixes = [store.prefix(prefix) for prefix in store.prefixes.values()]
+    prefixes = [store.prefix(prefix) for prefix in store.prefixes.all()]
     return {
         "settings": [{"name": each.name, "axes": each.axes()} for each in sheet.settings],
         "selections": [[each.key, each.places] for each in links.selections],
-        "tasks": [_task(column, links) for column in sheet.tasks],
+        "tasks": [{"key": links.key_of(each), "title": each.title} for each in sheet.tasks],
         "taskSets": [[each.key, each.places] for each in links.task_sets],
         "items": items,
         "prefixes": prefixes,
-        "lists": store.lists.values(),
-        "strings": store.strings.values(),
+        "values": store.values.all(),
+        "lists": store.lists.all(),
+        "strings": store.strings.all(),
     }
-
-
-def _task(column: Column, links: Links) -> dict[str, str]:
-    return {"key": links.key_of(column), "title": column.title, "betweenGolds": " | "}
 
 
 def _items(store: _Store, sheet: Sheet, task: int) -> list[list[Any]]:
@@ -139,7 +148,8 @@ def _items(store: _Store, sheet: Sheet, task: int) -> list[list[Any]]:
     for number, setting in enumerate(sheet.settings):
         for result in entries[setting].results if setting in entries else ():
             places = _places(result.records, firsts)
-            for place, answer in zip(places, store.answers(number, result), strict=True):
+            stated = _states_probabilities(sheet.runs[setting.run].manifest, result.cell.model)
+            for place, answer in zip(places, store.answers(number, result, stated), strict=True):
                 answers[place].append(answer)
     results = [result for entry in entries.values() for result in entry.results]
     suspects = {(each.record.id, each.record.content) for each in suspect_labels(results)}
@@ -147,7 +157,7 @@ def _items(store: _Store, sheet: Sheet, task: int) -> list[list[Any]]:
         [
             task,
             record.id,
-            store.labels(record.gold),
+            store.value(record.gold, results[0].task.answer),
             store.groups((task, record.group)) if record.group else None,
             store.sequence(record.categories) if record.categories else None,
             int((record.id, record.content) in suspects),
@@ -180,6 +190,23 @@ def _places(records: Sequence[Record], firsts: list[Record]) -> list[int]:
             firsts.append(record)
         places.append(place)
     return places
+
+
+def _states_probabilities(manifest: Manifest, model: str) -> bool:
+    """Its figures are for whole choices, and are not those of its tokens."""
+    asked = manifest.models[model].requests if model in manifest.models else ()
+    return any(each.get("parameters", {}).get("api") == "decisions" for each in asked)
+
+
+def _origin(record: Record) -> str | None:
+    """Where the answer comes from, if not from the reply alone."""
+    sentences = []
+    if record.votes:
+        votes = ", ".join(f"{count} for {answer}" for answer, count in record.votes.items())
+        sentences.append(f"Votes: {votes}. The prompt and the reply are one voter's.")
+    if record.extracted_by:
+        sentences.append(f"{record.extracted_by} read the answer from the reply.")
+    return " ".join(sentences) or None
 
 
 def _adjustment(cell: Cell) -> str:

@@ -9,6 +9,8 @@ from promptbench_sg.core.suites import SUITES, suite_tasks
 from promptbench_sg.report.entries import Setting
 from promptbench_sg.report.sheet import Column, Sheet
 
+TASKS_IN_THE_MEAN = "Tasks in the mean"
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -78,7 +80,12 @@ class Links:
     def settings(self, settings: Collection[Setting], name: str, key: str = "") -> Selection:
         models = {side.cell.model for setting in settings for side in setting.sides}
         places = (self._places[setting] for setting in settings)
-        return self._settings.add(places, key or name, name, "" if len(models) > 1 else min(models))
+        return self._settings.add(
+            places, key or name, name, models.pop() if len(models) == 1 else ""
+        )
+
+    def selection(self, setting: Setting) -> Selection:
+        return self._rows[setting]
 
     def side(self, cell_id: str, name: str) -> Selection:
         return self._rows[self._sides[cell_id, name]]

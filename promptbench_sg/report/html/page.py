@@ -4,23 +4,27 @@ import base64
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from importlib.resources import files
 from typing import Any
 
-from promptbench_sg.core.text import counted, printable_line
+from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.text import counted, dollars, printable_line
 from promptbench_sg.core.version import __version__
 from promptbench_sg.report import wording
 from promptbench_sg.report.chart_data import colours, further_charts
 from promptbench_sg.report.html import geometry, sections
+from promptbench_sg.report.html.contest import Contest, further_factors
 from promptbench_sg.report.html.differences import differences
 from promptbench_sg.report.html.items import item_data
 from promptbench_sg.report.html.links import Links
-from promptbench_sg.report.html.verdict import verdict
+from promptbench_sg.report.html.opening import opening, tuning
 from promptbench_sg.report.pooled import pooled, pooled_over
-from promptbench_sg.report.sheet import sheet_of
-from promptbench_sg.report.terminal.layout import dollars
-from promptbench_sg.runs.comparison import compare_runs
+from promptbench_sg.report.sheet import Sheet, sheet_of
+from promptbench_sg.runs.comparison import Compared, compare_runs
+from promptbench_sg.runs.levels import Source, default_factor, levels_of
 from promptbench_sg.runs.run import Run
+from promptbench_sg.runs.sides import run_names
 
 _MOST_SETTINGS_IN_PAIRS = 12
 _STYLES = "page tables drawings items print"
@@ -31,11 +35,9 @@ def render_html(runs: Sequence[Run]) -> str:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     sheet = sheet_of(runs)
-    # The pairs of a large grid take minutes, and correcting for so many leaves none clear.
-    baseline = sheet.settings[0] if len(sheet.settings) > _MOST_SETTINGS_IN_PAIRS else None
-    compared = compare_runs(runs, baseline.cell.id if baseline else None)
     folded = pooled(sheet)
     links = Links(sheet, folded)
+    contests, compared = _compared(sheet, links)
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -49,6 +51,7 @@ def render_html(runs: Sequence[Run]) -> str:
         bounds=wording.bounds,
         counted=counted,
         dollars=dollars,
+        share=wording.share,
         number="{:,}".format,
     )
     environment.globals.update(
@@ -61,8 +64,10 @@ def render_html(runs: Sequence[Run]) -> str:
         pooled_over=pooled_over,
     )
     parts = {
-        "verdict": verdict(sheet, compared.comparisons),
-        "differences": differences(sheet, compared, links),
+        "opening": opening(folded, contests[0] if contests else None, compared.warnings, links),
+        "tuning": list(tuning(sheet)),
+        "changes": compared.differences,
+        "differences": differences(contests, compared.comparisons, links),
         "charts": sections.charts_by_task(further_charts(sheet, folded), sheet),
         "confusions": sections.confusions(sheet),
         "categories": sections.categories(folded),
@@ -84,6 +89,24 @@ def render_html(runs: Sequence[Run]) -> str:
         # After the parts, which add to the links. Without a "<", no data can end its element.
         data=json.dumps(item_data(sheet, links), separators=(",", ":")).replace("<", "\\u003c"),
     )
+
+
+def _compared(sheet: Sheet, links: Links) -> tuple[list[Contest], Compared]:
+    """The standings' own factor first. Single settings are compared where that adds something."""
+    runs = sheet.runs
+    sources = [Source(x, r.results, r.manifest) for x, r in zip(run_names(runs), runs, strict=True)]
+    factor, few = default_factor(sources), len(sheet.settings) <= _MOST_SETTINGS_IN_PAIRS
+    if factor is None:
+        # The pairs of many seeds would grow with their square, and none would be clear.
+        compared = compare_runs(runs, None if few else sheet.settings[0].cell.id)
+    else:
+        pools = len(levels_of(sources, factor)) < len(sheet.settings)
+        compared = compare_runs(runs, cells=few and pools)
+    found = [compared] if compared.effects else []
+    for further in further_factors(sheet, factor) if factor and found else ():
+        with suppress(InputError):  # its levels have nothing in common
+            found.append(compare_runs(runs, by=further, cells=False))
+    return [Contest(each, sources, sheet, links) for each in found], compared
 
 
 def _joined(folder: str, names: str, suffix: str) -> str:

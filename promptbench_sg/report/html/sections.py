@@ -83,7 +83,7 @@ def member_names(row: Setting) -> dict[Setting, str]:
     return dict(zip(row.members, names, strict=True))
 
 
-def winner(entry: Entry) -> str:
+def tuned_as(entry: Entry) -> str:
     """Which of a tuned setting's cells a task was run with."""
     cells = [side.cell for side in entry.setting.sides]
     return cell_names(cells)[cells.index(entry.results[0].cell)]

@@ -30,7 +30,7 @@ function promptView(answer, parts, query) {
 /** The last column is the one that decided. `shares` are in tenths of a percent. */
 function rankingView(item, answer, query) {
   const [headings, labels, choices, shares, ...columns] = answer.ranking;
-  const [golds, chosen, texts] = [item.gold, answer.prediction, choices].map(listOf);
+  const [golds, chosen, texts] = [labelsOf(item.gold), labelsOf(answer.prediction), listOf(choices)];
   const figure = (value) =>
     (typeof value === "number" ? value.toFixed(3) : value ?? "outside the top k");
   const row = (tag, ...cells) => element("tr", "", cells.flat().map((x) => element(tag, "", x)));
@@ -50,12 +50,13 @@ function rankingView(item, answer, query) {
 }
 
 function replyView(item, answer, query) {
-  const [reply, error] = [strings[answer.reply], strings[answer.error]];
+  const [reply, reasoning, error] =
+    [answer.reply, answer.reasoning, answer.error].map((each) => strings[each]);
   return [
     reply != null &&
       titled("Reply", reply ? element("pre", "reply", marked(reply, query)) : note("Empty.")),
-    answer.extractedBy != null &&
-      note(`${strings[answer.extractedBy]} read the answer from this reply.`),
+    answer.origin != null && note(strings[answer.origin]),
+    reasoning != null && titled("Reasoning", element("pre", "shared", marked(reasoning, query))),
     answer.ranking != null && rankingView(item, answer, query),
     error != null && titled("Error", element("pre", "", marked(error, query))),
   ];

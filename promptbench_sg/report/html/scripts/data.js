@@ -1,21 +1,24 @@
 // The items and their answers, unpacked from what items.py wrote.
 
 const DATA = JSON.parse(document.getElementById("data").text);
-const { settings, tasks, strings, lists, prefixes } = DATA;
+const { settings, tasks, strings, lists, values, prefixes } = DATA;
 /** What a link can name: key -> the numbers of some settings, or of some tasks. */
 const selections = new Map(DATA.selections);
 const taskSets = new Map(DATA.taskSets);
 
 const listOf = (number) => (number == null ? [] : lists[number].map((each) => strings[each]));
 const textOf = (number) => listOf(number).join("\n");
+/** A gold or a prediction in words, and as the labels that it holds. */
+const wordsOf = (number) => strings[values[number][0]];
+const labelsOf = (number) => (number == null ? [] : listOf(values[number][1]));
 
 function readAnswer([
   setting, status, outcome, scored, prediction, prefix, question, reply, shotsUsed, ranking, error,
-  extractedBy,
+  origin, reasoning, extracted,
 ]) {
   return {
     setting, status: strings[status], outcome: strings[outcome], scored, prediction, prefix,
-    question, reply, shotsUsed, ranking, error, extractedBy,
+    question, reply, shotsUsed, ranking, error, origin, reasoning, extracted,
   };
 }
 
@@ -32,9 +35,7 @@ function readItems(rows) {
 
 const items = readItems(DATA.items);
 
-const goldText = (item) => listOf(item.gold).join(tasks[item.task].betweenGolds);
-const answerText = (answer) =>
-  (answer.status === "ok" ? listOf(answer.prediction).join(", ") || "none" : answer.status);
+const answerText = (answer) => (answer.status === "ok" ? wordsOf(answer.prediction) : answer.status);
 
 /** The prompt as it was sent, in parts. Those that every item shares are `shared`. */
 function promptParts(answer) {

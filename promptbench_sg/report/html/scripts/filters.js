@@ -25,7 +25,7 @@ const PROBLEMS = {
   unparsed: ["Unparsed", null, withStatus("unparsed")],
   refused: ["Refused", null, withStatus("refused")],
   truncated: ["Truncated", null, withStatus("truncated")],
-  extracted: ["Extracted", null, some((answer) => answer.extractedBy != null)],
+  extracted: ["Extracted", null, some((answer) => answer.extracted)],
   failed: ["Failed", null, withStatus("failed")],
 };
 const KINDS_ALONE = {
@@ -90,13 +90,12 @@ function scoredByAll(rows, scorers) {
 
 /** `matching` becomes those of a row's answers that give the wanted prediction. */
 function withLabels(rows, view) {
-  const has = (label) => {
-    const known = [];
-    return (list) => list != null && (known[list] ??= listOf(list).includes(label));
+  const has = (name, read) => {
+    const [label, known] = [view.get(name), []];
+    return (key) => !label || (key != null && (known[key] ??= read(key).includes(label)));
   };
-  const [isGold, isPredicted, isInCategory] = ["gold", "predicted", "category"].map(
-    (name) => (view.get(name) ? has(view.get(name)) : () => true),
-  );
+  const [isGold, isPredicted] = [has("gold", labelsOf), has("predicted", labelsOf)];
+  const isInCategory = has("category", listOf);
   return rows.filter((row) => {
     row.matching = row.shown.filter((answer) => isPredicted(answer.prediction));
     return row.matching.length && isGold(row.item.gold) && isInCategory(row.item.categories);

@@ -13,6 +13,13 @@ function chips(answers, query) {
   return element("span", `chip ${kind}`, text);
 }
 
+const searchedTexts = (answer) => ({
+  "": textOf(answer.question),
+  Reply: strings[answer.reply],
+  Reasoning: strings[answer.reasoning],
+  Choices: listOf(answer.ranking?.[2]).join(" | "),
+});
+
 /** Around the search's hit. Without one it is the question's end, where those on a passage differ. */
 function excerpt(answers, query) {
   const flat = (text) => (text ?? "").replace(/\s+/g, " ").trim();
@@ -23,7 +30,7 @@ function excerpt(answers, query) {
   };
   for (const pattern of query ? [query.phrase, query.hits] : []) {
     for (const answer of answers) {
-      for (const [label, text] of [["", textOf(answer.question)], ["Reply", strings[answer.reply]]]) {
+      for (const [label, text] of Object.entries(searchedTexts(answer))) {
         const at = flat(text).search(pattern);
         if (at < 0) continue;
         const start = Math.min(at - BEFORE_A_HIT, flat(text).length - EXCERPT_LENGTH);
@@ -53,7 +60,7 @@ function itemView(row, query, open) {
   const sides = b
     ? [a, b].map((answers, n) => element("span", "of-side", sideMark(n), chips(answers, query)))
     : chips(a, query);
-  const gold = item.gold == null ? "no gold label" : ["gold: ", marked(goldText(item) || "none", query)];
+  const gold = item.gold == null ? "no gold label" : ["gold: ", marked(wordsOf(item.gold), query)];
   const summary = [
     element(
       "span", "where",

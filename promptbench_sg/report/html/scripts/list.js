@@ -20,9 +20,10 @@ function showItems(view) {
 }
 
 function showControls(view, scope) {
-  offerLabels(byId("gold"), view, scope.map((row) => row.item.gold));
-  offerLabels(byId("predicted"), view, scope.flatMap((row) => row.shown.map((a) => a.prediction)));
-  offerLabels(byId("category"), view, scope.map((row) => row.item.categories));
+  const predictions = scope.flatMap((row) => row.shown.map((answer) => answer.prediction));
+  offerLabels(byId("gold"), view, scope.map((row) => row.item.gold), labelsOf);
+  offerLabels(byId("predicted"), view, predictions, labelsOf);
+  offerLabels(byId("category"), view, scope.map((row) => row.item.categories), listOf);
   byId("category").parentElement.hidden = byId("category").length === 1;
   for (const name of ["task", "a", "b", "gold", "predicted", "category", "q"]) {
     const value = view.get(name) ?? "";
@@ -36,11 +37,11 @@ function showControls(view, scope) {
 }
 
 /** The commonest labels, since a task such as ReCoRD has thousands. */
-function offerLabels(select, view, labelLists) {
-  const [ofLists, ofLabels] = [new Map(), new Map()];
-  for (const list of labelLists) ofLists.set(list, (ofLists.get(list) ?? 0) + 1);
-  for (const [list, count] of ofLists) {
-    for (const label of listOf(list)) ofLabels.set(label, (ofLabels.get(label) ?? 0) + count);
+function offerLabels(select, view, keys, read) {
+  const [ofKeys, ofLabels] = [new Map(), new Map()];
+  for (const key of keys) ofKeys.set(key, (ofKeys.get(key) ?? 0) + 1);
+  for (const [key, count] of ofKeys) {
+    for (const label of read(key)) ofLabels.set(label, (ofLabels.get(label) ?? 0) + count);
   }
   const commonest = [...ofLabels].sort((x, y) => y[1] - x[1]).slice(0, MOST_LABELS_OFFERED);
   const labels = new Set([...commonest.map(([label]) => label), view.get(select.id)].filter(Boolean));
@@ -68,9 +69,11 @@ function showKinds(view, kinds, rows) {
   const counts = new Map(
     Object.entries(kinds).map(([key, [, , test]]) => [key, rows.filter(test).length]),
   );
+  // That B fixed nothing is worth saying beside what it broke.
+  const always = counts.get("fixed") || counts.get("broke") ? ["", "fixed", "broke"] : [""];
   const isOffered = (key) => (key === "unread"
     ? UNREAD.filter((status) => counts.get(status)).length > 1
-    : key === "" || counts.get(key) > 0);
+    : counts.get(key) > 0 || always.includes(key));
   const hadFocus = byId("only").contains(document.activeElement);
   const buttons = Object.keys(kinds).filter((key) => key === chosen || isOffered(key)).map((key) => {
     const [label, pooledLabel] = kinds[key];

@@ -29,17 +29,19 @@ function finder(pattern) {
   };
   const inString = once((key) => strings[key]);
   const inList = once(textOf);
+  const inValue = once(wordsOf);
   const inPrefix = once((key) => {
     const { instruction, shots } = prefixes[key];
     const parts = shots.flatMap(([body, label]) => [textOf(body), strings[label]]);
     return [strings[instruction], ...parts].join("\n");
   });
   const inAnswer = (answer) =>
-    inList(answer.question) || inString(answer.reply) || inList(answer.prediction) ||
-    inString(answer.error) || inList(answer.ranking?.[1]) || inList(answer.ranking?.[2]) ||
+    inList(answer.question) || inString(answer.reply) || inValue(answer.prediction) ||
+    inString(answer.reasoning) || inString(answer.error) ||
+    inList(answer.ranking?.[1]) || inList(answer.ranking?.[2]) ||
     (answer.status !== "ok" && pattern.test(answer.status));
   const own = ({ item, shown }) =>
-    pattern.test(`${tasks[item.task].title} ${item.id}`) || inList(item.gold) ||
+    pattern.test(`${tasks[item.task].title} ${item.id}`) || inValue(item.gold) ||
     shown.some(inAnswer);
   return { own, anywhere: (row) => own(row) || row.shown.some((a) => inPrefix(a.prefix)) };
 }
