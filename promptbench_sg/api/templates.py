@@ -9,6 +9,7 @@ from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.task import Example
 from promptbench_sg.core.template_source import in_yaml
 from promptbench_sg.planning.material import Item, Material, gather
+from promptbench_sg.planning.template_choice import ALL
 from promptbench_sg.prompting.offers import mismatch
 from promptbench_sg.prompting.template import Template
 from promptbench_sg.prompting.vary import Variant
@@ -28,7 +29,9 @@ def list_templates(options: Mapping[str, Any]) -> tuple[dict[str, list[str]], li
 def check_templates(options: Mapping[str, Any]) -> tuple[list[dict[str, Any]], list[str]]:
     """A row for each template on each task, and the warnings."""
     materials = _materials(options)
-    rows = [_check(each, key) for each in materials for key in _keys(each)]
+    # With none on offer, asking for all of them gives the error.
+    keys = {each: _keys(each) or each.templates.keys([ALL]) for each in materials}
+    rows = [_check(each, key) for each in materials for key in keys[each]]
     return rows, [text for each in materials for text in each.templates.warnings()]
 
 
@@ -37,7 +40,8 @@ def _materials(options: Mapping[str, Any]) -> list[Material]:
 
 
 def _keys(material: Material) -> list[str]:
-    return material.templates.keys(material.experiment.template or material.templates.on_offer())
+    asked = material.experiment.template
+    return material.templates.keys(asked) if asked else material.templates.on_offer()
 
 
 def _name(material: Material, key: str) -> str:

@@ -128,7 +128,7 @@ def from_file(path: Path, task: Task, examples: Sequence[Example], one_task: boo
         rows = [row for row in rows if row.text("task").casefold() in names]
     elif not one_task:
         raise InputError(f"{path} needs a column `task`, since ids repeat among the run's tasks.")
-    known = {example.id for example in examples}
+    known = {example.id: example for example in examples}
     by_id: dict[str, str] = {}
     for row in rows:
         key = row.text(id_column) if id_column else row.key
@@ -137,6 +137,13 @@ def from_file(path: Path, task: Task, examples: Sequence[Example], one_task: boo
         key = key if key in known else key.removesuffix(".0")  # as a spreadsheet may save it
         if key not in known:
             raise row.error(f"no training item of {task.name} has the id {key!r}.")
+        if shown := next(
+            (x for x, cell in known[key].fields.items() if _as_text(cell) == text), None
+        ):
+            raise row.error(
+                f"the rationale is also the column {shown!r} of {task.name}, where an item would "
+                f"see its own. Use --rationales {shown}, which hides that column."
+            )
         if by_id.setdefault(key, text) != text:
             raise row.error(f"the id {key} has a second, different rationale.")
     return Given(str(path), table.sha256, by_id)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from promptbench_sg.planning.hub_templates import HubFile
 
 ALL, PROMPTSOURCE = "all", "promptsource"
+_HUB_LAYOUTS = ("*/templates.yaml", "*/*/templates.yaml")
 
 
 class TemplateChoice:
@@ -48,8 +49,9 @@ class TemplateChoice:
         raise InputError(f"{self._task.name} has no templates. {advice}")
 
     def on_offer(self) -> list[str]:
-        """What to list or check when nothing is asked for."""
-        return [ALL, PROMPTSOURCE] if self._hub_path else [ALL]
+        """The keys to list or check when nothing is asked for. There may be none."""
+        hub = self.keys([PROMPTSOURCE]) if self._hub_path else []
+        return [*self._library.names(self._task), *hub]
 
     def source(self, key: str) -> TemplateSource:
         if known := self._recorded.get(key) or self._translated.get(key):
@@ -80,11 +82,13 @@ class TemplateChoice:
 
     @cached_property
     def _hub_path(self) -> Path | None:
-        if not self._folder or next(self._folder.rglob("templates.yaml"), None) is None:
+        folder = self._folder
+        # Other runs need not load the YAML reader.
+        if not folder or not any(any(folder.glob(pattern)) for pattern in _HUB_LAYOUTS):
             return None
         from promptbench_sg.planning.hub_templates import file_under
 
-        return file_under(self._folder, self._task)
+        return file_under(folder, self._task)
 
     def _expand(self, asked: str) -> list[str]:
         if asked in self._recorded or is_inline(asked):

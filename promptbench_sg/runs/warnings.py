@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from promptbench_sg.core.cell import AXES
 from promptbench_sg.core.record import Record
 from promptbench_sg.runs.result import Result
 
@@ -39,8 +40,9 @@ def _shows_too_few(record: Record, calibration: str | None) -> bool:
 def warnings_for(result: Result) -> Iterator[str]:
     cell, records = result.cell, result.records
     seed = f", seed {cell.seed}" if cell.seed and cell.shots else ""
-    calibration = f", {cell.calibration} calibration" if cell.calibration else ""
-    setting = f"{cell.template}, {cell.shots}-shot{seed}{calibration}"
+    named = (AXES[name] for name in ("calibration", "system", "vote"))
+    others = "".join(f", {axis.describe(level)}" for axis in named if (level := cell.level(axis)))
+    setting = f"{cell.template}, {cell.shots}-shot{seed}{others}"
     where = f"{_opening(result)}{setting})"
     answered = [record for record in records if record.status != "failed"]
 

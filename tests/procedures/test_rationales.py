@@ -133,11 +133,16 @@ def test_an_items_own_column_never_reaches_its_prompt(writer):
     rows = "".join(f"{n},Secret {n}.,{'odd' if n % 2 else 'even'}\n" for n in range(6))
     Path("mine.csv").write_text("number,Why So,label\n" + rows)
     options = {"scoring": "generate", "shots": 5, "rationales": "Why So"}
-    for record in evaluate("fake:m", "mine.csv", **options).results[0].records:
+    run = evaluate("fake:m", "mine.csv", **options)
+    for record in run.results[0].records:
         prompt, own = record.prefix.text() + record.question.text, record.fields["number"]
         assert [n for n in "012345" if f"Secret {n}." not in prompt] == [own]
     with pytest.raises(InputError, match="unknown field 'why_so'"):
         evaluate("fake:m", "mine.csv", template="{{ why_so }}", **options)
+    own_id = next(r.id for r in run.results[0].records if r.fields["number"] == "3")
+    Path("why.csv").write_text(f"id,rationale\n{own_id},Secret 3.\n")
+    with pytest.raises(InputError, match="Use --rationales why_so"):
+        evaluate("fake:m", "mine.csv", **options | {"rationales": "why.csv"})
     with pytest.raises(InputError, match="unknown column 'nope'"):
         evaluate("fake:m", "mine.csv", **options | {"rationales": "nope"})
 
