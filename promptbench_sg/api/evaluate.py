@@ -1,5 +1,7 @@
 """Running an experiment from Python."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,6 +16,7 @@ from promptbench_sg.procedures.plain import PlainRun
 from promptbench_sg.procedures.session import carry_out
 from promptbench_sg.runs.quote import Quote
 from promptbench_sg.runs.run import Run, public_run
+from promptbench_sg.store.pack import is_pack
 
 
 def evaluate(models: Models, tasks: Tasks, **options: Any) -> Run:
@@ -27,8 +30,21 @@ def evaluate(models: Models, tasks: Tasks, **options: Any) -> Run:
 
 
 def run_experiment(path: PathLike, **options: Any) -> Run:
-    """Run an experiment file, or repeat a run from its folder. Options override the file."""
-    return public_run(run_settings(settle(options, user_path(path))))
+    """Run an experiment file, or repeat a run from its folder or pack. Options override those."""
+    with prepared(options, user_path(path)) as settings:
+        return public_run(run_settings(settings))
+
+
+@contextmanager
+def prepared(options: Mapping[str, Any], file: Path | None) -> Iterator[Settings]:
+    """Those of a pack last only as long as the block."""
+    if file and is_pack(file):
+        from promptbench_sg.api.pack import unpacking
+
+        with unpacking(file, options) as settings:
+            yield settings
+    else:
+        yield settle(options, file)
 
 
 def tune(models: Models, tasks: Tasks, **options: Any) -> Run:
@@ -63,7 +79,7 @@ def run_settings(settings: Settings) -> Run | Quote:
         from promptbench_sg.api.rescore import apply_steps
 
         run = apply_steps(run, repeated.rescored, settings.execution)
-    return run if isinstance(run, Quote) else _saved(run, settings.execution.out)
+    return run if isinstance(run, Quote) else _saved(run, settings)
 
 
 def _until_clear(settings: Settings) -> Run | Quote:
@@ -99,7 +115,7 @@ def _with_extraction(quote: Quote, settings: Settings) -> Quote:
 
 def tune_settings(settings: Settings) -> Run | Quote:
     run = _tuned(settings)
-    return run if isinstance(run, Quote) else _saved(run, settings.execution.out)
+    return run if isinstance(run, Quote) else _saved(run, settings)
 
 
 def _tuned(settings: Settings) -> Run | Quote:
@@ -109,9 +125,13 @@ def _tuned(settings: Settings) -> Run | Quote:
     return carry_out(settings, partial(Tune, settings=settings))
 
 
-def _saved(run: Run, out: Path | None) -> Run:
+def _saved(run: Run, settings: Settings) -> Run:
     """A run that cannot be saved is still shown, with the reason among its errors."""
-    if out:
+    if settings.packed and (warning := settings.packed.differs_from(run)):
+        run = run.amended(warnings=(warning, *run.figures.warnings))
+    if note := settings.execution.note:
+        run = Run(run.figures, run.results, run.manifest.changed(note=note))
+    if out := settings.execution.out:
         try:
             run.save(out)
         except InputError as error:

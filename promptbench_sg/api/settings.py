@@ -30,6 +30,7 @@ from promptbench_sg.core.model_spec import (
 from promptbench_sg.core.options import PathLike, read_values
 from promptbench_sg.planning.grid import check_size
 from promptbench_sg.procedures.base import Settings
+from promptbench_sg.runs.catalogue import resolved
 from promptbench_sg.runs.manifest import Manifest, read_manifest
 from promptbench_sg.store.folder import MANIFEST
 
@@ -44,17 +45,22 @@ def settle(options: Mapping[str, Any], file: Path | None = None, tunes: bool = F
     known = OPTIONS | TUNING_OPTIONS if tunes else OPTIONS
     values: dict[str, Any] = {}
     repeated = Manifest()
+    file = file and resolved(file)
     if file and (file.is_dir() or file.suffix == ".json"):
         path = file / MANIFEST if file.is_dir() else file
         repeated = read_manifest(path)
         if repeated.experiment is None:
             raise InputError(f"{file} holds predictions made elsewhere, which cannot be run again.")
         values = read_options(repeated.experiment, str(path))
-        if repeated.tuned:
-            values |= read_values(TUNING_OPTIONS, repeated.tuned.options(), str(path))
     elif file:
         values = _beside(file.parent, read_values(known, read_toml(file), str(file)))
-    values |= read_values(known, with_tasks_read(options))
+    return settle_values(values | read_values(known, with_tasks_read(options)), repeated, tunes)
+
+
+def settle_values(values: dict[str, Any], repeated: Manifest, tunes: bool = False) -> Settings:
+    """From options that are read already, those of the `repeated` run among them."""
+    if repeated.tuned:
+        values = read_values(TUNING_OPTIONS, repeated.tuned.options(), "The run") | values
     if held := [each for each in values.get("tasks", ()) if str(each).startswith(IN_MEMORY)]:
         raise InputError(
             f"The task {held[0].removeprefix(IN_MEMORY)!r} came from rows in memory, which the "
@@ -63,7 +69,7 @@ def settle(options: Mapping[str, Any], file: Path | None = None, tunes: bool = F
     for name, example in (("models", "-m hf:distilbert/distilgpt2"), ("tasks", "-t superglue")):
         if not values.get(name):
             raise InputError(f"No {name} were given. Add, for example, {example}.")
-    values["models"] = models_of(values["models"], filled(ModelDefaults, values))
+    values["models"], cached_only = _all_models(values, repeated)
     if isinstance(writer := values.get("rationales"), ModelSpec):
         values["rationales"] = with_defaults(writer, filled(ModelDefaults, values))
     values["system"] = tuple(dict.fromkeys(map(_system_text, values.get("system", ()))))
@@ -75,9 +81,26 @@ def settle(options: Mapping[str, Any], file: Path | None = None, tunes: bool = F
         if values.get("per_item_shots") or values.get("sampler", ("random",)) != ("random",):
             raise InputError("--shot-ids fixes the shots, so no sampler can choose them.")
     tuning = _tuning(values) if tunes or repeated.tuned else None
-    settings = Settings(filled(Experiment, values), filled(Execution, values), repeated, tuning)
-    _check(settings.experiment, settings.execution)
-    return settings
+    experiment, execution = filled(Experiment, values), filled(Execution, values)
+    _check(experiment, execution)
+    return Settings(experiment, execution, repeated, tuning, cached_only=cached_only)
+
+
+def _all_models(
+    values: Mapping[str, Any], repeated: Manifest
+) -> tuple[tuple[ModelSpec, ...], frozenset[str]]:
+    """With those of `--add-model`, and the titles of the ones that are then not to be asked."""
+    defaults = filled(ModelDefaults, values)
+    if not values.get("add_model"):
+        return models_of(values["models"], defaults), frozenset()
+    if repeated.experiment is None:
+        raise InputError("--add-model adds to a finished run: pbsg run RUN --add-model MODEL.")
+    # A new address or price is the new model's. It would put the others' replies out of reach.
+    old = models_of(values["models"], ModelDefaults())
+    models = with_distinct_titles([*old, *models_of(values["add_model"], defaults)])
+    # Against a new rival, --until-clear may need more items of the others too.
+    kept = () if values.get("until_clear") else models[: len(old)]
+    return tuple(models), frozenset(model.title for model in kept)
 
 
 def filled(kind: type[Declared], values: Mapping[str, Any]) -> Declared:

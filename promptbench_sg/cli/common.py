@@ -1,13 +1,9 @@
 """What several commands do alike."""
 
 import json
-import os
 import sys
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
-from datetime import datetime
-from itertools import count
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from promptbench_sg.cli import INCOMPLETE
@@ -26,12 +22,6 @@ _WARNINGS_SHOWN = 8
 def options_of(args: Namespace, declared: Mapping[str, Option] = OPTIONS) -> dict[str, Any]:
     given = {name: getattr(args, name, None) for name in declared}
     return {name: value for name, value in given.items() if value is not None}
-
-
-def new_run_folder() -> Path:
-    stamp = f"{datetime.now():%Y-%m-%d-%H%M%S}-{os.getpid() % 4096:03x}"
-    names = (Path("runs", stamp + "+" * n) for n in count())
-    return next(name for name in names if not name.exists())
 
 
 def print_json(value: Any) -> None:

@@ -67,6 +67,7 @@ def build() -> argparse.ArgumentParser:
     _looking(commands)
     _results(commands)
     _storage(commands)
+    _housekeeping(commands)
     return root
 
 
@@ -107,7 +108,7 @@ def _running(commands: Any) -> None:
             nargs="?",
             type=user_path,
             metavar="FILE",
-            help="an experiment, or a run to repeat",
+            help="an experiment, a run or a pack",
         )
         _option(parser, "json")
         groups = {title: parser.add_argument_group(title) for title in GROUPS}
@@ -275,3 +276,22 @@ def _storage(commands: Any) -> None:
     batch.add_argument("action", nargs="?", choices=("list", "cancel", "forget"), default="list")
     batch.add_argument("jobs", nargs="*", metavar="JOB")
     batch.add_argument("--all", action="store_true", help="cancel every open job")
+
+
+def _housekeeping(commands: Any) -> None:
+    pack = _command(
+        commands, "pack", "housekeeping:pack", "write one file that repeats a run", "cache"
+    )
+    pack.add_argument("run", metavar="RUN")
+    pack.add_argument(
+        "-o", "--output", type=user_path, metavar="FILE", required=True, help="the pack"
+    )
+    pack.add_argument("--with-data", action="store_true", help="put your own data in too")
+    runs = _command(commands, "runs", "housekeeping:runs", "list past runs", "json")
+    runs.add_argument(
+        "folder", nargs="?", type=user_path, metavar="DIR", help="default: runs/ and ."
+    )
+    completion = _command(
+        commands, "completion", "housekeeping:completion", "print a shell's completion script"
+    )
+    completion.add_argument("shell", choices=("bash", "zsh", "tcsh"))

@@ -11,7 +11,6 @@ from typing import Any
 from promptbench_sg.cli import GATE_FAILED
 from promptbench_sg.cli.common import (
     conclude,
-    new_run_folder,
     options_of,
     print_json,
     show_quote,
@@ -22,6 +21,7 @@ from promptbench_sg.core.errors import InputError, unknown
 from promptbench_sg.core.experiment import CALL_OPTIONS, COMPARING_OPTIONS, Comparing
 from promptbench_sg.core.files import atomic_write
 from promptbench_sg.core.options import read_values
+from promptbench_sg.runs.catalogue import new_folder
 from promptbench_sg.runs.quote import Quote
 from promptbench_sg.runs.run import load_run
 
@@ -47,7 +47,7 @@ def rescore(args: Namespace) -> int:
 
     parser = _function(args.parser) if args.parser else None
     options = {name: getattr(args, name, None) for name in ("vote", *CALL_OPTIONS)}
-    options["out"] = args.out or new_run_folder()
+    options["out"] = args.out or new_folder(["rescored"])
     outcome = rescored(args.run, parser, args.regex, args.normalize, args.extract, options)
     if isinstance(outcome, Quote):
         return show_quote(outcome, args.json)
@@ -124,5 +124,8 @@ def submit(args: Namespace) -> None:
 def score(args: Namespace) -> int:
     from promptbench_sg.api.score import score_predictions
 
-    options = {"out": new_run_folder(), **options_of(args)}
+    options = {
+        "out": new_folder([args.name or args.predictions.stem], ["scored"]),
+        **options_of(args),
+    }
     return conclude(score_predictions(args.predictions, args.name, options), args.json)

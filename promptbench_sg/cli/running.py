@@ -3,14 +3,15 @@
 import sys
 from argparse import Namespace
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePath
 
-from promptbench_sg.api.evaluate import run_settings, tune_settings
+from promptbench_sg.api.evaluate import prepared, run_settings, tune_settings
 from promptbench_sg.api.settings import settle
-from promptbench_sg.cli.common import conclude, new_run_folder, options_of, show_quote
+from promptbench_sg.cli.common import conclude, options_of, show_quote
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.experiment import TUNING_OPTIONS
 from promptbench_sg.procedures.base import Settings
+from promptbench_sg.runs.catalogue import new_folder, resolved
 from promptbench_sg.runs.quote import Quote
 from promptbench_sg.runs.run import Run, public_run
 
@@ -18,12 +19,21 @@ DEMO_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 SAMPLE = Path(__file__).parent.parent / "sample"
 
 
-def _settings(args: Namespace, tunes: bool = False) -> Settings:
-    file = getattr(args, "file", None)
-    if file and not (file.suffix or file.exists()):
+def _file(args: Namespace) -> Path | None:
+    file: Path | None = args.file
+    if file and not (file.suffix or resolved(file).exists()):
         raise InputError(f"{file} is no experiment file or run. Lists take commas: -t rte,cb.")
-    settings = settle(options_of(args) | options_of(args, TUNING_OPTIONS), file, tunes)
-    out = settings.execution.out or new_run_folder()
+    return file
+
+
+def _with_folder(settings: Settings) -> Settings:
+    """A run from the command line is always saved, by default under a name that says what ran."""
+    experiment = settings.experiment
+    models = [model.label or PurePath(model.name).name for model in experiment.models]
+    tasks = [
+        PurePath(task).stem if isinstance(task, str) else task.name for task in experiment.tasks
+    ]
+    out = settings.execution.out or new_folder(models, tasks, ["tuned"] if settings.tuning else [])
     return replace(settings, execution=replace(settings.execution, out=out))
 
 
@@ -34,12 +44,13 @@ def _show(outcome: Run | Quote, settings: Settings, args: Namespace) -> int:
 
 
 def run(args: Namespace) -> int:
-    settings = _settings(args)
-    return _show(run_settings(settings), settings, args)
+    with prepared(options_of(args), _file(args)) as settings:
+        return _show(run_settings(_with_folder(settings)), settings, args)
 
 
 def tune(args: Namespace) -> int:
-    settings = _settings(args, tunes=True)
+    options = options_of(args) | options_of(args, TUNING_OPTIONS)
+    settings = _with_folder(settle(options, _file(args), tunes=True))
     return _show(tune_settings(settings), settings, args)
 
 
@@ -53,7 +64,7 @@ def demo(args: Namespace) -> int:
         file=stream,
     )
     # The warnings are all about the sample's size, which was just said.
-    finished = public_run(run_settings(_settings(args))).amended(warnings=())
+    finished = public_run(run_settings(_with_folder(settle(options_of(args))))).amended(warnings=())
     status = conclude(finished, args.json)
     print(
         f"\nSee it as a page:\n  pbsg report {finished.path} -o report.html\n"

@@ -225,6 +225,11 @@ class Execution:
     serve_args: tuple[str, ...] = option(
         (), CONNECTION, shell_words, "TEXT", "those arguments, as one quoted string",
         may_be_empty=True)
+    note: str | None = option(
+        None, WHAT, text, "TEXT", "a remark that pbsg runs shows")
+    add_model: tuple[Any, ...] = option(
+        (), WHAT, as_given, "MODEL", "add it to a finished run, and buy only its replies",
+        repeatable=True)
     details: bool = option(
         False, VERDICT, switch, None, "print the long tables too")
     progress: bool = option(

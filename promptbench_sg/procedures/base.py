@@ -13,6 +13,7 @@ from promptbench_sg.planning.units import Unit
 from promptbench_sg.runs.manifest import Manifest
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.run import Run
+from promptbench_sg.runs.study import Study
 from promptbench_sg.runs.usage import Usage
 
 
@@ -23,6 +24,10 @@ class Settings:
     repeated: Manifest = field(default_factory=Manifest)
     """Of the run that is being repeated, if any."""
     tuning: Tuning | None = None
+    packed: Study | None = None
+    """Of the pack that is being repeated, if any."""
+    cached_only: frozenset[str] = frozenset()
+    """The models for which nothing is to be bought, by title."""
 
 
 @dataclass(frozen=True)

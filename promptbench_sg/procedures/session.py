@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from promptbench_sg.backends.base import Backend, Fault
+from promptbench_sg.backends.base import Backend, Fault, ModelFacts
 from promptbench_sg.backends.registry import create_backend
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.model_spec import ModelSpec
@@ -29,7 +29,7 @@ from promptbench_sg.runs.run import Run
 from promptbench_sg.store import folder
 from promptbench_sg.store.cache import Cache, CacheError
 from promptbench_sg.store.facts import establish_facts
-from promptbench_sg.store.keys import Profiles
+from promptbench_sg.store.keys import PackedProfiles, Profiles
 
 if TYPE_CHECKING:
     from promptbench_sg.execution.budget import Budget
@@ -87,6 +87,11 @@ class Session:
         self._about_units: dict[str, None] = {}
 
     def admit(self, backend: Backend, needs_form: bool) -> None:
+        if packed := self._settings.packed and self._settings.packed.models.get(backend.spec.title):
+            backend.facts = ModelFacts(chat_template=packed.chat_template)
+            pinned = PackedProfiles(backend, packed.profiles, self._cache.get)
+            self._models[backend] = ModelWork(backend, self._cache, pinned)
+            return
         profiles = Profiles(backend, self._settings.experiment.cache_tag)
         self._models[backend] = ModelWork(backend, self._cache, profiles)
         if self._how.serve:
@@ -150,6 +155,9 @@ class Session:
 
     def _answer(self, work: Round) -> Outcome:
         outcome = self._queue(work)
+        for model in self._models.values():
+            if model.title in self._settings.cached_only and model.pending():
+                model.stop(Fault("halt", "The cache lacks them, and --add-model buys only its own"))
         if not self._how.offline:
             for model in self._models.values():
                 recheck(model, self._try_directly)

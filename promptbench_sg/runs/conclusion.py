@@ -47,8 +47,10 @@ class Findings:
 
 
 def level_title(by: str, level: str) -> str:
-    """A level that is a bare number is put in its axis's words."""
-    return AXES[by].describe(level) if by in AXES and level.isdecimal() else level
+    """A level in its axis's words, such as "4-shot" for 4."""
+    if by not in AXES or level == AXES[by].describe(None):
+        return level
+    return AXES[by].describe(level)
 
 
 def headline_title(standing: Standing) -> str:

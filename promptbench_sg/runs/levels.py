@@ -86,7 +86,7 @@ def levels_of(sources: Sequence[Source], by: str) -> list[Level]:
     members = [(source, r) for source in sources for r in source.results if r.scored]
     if by != "vote":
         # A vote is made of other cells' replies, which would count twice.
-        members = [m for m in members if not getattr(m[1].cell, "vote", None)] or members
+        members = [m for m in members if not m[1].cell.vote] or members
     shared = _models_in_several(sources) if by == RUN else set()
     levels: dict[str, Level] = {}
     for source, result in members:
@@ -187,9 +187,7 @@ def _matched(
     def shared(axis: Axis) -> bool:
         if axis.needs_shots and not all(any(cell.shots for cell in side) for side in sides):
             return False
-        if by == "vote" and any(
-            getattr(cell, "vote", None) == axis.name for side in sides for cell in side
-        ):
+        if by == "vote" and any(cell.vote == axis.name for side in sides for cell in side):
             return False
         return bool(set.intersection(*({cell.level(axis) for cell in side} for side in sides)))
 

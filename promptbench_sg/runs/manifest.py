@@ -73,6 +73,7 @@ class Manifest(Frozen, frozen=True):
 
     rationale_keys: tuple[str, ...] = ()
     """The cache entries in which a model wrote reasoning for the shots."""
+    note: str | None = None
 
     def option(self, name: str) -> Any:
         return (self.experiment or {}).get(name)

@@ -8,12 +8,15 @@ from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.files import user_path
 from promptbench_sg.core.frozen import checked
 from promptbench_sg.core.options import PathLike
+from promptbench_sg.runs.catalogue import resolved
 from promptbench_sg.runs.frames import item_rows, score_rows
 from promptbench_sg.runs.manifest import Manifest
 from promptbench_sg.runs.quote import Quote
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.summary import Summary, summary_from
 from promptbench_sg.store import folder
+from promptbench_sg.store.items import StoredItems
+from promptbench_sg.store.pack import is_pack
 
 
 class Run:
@@ -97,18 +100,20 @@ def public_run(outcome: Run | Quote) -> Run:
 
 def load_run(path: PathLike) -> Run:
     """Open a run folder. Its items are decoded when they are first needed."""
-    where = user_path(path)
+    where = resolved(user_path(path))
+    if is_pack(where):
+        raise InputError(f"{where} is a pack. Make its run first: pbsg run {where} --offline")
     where = where.parent if where.is_file() else where
-    stored = folder.read(where)
+    stored, stored_items = folder.read_figures(where), StoredItems(where)
     figures = summary_from(stored.summary, stored.cells, where / folder.SUMMARY)
     ids = {cell: cell_id for cell_id, cell in stored.cells.items()}
     results = []
     for row in figures.results:
         if row.task not in stored.tasks:
             raise InputError(f"The run folder {where} is damaged: it lacks the task {row.task}.")
-        records = stored.items.of(ids[row.cell], row.task, row.n)
+        records = stored_items.of(ids[row.cell], row.task, row.n)
         results.append(Result(row.cell, stored.tasks[row.task], row.split, row.partial, records))
-    stored.items.check_count(sum(row.n for row in figures.results))
+    stored_items.check_count(sum(row.n for row in figures.results))
     run = Run(figures, results, checked(stored.manifest, Manifest, where / folder.MANIFEST))
     run.summary, run.path = stored.summary, where  # with any fields that another release added
     return run

@@ -26,7 +26,6 @@ from promptbench_sg.store.items import (
     PROMPTS,
     Answered,
     PromptLines,
-    StoredItems,
     field_lines,
     item_row,
 )
@@ -61,21 +60,20 @@ class _Index(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class StoredRun:
+class StoredFigures:
     manifest: dict[str, Any]
     summary: dict[str, Any]
     cells: Mapping[str, Cell]
     tasks: Mapping[str, Task]
-    items: StoredItems
 
 
-def read(path: Path) -> StoredRun:
+def read_figures(path: Path) -> StoredFigures:
     if not (path / MANIFEST).is_file():
         raise InputError(f"{path} is not a run folder: it has no {MANIFEST}.")
     manifest = read_manifest(path / MANIFEST)
     index = checked(manifest, _Index, path / MANIFEST)
     tasks = {name: Task(**msgspec.structs.asdict(task)) for name, task in index.tasks.items()}
-    return StoredRun(manifest, _read_json(path / SUMMARY), index.cells, tasks, StoredItems(path))
+    return StoredFigures(manifest, _read_json(path / SUMMARY), index.cells, tasks)
 
 
 def read_manifest(path: Path) -> dict[str, Any]:

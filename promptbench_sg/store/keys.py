@@ -1,7 +1,7 @@
 """Cache keys. Changing how one is made makes users pay again, so tests pin them."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from promptbench_sg.backends.base import Backend
@@ -43,6 +43,44 @@ class Profiles:
             self._ids[kind] = profile_id(settings)
             self.settings[self._ids[kind]] = settings
         return self._ids[kind]
+
+
+class PackedProfiles(Profiles):
+    """Those that a pack was made under, since the weights or the address may not be here."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        packed: Mapping[str, Mapping[str, Any]],
+        is_cached: Callable[[str], object],
+    ) -> None:
+        super().__init__(backend, None)
+        self._packed, self._is_cached = packed, is_cached
+
+    def of(self, request: Request) -> str:
+        kind = request.scoring, request.max_tokens, request.repeat, request.prefix.form
+        if kind in self._ids:
+            return self._ids[kind]
+        # Of several that have this prompt, the one whose token limit and the like fit it best.
+        ours = list(self._backend.parameters(request).values())
+        fitting = {
+            profile: sum(value in ours for value in settings.get("parameters", {}).values())
+            for profile, settings in self._packed.items()
+            if (settings.get("scoring"), settings.get("repeat", 0))
+            == (request.scoring, request.repeat)
+        }
+        for profile in sorted(fitting, key=fitting.__getitem__, reverse=True):
+            if self._is_cached(cache_key(profile, request)):
+                self._ids[kind] = profile
+                self.settings[profile] = {
+                    **self._backend.identity(),
+                    "parameters": {},
+                    **self._packed[profile],
+                }
+                return profile
+        missing = super().of(request)
+        del self._ids[kind]  # the pack may lack just this item
+        return missing
 
 
 def profile_id(settings: Mapping[str, Any]) -> str:

@@ -1,0 +1,81 @@
+"""`pack`, `runs` and `completion`."""
+
+from argparse import Action, ArgumentParser, Namespace
+from collections.abc import Iterator
+from datetime import datetime
+
+from promptbench_sg.cli.common import print_json, tell
+from promptbench_sg.core.files import user_path
+from promptbench_sg.core.text import counted, dollars, listed
+
+
+def pack(args: Namespace) -> None:
+    from promptbench_sg.api.pack import own_files, write_pack
+    from promptbench_sg.runs.run import load_run
+
+    run = load_run(args.run)
+    count = write_pack(run, args.output, args.cache and user_path(args.cache), args.with_data)
+    print(f"Wrote {args.output}, with {counted(count, 'response')}.")
+    print(f"Repeat it with: pbsg run {args.output} --offline")
+    files = [user_path(name).name for name in own_files(run.manifest.experiment or {})]
+    if files and not args.with_data:
+        tell("warning", [f"It needs {listed(files)} beside it. --with-data puts your data in."])
+
+
+def runs(args: Namespace) -> None:
+    from promptbench_sg.report.terminal.layout import points, print_table
+    from promptbench_sg.runs.catalogue import catalogue
+
+    problems: list[str] = []
+    found = list(catalogue(args.folder, problems))
+    if args.json:
+        print_json([each.view() for each in found])
+    elif not found:
+        print(f"There are no runs in {args.folder or 'runs/ or this folder'}.")
+    else:
+        rows = [
+            [
+                each.run,
+                _local_time(each.created),
+                ", ".join(each.models),
+                ", ".join(each.tasks),
+                points(each.score) + ("*" if each.partial else " "),
+                dollars(each.cost_usd),
+                "; ".join(filter(None, [each.note, None if each.complete else "incomplete"])),
+            ]
+            for each in found
+        ]
+        header = ["run", "date", "models", "tasks", ">score", ">spent", "note"]
+        note = "The score is the top of a run's standings, and * marks a partial one."
+        print_table(header, rows, note=f"{note} The first run is `latest`.")
+    tell("warning", problems)
+
+
+def _local_time(created: str | None) -> str:
+    try:
+        return f"{datetime.fromisoformat(created or '').astimezone():%Y-%m-%d %H:%M}"
+    except ValueError:
+        return ""
+
+
+def completion(args: Namespace) -> None:
+    import shtab
+
+    from promptbench_sg.cli.parser import build
+    from promptbench_sg.core.suites import SUITES
+    from promptbench_sg.tasks.registry import BENCHMARKS
+
+    parser = build()
+    for action in _actions(parser):
+        if action.metavar in ("FILE", "FILE.zip", "PATH", "RUN", "DIR", "TEMPLATE"):
+            action.complete = shtab.FILE  # type: ignore[attr-defined]
+        elif action.dest == "tasks":
+            action.choices = [*SUITES, *BENCHMARKS]
+    print(shtab.complete(parser, args.shell))
+
+
+def _actions(parser: ArgumentParser) -> Iterator[Action]:
+    for action in parser._actions:
+        yield action
+        for command in action.choices.values() if isinstance(action.choices, dict) else ():
+            yield from _actions(command)
