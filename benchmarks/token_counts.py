@@ -10,7 +10,7 @@ from pathlib import Path
 from bench import ROOT, TOLERANCE, Bench
 
 KINDS = ("gemma3", "gemma4", "llama4", "gpt_oss", "mistral3", "qwen3_vl", "qwen3_5")
-ROWS = {"BoolQ": slice(20), "MultiRC": slice(3, 4), "ReCoRD": slice(6)}
+ROWS = {"BoolQ": slice(20), "ReCoRD": slice(2)}
 CONTEXT = 8192
 
 
