@@ -168,17 +168,20 @@ class HttpBackend(Backend):
         import httpx2
 
         options = {"timeout": httpx2.Timeout(None, connect=min(timeout, 30))}
+        # The SDK would parse a relative path three times over.
+        url = self.base_url.partition("?")[0].rstrip("/") + path if path.startswith("/") else path
         with self.faults():
             async with self._free_connection(), asyncio.timeout(timeout):
                 content = json.dumps(body).encode()
                 reply = await self.client.post(
-                    path, content=content, cast_to=httpx2.Response, options=options
+                    url, content=content, cast_to=httpx2.Response, options=options
                 )
-            self.allowances |= allowances_in(reply.headers)
+            headers = dict(reply.headers.items())  # whose own look-up is a search
+            self.allowances |= allowances_in(headers)
             answer = json.loads(reply.content)
             if answer.get("error"):
-                raise classify(200, answer, reply.headers)
-            return answer, reply.headers
+                raise classify(200, answer, headers)
+            return answer, headers
 
     @contextmanager
     def faults(self) -> Iterator[None]:

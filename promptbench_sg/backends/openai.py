@@ -92,7 +92,7 @@ class OpenAIBackend(OpenAIBatches):
         if self._rules:
             turned_off = "none" in self._rules.efforts
         else:
-            wanted = self._follows_row or scoring == "logit"
+            wanted = self._follows_row or (scoring == "logit" and not self.spec.max_tokens)
             turned_off = wanted and self._thinking == "unless_told"
         return self.spec.effort or ("none" if turned_off else None)
 

@@ -126,6 +126,8 @@ def test_a_known_host_gets_its_habits_and_its_key(monkeypatch):
     deepseek = backend("openai:deepseek-flash,base_url=https://api.deepseek.com/v1")
     assert "thinking" not in deepseek.body(ASK, shared=False)
     assert deepseek.body(RANK, shared=False)["thinking"] == {"type": "disabled"}
+    with_room = backend("openai:deepseek-flash,max_tokens=999,base_url=https://api.deepseek.com")
+    assert "reasoning_effort" not in with_room.parameters(RANK)
 
 
 def test_addresses_are_taken_as_their_users_have_them(monkeypatch):
