@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from promptbench_sg.backends.base import Fault, Listing
-from promptbench_sg.backends.batch_replies import id_of, listed, rows_in
 from promptbench_sg.backends.caveats import with_caveat
 from promptbench_sg.backends.constraint import answer_in, answer_schema
 from promptbench_sg.backends.faults import classify
@@ -15,8 +14,11 @@ from promptbench_sg.backends.hosted import (
     HostedBackend,
     JobState,
     count,
+    id_of,
+    listed,
     marked_messages,
     outcome_of,
+    rows_in,
     tier_named,
 )
 from promptbench_sg.core.errors import InputError

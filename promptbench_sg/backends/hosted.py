@@ -1,7 +1,8 @@
 """What the paid APIs have in common."""
 
+import json
 import re
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
@@ -285,3 +286,31 @@ def count(usage: Any, *path: str) -> int:
     for name in path:
         usage = usage.get(name) if isinstance(usage, Mapping) else None
     return max(int(usage), 0) if isinstance(usage, int | float) else 0
+
+
+def id_of(created: Any) -> str:
+    """The SDKs validate nothing, so a reply that is no file or job still gets this far."""
+    if not isinstance(created.id, str):
+        raise TypeError("the reply holds no id")
+    return created.id
+
+
+def rows_in(content: bytes) -> Iterator[Any]:
+    """The lines of a job's results. A damaged one is reported last, since the rest are paid for."""
+    damage = None
+    for line in filter(bytes.strip, content.splitlines()):
+        try:
+            yield json.loads(line)
+        except ValueError as error:
+            damage = error
+    if damage:
+        raise damage
+
+
+async def listed(request: Any) -> AsyncIterator[Any]:
+    """To the SDKs a garbled page is an empty one, and a job that we overlook is bought twice."""
+    async for page in (await request).iter_pages():
+        if not isinstance(page.data, list):
+            raise TypeError("the reply holds no list")
+        for job in page.data:
+            yield job

@@ -134,7 +134,7 @@ class OpenAIBackend(OpenAIBatches):
 
     def check_method(self, scoring: Scoring, constrain: bool) -> None:
         title = self.spec.title
-        if scoring == "logit" and not self.provider.logprobs:
+        if scoring == "logit" and re.fullmatch(self.provider.without_logprobs, self.model):
             raise InputError(
                 f"{title}: its API gives no log-probabilities. Use --scoring generate."
             )

@@ -6,12 +6,14 @@ from functools import cached_property
 from typing import Any
 
 from promptbench_sg.backends.base import Fault
-from promptbench_sg.backends.batch_replies import id_of, listed, rows_in
 from promptbench_sg.backends.faults import classify
 from promptbench_sg.backends.hosted import (
     HostedBackend,
     JobState,
+    id_of,
+    listed,
     outcome_of,
+    rows_in,
 )
 from promptbench_sg.core.messages import Request
 

@@ -32,7 +32,8 @@ class Provider:
     concurrency: int = 32
     batch: bool = False
     """It takes batch jobs in OpenAI's form."""
-    logprobs: bool = True
+    without_logprobs: str = ""
+    """A pattern of the models that are known to give none."""
     schemas: bool = True
     limit_holds: bool = True
     thinking: Mapping[Thinking, str] = field(default_factory=dict)
@@ -105,6 +106,7 @@ PROVIDERS = (
         "XAI_API_KEY",
         "x-ai",
         other_hosts=r".+\.api\.x\.ai",
+        without_logprobs=r"grok-4\.(20|[3-9]).*",
         limit_holds=False,
         thinking={
             "if_asked": r"grok-.*non-reasoning.*",
@@ -127,7 +129,7 @@ PROVIDERS = (
         "GROQ_API_KEY",
         "groq",
         batch=True,
-        logprobs=False,
+        without_logprobs=r".*",
         thinking={
             "if_asked": r"(meta-llama/)?llama-.*",
             "unless_told": r"qwen/qwen3.*",

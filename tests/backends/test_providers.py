@@ -215,6 +215,7 @@ def test_a_long_instruction_without_shots_is_cached_as_the_dry_run_assumes(provi
         (f"{GPT},base_url=http://me:secret@127.0.0.1:9/v1", "user or password"),
         (f"{GPT} --out data", "not a run folder"),
         (f"{MODELS['groq']} --scoring logit", "--scoring generate"),
+        ("xai:grok-4.3 --scoring logit", "--scoring generate"),
         (f"{MODELS['gemini']} --scoring logit", "--scoring generate"),
         (f"{MODELS['gemini']},effort=none", "always thinks"),
         ("deepseek:deepseek-flash --constrain", "leave out --constrain"),

@@ -110,7 +110,7 @@ def test_reasoning_is_kept_apart_and_an_answer_only_there_is_pointed_out(provide
     assert "1 of 2 replies are empty but for their reasoning" in warnings_of(run)
 
 
-@pytest.mark.parametrize("model", [DEEPSEEK, "ollama:qwen3:8b", "xai:grok-4.3"])
+@pytest.mark.parametrize("model", [DEEPSEEK, "ollama:qwen3:8b", "openrouter:openai/gpt-6-luna"])
 def test_logit_scoring_turns_thinking_off(provider, model):
     provider.reply = lambda call: "yes"
     assert statuses(evaluate(model, 1, scoring="logit")) == ["ok"]

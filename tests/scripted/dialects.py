@@ -79,6 +79,7 @@ class XAI(Dialect):
     limit_covers_thinking = False
 
     def reshape(self, answer, call, reply):
+        answer["choices"][0]["logprobs"] = None  # the request for them is ignored
         answer["usage"]["completion_tokens"] -= call.usage.thinking
         answer["usage"]["cost_in_usd_ticks"] = round(call.cost * _TICKS_IN_A_DOLLAR)
 
