@@ -19,5 +19,5 @@ async def sleep(seconds: float, unless: asyncio.Event | None = None) -> None:
             await (unless or asyncio.Event()).wait()
 
 
-def call_later(seconds: float, action: Callable[[], None]) -> None:
+def call_later(seconds: float, action: Callable[[], object]) -> None:
     asyncio.get_running_loop().call_later(seconds / SPEED, action)

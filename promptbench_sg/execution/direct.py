@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 from promptbench_sg.core.experiment import Execution
 from promptbench_sg.execution.budget import Budget
-from promptbench_sg.execution.sender import Sender, Sending, Shared
+from promptbench_sg.execution.sender import Sender
+from promptbench_sg.execution.sending import Sending, Shared
 from promptbench_sg.execution.token_limits import TokenLimits
 from promptbench_sg.execution.work import Job, ModelWork, in_step
 from promptbench_sg.store.claims import Claims

@@ -3,8 +3,6 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from typing import cast
 
 from promptbench_sg.backends.base import Fault
@@ -13,77 +11,24 @@ from promptbench_sg.backends.http import HttpBackend
 from promptbench_sg.core.experiment import Execution
 from promptbench_sg.core.messages import Response
 from promptbench_sg.execution import clock
-from promptbench_sg.execution.budget import Budget
-from promptbench_sg.execution.charges import Attempt
 from promptbench_sg.execution.retry import seconds_before_retry
-from promptbench_sg.execution.shared_starts import Lead, SharedStarts
-from promptbench_sg.execution.token_limits import TokenLimits, was_cut
+from promptbench_sg.execution.sending import Sending, Shared
+from promptbench_sg.execution.shared_starts import SharedStarts
+from promptbench_sg.execution.token_limits import was_cut
 from promptbench_sg.execution.work import Job, ModelWork
 from promptbench_sg.store.cache import CacheError
-from promptbench_sg.store.claims import Claims
 
 _WAITING_PER_SLOT = 4
 _ATTEMPTS_AT_A_DEAD_ADDRESS = 3
 _FEWEST_FAILURES_TO_STOP = 24
 _SECONDS_BETWEEN_LOOKS_AT_A_CLAIM = 0.1
 _SECONDS_TO_LEARN_A_COST = 60
+_SECONDS_TO_SEND_THE_FIRST = 0.1
 
 
 def over_http(model: ModelWork) -> HttpBackend:
     """The backend of a model whose transport is `http`."""
     return cast(HttpBackend, model.backend)
-
-
-@dataclass(eq=False)
-class Sending:
-    """One job on its way."""
-
-    model: ModelWork
-    job: Job
-    attempt: Attempt = field(init=False)
-    set_aside: float | None = None
-    lead: Lead = field(default_factory=Lead)
-    failures: int = 0
-    attempts_used: int = 0
-    """The failures that were not put down to an outage or a rate limit."""
-    first_failed_at: float = math.inf
-    found_claimed_at: float = math.inf
-
-
-@dataclass(frozen=True)
-class Shared:
-    """What the models that go in step have in common."""
-
-    models: Sequence[ModelWork]
-    budget: Budget
-    limits: TokenLimits
-    at_once: int
-    """How many attempts a tight budget is to cover."""
-    claims: Claims
-    halt_all: Callable[[Exception], None]
-
-    async def cover(self, group: Sequence[Sending], retry: bool = False) -> bool:
-        """Sets money aside for the next attempt of each. If there is none, the models stop."""
-
-        def needed() -> float:
-            for each in group:
-                each.attempt = self.limits.attempt(each.model, each.job, self.at_once)
-            spare = (self.limits.spare(each.job, each.attempt) for each in group)
-            return sum(each.attempt.to_set_aside for each in group) + max(spare, default=0)
-
-        if not await self.budget.make_room(needed, retry):
-            for model in self.models:
-                model.stop(self.budget.reached(needed()))
-            return False
-        for each in group:
-            each.set_aside = each.attempt.to_set_aside
-            self.budget.set_aside(each.set_aside)
-        return True
-
-    def uncover(self, sending: Sending) -> None:
-        if sending.set_aside is not None:
-            self.budget.give_back(sending.set_aside)
-            sending.set_aside = None
 
 
 class Sender:
@@ -100,6 +45,8 @@ class Sender:
         self._failures_to_stop = max(2 * width, _FEWEST_FAILURES_TO_STOP)
         self._halted = asyncio.Event()
         self._first_is_back: asyncio.Event | None = None
+        # The table of prices is slow to load, so that is done while the first requests are out.
+        clock.call_later(_SECONDS_TO_SEND_THE_FIRST, lambda: model.tariff)
 
     def halt(self, reason: Exception) -> None:
         """Nothing more is sent. Replies that are on their way are still taken."""
@@ -177,8 +124,7 @@ class Sender:
         epoch = await self._throttle.wait(unless=self._halted)
         if self._halted.is_set():
             return
-        too_little = model.overrun and attempt.to_set_aside > (sending.set_aside or 0)
-        if too_little or (sending.set_aside and shared.budget.overdrawn):
+        if not shared.still_covers(sending):
             shared.uncover(sending)
             return
         sending.lead.under_way()
