@@ -28,6 +28,7 @@ from promptbench_sg.core.model_spec import (
     with_distinct_titles,
 )
 from promptbench_sg.core.options import PathLike, read_values
+from promptbench_sg.core.origin import Origin
 from promptbench_sg.planning.grid import check_size
 from promptbench_sg.procedures.base import Settings
 from promptbench_sg.runs.catalogue import resolved
@@ -54,7 +55,19 @@ def settle(options: Mapping[str, Any], file: Path | None = None, tunes: bool = F
         values = read_options(repeated.experiment, str(path))
     elif file:
         values = _beside(file.parent, read_values(known, read_toml(file), str(file)))
-    return settle_values(values | read_values(known, with_tasks_read(options)), repeated, tunes)
+    typed = read_values(known, with_tasks_read(options))
+    if file:
+        values["origin"] = Origin(str(file), _destinations(typed))
+    return settle_values(values | typed, repeated, tunes)
+
+
+def _destinations(values: Mapping[str, Any]) -> frozenset[str]:
+    """The base URLs and key variables that these options name."""
+    models = [each for each in values.values() if isinstance(each, ModelSpec)]
+    for given in filter(None, [values.get("models"), values.get("add_model")]):
+        models += models_of(given, ModelDefaults())
+    named = (name for model in models for name in (model.base_url, model.api_key_env))
+    return frozenset(filter(None, [values.get("base_url"), *named]))
 
 
 def settle_values(values: dict[str, Any], repeated: Manifest, tunes: bool = False) -> Settings:

@@ -27,6 +27,7 @@ from promptbench_sg.core.options import (
     text,
     whole,
 )
+from promptbench_sg.core.origin import Origin
 from promptbench_sg.core.task import Task
 from promptbench_sg.core.template_source import in_yaml, is_inline
 
@@ -234,6 +235,8 @@ class Execution:
         False, VERDICT, switch, None, "print the long tables too")
     progress: bool = option(
         True, None, switch, None, "show progress on standard error")
+    origin: Origin | None = None
+    """No option: the file that gave the settings, if one did."""
 
 
 @dataclass(frozen=True)

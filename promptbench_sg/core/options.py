@@ -45,7 +45,7 @@ def option(default: Any, *declaration: Any, **more: Any) -> Any:
 
 def options_of(*classes: type) -> dict[str, Option]:
     declared = (each for kind in classes for each in fields(kind))
-    return {each.name: each.metadata["option"] for each in declared}
+    return {each.name: each.metadata["option"] for each in declared if each.metadata}
 
 
 def flag_of(name: str) -> str:

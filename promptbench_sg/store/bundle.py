@@ -77,7 +77,7 @@ def export_bundle(cache: Cache, path: Path, keys: Collection[str] | None = None)
             if not entry:
                 raise InputError(f"The cache in {cache.folder} lacks responses that the run used.")
             if (profile := entry["profile"]) not in profiles:
-                profiles[profile] = cache.note("profile", profile)
+                profiles[profile] = _settings_of(cache, profile)
                 write({"profile": profile, "settings": _without_path(profiles[profile], "model")})
             write({"key": key, **entry, "response": _without_path(entry["response"], "version")})
             count += 1
@@ -88,6 +88,15 @@ def export_bundle(cache: Cache, path: Path, keys: Collection[str] | None = None)
                 write({"model": name, "facts": used[-1]})
         write({"entries": count})
     return count
+
+
+def _settings_of(cache: Cache, profile: str) -> Any:
+    if settings := cache.note("profile", profile):
+        return settings
+    raise InputError(
+        f"The cache in {cache.folder} has lost the settings of some responses. To restore them, "
+        "repeat their run with --offline. To drop them, run pbsg cache prune -m unknown."
+    )
 
 
 def _without_path(fields: Mapping[str, Any], name: str) -> Mapping[str, Any]:

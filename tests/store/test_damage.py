@@ -92,6 +92,15 @@ def test_a_repair_reads_the_log_that_a_killed_process_left():
         assert dict(cache.get_many(list(replies))) == replies
 
 
+def test_a_run_restores_the_settings_that_a_repair_could_not_save(provider, pbsg):
+    evaluate(GPT, 2)
+    with Cache() as cache:
+        cache.set_note("profile", next(iter(cache.notes("profile"))), None)
+    assert "repeat their run with --offline" in pbsg("cache export all.gz").err
+    evaluate(GPT, offline=True)
+    assert "Wrote 2 responses" in pbsg("cache export all.gz").out
+
+
 def test_a_repair_needs_a_cache(pbsg):
     assert "no cache in typo" in pbsg("cache repair --cache typo").err
 
