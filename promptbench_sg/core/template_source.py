@@ -1,8 +1,9 @@
 """A template's text."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 
 from promptbench_sg.core.hashing import digest
 
@@ -27,6 +28,27 @@ def in_yaml(asked: str) -> tuple[str, str | None] | None:
     """For `FILE.yaml` or `FILE.yaml#NAME`, which is promptsource's: the file, and that name."""
     found = re.fullmatch(r"(.*?\.ya?ml)(?:#(.*))?", asked, re.IGNORECASE)
     return (found[1], found[2]) if found and not is_inline(asked) else None
+
+
+def only_wildcards(pattern: str) -> str:
+    """Brackets stand for themselves, since the names of folders have them."""
+    return pattern.replace("[", "[[]")
+
+
+def matches(name: str, pattern: str) -> bool:
+    """As `glob` does, `**/` also matches no folder at all."""
+    forms = pattern, pattern.replace("**/", "")
+    return any(fnmatchcase(name, only_wildcards(form)) for form in forms)
+
+
+def files_behind(asked: str, used: Iterable[str]) -> list[str]:
+    """For a glob of paths, the files of the `used` templates that it matched. Else, itself."""
+    pattern, name = in_yaml(asked) or (asked, None)
+    if is_inline(asked) or "/" not in pattern:
+        return [asked]
+    files = {(in_yaml(key) or [key])[0] for key in used}
+    found = sorted(file for file in files if matches(file, pattern))
+    return [file if name is None else f"{file}#{name}" for file in found] or [asked]
 
 
 def inline_source(text: str) -> TemplateSource:

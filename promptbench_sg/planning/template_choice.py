@@ -3,7 +3,6 @@
 import glob
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +10,14 @@ from typing import TYPE_CHECKING
 from promptbench_sg.core.errors import InputError, unknown
 from promptbench_sg.core.files import user_path
 from promptbench_sg.core.task import Example, Task
-from promptbench_sg.core.template_source import TemplateSource, in_yaml, inline_source, is_inline
+from promptbench_sg.core.template_source import (
+    TemplateSource,
+    in_yaml,
+    inline_source,
+    is_inline,
+    matches,
+    only_wildcards,
+)
 from promptbench_sg.prompting.library import PANEL, PANEL_NAMES, Library, is_path
 
 if TYPE_CHECKING:
@@ -121,7 +127,7 @@ class TemplateChoice:
         """Whether a recorded template is one that this would have given."""
         name, recorded_yaml = self._recorded[key].name, in_yaml(key)
         if parts := in_yaml(asked):
-            if recorded_yaml is None or not _matches(recorded_yaml[0], parts[0]):
+            if recorded_yaml is None or not matches(recorded_yaml[0], parts[0]):
                 return False
             return parts[1] in (None, name, recorded_yaml[1])
         if asked == ALL:
@@ -129,16 +135,16 @@ class TemplateChoice:
         if asked == PANEL:
             return key in PANEL_NAMES
         if recorded_yaml:
-            from_folder = self._folder and Path(key).is_relative_to(self._folder)
-            return bool(from_folder) and (asked == PROMPTSOURCE or _matches(name, asked))
-        return is_path(asked) == is_path(key) and _matches(key, asked)
+            by_name = asked == name or (_is_glob(asked) and matches(name, asked))
+            return asked == PROMPTSOURCE or by_name
+        return is_path(asked) == is_path(key) and matches(key, asked)
 
     def _names_like(self, pattern: str, names: list[str]) -> list[str]:
         known = [*names, *self._library.panel(self._task, required=False)]
-        keys = [name for name in known if _matches(name, pattern)]
+        keys = [name for name in known if matches(name, pattern)]
         if self._hub_path:
             file = self._file(self._hub_path)
-            keys += self._kept(file.originals(lambda name: _matches(name, pattern)))
+            keys += self._kept(file.originals(lambda name: matches(name, pattern)))
         if not keys:
             raise unknown("template", pattern, known, self._task.name)
         return keys
@@ -175,17 +181,8 @@ def _is_glob(asked: str) -> bool:
     return ("*" in asked or "?" in asked) and not os.path.exists(asked)
 
 
-def _only_wildcards(pattern: str) -> str:
-    """Brackets stand for themselves, since the names of folders have them."""
-    return pattern.replace("[", "[[]")
-
-
-def _matches(name: str, pattern: str) -> bool:
-    return fnmatchcase(name, _only_wildcards(pattern))
-
-
 def _files_like(pattern: str) -> list[str]:
-    found = glob.glob(_only_wildcards(str(user_path(pattern))), recursive=True)
+    found = glob.glob(only_wildcards(str(user_path(pattern))), recursive=True)
     if files := sorted(filter(os.path.isfile, found)):
         return files
     raise InputError(f"No template file matches {pattern}.")

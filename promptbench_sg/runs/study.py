@@ -10,7 +10,7 @@ from typing import Any
 
 from promptbench_sg.core.frozen import Frozen, checked
 from promptbench_sg.core.model_spec import parse_model
-from promptbench_sg.core.template_source import TemplateSource
+from promptbench_sg.core.template_source import TemplateSource, files_behind, in_yaml
 from promptbench_sg.runs.manifest import Manifest
 from promptbench_sg.runs.run import Run
 from promptbench_sg.store.keys import profile_id
@@ -68,7 +68,10 @@ class Anonymiser:
         table = {k: v for k, v in (manifest.experiment or {}).items() if k not in OF_THIS_MACHINE}
         table["tasks"] = [os.path.basename(name) for name in table["tasks"]]
         if "template" in table:
-            table["template"] = list(map(self.path, table["template"]))
+            # A glob would match nothing once the folders have other names.
+            used = [key for sources in manifest.templates.values() for key in sources]
+            asked_for = (file for each in table["template"] for file in files_behind(each, used))
+            table["template"] = list(map(self.path, asked_for))
         if isinstance(table.get("rationales"), str) and os.path.isabs(table["rationales"]):
             table["rationales"] = os.path.basename(table["rationales"])
         templates = {
@@ -90,6 +93,8 @@ class Anonymiser:
     def path(self, name: str) -> str:
         if "{" in name or not (os.path.isabs(name) or name.startswith(("..", "~"))):
             return name
+        if (parts := in_yaml(name)) and parts[1] is not None:
+            return f"{self.path(parts[0])}#{parts[1]}"
         path = PurePath(name)
         return f"packed-{self._folders.setdefault(path.parent, len(self._folders) + 1)}/{path.name}"
 

@@ -161,7 +161,7 @@ def test_what_cannot_run_is_named_with_its_reason(run):
     assert run("t.yaml#other task").complete
 
 
-def test_names_ids_folders_and_globs_and_a_repeat_without_the_files(run):
+def test_names_ids_folders_and_globs_and_a_repeat_without_the_files(run, pbsg, sample):
     name = "yes/no, or maybe?"
     write("ps/super_glue/cb/templates.yaml", first=SOUND, **{name: "Q " + SOUND})
     write("ps/super_glue/rte/templates.yaml", "rte", third=SOUND)
@@ -185,6 +185,9 @@ def test_names_ids_folders_and_globs_and_a_repeat_without_the_files(run):
     shutil.rmtree("ps")
     for each in runs:
         assert run_experiment(each.path, offline=True).rows() == each.rows()
+        assert pbsg(f"pack {each.path} -o {each.path}.pack").status == 0
+        unpacked = pbsg(f"run {each.path}.pack --offline --json --cache new --data", sample)
+        assert unpacked.json["results"] == each.summary["results"], unpacked.err
 
 
 def test_a_users_labels_are_never_numbered_by_position(run):
