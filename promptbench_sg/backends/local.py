@@ -61,13 +61,14 @@ class LocalBackend(Backend):
         return min(limit, context // 2) if self.thinks and not self.spec.max_tokens else limit
 
     def parameters(self, request: Request) -> Mapping[str, Any]:
+        # A dry run may not know the model yet, and then plans the text form.
+        if self.thinks and request.prefix.form == "text" and self.facts.chat_template is not None:
+            raise InputError(
+                f"{self.spec.title}: effort works through a chat template, so it needs a model "
+                "that has one, and --form chat."
+            )
         parameters = dict(super().parameters(request))
-        if request.prefix.form == "text":
-            if self.thinks:
-                raise InputError(
-                    f"{self.spec.title}: effort works through a chat template, so it needs a "
-                    "model that has one, and --form chat."
-                )
+        if request.prefix.form == "text" and not self.thinks:
             if self.start_token is not None:
                 parameters["bos"] = self.start_token or _NO_START
         elif self.thinks or self._switches_off or self.prompt_ending:

@@ -44,6 +44,8 @@ class Generator:
     async def _after_thinking(
         self, request: Request, prompt: Tokens, body: dict[str, Any]
     ) -> Response:
+        if request.prefix.form == "text":  # the server had not said whether it has a template
+            raise Fault("setup", "effort works through a chat template. Use --form chat")
         opening = self._backend.facts.thought_opening
         reply = await self._ask(prompt, body | _KEEPING_MARKS)
         if request.choices and (thought := finished_thought(reply, opening)) is not None:

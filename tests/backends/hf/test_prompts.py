@@ -152,6 +152,12 @@ def test_settings_that_cannot_work_are_refused(settings, options, message):
         run(settings, **options)
 
 
+@pytest.mark.parametrize("provider", ["hf", "vllm"])
+def test_a_dry_run_with_effort_needs_no_model(provider):
+    quote = evaluate(f"{provider}:not/here,effort=low", "cb", data=SAMPLE, dry_run=True)
+    assert quote.summary["usage"]["requests"] == 6
+
+
 def test_unknown_text_is_reported_and_so_are_choices_that_look_alike():
     files = {
         "text.csv": "很好吃,positive\n太难吃了,negative\n非常满意,positive\n",
