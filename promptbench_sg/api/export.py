@@ -64,7 +64,7 @@ def _with_room_to_reason(
     cell, task, fields = result.cell, result.task, result.records[0].fields
     if not (manifest.option("rationales") and cell.shots and cell.scoring == "generate" and fields):
         return source
-    example = example_of(fields, task.labels)
+    example = example_of(fields, task)
     templates = (Template(each, task) for each in manifest.templates[task.name].values())
     asking = [x.source.origin for x in templates if asks_for_reasoning(x, x.render(example))]
     rendered = Template(source, task).render(example)
@@ -110,8 +110,9 @@ def _is_this_item(fields: Mapping[str, Any] | None, question: str) -> str:
         )
     shown = {n: str(value) for n, value in fields.items() if value and str(value) in question}
     shown = shown or {name: str(value) for name, value in fields.items()}
-    tests = (f'item[{literal(n)}] | default("") | string == {literal(v)}' for n, v in shown.items())
-    return " and ".join(tests)
+    # A hidden column is undefined in a template, and then decides nothing.
+    quoted = {literal(name): literal(value) for name, value in shown.items()}
+    return " and ".join(f"item[{n}] | default({v}) | string == {v}" for n, v in quoted.items())
 
 
 def _listed(shots: Shots) -> str:
@@ -127,7 +128,7 @@ def _check(source: TemplateSource, recipe: Recipe, result: Result) -> None:
         if record.fields is None or not (number < _ITEMS_CHECKED or is_exception):
             continue
         wanted, question = prompt.request(record.fields)
-        rendered = prompter.template.render(example_of(record.fields, result.task.labels))
+        rendered = prompter.template.render(example_of(record.fields, result.task))
         prefix = prompter.prefix(rendered, (), wanted.prefix.form)
         # A template leaves out a shot that is the item itself, as a duplicate in the data can be.
         shots = tuple(shot for shot in wanted.prefix.shots if shot[0] != question.text)

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from promptbench_sg.core.answers import OwnChoices
 from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.files import MEGABYTE, atomic_write, parse_json, read_bytes, user_path
@@ -97,7 +98,7 @@ class Prompt:
     def request(self, fields: Mapping[str, Any]) -> tuple[Request, Question]:
         recipe, cell = self._recipe, self._recipe.cell
         assert cell.form and cell.scoring
-        rendered = self._template.render(example_of(fields, self._task.labels))
+        rendered = self._template.render(example_of(fields, self._task))
         question = rendered.question
         shots = recipe.other_shots.get(question.text, recipe.shots)
         instruction = with_system(cell.system, rendered.instruction)
@@ -180,16 +181,16 @@ def recipe_of(manifest: Manifest, result: Result) -> Recipe:
     return Recipe(task, cell, source, usual, others, _reading(manifest.rescored))
 
 
-def example_of(fields: Mapping[str, Any], labels: Sequence[str]) -> Example:
+def example_of(fields: Mapping[str, Any], task: Task) -> Example:
     """A field may go by its column's heading. An item's own labels are among its fields."""
     if not isinstance(fields, Mapping):
         raise InputError('An item is a dict of its fields, such as {"text": "..."}.')
     named = {field_name(str(name)): value for name, value in fields.items()} | dict(fields)
     options, own = named.get("options"), None
-    if isinstance(options, Mapping) and (not labels or options.keys() <= set(labels)):
+    if isinstance(task.answer, OwnChoices):
+        own = options or named.get("entities") or named.get("labels")
+    elif isinstance(options, Mapping) and options.keys() <= set(task.labels):
         own = options
-    elif not labels:
-        own = named.get("labels") or named.get("entities")
     return Example("new", named, labels=tuple(own or ()))
 
 

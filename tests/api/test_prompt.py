@@ -1,9 +1,11 @@
 """A prompt that is taken away asks and reads as its run did."""
 
+import json
 import shutil
 from pathlib import Path
 
 import pytest
+from helpers import FIXTURES
 from helpers.stand_ins import ASKED
 from proposing import RULE, proposer, sorter, write_tickets
 
@@ -109,6 +111,42 @@ def test_a_winner_with_written_rationales_keeps_them(pbsg, answers):
     assert_as_in_the_run(load_prompt("r"), result)
     assert_exported_alike(pbsg, result, "r", "t.csv")
     assert pbsg("run r --offline").status == 0
+
+
+@pytest.mark.parametrize(
+    ("settings", "gold"),
+    [
+        ('choices = "alternatives"', lambda n: f"w{n}"),
+        ("range = [0, 5]", lambda n: n % 6),
+        ('answer = "text"', lambda n: f"Ada {n}"),
+        ('answer = "labels"', lambda n: ["yes", "no"][n % 2 :]),
+    ],
+    ids=["options", "number", "text", "labels"],
+)
+def test_every_kind_of_answer_beside_a_hidden_column(pbsg, answers, settings, gold):
+    answers["m"] = varied
+    rows = (
+        {"text": f"item {n}", "language": "it", "entities": ["x"], "label": gold(n)}
+        | {"alternatives": [f"w{n}", f"v{n}", "z"][:: 1 if n % 2 else -1]}
+        for n in range(6)
+    )
+    Path("t.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    hidden = '"language"' if "choices" in settings else '"language", "alternatives"'
+    Path("t.toml").write_text(f'val = "t.jsonl"\nhide = [{hidden}]\n{settings}\n')
+    [result] = evaluate("fake:m", "t.toml", shots=2, out="r").results
+    assert_as_in_the_run(load_prompt("r"), load_run("r").results[0])
+    assert_exported_alike(pbsg, result, "r", "t.toml")
+
+
+def test_a_folder_of_the_first_release_gives_its_prompts(pbsg):
+    folder = FIXTURES / "format1" / "run"
+    run = load_run(folder)
+    shown = pbsg("prompt --json", folder).json
+    assert len(shown) == len(run.results)
+    result = max(run.results, key=lambda each: each.cell.shots)
+    options = f"-t {result.task.name} --cell {result.cell.id}"
+    assert pbsg(f"prompt {options} -o old.jinja", folder).status == 0
+    assert result.records[0].prefix.shots[0][1] in Path("old.jinja").read_text()
 
 
 def test_a_variant_and_logit_scoring(pbsg, answers, sample):

@@ -85,6 +85,9 @@ def test_proposals_keep_to_the_dry_run_and_the_budget_and_repeat_offline(pbsg, s
         again = pbsg(f"{command} r --cache new --offline --json")
         assert again.status == 0
         assert all(again.json[key] == first[key] for key in ("results", "tuning", "gains"))
+    assert pbsg("pack r -o r.pack --with-data").status == 0
+    Path("t.csv").unlink()
+    assert pbsg("run r.pack --cache third --offline --json").json["gains"] == first["gains"]
     assert "gains" not in rescore("r", regex="billing").summary  # it would no longer be true
 
 
@@ -226,6 +229,7 @@ def test_a_tuned_suite_is_tested_as_a_whole_and_submitted_with_its_diagnostics(
     assert (suite["task"], len(tasks)) == ("superglue", 8)
     assert suite["score"] == pytest.approx(summary["tuned_suites"][0]["score"])
     assert load_prompt("r", task="axg").choices({"premise": "p", "hypothesis": "h"})
+    assert f"{suite['score']:.1f} [" in pbsg("report r --format md").out.splitlines()[2]
     assert pbsg("submit r -o s.zip --allow-partial").status == 0
     assert len(zipfile.ZipFile("s.zip").namelist()) == 9
     with pytest.raises(InputError, match="Add rte"):
