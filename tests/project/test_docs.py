@@ -64,6 +64,8 @@ def carry_out(command, pbsg):
     assert program == "pbsg"
     if "vllm" in command:  # test_vllm.py has the server
         words.insert(1, "--dry-run")
+    if "template_experiment" in command:  # the larger model would only take longer
+        words += ["-m", "hf:google/flan-t5-small"]
     outcome = pbsg("", *words, *(["--limit", 1, "--seeds", 0] if LONG.search(command) else []))
     assert outcome.status == 0, f"{command}\n{outcome.err}"
     assert outcome.out, command
