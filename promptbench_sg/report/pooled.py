@@ -18,7 +18,8 @@ _NOUNS = {"shots": "shot count", "scoring": "scoring method", "system": "system 
 def pooled(sheet: Sheet) -> Sheet:
     """A row for each model, or several where its shots or other real settings differ."""
     groups: dict[tuple[Cell, int], list[Setting]] = defaultdict(list)
-    for setting in sheet.settings:
+    models = sheet.models
+    for setting in sorted(sheet.settings, key=lambda each: models.index(each.cell.model)):
         groups[replace(setting.cell.without(NOISE), details=""), setting.run].append(setting)
     if len(groups) == len(sheet.settings):
         return sheet

@@ -36,12 +36,18 @@ class Contest:
                 dict.fromkeys(setting_of[result] for result in results if result in setting_of)
             )
         self.sides = {
-            level: links.settings(settings, self.title(level))
+            level: links.settings(settings, self._name(level))
             for level, settings in self._settings.items()
         }
 
     def title(self, level: str) -> str:
         return shortened(level_title(self.by, level), _NAME_CHARACTERS)
+
+    def _name(self, level: str) -> str:
+        """A model is compared without its votes, or the settings that its rivals lack."""
+        title = self.title(level)
+        taken = any(each.name == title for each in self._links.selections)
+        return f"{title}, as compared" if taken else title
 
     def over(self, level: str) -> str:
         """What a level's scores are means over, if anything."""

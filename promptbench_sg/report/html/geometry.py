@@ -88,8 +88,11 @@ def score_scale(*columns: Column) -> Scale:
 
 
 def standings_scale(rows: Iterable[Standing]) -> Scale:
-    """Just wide enough for the intervals, whose overlap is the point."""
+    """For several, just wide enough for their intervals, whose overlap is the point."""
+    rows = list(rows)
     ends = [end for row in rows for end in row.ci95 or [row.score or 0.0]]
+    if len(rows) == 1:
+        return Scale(-100 if min(ends) < 0 else 0, 100)
     margin = max(0.04 * (max(ends) - min(ends)), 0.5)
     return Scale(min(ends) - margin, max(ends) + margin)
 
