@@ -200,6 +200,12 @@ def _results(commands: Any) -> None:
     report.add_argument("runs", metavar="RUN", nargs="+")
     report.add_argument("--format", choices=REPORT_FORMATS, help="default: by FILE, else html")
     report.add_argument("-o", "--output", type=user_path, metavar="FILE")
+    report.add_argument(
+        "--details", action="store_true", help="a row for every setting, in tables and charts"
+    )
+    report.add_argument(
+        "--chart", metavar="NAME", help="one chart, such as scores or cost; each: a file for each"
+    )
 
     board = _command(
         commands, "leaderboard", "results:leaderboard", "show published results", "json"

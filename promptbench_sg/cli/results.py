@@ -73,7 +73,10 @@ def report(args: Namespace) -> None:
     suffix = output.suffix[1:].lower().replace("tex", "latex") if output else ""
     if not args.format and suffix not in (*REPORT_FORMATS, "htm", ""):
         raise unknown("report format", suffix, REPORT_FORMATS, str(output))
-    kind = args.format or (suffix if suffix in REPORT_FORMATS else "html")
+    usual = "pdf" if args.chart else "html"
+    kind = args.format or (suffix if suffix in REPORT_FORMATS else usual)
+    if args.chart and kind not in _CHARTS:
+        raise InputError(f"--chart writes a PDF, SVG or PNG file, and this is {kind}.")
     runs = list(map(load_run, args.runs))
     if output is None and kind in ("html", *_CHARTS):
         output = Path(f"report.{kind}")
@@ -82,7 +85,7 @@ def report(args: Namespace) -> None:
 
         if suffix != kind:
             raise InputError(f"A {kind} chart needs a file name that ends in .{kind}.")
-        print("Wrote", *write_charts(runs, output))
+        print("Wrote", *write_charts(runs, output, args.chart, args.details))
         return
     if kind == "html":
         from promptbench_sg.report.html import render_html
@@ -91,7 +94,7 @@ def report(args: Namespace) -> None:
     else:
         from promptbench_sg.report.tables import render_table
 
-        text = render_table(runs, kind)
+        text = render_table(runs, kind, args.details)
     if output is None:
         sys.stdout.write(text)
         return

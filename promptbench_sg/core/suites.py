@@ -16,6 +16,31 @@ SUITES: Mapping[str, tuple[tuple[str, ...], ...]] = {
 """Each inner tuple counts as one task."""
 
 SUITE_TITLES = {"superglue": "SuperGLUE", "glue": "GLUE"}
+TITLES = {
+    **SUITE_TITLES,
+    "boolq": "BoolQ",
+    "cb": "CB",
+    "copa": "COPA",
+    "multirc": "MultiRC",
+    "record": "ReCoRD",
+    "rte": "RTE",
+    "wic": "WiC",
+    "wsc": "WSC",
+    "axb": "AX-b",
+    "axg": "AX-g",
+    "cola": "CoLA",
+    "sst2": "SST-2",
+    "mrpc": "MRPC",
+    "qqp": "QQP",
+    "stsb": "STS-B",
+    "mnli_m": "MNLI-m",
+    "mnli_mm": "MNLI-mm",
+    "qnli": "QNLI",
+    "glue_rte": "RTE (GLUE)",
+    "wnli": "WNLI",
+    "ax": "AX",
+}
+"""How the suites and their tasks are written for people."""
 
 Score = TypeVar("Score", bound=Any)
 

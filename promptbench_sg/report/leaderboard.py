@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from promptbench_sg.core.errors import unknown
+from promptbench_sg.core.suites import TITLES
 from promptbench_sg.core.text import counted, listed
 from promptbench_sg.report import wording
 from promptbench_sg.report.entries import Entry, Setting
@@ -76,10 +77,10 @@ def _table(group: Sequence[Published], sheet: Sheet) -> dict[str, Any]:
     if assumed:
         notes.append("The sources name no metric for some columns.")
     if assumed and ours:
-        metrics = listed([f"{wording.TITLES[task]} {metric}" for task, metric in assumed])
+        metrics = listed([f"{TITLES[task]} {metric}" for task, metric in assumed])
         notes.append(f"For ours, we assume {metrics}.")
     return {
-        "title": f"{wording.TITLES[first.suite]}: {title.format(basis=first.score_basis)}",
+        "title": f"{TITLES[first.suite]}: {title.format(basis=first.score_basis)}",
         "suite": first.suite,
         "score_basis": first.score_basis,
         "columns": list(first.columns),

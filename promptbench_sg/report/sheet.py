@@ -8,7 +8,7 @@ from typing import Any
 
 from promptbench_sg.core.cell import AXES, Cell
 from promptbench_sg.core.errors import InputError
-from promptbench_sg.core.suites import SUITES, suite_tasks
+from promptbench_sg.core.suites import SUITES, TITLES, suite_tasks
 from promptbench_sg.core.text import listed
 from promptbench_sg.report import wording
 from promptbench_sg.report.entries import UNREADABLE, Entry, Scored, Setting, levels_of
@@ -232,5 +232,5 @@ def scored_on(sides: Sequence[Side]) -> dict[tuple[Any, ...], list[Result]]:
 def _name(columns: Sequence[Column]) -> None:
     names = Counter(column.name for column in columns)
     for column in columns:
-        title = wording.TITLES.get(column.name, column.name) if column.suite else column.name
+        title = TITLES.get(column.name, column.name) if column.suite else column.name
         column.title = title if names[column.name] == 1 else f"{title} ({column.split})"

@@ -11,11 +11,12 @@ from promptbench_sg.analysis.spread import Spread
 from promptbench_sg.core.cell import AXES, SETTINGS, differing_axes
 from promptbench_sg.core.errors import unknown
 from promptbench_sg.core.record import PROBLEMS
+from promptbench_sg.core.suites import TITLES
 from promptbench_sg.core.text import dollars, listed, printable_line
 from promptbench_sg.report.entries import UNREADABLE, Entry, Setting, levels_of
 from promptbench_sg.report.pooled import method, pooled, pooled_axes
 from promptbench_sg.report.sheet import Column, Sheet, sheet_of
-from promptbench_sg.report.wording import NOTHING, TITLES, bounds, figure, percent
+from promptbench_sg.report.wording import NOTHING, bounds, figure, percent
 from promptbench_sg.runs.run import Run
 
 Field = Sequence[str]

@@ -2,33 +2,7 @@
 
 from collections.abc import Sequence
 
-from promptbench_sg.core.suites import SUITE_TITLES
-
 NOTHING = "–"
-TITLES = {
-    **SUITE_TITLES,
-    "boolq": "BoolQ",
-    "cb": "CB",
-    "copa": "COPA",
-    "multirc": "MultiRC",
-    "record": "ReCoRD",
-    "rte": "RTE",
-    "wic": "WiC",
-    "wsc": "WSC",
-    "axb": "AX-b",
-    "axg": "AX-g",
-    "cola": "CoLA",
-    "sst2": "SST-2",
-    "mrpc": "MRPC",
-    "qqp": "QQP",
-    "stsb": "STS-B",
-    "mnli_m": "MNLI-m",
-    "mnli_mm": "MNLI-mm",
-    "qnli": "QNLI",
-    "glue_rte": "RTE (GLUE)",
-    "wnli": "WNLI",
-    "ax": "AX",
-}
 PARTIAL = "Partial: not scored on the complete official split."
 OPTIMISTIC = (
     "The best of a model's several settings is optimistic: it is chosen on the items that score it."

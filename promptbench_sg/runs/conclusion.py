@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from promptbench_sg.analysis.pooling import FEWEST_PROMPTS
 from promptbench_sg.core.cell import AXES
-from promptbench_sg.core.suites import SUITE_TITLES
+from promptbench_sg.core.suites import TITLES
 from promptbench_sg.core.text import counted, dollars, listed
 from promptbench_sg.runs.levels import RUN
 from promptbench_sg.runs.measuring import Measurer
@@ -54,7 +54,7 @@ def level_title(by: str, level: str) -> str:
 
 
 def headline_title(standing: Standing) -> str:
-    title = SUITE_TITLES.get(standing.task, standing.task)
+    title = TITLES.get(standing.task, standing.task)
     if standing.task == MEAN:
         title = "the mean of the tasks"
     return f"{title} (partial)" if standing.partial else title
@@ -109,7 +109,7 @@ def _about_the_leader(found: Findings, leader: Standing) -> Iterator[str]:
     if open_question := next((rivals[x] for x in close if rivals[x].outcome == "unclear"), None):
         yield from _advice(found, open_question)
     reversed_on = [
-        row.task
+        TITLES.get(row.task, row.task)
         for row in found.of_tasks
         if (row.a, row.b) == (effect.a, effect.b) and row.ci95 and _low(row, nearest) > 0
     ]
@@ -135,7 +135,7 @@ def _pair_by_pair(found: Findings, leader: Standing) -> Iterator[str]:
         worse = (
             r for r in found.of_tasks if (r.a, r.b, r.outcome) == (effect.a, effect.b, "worse")
         )
-        if tasks := [row.task for row in worse]:
+        if tasks := [TITLES.get(row.task, row.task) for row in worse]:
             yield f"{b} is clearly worse on {listed(tasks)}."
     if len(tested) == 1 and tested[0].outcome == "unclear":
         yield from _advice(found, tested[0])

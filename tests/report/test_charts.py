@@ -1,5 +1,6 @@
 import math
 import sys
+from pathlib import Path
 
 import pytest
 from helpers.runs import cell, grid_run, hostile_run, mixed_run, result, run_of, suite_run
@@ -63,6 +64,22 @@ def test_axes_enclose_every_interval():
 def test_each_format_is_written(matplotlib, tmp_path, name, start, run):
     assert write_charts([run()], tmp_path / name) == [tmp_path / name]
     assert (tmp_path / name).read_bytes().startswith(start)
+
+
+def test_each_chart_can_be_a_file_of_its_own(matplotlib, pbsg):
+    cells = [cell(model, template=template) for model in "ab" for template in "xy"]
+    run_of(*(result(each, "rte") for each in cells)).save("run")
+    assert pbsg("report run -o all.svg --chart each").out.split() == [
+        "Wrote",
+        "all-scores.svg",
+        "all-templates.svg",
+    ]
+    assert "Spread across" not in Path("all-scores.svg").read_text()
+    assert "a, x" not in Path("all-scores.svg").read_text()
+    assert pbsg("report run -o long.svg --chart scores --details").status == 0
+    assert "a, x" in Path("long.svg").read_text()
+    assert "They have scores and templates." in pbsg("report run -o a.svg --chart cost").err
+    assert "--chart" in pbsg("report run -o a.md --chart scores").err
 
 
 def test_bad_requests_write_nothing(matplotlib, tmp_path):

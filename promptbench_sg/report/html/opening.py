@@ -80,7 +80,7 @@ def _unranked(folded: Sheet, links: Links) -> Opening:
         return Opening(["These settings cannot be ranked: they have no items in common."], rows)
     [row] = rows
     column = next((each for each in folded.columns if each.name == row.standing.task), None)
-    where = headline_title(row.standing.changed(task=column.title) if column else row.standing)
+    where = headline_title(row.standing)
     if row.standing.score is None:
         return Opening([f"The score of {row.name} on {where} is undefined."], rows)
     sentences = [f"{row.name} scores {figure(row.standing.score)} on {where}."]

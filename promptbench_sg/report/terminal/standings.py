@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from promptbench_sg.core.suites import TITLES
 from promptbench_sg.core.text import dollars
 from promptbench_sg.report.terminal.layout import p_value, points, print_table, print_wrapped, span
-from promptbench_sg.report.wording import TITLES, figure
+from promptbench_sg.report.wording import figure
 from promptbench_sg.runs.conclusion import headline_title, level_title
 from promptbench_sg.runs.verdict import Effect, Standing
 
