@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, nullcontext
+from dataclasses import replace
 from functools import partial
 
 from promptbench_sg.core.experiment import Execution
@@ -54,6 +55,7 @@ def _take_turn(model: ModelWork, how: Execution, keep_loaded: bool) -> None:
         model.backend.start()
         if model.backend.capabilities.transport == "http":
             model.activity = ""
+            how = replace(how, patience=0)  # a server that we started does not come back by itself
             with in_background(partial(_over_http, [model], Budget(None), how)):
                 pass
         else:

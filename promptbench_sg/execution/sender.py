@@ -51,6 +51,7 @@ class Sender:
     def halt(self, reason: Exception) -> None:
         """Nothing more is sent. Replies that are on their way are still taken."""
         self._model.stop(reason)
+        self._model.activity = ""
         self._halted.set()
         self._availability.stop_waiting()
 
@@ -76,6 +77,7 @@ class Sender:
         finally:
             sending.lead.end()
             self._shared.uncover(sending)
+            self._end_the_wait_for_a_cost()
             self.backlog.release()
 
     async def _wait_to_learn_the_cost(self, sending: Sending) -> None:
@@ -87,6 +89,10 @@ class Sender:
             self._first_is_back = asyncio.Event()
         else:
             await clock.sleep(_SECONDS_TO_LEARN_A_COST, unless=self._first_is_back)
+
+    def _end_the_wait_for_a_cost(self) -> None:
+        if self._first_is_back:
+            self._first_is_back.set()
 
     async def _take_turn(self, sending: Sending) -> float:
         """One attempt at most. Gives the seconds to wait before the next, without a slot."""
@@ -162,8 +168,7 @@ class Sender:
             return await self._backend.send(job.request, shared)
         finally:
             self._in_flight -= 1
-            if self._first_is_back:
-                self._first_is_back.set()
+            self._end_the_wait_for_a_cost()
 
     def _drop_cut(self, sending: Sending) -> None:
         assert sending.attempt.limit

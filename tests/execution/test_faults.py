@@ -24,10 +24,10 @@ from helpers.hosted import (
     on_both,
     write_items,
 )
+from promptbench_sg.backends.batch_replies import rows_in
 from scripted import Mishap
 
 from promptbench_sg import InputError
-from promptbench_sg.backends.batch_replies import rows_in
 from promptbench_sg.backends.faults import classify
 
 PASSING = [

@@ -81,8 +81,8 @@ def test_ctrl_c_stops_without_waiting_and_keeps_what_was_received(provider, star
     process = start(f"{command(GPT)} --concurrency 4 --timeout 9999")
     wait_until(lambda: len(provider.calls) == 14)
     process.send_signal(signal.SIGINT)
-    _, said = process.communicate(timeout=HANG_SECONDS)
-    assert process.returncode == 130
+    assert process.wait(HANG_SECONDS) == 130
+    said = process.said()
     assert "Run the same command again" in said
     assert "Traceback" not in said
     assert len(answered(evaluate(GPT, offline=True), GPT)) == 10
@@ -101,8 +101,8 @@ def test_a_full_disk_stops_the_spending(provider, start):
     write_items(200)
     provider.reply = fill_the_disk
     process = start(f"{command(GPT, 'openai:gpt-5.4')} --concurrency 2")
-    _, said = process.communicate(timeout=HANG_SECONDS)
-    assert process.returncode == 3
+    assert process.wait(HANG_SECONDS) == 3
+    said = process.said()
     assert "Is the disk full?" in said
     assert "Traceback" not in said
     assert len(provider.calls) <= 20 + 2 * 2

@@ -1,9 +1,7 @@
-import subprocess
-import sys
-
 import pytest
 from scripted import Provider
 
+from helpers.forked import Command
 from helpers.hosted import by_item
 from promptbench_sg.execution import batch, outage, retry
 
@@ -25,12 +23,10 @@ def start(provider):
     processes = []
 
     def start_process(command):
-        arguments = [sys.executable, "-m", "promptbench_sg", *command.split()]
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        processes.append(subprocess.Popen(arguments, text=True, **pipes))
+        processes.append(Command(command.split()))
         return processes[-1]
 
     yield start_process
     for process in processes:
-        with process:
-            process.kill()
+        process.kill()
+        process.wait()
