@@ -84,7 +84,11 @@ def settle_values(values: dict[str, Any], repeated: Manifest, tunes: bool = Fals
             raise InputError(f"No {name} were given. Add, for example, {example}.")
     values["models"], cached_only = _all_models(values, repeated)
     if isinstance(writer := values.get("rationales"), ModelSpec):
-        values["rationales"] = with_defaults(writer, filled(ModelDefaults, values))
+        writer = with_defaults(writer, filled(ModelDefaults, values))
+        # Usage and the manifest go by title, so the same model under other settings needs its own.
+        if any(each.title == writer.title and each != writer for each in values["models"]):
+            writer = replace(writer, label=f"{writer.title} (rationales)")
+        values["rationales"] = writer
     values["system"] = tuple(dict.fromkeys(map(_system_text, values.get("system", ()))))
     if ids := values.get("shot_ids"):
         if not set(values.setdefault("shots", (len(ids),))) <= {0, len(ids)}:

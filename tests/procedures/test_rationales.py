@@ -170,3 +170,14 @@ def test_other_procedures_take_rationales_too(writer, answers):
         "fake:right", "parity", **options | {"shots": "1,2"}, rationales="why.csv", holdout=20
     )
     assert shots_of(run, -1)[0] == ("1003 is", "Ends in 3.\nAnswer: odd")
+
+
+def test_a_model_that_writes_for_itself_under_other_settings_is_counted_apart(writer):
+    run = evaluate("fake:w,temperature=1", "parity", rationales="fake:w", out="run", **OPTIONS)
+    used = {row["model"]: row["requests"] for row in run.summary["usage"]["models"]}
+    assert used == {"fake:w": 2, "fake:w (rationales)": 3}
+    assert run_experiment("run", offline=True).rows() == run.rows()
+    assert (
+        evaluate("fake:m", "parity", rationales="fake:w", **OPTIONS).summary["usage"]["requests"]
+        == 2
+    )
