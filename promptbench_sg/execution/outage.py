@@ -12,7 +12,7 @@ from promptbench_sg.execution import clock, retry
 MINUTE = 60.0
 _MINUTES_FOR_A_RATE_LIMIT = 2
 _REQUESTS_THAT_SHOW_AN_OUTAGE = 3
-_UNAVAILABLE = (502, 503, 529)
+_UNAVAILABLE = (503, 529)  # other statuses can be one item's doing
 _SHOWN_AFTER_SECONDS = 3
 _CHARACTERS_OF_A_REASON = 100
 
