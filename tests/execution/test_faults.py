@@ -24,11 +24,11 @@ from helpers.hosted import (
     on_both,
     write_items,
 )
-from promptbench_sg.backends.batch_replies import rows_in
 from scripted import Mishap
 
 from promptbench_sg import InputError
 from promptbench_sg.backends.faults import classify
+from promptbench_sg.backends.hosted import rows_in
 
 PASSING = [
     *(Mishap(status) for status in (408, 409, 429, 500, 502, 503, 529)),
