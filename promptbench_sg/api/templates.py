@@ -41,7 +41,7 @@ def _materials(options: Mapping[str, Any]) -> list[Material]:
 
 def _keys(material: Material) -> list[str]:
     asked = material.experiment.template
-    return material.templates.keys(asked) if asked else material.templates.on_offer()
+    return material.templates.keys(asked or [ALL])
 
 
 def _name(material: Material, key: str) -> str:

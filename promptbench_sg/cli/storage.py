@@ -11,6 +11,7 @@ from promptbench_sg.report.terminal.layout import dollars, print_table
 from promptbench_sg.runs.run import load_run
 from promptbench_sg.store import bundle, upkeep
 from promptbench_sg.store.cache import Cache, default_folder
+from promptbench_sg.store.pack import is_pack
 
 
 def _open(args: Namespace) -> Cache:
@@ -44,8 +45,11 @@ def export(args: Namespace) -> None:
 
 
 def merge(args: Namespace) -> None:
+    from promptbench_sg.api.pack import import_pack
+
     with _open(args) as cache:
-        report = bundle.import_bundle(cache, args.file)
+        merge_into = import_pack if is_pack(args.file) else bundle.import_bundle
+        report = merge_into(cache, args.file)
     conflicts = len(report.conflicts)
     print(f"{report.added:,} added, {report.present:,} already here, {conflicts:,} conflicts")
     if conflicts:

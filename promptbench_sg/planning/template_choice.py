@@ -54,11 +54,6 @@ class TemplateChoice:
         advice = " ".join(reasons) or "Name one with --template."
         raise InputError(f"{self._task.name} has no templates. {advice}")
 
-    def on_offer(self) -> list[str]:
-        """The keys to list or check when nothing is asked for. There may be none."""
-        hub = self.keys([PROMPTSOURCE]) if self._hub_path else []
-        return [*self._library.names(self._task), *hub]
-
     def source(self, key: str) -> TemplateSource:
         if known := self._recorded.get(key) or self._translated.get(key):
             return known
@@ -67,13 +62,7 @@ class TemplateChoice:
         return self._library.find(self._task, key)
 
     def warnings(self) -> list[str]:
-        found = [f"{self._task.name}: {text}" for text in self._skipped()]
-        if ALL in self._expanded and not (self._files or self._recorded) and self._hub_path:
-            found.append(
-                f"`{ALL}` leaves out promptsource's templates under {self._folder}. "
-                f"Ask for them with --template {PROMPTSOURCE}."
-            )
-        return found
+        return [f"{self._task.name}: {text}" for text in self._skipped()]
 
     def _skipped(self) -> list[str]:
         return [
@@ -105,7 +94,7 @@ class TemplateChoice:
             return self._from_yaml(*parts)
         names = self._library.names(self._task)
         if asked == ALL:
-            return names
+            return names + (self._from_yaml(str(self._hub_path), None) if self._hub_path else [])
         if asked in names:
             return [asked]
         if asked == PANEL:
@@ -131,7 +120,8 @@ class TemplateChoice:
                 return False
             return parts[1] in (None, name, recorded_yaml[1])
         if asked == ALL:
-            return not (is_path(key) or is_inline(key) or recorded_yaml or key in PANEL_NAMES)
+            own_file = not recorded_yaml and (is_path(key) or is_inline(key))
+            return not own_file and key not in PANEL_NAMES
         if asked == PANEL:
             return key in PANEL_NAMES
         if recorded_yaml:

@@ -64,16 +64,15 @@ class Manifest(Frozen, frozen=True):
     versions: dict[str, str] = {}
     tuned: Tuned | None = None
     rescored: tuple[Rescoring, ...] = ()
+    rationale_keys: tuple[str, ...] = ()
+    """The cache entries in which a model wrote reasoning for the shots."""
+    note: str | None = None
 
     def template(self, task: str, name: str) -> TemplateSource | None:
         """By the name that a cell has for it."""
         proposed = self.tuned.proposed.get(task, ()) if self.tuned else ()
         sources = (*self.templates.get(task, {}).values(), *proposed)
         return next((source for source in sources if source.name == name), None)
-
-    rationale_keys: tuple[str, ...] = ()
-    """The cache entries in which a model wrote reasoning for the shots."""
-    note: str | None = None
 
     def option(self, name: str) -> Any:
         return (self.experiment or {}).get(name)

@@ -80,6 +80,7 @@ def test_a_pack_needs_no_key_and_no_address(provider, pbsg, elsewhere):
     assert done.json["effects"] == run.summary["effects"]
     assert sorted(path.name for path in Path().iterdir()) == ["again", "data", "study.pack"]
     assert pbsg("cache stats --json").json["responses"] == 0
+    assert pbsg("cache import study.pack").out.startswith("192 added")
     assert "not the packed run's" in pbsg("run study.pack --data data --limit 3").err
 
 

@@ -73,6 +73,9 @@ def carry_out(command, pbsg):
 
 @each_page([page for page in PAGES if commands(page)])
 def test_the_commands_run(page, workplace, pbsg):
+    for text in blocks(page, "toml"):
+        if named := re.match(r"# (\w+\.toml)\n", text):
+            Path(named[1]).write_text(text)
     follows_readme = page != PAGES[0] and "runs/first" in page.read_text()
     for command in commands(PAGES[0]) * follows_readme + commands(page):
         carry_out(command, pbsg)

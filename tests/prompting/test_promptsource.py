@@ -175,9 +175,8 @@ def test_names_ids_folders_and_globs_and_a_repeat_without_the_files(run, pbsg, s
     ]
     runs = [run(**options, out=f"run{n}") for n, (options, _) in enumerate(asked)]
     assert [[row["template"] for row in each.rows()] for each in runs] == [n for _, n in asked]
-    everything = run("all", template_dir="ps")
-    assert len(everything.rows()) == 6
-    assert "--template promptsource" in everything.summary["warnings"][0]
+    runs.append(run("all", template_dir="ps", out="all"))
+    assert [len(each.rows()) for each in (run("all"), runs[-1])] == [6, 6 + 2]
     with pytest.raises(InputError, match=r"rte has no templates.*is for super_glue/cb"):
         run(cb, "rte")
     with pytest.raises(InputError, match="Did you mean 'first'"):
