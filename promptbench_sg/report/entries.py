@@ -138,9 +138,9 @@ class Entry:
         return "undefined" if any(result.scored for result in self.results) else "no score"
 
     @property
-    def is_unread(self) -> bool:
-        """No reply gave an answer, so the score says nothing of the model's skill."""
-        return sum(self.counts[kind] for kind in UNREADABLE) == self.answered
+    def unread(self) -> int:
+        """How many replies gave no answer."""
+        return sum(self.counts[kind] for kind in UNREADABLE)
 
     def problems(self) -> dict[str, str]:
         """Each kind of reply that is counted apart, and how many of it there are."""

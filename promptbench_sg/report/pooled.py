@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from promptbench_sg.core.cell import NOISE, Cell, cell_names, differing_axes
+from promptbench_sg.core.suites import TITLES
 from promptbench_sg.core.text import counted, listed
 from promptbench_sg.report.entries import Entry, Setting, levels_of
 from promptbench_sg.report.sheet import Column, Sheet, scored_on
@@ -33,14 +34,16 @@ def pooled(sheet: Sheet) -> Sheet:
         row = members[0] if len(members) == 1 else Setting(distinct, run, sides, members)
         rows.append(row)
         for key, results in scored_on(sides).items():
-            if key in columns:
-                parts = [unpooled[key].entries[m] for m in members if m in unpooled[key].entries]
-                columns[key].entries[row] = (
-                    Entry(row, results, _figures(columns[key], results), parts)
-                    if row.members
-                    else parts[0]
-                )
-    return Sheet(rows, list(columns.values()), sheet.runs)
+            if key not in columns:  # a suite whose tasks have templates of different names
+                columns[key] = replace(Column(*key), title=TITLES[key[0]])
+            entries = unpooled[key].entries if key in unpooled else {}
+            parts = [entries[member] for member in members if member in entries]
+            columns[key].entries[row] = (
+                Entry(row, results, _figures(columns[key], results), parts)
+                if row.members
+                else parts[0]
+            )
+    return Sheet(rows, sorted(columns.values(), key=lambda c: not c.is_suite), sheet.runs)
 
 
 def _figures(column: Column, results: Sequence[Result]) -> Standing | None:

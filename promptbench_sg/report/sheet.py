@@ -63,7 +63,8 @@ class Column:
         if len(self.scored) < 2 or not self.comparable:
             return None
         first, second, *_ = sorted(self.scored, key=lambda entry: -(entry.score or 0.0))
-        return None if first.text == second.text or first.is_unread else first
+        gave_no_answer = first.unread == first.answered
+        return None if first.text == second.text or gave_no_answer else first
 
     @cached_property
     def n(self) -> int | None:
@@ -138,7 +139,11 @@ class Sheet:
         first = self.settings[0]
         usual = levels_of(Cell("", ""))
         has_shots = any(setting.cell.shots for setting in self.settings)
-        stated = (*_ALWAYS_STATED, "seed", "sampler") if has_shots else _ALWAYS_STATED
+        stated: Sequence[str] = (
+            (*_ALWAYS_STATED, "seed", "sampler") if has_shots else _ALWAYS_STATED
+        )
+        if not any(setting.cell.scoring for setting in self.settings):
+            stated = ("model", "template", "scoring")  # the shots of imported answers are unknown
         return {
             key: value
             for key, value in first.axes().items()

@@ -22,6 +22,9 @@ from promptbench_sg.runs.run import Run
 Field = Sequence[str]
 """A value, and then what qualifies it."""
 
+_UNREAD_WORTH_A_REMARK = 0.05
+"""A smaller share of a score's replies shows only in the rate of its row."""
+
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {character: f"{{{character}}}" for character in "[]*`"}  # `\\[` and `\\*` are commands
@@ -57,13 +60,14 @@ def render_table(runs: Sequence[Run], format: str, details: bool = False) -> str
         raise unknown("table format", format, [*renderers, "csv"])
     sheet = sheet_of(runs)
     folded = pooled(sheet)
-    tables = [_table(folded), *(t for run in runs for t in _spread_tables(run.figures.spread))]
+    tables = [_table(folded, details and folded is sheet)]
+    tables += [table for run in runs for table in _spread_tables(run.figures.spread)]
     if details and folded is not sheet:
-        tables.append(_table(sheet))
+        tables.append(_table(sheet, details))
     return "\n".join(map(renderers[format], tables))
 
 
-def _table(sheet: Sheet) -> _Table:
+def _table(sheet: Sheet, details: bool) -> _Table:
     over = pooled_axes(sheet)
     axes = list(dict.fromkeys(["model", *(axis for axis in sheet.varying if axis not in over)]))
     labels = [[setting.axes()[axis] for axis in axes] for setting in sheet.settings]
@@ -74,7 +78,7 @@ def _table(sheet: Sheet) -> _Table:
     body: list[list[Field]] = [
         [
             *([label] for label in labels[n]),
-            *(_score(column, setting) for column in columns),
+            *(_score(column, setting, details) for column in columns),
             *([values[n]] for values in beside.values()),
         ]
         for n, setting in enumerate(sheet.settings)
@@ -110,7 +114,7 @@ def _beside_the_scores(sheet: Sheet) -> dict[str, list[str]]:
     """The columns that are about a whole row."""
     rows = [sheet.whole(setting) for setting in sheet.settings]
     only_unparsed = not any(row.counts["refused"] or row.counts["truncated"] for row in rows)
-    unread = [percent(sum(row.counts[kind] for kind in UNREADABLE), row.answered) for row in rows]
+    unread = [percent(row.unread, row.answered) for row in rows]
     found = {"Unparsed" if only_unparsed else "No answer": unread}
     if any(row.cost_usd for row in rows):
         found["Cost"] = [dollars(row.spent_usd) for row in rows]
@@ -152,12 +156,15 @@ def _spread_tables(spreads: Sequence[Spread]) -> Iterator[_Table]:
         yield _Table([[title] for title in titles], body, [], len(axes), caption)
 
 
-def _score(column: Column, setting: Setting) -> Field:
+def _score(column: Column, setting: Setting, details: bool) -> Field:
     entry = column.entries.get(setting)
     if entry is None:
         return [NOTHING]
     size = f"n = {entry.n:,}" if column.n is None else ""
-    flags = entry.problems().values() if column.all_partial else entry.flags()
+    problems = entry.problems()
+    if not details and entry.unread < _UNREAD_WORTH_A_REMARK * entry.answered:
+        problems = {kind: text for kind, text in problems.items() if kind not in UNREADABLE}
+    flags = [*(["partial"] if entry.partial and not column.all_partial else []), *problems.values()]
     return [part for part in (entry.text, bounds(entry.ci95), *flags, size) if part]
 
 

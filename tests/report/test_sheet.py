@@ -49,6 +49,13 @@ def test_a_tuned_run_is_one_row_with_its_suite_score():
     assert len(sheet_of([run], every_cell=True).settings) == 2
 
 
+def test_a_suite_is_pooled_though_each_task_has_templates_of_its_own():
+    run = run_of(*(result(cell(template=f"{x}-{n}"), x, n=6) for n in (1, 2) for x in SUPERGLUE))
+    [suite] = pooled(sheet_of([run])).columns[0].scored
+    assert suite.score == pytest.approx(sum(row["score"] for row in run.rows()) / 16)
+    assert f'scored=yes">{suite.text}</a>' in render_html([run]).partition('id="scores"')[2]
+
+
 def test_a_pooled_suite_with_a_failed_request_is_withheld():
     problems = {"a": (), "b": ("failed",)}
     results = (

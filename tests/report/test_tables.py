@@ -84,6 +84,15 @@ def test_details_add_a_row_for_every_setting():
     assert render_table([mixed_run()], "md", True) == render_table([mixed_run()], "md")
 
 
+def test_a_few_unread_replies_show_in_their_row_and_many_beside_their_score():
+    few, many = (
+        result(cell(), x, n=n, problems=["unparsed"]) for x, n in (("rte", 40), ("wic", 10))
+    )
+    _, rte, wic, rate = markdown_rows(run_of(few, many))[2]
+    assert (rte[-1], wic.partition("] ")[2], rate) == ("]", "(10.0% unparsed)", "4.0%")
+    assert "2.5% unparsed" in render_table([run_of(few, many)], "md", details=True)
+
+
 def test_a_reply_that_settings_share_is_paid_for_once():
     def keyed(made):
         return replace(made, records=[replace(r, keys=(r.id,)) for r in made.records])

@@ -66,7 +66,7 @@ class Links:
         self._rows |= {s: self.settings(s.members, s.name) for s in folded.settings if s.members}
         self._columns = {
             column.key: self._tasks.add(self._tasks_of(column), column.name, column.title)
-            for column in sheet.columns
+            for column in folded.columns
         }
 
     @property
@@ -116,7 +116,7 @@ class Links:
     def _tasks_of(self, column: Column) -> list[int]:
         tasks = self._sheet.tasks
         if not column.is_suite:
-            return [tasks.index(column)]
+            return [[task.key for task in tasks].index(column.key)]
         results = (result for entry in column.entries.values() for result in entry.results)
         members = {(result.task.name, result.split, result.task.suite) for result in results}
         return [n for n, t in enumerate(tasks) if (t.name, t.split, t.suite) in members]

@@ -68,7 +68,7 @@ def render_html(runs: Sequence[Run]) -> str:
         "tuning": list(tuning(sheet)),
         "changes": compared.differences,
         "differences": differences(contests, compared.comparisons, links),
-        "charts": sections.charts_by_task(further_charts(sheet, folded), sheet),
+        "charts": sections.charts_by_task(further_charts(sheet, folded), folded),
         "confusions": sections.confusions(sheet),
         "categories": sections.categories(folded),
     }

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -64,8 +64,10 @@ class Categories:
 def score_tables(sheet: Sheet, folded: Sheet) -> list[Sequence[ScoreColumn]]:
     """One table if the columns fit, and otherwise one or more for each suite."""
     by_suite = defaultdict(list)
-    for plain, pooled in zip(sheet.columns, folded.columns, strict=True):
-        suite = plain.suite if len(sheet.columns) > MOST_COLUMNS else None
+    unpooled = {column.key: column for column in sheet.columns}
+    for pooled in folded.columns:
+        plain = unpooled.get(pooled.key) or replace(pooled, entries={})
+        suite = plain.suite if len(folded.columns) > MOST_COLUMNS else None
         by_suite[suite].append(ScoreColumn(plain, pooled, score_scale(plain, pooled)))
     return [part for columns in by_suite.values() for part in _evenly(columns, MOST_COLUMNS)]
 

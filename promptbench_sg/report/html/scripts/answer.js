@@ -12,8 +12,8 @@ function chip(answer, query) {
 const nameAndChip = (answer, query) => [settings[answer.setting].name, " ", chip(answer, query)];
 const titled = (title, ...content) => [element("h4", "", title), content];
 
-function promptView(answer, parts, query) {
-  if (!parts.length) return titled("Prompt", note("No prompt was recorded."));
+function promptView(answer, parts, query, title = "Prompt") {
+  if (!parts.length) return titled(title, note("No prompt was recorded."));
   const content = (part) => (part.runs ?? [part]).map(({ text, differs }) =>
     element("span", differs ? "differs" : part.shared ? "shared" : "", marked(text, query)));
   const turn = (part) =>
@@ -21,7 +21,7 @@ function promptView(answer, parts, query) {
   const planned = prefixes[answer.prefix].shots.length;
   const dropped = (answer.shotsUsed ?? planned) < planned;
   return titled(
-    "Prompt",
+    title,
     dropped && note(`Too long in full: ${answer.shotsUsed} of ${planned} shots were sent.`),
     element("div", "prompt", parts[0].role ? parts.map(turn) : element("pre", "", parts.map(content))),
   );
@@ -76,6 +76,7 @@ function pairView(item, answers, query, lettered) {
   const comparable = prompts.every((parts) => parts.length);
   const same = comparable && JSON.stringify(prompts[0]) === JSON.stringify(prompts[1]);
   if (comparable && !same) compareParts(...prompts);
+  const promptTitle = (answer, n) => `Prompt of ${lettered ? "AB"[n] : settings[answer.setting].name}`;
   const side = (answer, n) => element(
     "div", "side",
     element(
@@ -83,7 +84,7 @@ function pairView(item, answers, query, lettered) {
       element("p", "name", lettered && sideMark(n), nameAndChip(answer, query)),
       replyView(item, answer, query),
     ),
-    !same && element("div", "", promptView(answer, prompts[n], query)),
+    !same && element("div", "", promptView(answer, prompts[n], query, promptTitle(answer, n))),
   );
   return [
     element("div", "pair", answers.map(side)),
