@@ -1,4 +1,4 @@
-"""Backends that are reached through an SDK, one attempt at a time. The engine does the retrying."""
+"""Backends that are reached through an SDK, one attempt at a time. Execution does the retrying."""
 
 import ipaddress
 import json

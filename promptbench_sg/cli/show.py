@@ -25,7 +25,9 @@ _SHOWN = 20
 
 
 def show(args: Namespace) -> None:
-    every = [result for path in args.runs for result in load_run(path).results]
+    runs = list(map(load_run, args.runs))
+    stating = {model for run in runs for model in run.manifest.stating_probabilities()}
+    every = [result for run in runs for result in run.results]
     on_task = selection.of_task(every, args.task)
     results = selection.of_cell(on_task, args.cell)
     wanted = Filter(
@@ -47,12 +49,14 @@ def show(args: Namespace) -> None:
     elif args.suspects:
         _suspects(results, test, limit, args.json)
     elif against:
-        _items(_changes(results, on_task, args), test, args.only or "changed", limit, args)
+        _items(_changes(results, on_task, args), test, args.only or "changed", limit, args, stating)
     elif args.only in selection.CHANGES:
         raise InputError(f"--only {args.only} needs a cell or a run to compare with: --against.")
     else:
         usual = "wrong" if wanted == Filter() else "all"
-        _items(list(map(selection.items_of, results)), test, args.only or usual, limit, args)
+        _items(
+            list(map(selection.items_of, results)), test, args.only or usual, limit, args, stating
+        )
 
 
 def _changes(
@@ -71,7 +75,12 @@ def _changes(
 
 
 def _items(
-    by_result: Sequence[Sequence[Found]], test: Test, only: str, limit: int | None, args: Namespace
+    by_result: Sequence[Sequence[Found]],
+    test: Test,
+    only: str,
+    limit: int | None,
+    args: Namespace,
+    stating: set[str],
 ) -> None:
     is_kind = selection.KINDS[only]
     found = [[item for item in each if is_kind(item) and test(item.record)] for each in by_result]
@@ -80,7 +89,7 @@ def _items(
     if args.json:
         print_json({"total": total, "items": [_item_view(item, args.prompt) for item in shown]})
         return
-    print_items(shown, args.prompt)
+    print_items(shown, args.prompt, stating)
     changes = Counter(item.change for each in found for item in each)
     kind = (
         f"{changes['fixed']:,} fixed, {changes['broken']:,} broken" if only == "changed" else only

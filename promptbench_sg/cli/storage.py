@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from promptbench_sg.cli.common import print_json, tell
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.files import user_path
-from promptbench_sg.core.text import counted
-from promptbench_sg.report.terminal.layout import dollars, print_table
+from promptbench_sg.core.text import counted, dollars
+from promptbench_sg.report.terminal.layout import print_table
 from promptbench_sg.runs.run import load_run
 from promptbench_sg.store import bundle, upkeep
 from promptbench_sg.store.cache import Cache, default_folder

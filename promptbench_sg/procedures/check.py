@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import cast
 
 from promptbench_sg.backends.base import Backend
 from promptbench_sg.backends.http import HttpBackend
@@ -39,10 +40,11 @@ def check(spec: ModelSpec) -> Checked:
     warnings = [*backend.notes, *backend.warnings_about(kept)]
     if kept and tries[0].tariff is None:
         warnings.append(f"The price of {spec.title} is unknown, so --budget needs --price IN,OUT.")
+    over_http = backend.capabilities.transport == "http"
     return Checked(
         model=spec.title,
         error=None if kept else _problem_of(tries[-1]) if tries else problems["generate"],
-        address=backend.public_url if isinstance(backend, HttpBackend) else None,
+        address=cast(HttpBackend, backend).public_url if over_http else None,
         scoring={str(scoring): problem for scoring, problem in problems.items()},
         reply=next((each.text for each in kept if each.text is not None), None),
         version=next((each.version for each in kept if each.version), None),

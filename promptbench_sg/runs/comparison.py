@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.frozen import Frozen
-from promptbench_sg.runs.cell_comparison import Comparison as Comparison
-from promptbench_sg.runs.cell_comparison import compare_cells, side_named
+from promptbench_sg.runs.cell_comparison import Comparison, compare_cells, side_named
 from promptbench_sg.runs.conclusion import level_title
 from promptbench_sg.runs.differences import Difference, differences
 from promptbench_sg.runs.levels import Source, default_factor, factor_named, levels_of

@@ -143,7 +143,7 @@ def _pair_by_pair(found: Findings, leader: Standing) -> Iterator[str]:
 
 def _lead(found: Findings, effect: Effect, leader: str) -> str:
     other = found.name(effect.a if leader == effect.b else effect.b)
-    figures = f"{abs(effect.difference or 0):.1f} points {_span(effect, leader)}"
+    figures = f"{_points(abs(effect.difference or 0))} points {_span(effect, leader)}"
     opening = f"It leads {other} by" if effect.difference else "The difference is"
     within = ", which is within the margin" if effect.outcome == "equivalent" else ""
     return f"{opening} {figures}{_prompts(effect, leader)}{within}."
@@ -153,10 +153,13 @@ def _low(effect: Effect, level: str) -> float:
     return (effect.lead_of(level) or (-math.inf,))[0]
 
 
+def _points(value: float) -> str:
+    """With more decimals where one would pass it off as zero."""
+    return f"{value:.3f}" if 0 < abs(value) < 0.05 else f"{value:z.1f}"
+
+
 def _span(effect: Effect, level: str) -> str:
-    """With a second decimal where the first would hide which side of zero an end is on."""
-    ends = (f"{x:.2f}" if 0 < abs(x) < 0.05 else f"{x:z.1f}" for x in effect.lead_of(level) or ())
-    return f"({' to '.join(ends)})"
+    return f"({' to '.join(map(_points, effect.lead_of(level) or ()))})"
 
 
 def _prompts(effect: Effect, level: str) -> str:
@@ -180,12 +183,14 @@ def _advice(found: Findings, effect: Effect) -> Iterator[str]:
 
 def _cheapest(found: Findings, margin: float) -> Iterator[str]:
     leader = found.standings[0]
-    within = [
-        each
-        for each in found.standings[1:]
-        if each.score is not None
-        and all(_low(e, each.level) >= -margin for e in found.against(each.level).values())
-    ]
+    # One that another is clearly ahead of is not the best, so it sets no bar.
+    could_be_best = {each.level for each in found.standings if each.ranks[0] == 1} | {leader.level}
+
+    def is_within(level: str) -> bool:
+        bars = [e for rival, e in found.against(level).items() if rival in could_be_best]
+        return bool(bars) and all(_low(effect, level) >= -margin for effect in bars)
+
+    within = [each for each in found.standings[1:] if is_within(each.level)]
     points = f"{margin:g} point" + ("" if margin == 1 else "s")
     prices = {s.level: s.cost_usd / s.n for s in (leader, *within) if s.cost_usd is not None}
     if not within:
@@ -206,7 +211,7 @@ def _cheapest(found: Findings, margin: float) -> Iterator[str]:
 def _scope(found: Findings) -> Iterator[str]:
     cells = [cell for level in found.measurer.levels for cell in level.cells]
     if outside := [t for t in found.measurer.common if t not in found.measurer.weights]:
-        yield f"The score leaves out {_some(outside)}."
+        yield f"The headline score does not count {_some([TITLES.get(t, t) for t in outside])}."
     prompted = any(cell.scoring for cell in cells)
     if found.by == "template" or not prompted or all(e.over_prompts for e in found.headlines):
         return

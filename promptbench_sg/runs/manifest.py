@@ -74,6 +74,14 @@ class Manifest(Frozen, frozen=True):
         sources = (*self.templates.get(task, {}).values(), *proposed)
         return next((source for source in sources if source.name == name), None)
 
+    def stating_probabilities(self) -> set[str]:
+        """The models whose scores are an endpoint's own probabilities, rather than of tokens."""
+        return {
+            title
+            for title, model in self.models.items()
+            if any(each.get("parameters", {}).get("api") == "decisions" for each in model.requests)
+        }
+
     def option(self, name: str) -> Any:
         return (self.experiment or {}).get(name)
 

@@ -11,8 +11,8 @@ from promptbench_sg.core.errors import InputError, unknown
 from promptbench_sg.core.messages import Request
 from promptbench_sg.core.record import Record
 from promptbench_sg.core.task import label_key
+from promptbench_sg.runs.pairing import paired
 from promptbench_sg.runs.result import Result
-from promptbench_sg.runs.sides import paired
 
 Test = Callable[[Record], bool]
 _CELLS_LISTED = 30

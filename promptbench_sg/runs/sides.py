@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from promptbench_sg.core.cell import Cell, cell_names
 from promptbench_sg.core.errors import InputError
-from promptbench_sg.runs.pairing import paired as paired
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.run import Run
 from promptbench_sg.runs.summarise import by_cell

@@ -132,4 +132,5 @@ def test_links_lead_somewhere(page):
         target = page.parent / name if name else page
         assert target.exists()
         if heading:
-            assert re.search(rf"(?im)^#+ {heading.replace('-', '.')}$", target.read_text()), heading
+            titles = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
+            assert heading in [re.sub(r"[^\w -]", "", x).replace(" ", "-") for x in titles], heading

@@ -12,7 +12,6 @@ from promptbench_sg.core.messages import Prefix
 from promptbench_sg.core.record import Gold, Prediction, Record
 from promptbench_sg.report.html.links import Links, well_formed
 from promptbench_sg.report.sheet import Sheet
-from promptbench_sg.runs.manifest import Manifest
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.suspects import suspect_labels
 from promptbench_sg.scoring.ranking import adjusted_logprobs, deciding_shares
@@ -148,7 +147,7 @@ def _items(store: _Store, sheet: Sheet, task: int) -> list[list[Any]]:
     for number, setting in enumerate(sheet.settings):
         for result in entries[setting].results if setting in entries else ():
             places = _places(result.records, firsts)
-            stated = _states_probabilities(sheet.runs[setting.run].manifest, result.cell.model)
+            stated = result.cell.model in sheet.runs[setting.run].manifest.stating_probabilities()
             for place, answer in zip(places, store.answers(number, result, stated), strict=True):
                 answers[place].append(answer)
     results = [result for entry in entries.values() for result in entry.results]
@@ -190,12 +189,6 @@ def _places(records: Sequence[Record], firsts: list[Record]) -> list[int]:
             firsts.append(record)
         places.append(place)
     return places
-
-
-def _states_probabilities(manifest: Manifest, model: str) -> bool:
-    """Its figures are for whole choices, and are not those of its tokens."""
-    asked = manifest.models[model].requests if model in manifest.models else ()
-    return any(each.get("parameters", {}).get("api") == "decisions" for each in asked)
 
 
 def _origin(record: Record) -> str | None:

@@ -5,7 +5,8 @@ from itertools import groupby
 
 from promptbench_sg.report.terminal.layout import p_value, points, print_table, print_wrapped, span
 from promptbench_sg.report.terminal.standings import print_effects, print_standings
-from promptbench_sg.runs.comparison import Compared, Comparison
+from promptbench_sg.runs.cell_comparison import Comparison
+from promptbench_sg.runs.comparison import Compared
 from promptbench_sg.runs.differences import Difference
 
 _FLIPS_SHOWN = 8

@@ -1,7 +1,7 @@
 """`pbsg show`: a run's items, classes and suspect labels in the terminal."""
 
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from promptbench_sg.analysis.classes import ClassReport
 from promptbench_sg.core.record import Record
@@ -19,8 +19,9 @@ _REPLY_WIDTH = 100
 _REPLY_MARGIN = "  | "
 
 
-def print_items(items: Sequence[Found], whole_prompt: bool) -> None:
-    _print(line for item in items for line in _item_lines(item, whole_prompt))
+def print_items(items: Sequence[Found], whole_prompt: bool, stating: Collection[str]) -> None:
+    """`stating` names the models whose scores are not log-probabilities of tokens."""
+    _print(line for item in items for line in _item_lines(item, whole_prompt, stating))
 
 
 def print_suspects(suspects: Sequence[Suspect]) -> None:
@@ -58,17 +59,17 @@ def _setting(result: Result) -> str:
     return printable_line(f"{cell.model}, {cell.template}, {cell.shots}-shot [{cell.id}]")
 
 
-def _item_lines(item: Found, whole_prompt: bool) -> Lines:
+def _item_lines(item: Found, whole_prompt: bool, stating: Collection[str]) -> Lines:
     change = f" ({item.change})" if item.change else ""
     yield f"{item.result.task.name} item {item.record.id}{change}: {_setting(item.result)}", "bold"
     if whole_prompt and item.record.prefix:
         yield from _message_lines(item)
     else:
         yield from _question_lines(item.record)
-    yield from _answer_lines(item)
+    yield from _answer_lines(item, stating)
     if item.before:
         yield f"against {_setting(item.before.result)}", "dim"
-        yield from _answer_lines(item.before)
+        yield from _answer_lines(item.before, stating)
     yield "", ""
 
 
@@ -94,8 +95,10 @@ def _question_lines(record: Record) -> Lines:
         yield from ((f"{name}: {value}", "") for name, value in (record.fields or {}).items())
 
 
-def _answer_lines(item: Found) -> Lines:
+def _answer_lines(item: Found, stating: Collection[str]) -> Lines:
     record = item.record
+    if record.reasoning:
+        yield _reply(record.reasoning, "reasoning"), "dim"
     if record.reply is not None:
         yield _reply(record.reply), "cyan"
     if record.votes:
@@ -104,7 +107,9 @@ def _answer_lines(item: Found) -> Lines:
         scores = (
             f"{x} {'unseen' if p is None else format(p, '.2f')}" for x, p in record.logprobs.items()
         )
-        yield f"log-probabilities: {', '.join(scores)}", "cyan"
+        stated = item.result.cell.model in stating
+        name = "logs of the Decisions endpoint's probabilities" if stated else "log-probabilities"
+        yield f"{name}: {', '.join(scores)}", "cyan"
     worded = item.result.task.answer.worded
     unread = f"none ({record.error or record.status})"
     answer = worded(record.prediction) if record.status == "ok" else unread
@@ -112,11 +117,11 @@ def _answer_lines(item: Found) -> Lines:
     yield f"prediction: {answer}    gold: {worded(record.gold)}", style
 
 
-def _reply(text: str) -> str:
+def _reply(text: str, name: str = "reply") -> str:
     """A short one is quoted, so that its spaces show. A margin sets a long one off from ours."""
     if len(text) <= _SHORT_REPLY and "\n" not in text.strip():
-        return f"reply: {text!r}"
+        return f"{name}: {text!r}"
     width = min(console().width, _REPLY_WIDTH) - len(_REPLY_MARGIN)
     lines = printable(text.replace("\r\n", "\n")).split("\n")
     wrapped = (part for line in lines for part in textwrap.wrap(line, max(width, 20)) or [""])
-    return "\n".join(["reply:", *((_REPLY_MARGIN + part).rstrip() for part in wrapped)])
+    return "\n".join([f"{name}:", *((_REPLY_MARGIN + part).rstrip() for part in wrapped)])

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from promptbench_sg.core.text import dollars as dollars
 from promptbench_sg.core.text import printable
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any, NamedTuple
 
-from promptbench_sg.report.terminal.layout import dollars
+from promptbench_sg.core.text import dollars
 
 _SECONDS_BETWEEN_LINES = 30
 

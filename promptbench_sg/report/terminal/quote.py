@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from promptbench_sg.report.terminal.layout import dollars, print_table
+from promptbench_sg.core.text import dollars
+from promptbench_sg.report.terminal.layout import print_table
 from promptbench_sg.runs.quote import Price, Quote, sum_of
 
 _COUNTS = {

@@ -7,8 +7,8 @@ from dataclasses import replace
 from promptbench_sg.analysis.spread import Spread
 from promptbench_sg.core.cell import AXES, Cell, differing_axes
 from promptbench_sg.core.suites import SUITE_TITLES
-from promptbench_sg.core.text import printable
-from promptbench_sg.report.terminal.layout import dollars, points, print_table, print_wrapped, span
+from promptbench_sg.core.text import dollars, printable
+from promptbench_sg.report.terminal.layout import points, print_table, print_wrapped, span
 from promptbench_sg.report.terminal.standings import print_effects, print_standings
 from promptbench_sg.report.terminal.tuning import print_races, print_tuning_outcome
 from promptbench_sg.report.terminal.votes import print_votes
