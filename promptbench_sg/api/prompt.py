@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -83,9 +82,9 @@ class Prompt:
         request, question = self.request(fields)
         record = Record("new", None, status="unparsed", prefix=request.prefix, question=question)
         if request.scoring == "logit":
-            record = replace(record, logprobs=self._logprobs(reply, question))
+            record = record.changed(logprobs=self._logprobs(reply, question))
         else:
-            record = replace(record, reply=self._text(reply), finish="length" if cut else "stop")
+            record = record.changed(reply=self._text(reply), finish="length" if cut else "stop")
         return decide([record], self._task, self._recipe.cell, self._parser)[0].prediction
 
     def save(self, path: PathLike) -> Path:

@@ -4,10 +4,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median
-from typing import Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
+from promptbench_sg.core.gold import Gold, Prediction
 from promptbench_sg.core.messages import Question
-from promptbench_sg.core.record import Gold, Prediction, Record
+
+if TYPE_CHECKING:  # `pbsg --help` does without msgspec
+    from promptbench_sg.core.record import Record
 
 _FAR_OFF = 0.2
 """The share of a numeric scale from which a prediction counts as a mistake."""
@@ -71,14 +74,14 @@ class Answer:
         # In a tie, taking the first would pass for an answer.
         return (best[0], highest) if len(best) == 1 else (None, None)
 
-    def correct(self, record: Record) -> bool | None:
+    def correct(self, record: "Record") -> bool | None:
         """None where right and wrong do not apply, as with no gold or a failed request."""
         gold = record.gold
         if gold is None or record.status == "failed":
             return None
         return record.prediction in (gold if isinstance(gold, tuple) else (gold,))
 
-    def is_mistake(self, record: Record) -> bool:
+    def is_mistake(self, record: "Record") -> bool:
         return self.correct(record) is False
 
     def worded(self, value: Gold | Prediction) -> str:
@@ -165,10 +168,10 @@ class Number(Answer):
     def weigh(self, shares: Mapping[str, float]) -> tuple[Prediction, float | None]:
         return sum(float(point) * share for point, share in shares.items()), None
 
-    def correct(self, record: Record) -> bool | None:
+    def correct(self, record: "Record") -> bool | None:
         return None
 
-    def is_mistake(self, record: Record) -> bool:
+    def is_mistake(self, record: "Record") -> bool:
         if not isinstance(record.gold, float) or not isinstance(record.prediction, int | float):
             return False
         return abs(record.prediction - record.gold) > _FAR_OFF * (self.high - self.low)

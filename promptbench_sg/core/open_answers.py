@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from promptbench_sg.core.answers import Answer, ReplyParser, by_number
+from promptbench_sg.core.gold import Gold, Prediction
 from promptbench_sg.core.messages import Question
-from promptbench_sg.core.record import Gold, Prediction, Record
 from promptbench_sg.core.short_answers import same_answer, token_f1
+
+if TYPE_CHECKING:  # `pbsg --help` does without msgspec
+    from promptbench_sg.core.record import Record
 
 NO_LABELS = "none"
 """How a prompt asks for the empty set, and a shot shows it."""
@@ -33,7 +36,7 @@ class Text(Answer):
     def read_extracted(self, text: str, question: Question, parser: ReplyParser) -> Prediction:
         return text.strip() or None
 
-    def correct(self, record: Record) -> bool | None:
+    def correct(self, record: "Record") -> bool | None:
         if record.gold is None or record.status == "failed":
             return None
         if record.prediction is None:
@@ -45,7 +48,7 @@ class Text(Answer):
     def majority(self, cast: Sequence[Prediction]) -> Prediction:
         return max(cast, key=lambda one: sum(same_answer(str(each), str(one)) for each in cast))
 
-    def overlap(self, record: Record) -> float:
+    def overlap(self, record: "Record") -> float:
         """Token F1 with the nearest gold."""
         if record.prediction is None or self.correct(record):
             return float(record.prediction is not None)
@@ -89,7 +92,7 @@ class LabelSet(Answer):
         names = {label: label for label in question.choices}
         return parser.parse_labels(text, names, question.text) if found is None else found
 
-    def correct(self, record: Record) -> bool | None:
+    def correct(self, record: "Record") -> bool | None:
         if not isinstance(record.gold, tuple) or record.status == "failed":
             return None
         return isinstance(record.prediction, tuple) and {*record.prediction} == {*record.gold}

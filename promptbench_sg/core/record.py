@@ -1,21 +1,18 @@
 """The outcome for one item in one cell."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from promptbench_sg.core.frozen import Frozen
+from promptbench_sg.core.gold import Gold as Gold
+from promptbench_sg.core.gold import Prediction as Prediction
 from promptbench_sg.core.messages import Finish, Prefix, Question
 
-Gold = str | float | tuple[str, ...] | None
-"""A label's name, a number, several accepted answers or a set of labels, or nothing."""
-Prediction = str | float | tuple[str, ...] | None
-"""A label's name, a free answer, a number, a set of labels, or nothing if none was read."""
 Status = Literal["ok", "unparsed", "refused", "truncated", "failed"]
 PROBLEMS: tuple[Status, ...] = ("unparsed", "refused", "truncated", "failed")
 
 
-@dataclass(frozen=True, slots=True)
-class Record:
+class Record(Frozen, frozen=True):
     """Holds all that it takes to decide the item again, so rescoring needs no cache."""
 
     id: str
@@ -50,7 +47,7 @@ class Record:
     """Input, output and reasoning, as reported."""
     reasoning: str | None = None
     """Thinking that the provider sent apart from the reply. It is never read for an answer."""
-    fields: Mapping[str, Any] | None = field(default=None, compare=False)
+    fields: Mapping[str, Any] | None = None
     """The item's own fields. None in a run folder that has no `fields.jsonl`."""
     prefix: Prefix | None = None
     question: Question | None = None

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from promptbench_sg.core.answers import Answer, Classes, Number, OwnChoices
+from promptbench_sg.core.gold import Gold as Gold
 from promptbench_sg.core.open_answers import ExactNumber, LabelSet, Text
-from promptbench_sg.core.record import Gold as Gold
 
 Kind = Literal["", "text", "exact_number", "labels"]
 """The kinds of answer that a task's labels and scale do not tell."""

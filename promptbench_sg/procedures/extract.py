@@ -65,7 +65,7 @@ class Extraction:
         for position, record in enumerate(records):
             reply = self._replies.get((result, position))
             if reply and reply.response:
-                record = replace(record, keys=tuple(dict.fromkeys((*record.keys, reply.key))))
+                record = record.changed(keys=tuple(dict.fromkeys((*record.keys, reply.key))))
                 records[position] = self._read(record, result.task.answer, reply.response)
         return replace(result, records=records)
 
@@ -76,7 +76,7 @@ class Extraction:
         found = answer.read(said, record.question, readers, cut=response.finish == "length")
         if found is None:
             return record
-        return replace(record, prediction=found, status="ok", error=None, extracted_by=self._title)
+        return record.changed(prediction=found, status="ok", error=None, extracted_by=self._title)
 
 
 def _request(record: Record, answer: Answer, prefix: Prefix) -> Request | None:

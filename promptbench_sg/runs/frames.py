@@ -8,7 +8,7 @@ from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.summary import ScoreRow, SuiteRow, Summary
 from promptbench_sg.store.items import item_row
 
-_TAKEN = set(Record.__dataclass_fields__) - {"question", "prefix", "tokens", "fields"}
+_TAKEN = set(Record.__struct_fields__) - {"question", "prefix", "tokens", "fields"}
 _TOKENS = ("input_tokens", "output_tokens", "reasoning_tokens")
 
 

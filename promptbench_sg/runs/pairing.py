@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
-from dataclasses import replace
 from operator import attrgetter
 
 from promptbench_sg.core.record import Record
@@ -37,4 +36,4 @@ def paired(a: Sequence[Record], b: Sequence[Record]) -> tuple[Sequence[Record], 
 def _grouped_like(model: Record, record: Record) -> Record:
     if (record.group, record.cluster) == (model.group, model.cluster):
         return record
-    return replace(record, group=model.group, cluster=model.cluster)
+    return record.changed(group=model.group, cluster=model.cluster)

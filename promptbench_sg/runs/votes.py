@@ -104,8 +104,7 @@ def _record(members: Sequence[Record], answer: Answer) -> Record:
         shown = next((each for each in cast if each.prediction == prediction), cast[0])
         votes = dict(Counter(answer.worded(each.prediction) for each in cast).most_common())
     counts = [each.tokens for each in members if each.tokens]
-    return replace(
-        shown,
+    return shown.changed(
         prediction=prediction,
         votes=votes,
         logprobs=None,

@@ -95,7 +95,7 @@ def warnings_for(result: Result) -> Iterator[str]:
 
     if extracted := [record for record in answered if record.extracted_by]:
         by_rules = [
-            replace(r, prediction=None, status="unparsed") if r.extracted_by else r for r in records
+            r.changed(prediction=None, status="unparsed") if r.extracted_by else r for r in records
         ]
         score = replace(result, records=by_rules).estimate.score
         without = "" if score is None else f" Without them, the score is {score:.1f}."

@@ -1,7 +1,6 @@
 """From stored responses to predictions. No model is involved, so it can be redone for free."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from promptbench_sg.core.answers import Answer
@@ -65,7 +64,7 @@ def _read(record: Record, task: str, answer: Answer, parser: Parser | None) -> R
         status = "refused"
     else:
         status = "truncated" if record.finish == "length" else "unparsed"
-    return replace(record, prediction=prediction, status=status, error=error, extracted_by=None)
+    return record.changed(prediction=prediction, status=status, error=error, extracted_by=None)
 
 
 def _apply(parser: Parser, item: str, reply: str, question: Question) -> str | None:

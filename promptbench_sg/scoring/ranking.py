@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from promptbench_sg.core.answers import Answer
 from promptbench_sg.core.cell import Cell
@@ -74,6 +73,6 @@ def _choose(record: Record, shares: Shares, answer: Answer) -> Record:
         return record
     prediction, confidence = answer.weigh(shares) if shares else (None, None)
     if prediction is not None:
-        return replace(record, prediction=prediction, confidence=confidence, status="ok")
+        return record.changed(prediction=prediction, confidence=confidence, status="ok")
     status: Status = "refused" if record.finish == "refusal" else "unparsed"
-    return replace(record, prediction=None, confidence=None, status=status)
+    return record.changed(prediction=None, confidence=None, status=status)

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ DATABASE = "cache.db"
 # Notes hold what is not a response. The mark sorts before any hash, so they list quickly.
 _NOTE = "!"
 _KEYS_A_QUERY = 500
+_SHORT_RESPONSE = 500  # bytes
 _IS_TEXT = f"raw = 1 AND mode = {diskcache.core.MODE_RAW}"
 _DEFAULTS = {field.name: field.default for field in fields(Response)}
 
@@ -65,6 +67,27 @@ def _response_in(entry: Any) -> Response | None:
         return msgspec.convert(entry, _Entry, strict=False).response
     except ValueError:
         return None  # absent, or damaged and so to be fetched again
+
+
+class _UnreadEntry(msgspec.Struct):
+    profile: str
+    at: int
+    response: msgspec.Raw
+
+
+_decode_entry = msgspec.json.Decoder(_UnreadEntry).decode
+_decode_response = msgspec.json.Decoder(Response, strict=False).decode
+# A grid repeats the same short responses, which can then be one object.
+_decode_short_response = lru_cache(maxsize=4096)(_decode_response)
+
+
+def _response_in_text(text: bytes) -> Response | None:
+    try:
+        stored = bytes(_decode_entry(text).response)
+        is_short = len(stored) <= _SHORT_RESPONSE
+        return _decode_short_response(stored) if is_short else _decode_response(stored)
+    except (msgspec.DecodeError, TypeError, ValueError):
+        return _response_in(_parsed(text))  # only Python reads -Infinity and lone surrogates
 
 
 def default_folder() -> Path:
@@ -110,8 +133,8 @@ class Cache:
         """Those that it has."""
         for start in range(0, len(keys), _KEYS_A_QUERY):
             some = keys[start : start + _KEYS_A_QUERY]
-            for key, entry in self._rows(f"key IN ({','.join('?' * len(some))})", some):
-                if response := _response_in(entry):
+            for key, text in self._texts(f"key IN ({','.join('?' * len(some))})", some):
+                if response := _response_in_text(text):
                     yield key, response
 
     def put(
@@ -198,11 +221,15 @@ class Cache:
         return self._store
 
     def _rows(self, condition: str, values: Sequence[str]) -> list[tuple[str, Any]]:
-        """(key, parsed entry). diskcache reads one row a query, which is three times as slow."""
+        """(key, parsed entry)."""
+        return [(key, _parsed(text)) for key, text in self._texts(condition, values)]
+
+    def _texts(self, condition: str, values: Sequence[str]) -> list[tuple[str, bytes]]:
+        """(key, its JSON). diskcache reads one row a query, which is three times as slow."""
         query = f"SELECT key, CAST(value AS BLOB) FROM Cache WHERE {_IS_TEXT} AND {condition}"
         try:
             run = self._store.execute if self.read_only else self._store._sql_retry
-            return [(key, _parsed(text)) for key, text in run(query, values).fetchall()]
+            return list(run(query, values).fetchall())
         except sqlite3.Error as error:
             raise self._error(error) from None
 

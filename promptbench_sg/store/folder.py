@@ -16,7 +16,7 @@ import msgspec
 
 from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.errors import InputError
-from promptbench_sg.core.files import parse_json, read_bytes
+from promptbench_sg.core.files import MEGABYTE, parse_json, read_bytes
 from promptbench_sg.core.frozen import checked
 from promptbench_sg.core.task import Kind, Task
 from promptbench_sg.store.items import (
@@ -27,7 +27,7 @@ from promptbench_sg.store.items import (
     Answered,
     PromptLines,
     field_lines,
-    item_row,
+    item_lines,
 )
 
 FORMAT = 1
@@ -142,14 +142,13 @@ def write(
         "tasks": {r.task.name: _stored_task(r.task) for r in results},
     }
     prompts = PromptLines()
-    rows = ({**item_row(x, r), **prompts.refer(r)} for x in results for r in x.records)
     try:
         draft.mkdir(parents=True)
-        _write_lines(draft / ITEMS, map(json.dumps, rows))
-        _write_lines(draft / PROMPTS, map(json.dumps, prompts.lines))
-        _write_lines(draft / FIELDS, map(json.dumps, field_lines(results)))
-        _write_lines(draft / MANIFEST, [json.dumps(stored, indent=1)])
-        _write_lines(draft / SUMMARY, [json.dumps(summary, indent=1)])
+        _write_lines(draft / ITEMS, map(_as_json, item_lines(results, prompts)))
+        _write_lines(draft / PROMPTS, map(_as_json, prompts.lines))
+        _write_lines(draft / FIELDS, map(_as_json, field_lines(results)))
+        _write_lines(draft / MANIFEST, [json.dumps(stored, indent=1).encode()])
+        _write_lines(draft / SUMMARY, [json.dumps(summary, indent=1).encode()])
         with _PUTTING_IN_PLACE:
             _check_target(path, manifest)  # another thread may have saved there meanwhile
             _make_room(target)
@@ -172,6 +171,18 @@ def _make_room(target: Path) -> None:
         target.rmdir()
 
 
-def _write_lines(path: Path, lines: Iterable[str]) -> None:
-    with path.open("w", encoding="ascii", newline="\n") as file:
-        file.writelines(line + "\n" for line in lines)
+def _as_json(value: object) -> bytes:
+    """In ASCII. msgspec is far quicker, but escapes no letters and writes -Infinity as null."""
+    try:
+        line = msgspec.json.encode(value)
+        if line.isascii() and b"null" not in line:
+            return msgspec.json.format(line, indent=0)  # spaced as Python does it
+    except (TypeError, UnicodeError):
+        pass
+    return json.dumps(value).encode()
+
+
+def _write_lines(path: Path, lines: Iterable[bytes]) -> None:
+    with path.open("wb", buffering=MEGABYTE) as file:
+        for line in lines:
+            file.write(line + b"\n")

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import MISSING, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, overload
@@ -23,7 +22,7 @@ MAX_FILE_BYTES = 8192 * MEGABYTE
 _ALWAYS = ("id", "gold", "prediction", "status")
 _PROMPT_PARTS = ("prefix", "question")
 _STORED_APART = (*_PROMPT_PARTS, "fields")
-_WHEN_SET = tuple(f.name for f in fields(Record) if f.name not in (*_ALWAYS, *_STORED_APART))
+_WHEN_SET = tuple(name for name in Record.__struct_fields__ if name not in _STORED_APART)
 
 
 class Answered(Protocol):
@@ -38,14 +37,35 @@ class Answered(Protocol):
 
 
 def item_row(result: Answered, record: Record) -> dict[str, Any]:
-    cell = result.cell
-    row: dict[str, Any] = {"cell": cell.id, "model": cell.model, "task": result.task.name}
-    row |= {name: getattr(record, name) for name in _ALWAYS}
-    row["logprobs" if cell.scoring == "logit" else "reply"] = None
-    for name in _WHEN_SET:
-        if (value := getattr(record, name)) not in (None, ()):
-            row[name] = value
+    """As it is read back from its line."""
+    row = _row(_start_of_rows(result), record)
     return {name: list(value) if type(value) is tuple else value for name, value in row.items()}
+
+
+def item_lines(results: Sequence[Answered], prompts: "PromptLines") -> Iterator[dict[str, Any]]:
+    for result in results:
+        start = _start_of_rows(result)
+        for record in result.records:
+            row = _row(start, record)
+            if record.prefix and record.question:
+                row["prefix"] = prompts.number_of_prefix(record.prefix)
+                row["question"] = prompts.number_of_question(record.question)
+            yield row
+
+
+def _start_of_rows(result: Answered) -> dict[str, Any]:
+    cell = result.cell
+    always = dict.fromkeys((*_ALWAYS, "logprobs" if cell.scoring == "logit" else "reply"))
+    return {"cell": cell.id, "model": cell.model, "task": result.task.name, **always}
+
+
+def _row(start: dict[str, Any], record: Record) -> dict[str, Any]:
+    row = start.copy()
+    row["gold"], row["prediction"] = record.gold, record.prediction  # even an empty set of labels
+    for name in _WHEN_SET:
+        if (value := getattr(record, name)) is not None and value != ():
+            row[name] = value
+    return row
 
 
 def field_lines(results: Sequence[Answered]) -> Iterator[dict[str, Any]]:
@@ -72,16 +92,16 @@ class PromptLines:
         self.lines: list[dict[str, Any]] = []
         self._numbers: dict[object, int] = {}
 
-    def refer(self, record: Record) -> dict[str, int]:
-        prefix, question = record.prefix, record.question
-        if prefix is None or question is None:
-            return {}
+    def number_of_prefix(self, prefix: Prefix) -> int:
         if prefix not in self._numbers:
             line = {name: getattr(prefix, name) for name in ("form", "instruction", "separator")}
             shots = [self._add(shot, {"shot": shot}) for shot in prefix.shots]
             self._add(prefix, {**line, "shot_separator": prefix.shot_separator, "shots": shots})
+        return self._numbers[prefix]
+
+    def number_of_question(self, question: Question) -> int:
         line = {"text": question.text, "choices": question.choices, "aliases": question.aliases}
-        return {"prefix": self._numbers[prefix], "question": self._add(id(question), line)}
+        return self._add(id(question), line)
 
     def _add(self, key: object, line: dict[str, Any]) -> int:
         if key not in self._numbers:
@@ -100,12 +120,12 @@ class _PrefixLine(msgspec.Struct):
 
 def _stored_field(field: Any) -> tuple[Any, ...]:
     kind = int | None if field.name in _PROMPT_PARTS else field.type
-    return (field.name, kind) if field.default is MISSING else (field.name, kind, field.default)
+    return (field.name, kind) if field.required else (field.name, kind, field.default)
 
 
 # A record under its cell and task, with line numbers for the parts of its prompt.
 _ItemLine: Any = msgspec.defstruct(
-    "Item", [("cell", str), ("task", str), *map(_stored_field, fields(Record))]
+    "Item", [("cell", str), ("task", str), *map(_stored_field, msgspec.structs.fields(Record))]
 )
 
 

@@ -1,5 +1,4 @@
 import random
-from dataclasses import replace
 
 import pytest
 from helpers.records import records
@@ -24,7 +23,7 @@ def test_the_figures_of_24_classes_are_those_of_scikit_learn():
 
 def test_confusions_come_commonest_first_and_what_is_undefined_is_not_zero():
     items = records("aaaabbb", ["b", "b", "a", None, "a", "b", None])
-    items[-1] = replace(items[-1], status="failed")
+    items[-1] = items[-1].changed(status="failed")
     report = class_report(Task("t", ("accuracy",), ("a", "b", "c")), items)
     assert report.confusions == (Confusion("a", "b", 2, 50), Confusion("b", "a", 1, 50))
     unseen = report.classes[2]

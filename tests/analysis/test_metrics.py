@@ -1,7 +1,6 @@
 """The metrics, against scikit-learn, SciPy and the published tables."""
 
 import csv
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -117,7 +116,7 @@ def test_the_human_row_gives_the_glue_score():
 
 def test_calibration_error():
     plain = records(["true"] * 4, ["true", "false", "true", "true"])
-    sure = [replace(r, confidence=c) for r, c in zip(plain, [0.95, 0.95, 0.65, 0.65], strict=True)]
+    sure = [r.changed(confidence=c) for r, c in zip(plain, [0.95, 0.95, 0.65, 0.65], strict=True)]
     assert calibration_error(find_task("boolq"), sure) == pytest.approx(
         100 * (0.5 * 0.45 + 0.5 * 0.35)
     )

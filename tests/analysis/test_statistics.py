@@ -1,7 +1,5 @@
 """Intervals and tests, by simulation and against SciPy."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import simulation
@@ -135,7 +133,7 @@ def test_few_large_clusters_give_an_interval_that_agrees_with_the_test():
         found = records(
             gold.tolist(), np.where(chance < skill, gold, other).tolist(), groups.tolist()
         )
-        return [replace(each, cluster=str(int(each.id) // 55)) for each in found]
+        return [each.changed(cluster=str(int(each.id) // 55)) for each in found]
 
     row = compared(find_task("multirc"), side(0.85), side(0.78))
     assert row.p_value == pytest.approx(2 / 2**10, abs=0.001)
@@ -162,7 +160,7 @@ def test_a_categorys_undefined_correlation_is_no_zero():
     axb, (yes, no) = find_task("axb"), find_task("axb").labels
     cases = {"one gold": ([yes, yes], [yes, no]), "one answer": ([yes, no], [no, no])}
     cases["none"] = [yes, yes, no, no], [yes, no, yes, no]
-    rows = [replace(r, categories=(name,)) for name, case in cases.items() for r in records(*case)]
+    rows = [r.changed(categories=(name,)) for name, case in cases.items() for r in records(*case)]
     found = {name: each["mcc"] for name, each in by_category(axb, rows).items()}
     assert found == {"one gold": None, "one answer": None, "none": 0}
 

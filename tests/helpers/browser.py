@@ -37,7 +37,7 @@ def is_right(row):
 
 
 def with_first(made, **changes):
-    return replace(made, records=[replace(made.records[0], **changes), *made.records[1:]])
+    return replace(made, records=[made.records[0].changed(**changes), *made.records[1:]])
 
 
 CELLS = {
@@ -59,7 +59,7 @@ def study():
             for r in made.records
         )
         pairs = zip(made.records, questions, strict=True)
-        return replace(made, records=[replace(r, question=question) for r, question in pairs])
+        return replace(made, records=[r.changed(question=question) for r, question in pairs])
 
     weaker = {"skill": 0.5, "problems": ("unparsed", "ok", "refused"), "cost": 0.01}
     options = {"alpha": {"skill": 0.9, "cost": 0.001}, "beta": weaker}

@@ -1,7 +1,6 @@
 """Made-up runs."""
 
 import random
-from dataclasses import replace
 from functools import cache
 
 from promptbench_sg.core.cell import Cell
@@ -52,9 +51,9 @@ def result(cell, task, n=24, skill=0.7, problems=(), split="val", partial=False,
         )
         if cell.scoring == "logit" and status != "failed":
             logprobs = {label: -0.25 if label == str(given) else -2.5 for label in choices}
-            record = replace(record, logprobs=logprobs)
+            record = record.changed(logprobs=logprobs)
         elif cell.scoring == "generate" and status != "failed":
-            record = replace(record, reply=f"I say {given}." if status == "ok" else "Hmm, perhaps")
+            record = record.changed(reply=f"I say {given}." if status == "ok" else "Hmm, perhaps")
         records.append(record)
     return Result(cell, task, split, partial, records)
 

@@ -3,7 +3,6 @@
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -87,7 +86,7 @@ def test_threads_that_save_to_one_folder_each_keep_their_run(run):
 
 def holding(contents):
     plain = records(contents, contents)
-    return [replace(record, content=record.gold) for record in plain]
+    return [record.changed(content=record.gold) for record in plain]
 
 
 def test_an_item_is_not_paired_twice():

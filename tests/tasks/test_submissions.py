@@ -2,7 +2,6 @@
 
 import json
 import zipfile
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -22,7 +21,7 @@ def gold_run(tasks, data):
     for material in gather(Experiment((), tasks, data=data)):
         records = [item.record(status="ok") for item in material.items]
         records = [
-            replace(r, prediction=r.gold[0] if isinstance(r.gold, tuple) else r.gold)
+            r.changed(prediction=r.gold[0] if isinstance(r.gold, tuple) else r.gold)
             for r in records
         ]
         results.append(
