@@ -12,7 +12,7 @@ Status = Literal["ok", "unparsed", "refused", "truncated", "failed"]
 PROBLEMS: tuple[Status, ...] = ("unparsed", "refused", "truncated", "failed")
 
 
-class Record(Frozen, frozen=True):
+class Record(Frozen, frozen=True, gc=False):
     """Holds all that it takes to decide the item again, so rescoring needs no cache."""
 
     id: str

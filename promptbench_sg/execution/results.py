@@ -42,14 +42,16 @@ def result_of(queued: Queued) -> Result:
 
 def _record(queued: Queued, item: Item, ask: Ask, job: Job, prior: Job | None) -> Record:
     cell, response = queued.unit.cell, job.response
-    jobs = [job, prior] if prior else [job]
     fields: dict[str, Any]
     if response is None or (prior and prior.response is None):
+        jobs = [job, prior] if prior else [job]
         error = next((each.error for each in jobs if each.error), None)
         fields = {"error": error or str(queued.model.stopped or "Not sent")}
+        fields["keys"] = tuple(each.key for each in jobs if each.response)
     else:
         fields = evidence(response, ask.question, cell)
         fields.update(status="unparsed", shots_used=response.shots_used, cost_usd=response.cost_usd)
+        fields["keys"] = (job.key, prior.key) if prior else (job.key,)
         if response.input_tokens or response.output_tokens:
             fields["tokens"] = (
                 response.input_tokens,
@@ -58,5 +60,4 @@ def _record(queued: Queued, item: Item, ask: Ask, job: Job, prior: Job | None) -
             )
         if prior and prior.response:
             fields["prior"] = evidence(prior.response, ask.question, cell)["logprobs"]
-    keys = tuple(each.key for each in jobs if each.response)
-    return item.record(keys=keys, prefix=ask.request.prefix, question=ask.question, **fields)
+    return item.record(prefix=ask.request.prefix, question=ask.question, **fields)

@@ -12,6 +12,7 @@ from promptbench_sg.analysis.metrics import check_metrics
 from promptbench_sg.core.answers import Classes
 from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.experiment import Experiment
+from promptbench_sg.core.frozen import Frozen
 from promptbench_sg.core.hashing import digest, permutation
 from promptbench_sg.core.messages import Scoring
 from promptbench_sg.core.model_spec import ModelSpec
@@ -37,8 +38,7 @@ Recorded = Mapping[str, Mapping[str, TemplateSource]]
 """Task -> template as it was asked for -> its source, from the run that is repeated."""
 
 
-@dataclass(frozen=True, slots=True)
-class Item:
+class Item(Frozen, frozen=True):
     example: Example
     rank: int
     """The items before its group in the sampling order. `--limit N` keeps ranks below N."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from promptbench_sg.backends.base import Backend
 from promptbench_sg.core.cell import Cell
+from promptbench_sg.core.frozen import Frozen
 from promptbench_sg.core.messages import Question, Request
 from promptbench_sg.planning.grid import Pairing, pairings
 from promptbench_sg.planning.material import Material
@@ -17,8 +18,7 @@ from promptbench_sg.prompting.reasoning import (
 _LONGEST_LETTER = len("(A)")
 
 
-@dataclass(frozen=True, slots=True)
-class Ask:
+class Ask(Frozen, frozen=True):
     """One item in one cell."""
 
     question: Question
@@ -44,22 +44,41 @@ def plan(
 ) -> list[Unit]:
     """The units of the `wanted` cells, or of all, with those of one cell together."""
     units: dict[Cell, list[Unit]] = {}
+    worded: dict[object, tuple[list[Ask], dict[str, bool]]] = {}
     for backend in backends:
         for material in materials:
             for pairing in pairings(material, backend):
-                if wanted is None or wanted(pairing.cell):
-                    units.setdefault(pairing.cell, []).append(unit_of(pairing))
+                if wanted and not wanted(pairing.cell):
+                    continue
+                if (wording := _wording(pairing)) not in worded:
+                    worded[wording] = _asks(pairing)
+                asks, bare = worded[wording]
+                warnings = list(_warnings(pairing, asks, bare))
+                unit = Unit(pairing.cell, material, backend, asks, warnings)
+                units.setdefault(pairing.cell, []).append(unit)
     return [unit for same_cell in units.values() for unit in same_cell]
 
 
-def unit_of(pairing: Pairing) -> Unit:
+def _wording(pairing: Pairing) -> object:
+    """Equal where two models are sent the same requests."""
+    cell = replace(pairing.cell, model="", details="")
+    return cell, pairing.material, pairing.prompter, _sends_choices(pairing)
+
+
+def _sends_choices(pairing: Pairing) -> bool:
+    # Without exact scores, a model is not told the choices, so they stay out of its keys.
+    if pairing.cell.scoring == "logit":
+        return pairing.backend.capabilities.exact_scores
+    return pairing.material.experiment.constrain
+
+
+def _asks(pairing: Pairing) -> tuple[list[Ask], dict[str, bool]]:
+    """Also says of each shot that was to have a rationale whether it lacks one."""
     cell, material, prompter = pairing.cell, pairing.material, pairing.prompter
     assert cell.form and cell.scoring
     pick, rationales = pairing.shot_picker(), pairing.rationales
     logit = cell.scoring == "logit"
-    # Without exact scores, a model is not told the choices, so they stay out of its keys.
-    exact = pairing.backend.capabilities.exact_scores
-    sends_choices = exact if logit else material.experiment.constrain
+    sends_choices = _sends_choices(pairing)
     asks = []
     bare: dict[str, bool] = {}
     for item in material.items:
@@ -80,13 +99,12 @@ def unit_of(pairing: Pairing) -> Unit:
             start, blank = prompter.prior(item.example, prefix, cell.calibration)
             prior = replace(request, prefix=start, question=blank)
         asks.append(Ask(question, request, prior))
-    if not logit and _choices_vary(asks):
-        asks = [replace(ask, request=replace(ask.request, own_choices=True)) for ask in asks]
-    return Unit(cell, material, pairing.backend, asks, list(_warnings(pairing, asks, bare)))
+    if sends_choices and not logit and _choices_vary(asks):
+        asks = [ask.changed(request=replace(ask.request, own_choices=True)) for ask in asks]
+    return asks, bare
 
 
 def _warnings(pairing: Pairing, asks: Sequence[Ask], bare: Mapping[str, bool]) -> Iterator[str]:
-    """`bare` says of each shot that was to have a rationale whether it lacks one."""
     cell, prompter = pairing.cell, pairing.prompter
     if not asks:
         return

@@ -40,8 +40,9 @@ class Prompter:
     ) -> Prefix:
         """`worked` has for each shot the text to show in place of its bare answer, if any."""
         separators = rendered.separator, rendered.shot_separator
-        fixed = tuple(shot for shot in rendered.fixed_shots if shot[0] != rendered.question.text)
-        drawn = *(shot.id for shot in shots), *worked
+        if fixed := rendered.fixed_shots:
+            fixed = tuple(shot for shot in fixed if shot[0] != rendered.question.text)
+        drawn = (*[shot.id for shot in shots], *worked) if shots else ()
         key = form, system, rendered.instruction, separators, fixed, len(shots), drawn
         if key not in self._prefixes:
             pairs = [self._shot(*each) for each in zip_longest(shots, worked)]

@@ -3,7 +3,6 @@
 import re
 import traceback
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -11,6 +10,7 @@ import jinja2
 from jinja2 import nodes
 
 from promptbench_sg.core.errors import InputError, unknown
+from promptbench_sg.core.frozen import Frozen
 from promptbench_sg.core.messages import Question
 from promptbench_sg.core.task import Example, Task, label_key
 from promptbench_sg.core.template_source import TemplateSource
@@ -23,12 +23,12 @@ from promptbench_sg.prompting.vary import Variant
 _TEXT_SETTINGS = {"instruction": "", "separator": " ", "shot_separator": "\n\n"}
 _SETTINGS = {*_TEXT_SETTINGS, "choices", "choice", "max_tokens", "fixed_shots", "shot_answer"}
 _REFERENCES = (nodes.Extends, nodes.Include, nodes.Import, nodes.FromImport)
+_LITERALS = (nodes.Const, nodes.Dict, nodes.Pair, nodes.List, nodes.Tuple)
 _OBJECT = re.compile(r"<[^<>]{1,200} at 0x[0-9a-fA-F]+>")
 _UNDEFINED = re.compile(r"'([^']*)' is undefined|Item object' has no attribute '([^']*)'")
 
 
-@dataclass(frozen=True, slots=True)
-class Rendered:
+class Rendered(Frozen, frozen=True):
     question: Question
     instruction: str
     separator: str
@@ -62,7 +62,10 @@ class Template:
         self._sandbox = Sandbox()
         self._sandbox.globals["lettered"] = partial(Lettered, order=self.variant.order)
         self._sandbox.filters[inheritance.FILTER] = inheritance.set_so_far
+        self._has_literal_settings = False
         self._compiled = self._compile(source, is_parent=False)
+        self._like_all: Rendered | None = None
+        """An item with the task's labels, once it is known that others differ in body alone."""
 
     def render(self, example: Example, blank: str | None = None) -> Rendered:
         """With `blank`, that text stands in for the item's content."""
@@ -76,9 +79,17 @@ class Template:
         labels = example.labels or self.task.labels
         self._sandbox.steps = 0
         try:
-            module = self._compiled.make_module({"labels": labels, **fields, "item": _Item(fields)})
-            rendered = self._read(str(module), vars(module), labels, strict=blank is None)
-            _check_no_objects(rendered, fields)
+            context = self._compiled.new_context({"labels": labels, **fields, "item": _Item(fields)})
+            body = "".join(self._compiled.root_render_func(context))
+            _check_body(body, fields, strict=blank is None)
+            if (other := self._like_all) and not example.labels:
+                choices, aliases = other.question.choices, other.question.aliases
+                return other.changed(question=Question(body, choices, aliases))
+            rendered = self._read(body, context.get_exported(), labels, strict=blank is None)
+            for text in (rendered.instruction, *rendered.question.choices.values()):
+                _check_no_object(text, fields)
+            if self._has_literal_settings and not example.labels and blank is None:
+                self._like_all = rendered
             return rendered
         except Exception as error:  # a template can raise anything that Python can
             raise self._explain(error, example) from None
@@ -101,10 +112,6 @@ class Template:
     def _read(
         self, body: str, exported: Mapping[str, Any], labels: tuple[str, ...], strict: bool
     ) -> Rendered:
-        if len(body) > MAX_CHARACTERS:
-            raise ValueError(f"it builds more than {MAX_CHARACTERS:,} characters")
-        if strict and not body.strip():
-            raise ValueError("its body is empty")
         texts = {
             name: _text(exported.get(name, _TEXT_SETTINGS[name]), name) for name in _TEXT_SETTINGS
         }
@@ -146,6 +153,8 @@ class Template:
     def _compile(self, source: TemplateSource, is_parent: bool) -> jinja2.Template:
         tree = parse(source, self._sandbox)
         _check_setting_names(tree, source.origin)
+        if source is self.source:
+            self._has_literal_settings = not source.uses and _sets_only_literals(tree)
         if is_parent:
             inheritance.defer_to_children(tree)
         for node in list(tree.find_all(_REFERENCES)):
@@ -204,11 +213,32 @@ def _check_setting_names(tree: nodes.Template, origin: str) -> None:
             raise unknown("setting", name, _SETTINGS, f"{origin}, line {node.lineno}")
 
 
-def _check_no_objects(rendered: Rendered, fields: Mapping[str, Any]) -> None:
+def _sets_only_literals(tree: nodes.Template) -> bool:
+    """Whether every setting is written out at the top level, so that no item can change it."""
+    names = [node.name for node in tree.find_all(nodes.Name) if node.ctx != "load"]
+    names += [node.name for node in tree.find_all(nodes.Macro)]
+    literal = [
+        node
+        for node in tree.body
+        if isinstance(node, nodes.Assign) and inheritance.defined_name(node) in _SETTINGS
+        if all(isinstance(part, _LITERALS) for part in (node.node, *node.node.find_all(nodes.Node)))
+    ]
+    return len(literal) == sum(name in _SETTINGS for name in names)
+
+
+def _check_body(body: str, fields: Mapping[str, Any], strict: bool) -> None:
+    if len(body) > MAX_CHARACTERS:
+        raise ValueError(f"it builds more than {MAX_CHARACTERS:,} characters")
+    if strict and (not body or body.isspace()):
+        raise ValueError("its body is empty")
+    _check_no_object(body, fields)
+
+
+def _check_no_object(text: str, fields: Mapping[str, Any]) -> None:
     """An object's address differs in every process, so each run would pay again."""
-    for text in (rendered.question.text, rendered.instruction, *rendered.question.choices.values()):
-        if " at 0x" in text and (found := _OBJECT.search(text)) and " at 0x" not in str(fields):
-            raise ValueError(f"it prints {found[0]}, which lacks a call's () or a `| join`")
+    found = "<" in text and " at 0x" in text and _OBJECT.search(text)
+    if found and " at 0x" not in str(fields):
+        raise ValueError(f"it prints {found[0]}, which lacks a call's () or a `| join`")
 
 
 def _text(value: Any, setting: str) -> str:
