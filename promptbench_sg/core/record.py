@@ -1,9 +1,10 @@
 """The outcome for one item in one cell."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from promptbench_sg.core.frozen import Frozen
+import msgspec
+
 from promptbench_sg.core.gold import Gold as Gold
 from promptbench_sg.core.gold import Prediction as Prediction
 from promptbench_sg.core.messages import Finish, Prefix, Question
@@ -12,7 +13,7 @@ Status = Literal["ok", "unparsed", "refused", "truncated", "failed"]
 PROBLEMS: tuple[Status, ...] = ("unparsed", "refused", "truncated", "failed")
 
 
-class Record(Frozen, frozen=True, gc=False):
+class Record(msgspec.Struct, frozen=True, gc=False):
     """Holds all that it takes to decide the item again, so rescoring needs no cache."""
 
     id: str
@@ -52,3 +53,6 @@ class Record(Frozen, frozen=True, gc=False):
     prefix: Prefix | None = None
     question: Question | None = None
     """None, like `prefix`, for predictions made elsewhere."""
+
+    def changed(self, **fields: Any) -> Self:
+        return msgspec.structs.replace(self, **fields)

@@ -77,9 +77,10 @@ class Template:
             # A benchmark's further columns, such as an offset, give nothing away.
             fields = {**example.hidden, **fields}
         labels = example.labels or self.task.labels
+        variables = {"labels": labels, **fields, "item": _Item(fields)}
         self._sandbox.steps = 0
         try:
-            context = self._compiled.new_context({"labels": labels, **fields, "item": _Item(fields)})
+            context = self._compiled.new_context(variables)
             body = "".join(self._compiled.root_render_func(context))
             _check_body(body, fields, strict=blank is None)
             if (other := self._like_all) and not example.labels:

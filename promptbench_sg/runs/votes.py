@@ -114,6 +114,6 @@ def _record(members: Sequence[Record], answer: Answer) -> Record:
         shots_used=None,
         extracted_by=next((each.extracted_by for each in cast if each.extracted_by), None),
         cost_usd=None if failed else total([each.cost_usd for each in members]),
-        tokens=tuple(map(sum, zip(*counts, strict=True))) or None,  # type: ignore[arg-type]
+        tokens=tuple(map(sum, zip(*counts, strict=True))) or None,
         keys=tuple(dict.fromkeys(key for each in members for key in each.keys)),
     )

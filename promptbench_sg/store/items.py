@@ -100,8 +100,10 @@ class PromptLines:
         return self._numbers[prefix]
 
     def number_of_question(self, question: Question) -> int:
-        line = {"text": question.text, "choices": question.choices, "aliases": question.aliases}
-        return self._add(id(question), line)
+        if (key := id(question)) not in self._numbers:
+            line = {"text": question.text, "choices": question.choices, "aliases": question.aliases}
+            self._add(key, line)
+        return self._numbers[key]
 
     def _add(self, key: object, line: dict[str, Any]) -> int:
         if key not in self._numbers:

@@ -298,7 +298,7 @@ def test_search(reader, saved):
 
 def test_an_exact_id_comes_first(reader):
     made = result(cell(), "rte", n=12)
-    renamed = replace(made, records=[*made.records[:-1], replace(made.records[-1], id="Ferry")])
+    renamed = replace(made, records=[*made.records[:-1], made.records[-1].changed(id="Ferry")])
     reader.open(run_of(renamed), at="#items?q=ferry")
     assert reader.listed() == ["rte/Ferry", *(f"rte/{n}" for n in range(11))]
 
@@ -312,7 +312,7 @@ def test_the_score_that_decided_is_beside_the_raw_one(reader):
         "logprobs": {"choice1": -3.0, "choice2": -4.0},
         "token_counts": {"choice1": 1, "choice2": 4},
     }
-    records = decide([replace(r, **figures) for r in made.records], made.task, made.cell)
+    records = decide([r.changed(**figures) for r in made.records], made.task, made.cell)
     page = reader.open(run_of(replace(made, records=records)), at="#items?item=copa/0")
     head, first, second = (
         row.locator("th, td").all_text_contents()[1:] for row in page.locator(".ranking tr").all()
@@ -345,9 +345,7 @@ def test_a_set_of_labels_is_found_by_each_of_them(reader):
     task = Task("moods", ("em",), ("glad", "sad"), kind="labels")
     sets = [("glad", "sad"), ("sad",), ()]
     made = result(cell(scoring="generate"), task, n=3)
-    records = [
-        replace(r, gold=x, prediction=x[:1]) for r, x in zip(made.records, sets, strict=True)
-    ]
+    records = [r.changed(gold=x, prediction=x[:1]) for r, x in zip(made.records, sets, strict=True)]
     page = reader.open(run_of(replace(made, records=records)))
     assert page.locator(".outcome").all_text_contents() == [
         "gold: {glad, sad}✗ {glad}",

@@ -68,7 +68,7 @@ def test_an_incomplete_run_says_so():
 
 def test_an_undefined_score_is_not_a_number():
     rated = result(cell("a"), "stsb")
-    constant = replace(rated, records=[replace(r, prediction=1.0) for r in rated.records])
+    constant = replace(rated, records=[r.changed(prediction=1.0) for r in rated.records])
     page = render_html([run_of(constant, result(cell("b"), "stsb"))])
     assert ">undefined<" in page
     assert "A score is undefined" in page

@@ -95,7 +95,7 @@ def test_a_few_unread_replies_show_in_their_row_and_many_beside_their_score():
 
 def test_a_reply_that_settings_share_is_paid_for_once():
     def keyed(made):
-        return replace(made, records=[replace(r, keys=(r.id,)) for r in made.records])
+        return replace(made, records=[r.changed(keys=(r.id,)) for r in made.records])
 
     run = run_of(*(keyed(result(cell(template=x), "rte", n=10, cost=0.5)) for x in "ab"))
     assert markdown_rows(run)[2][-1] == r"\$5.00"
