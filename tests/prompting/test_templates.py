@@ -20,6 +20,24 @@ def render(text, task=BOOLQ, item=ITEM, variant=None, **options):
     return Template(Library().find(task, "mine.jinja"), task, variant).render(item)
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        '{% set choices = {"true": question, "false": "no"} %}',
+        '{% set choices = {"true": "a", "false": "no"} %}'
+        '{% if question == "b" %}{% set choices = {"true": "b", "false": "no"} %}{% endif %}',
+        '{% set yes = question %}{% set choices = {"true": yes, "false": "no"} %}',
+        '{% set choices, other = {"true": question, "false": "no"}, 1 %}',
+        '{% macro choice(label) %}{{ question if label == "true" else "no" }}{% endmacro %}',
+    ],
+)
+def test_a_setting_that_depends_on_the_item_is_read_for_each(settings):
+    Path("mine.jinja").write_text(settings + "Well?")
+    template = Template(Library().find(BOOLQ, "mine.jinja"), BOOLQ)
+    items = [Example(word, {"question": word}) for word in "ab"]
+    assert [template.render(item).question.choices["true"] for item in items] == ["a", "b"]
+
+
 def test_every_task_has_its_library():
     for task in (each.task for each in BENCHMARKS.values()):
         names = Library().names(task)
