@@ -179,6 +179,7 @@ class _Counts:
         ids: dict[tuple[int, str], int] = {}
         pairs = zip(clusters.tolist(), records, strict=True)
         self._groups = np.array([ids.setdefault((c, r.group), len(ids)) for c, r in pairs])
+        self._first_of_group = np.unique(self._groups, return_index=True)[1]
         answer = task.answer
         correct = list(map(answer.correct, records))
         right = overlap = np.array(correct, dtype=float)
@@ -216,9 +217,8 @@ class _Counts:
 
     def _tally(self, predicted: Array, right: Array, overlap: Array) -> dict[str, Array]:
         """`predicted` is -1 for an unreadable reply."""
-        clusters, groups = self._clusters, self._groups
+        clusters, groups, first = self._clusters, self._groups, self._first_of_group
         needed = {METRICS[name].counts for name in self._task.metrics}
-        first = np.unique(groups, return_index=True)[1]
         counts = {"items": np.bincount(clusters), "right": np.bincount(clusters, right)}
         if "groups" in needed:
             apart = (predicted < 0) | (predicted != predicted[first][groups])

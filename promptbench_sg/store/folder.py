@@ -185,4 +185,5 @@ def _as_json(value: object) -> bytes:
 def _write_lines(path: Path, lines: Iterable[bytes]) -> None:
     with path.open("wb", buffering=MEGABYTE) as file:
         for line in lines:
-            file.write(line + b"\n")
+            file.write(line)
+            file.write(b"\n")

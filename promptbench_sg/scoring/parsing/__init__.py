@@ -40,7 +40,8 @@ def parse_choice(
     `choices` maps each label to the texts that stand for it: first the one the prompt asked for,
     then aliases. `cut` says that the reply hit the token limit.
     """
-    return _choice(reply, tuple((label, tuple(texts)) for label, texts in choices.items()), cut)
+    hashable = [(label, tuple(texts)) for label, texts in choices.items()]
+    return _choice(reply, tuple(hashable), cut)
 
 
 @_remembered
