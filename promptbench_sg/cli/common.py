@@ -36,13 +36,13 @@ def tell(kind: str, messages: Sequence[str], most: int | None = None) -> None:
         print(f"... and {len(messages) - most} more, in summary.json.", file=sys.stderr)
 
 
-def show_quote(quote: "Quote", as_json: bool) -> int:
+def show_quote(quote: "Quote", as_json: bool, details: bool = False) -> int:
     from promptbench_sg.report.terminal.quote import print_quote
 
     if as_json:
         print_json(quote.view())
     else:
-        print_quote(quote)
+        print_quote(quote, details)
     tell("warning", folded(quote.warnings), most=_WARNINGS_SHOWN)
     return 0
 

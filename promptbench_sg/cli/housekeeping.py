@@ -6,7 +6,7 @@ from datetime import datetime
 
 from promptbench_sg.cli.common import print_json, tell
 from promptbench_sg.core.files import user_path
-from promptbench_sg.core.text import counted, dollars, listed
+from promptbench_sg.core.text import counted, dollars, listed, printable_line
 
 
 def pack(args: Namespace) -> None:
@@ -23,7 +23,7 @@ def pack(args: Namespace) -> None:
 
 
 def runs(args: Namespace) -> None:
-    from promptbench_sg.report.terminal.layout import points, print_table
+    from promptbench_sg.report.terminal.layout import points, print_wrapped
     from promptbench_sg.runs.catalogue import catalogue
 
     problems: list[str] = []
@@ -33,21 +33,22 @@ def runs(args: Namespace) -> None:
     elif not found:
         print(f"There are no runs in {args.folder or 'runs/ or this folder'}.")
     else:
-        rows = [
-            [
-                each.run,
-                _local_time(each.created),
-                ", ".join(each.models),
-                ", ".join(each.tasks),
-                points(each.score) + ("*" if each.partial else " "),
-                dollars(each.cost_usd),
-                "; ".join(filter(None, [each.note, None if each.complete else "incomplete"])),
+        # One long line would break a run's name, which is there to be copied.
+        for each in found:
+            score = points(each.score) + (" (partial)" if each.partial else "")
+            if each.best:
+                score = f"best {score}, by {each.best}"
+            remarks = [
+                score,
+                f"spent {dollars(each.cost_usd)}",
+                each.note,
+                None if each.complete else "incomplete",
             ]
-            for each in found
-        ]
-        header = ["run", "date", "models", "tasks", ">score", ">spent", "note"]
-        note = "The score is the top of a run's standings, and * marks a partial one."
-        print_table(header, rows, note=f"{note} The first run is `latest`.")
+            print(printable_line(each.run))
+            what = f"{', '.join(each.models)} on {', '.join(each.tasks)}"
+            print_wrapped(f"  {_local_time(each.created)}  {what}")
+            print_wrapped(f"  {'; '.join(filter(None, remarks))}\n")
+        print("The first of these is `latest`.")
     tell("warning", problems)
 
 

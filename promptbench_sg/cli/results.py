@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from promptbench_sg.cli import GATE_FAILED
+from promptbench_sg.cli import GATE_FAILED, INCOMPLETE
 from promptbench_sg.cli.common import (
     conclude,
     options_of,
@@ -39,7 +39,9 @@ def compare(args: Namespace) -> int:
     else:
         print_compared(found, how.details)
     tell("warning", found.warnings)
-    return GATE_FAILED if found.gate and not found.gate.passed else 0
+    if found.gate and not found.gate.passed:
+        return INCOMPLETE if found.gate.incomplete else GATE_FAILED
+    return 0
 
 
 def rescore(args: Namespace) -> int:

@@ -39,7 +39,7 @@ def _with_folder(settings: Settings) -> Settings:
 
 def _show(outcome: Run | Quote, settings: Settings, args: Namespace) -> int:
     if isinstance(outcome, Quote):
-        return show_quote(outcome, args.json)
+        return show_quote(outcome, args.json, settings.execution.details)
     return conclude(outcome, args.json, settings.execution.details)
 
 

@@ -47,7 +47,10 @@ class UntilClear:
 
     def rounds(self) -> Rounds:
         materials = self._setup.materials
-        data = Manifest(data={each.task.name: each.data_files() for each in materials})
+        data = Manifest(
+            experiment={"limit": materials[0].experiment.limit},
+            data={each.task.name: each.data_files() for each in materials},
+        )
         for sizes in self._comparison.rounds():
             some = [each.first(sizes[each.task.name]) for each in materials]
             outcome = yield Round(plan(some, self._setup.backends, self._comparison.is_in))

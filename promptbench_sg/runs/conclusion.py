@@ -17,9 +17,9 @@ _NAMES_SHOWN = 4
 _WHY = {
     "clear": "as the answer was clear",
     "equivalent": "as the leaders were within the margin",
-    "futile": "as the remaining items were very unlikely to settle it",
+    "futile": "as the remaining {items} were very unlikely to settle it",
     "budget": "at the budget",
-    "exhausted": "with every item used",
+    "exhausted": "as the {items} were used up",
     "failed": "as requests failed",
 }
 
@@ -53,6 +53,10 @@ def level_title(by: str, level: str) -> str:
     return AXES[by].describe(level)
 
 
+def in_points(margin: float) -> str:
+    return "1 point" if margin == 1 else f"{margin:g} points"
+
+
 def headline_title(standing: Standing) -> str:
     title = TITLES.get(standing.task, standing.task)
     if standing.task == MEAN:
@@ -75,11 +79,16 @@ def conclusion(found: Findings) -> Iterator[str]:
     yield from _scope(found)
     if stopped := found.stopped:
         rounds = counted(stopped.rounds, "round")
+        limit = found.measurer.levels[0].sources[0].manifest.option("limit")
+        why = _WHY[stopped.why].format(items=f"items of --limit {limit}" if limit else "items")
         early = stopped.share and stopped.share < 1
-        share = f", with {stopped.share:.1%} of the whole run's work done" if early else ""
-        yield f"The run stopped after {rounds}, {_WHY[stopped.why]}{share}."
+        share = f" It sent {stopped.share:.1%} of what the whole run would." if early else ""
+        yield f"The run stopped after {rounds}, {why}.{share}"
         if dropped := [f"{found.name(x)} after round {n}" for x, n in stopped.dropped.items()]:
-            yield f"It dropped those that were clearly behind: {listed(dropped)}."
+            yield (
+                f"It dropped those that were clearly behind: {listed(dropped)}. Against the others "
+                "they were tested on few items, so the ranks are wider than the scores suggest."
+            )
 
 
 def _about_the_leader(found: Findings, leader: Standing) -> Iterator[str]:
@@ -121,7 +130,7 @@ def _pair_by_pair(found: Findings, leader: Standing) -> Iterator[str]:
     words = {
         "better": "is clearly better than",
         "worse": "is clearly worse than",
-        "equivalent": f"is within {found.margin or 0:g} points of",
+        "equivalent": f"is within {in_points(found.margin or 0)} of",
         "unclear": "is not clearly different from",
     }
     tested = [effect for effect in found.headlines if effect.ci95]
@@ -171,7 +180,7 @@ def _prompts(effect: Effect, level: str) -> str:
         return text
     if level == effect.b:
         return f"{text}, and is ahead on {effect.b_leads_on or 'none'} of them"
-    return f"{text}, and is behind on {effect.b_leads_on or 'none'} of them"
+    return f"{text}, and is ahead or level on {effect.prompts - effect.b_leads_on} of them"
 
 
 def _advice(found: Findings, effect: Effect) -> Iterator[str]:
@@ -191,10 +200,11 @@ def _cheapest(found: Findings, margin: float) -> Iterator[str]:
         return bool(bars) and all(_low(effect, level) >= -margin for effect in bars)
 
     within = [each for each in found.standings[1:] if is_within(each.level)]
-    points = f"{margin:g} point" + ("" if margin == 1 else "s")
+    points = in_points(margin)
     prices = {s.level: s.cost_usd / s.n for s in (leader, *within) if s.cost_usd is not None}
     if not within:
         yield f"No other is shown to be within {points} of the best."
+        yield from _cheaper_and_close(found, leader)
     elif len(prices) <= len(within) or not any(prices.values()):
         names = [found.name(each.level) for each in within]
         yield f"Shown to be within {points} of the best: {_some(names)}."
@@ -205,6 +215,18 @@ def _cheapest(found: Findings, margin: float) -> Iterator[str]:
             f"The cheapest that is shown to be within {points} of the best is "
             f"{found.name(cheapest)}, at {dollars(1000 * prices[cheapest])} for 1,000 items "
             f"against {dollars(1000 * prices[leader.level])}."
+        )
+
+
+def _cheaper_and_close(found: Findings, leader: Standing) -> Iterator[str]:
+    rivals = found.against(leader.level)
+    close = [s for s in found.standings if s.level in rivals and s.ranks[0] == 1 and s.cost_usd]
+    prices = {each.level: 1000 * (each.cost_usd or 0.0) / each.n for each in (leader, *close)}
+    if (cheapest := min(prices, key=prices.__getitem__)) != leader.level:
+        yield (
+            f"The cheapest that is not clearly behind is {found.name(cheapest)}, at "
+            f"{dollars(prices[cheapest])} for 1,000 items against {dollars(prices[leader.level])}. "
+            f"It could be up to {-_low(rivals[cheapest], cheapest):.1f} points worse."
         )
 
 

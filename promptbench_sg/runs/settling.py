@@ -1,6 +1,7 @@
 """What it would take to settle a comparison that is unclear."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from promptbench_sg.analysis.gap import FOR_80_PERCENT_POWER
@@ -20,11 +21,14 @@ class _Supply:
     available: int
     variance: float
     """What it adds to the headline's now."""
-    cost: float | None
-    """Of the items used, on both sides."""
+    sides: Sequence[tuple[float | None, int]]
+    """What an item costs on each side, and how many that side has bought already."""
 
     def size(self, limit: int) -> int:
         return max(min(limit, self.available), self.used)
+
+    def extra_cost(self, items: float) -> float | None:
+        return total([cost and cost * max(items - bought, 0) for cost, bought in self.sides])
 
 
 def what_would_settle(
@@ -48,7 +52,7 @@ def what_would_settle(
         return sum(t.variance * t.used / t.size(limit) for t in tasks) + unseen * thinning**2
 
     def price(limit: int, times: float = 1.0) -> str:
-        extra = total([t.cost and t.cost * (times * t.size(limit) / t.used - 1) for t in tasks])
+        extra = total([task.extra_cost(times * task.size(limit)) for task in tasks])
         return f", for about {dollars(extra)} more" if extra else ""
 
     limits = (m * 10**e for e in range(1, 9) for m in (1, 2, 5))
@@ -67,15 +71,17 @@ def what_would_settle(
                 f"it: about {needed}{items}{price(everything, needed / prompts)}."
             )
     smallest = multiple * math.sqrt(from_items(everything) + gap.prompt_variance)
+    limit_of_sight = f"only a gap of about {smallest:.1f} points or more."
     hint = " --margin can show that they are close enough." if margin is None else ""
     if more_items:
+        cost = price(everything)
         return (
-            "If the gap is as small as it seems, nothing within this benchmark can settle it. All "
-            f"the items would show one of about {smallest:.1f} points{price(everything)}."
+            "If the gap is as small as it seems, nothing within this benchmark can settle it. "
+            f"Even all the items{cost and cost + ','} could detect {limit_of_sight}"
         )
     return (
-        "Nothing within this benchmark can settle it: every item is used, and they show gaps of "
-        f"about {smallest:.1f} points or more.{hint}"
+        "Nothing within this benchmark can settle it: every item is used, and they can detect "
+        f"{limit_of_sight}{hint}"
     )
 
 
@@ -88,5 +94,9 @@ def _supply(measurer: Measurer, a: int, b: int, task: str) -> _Supply:
     if not common.partial:
         available = common.items
     variance = measurer.measure(a, b, task, exact=False).gap.item_variance
-    cost = total([measurer.cost(a, task), measurer.cost(b, task)])
-    return _Supply(common.items, available, measurer.weights[task] ** 2 * variance, cost)
+    sides = [
+        (cost and cost / common.items, min(len(each.scored) for each in common.results[side]))
+        for side in (a, b)
+        for cost in [measurer.cost(side, task)]
+    ]
+    return _Supply(common.items, available, measurer.weights[task] ** 2 * variance, sides)

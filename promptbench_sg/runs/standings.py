@@ -3,8 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from promptbench_sg.analysis.gap import Judged, judge
+from promptbench_sg.analysis.gap import LEVEL, Judged, judge
 from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.frozen import Interval
 from promptbench_sg.core.text import listed
 from promptbench_sg.runs.conclusion import Findings, conclusion
 from promptbench_sg.runs.levels import RUN, Level, Source, in_common, levels_of, pairs_of
@@ -82,6 +83,27 @@ def concluded(
     return Verdict(tuple(ranked), (*effects, *of_tasks), tuple(conclusion(findings)))
 
 
+def restated(source: Source, found: Verdict, stopped: Stopped, margin: float | None) -> Verdict:
+    """The verdict of a run that stopped by itself, under another margin. Its intervals stand."""
+    by = found.effects[0].by
+    levels = [level for level in levels_of([source], by) if level.name not in stopped.dropped]
+    measurer = Measurer(levels, in_common(levels, by, []))
+    effects = [each.changed(outcome=_outcome(each.ci95, margin)) for each in found.effects]
+    headlines = [each for each in effects if each.task == found.standings[0].task]
+    strictest = {(each.a, each.b): LEVEL / len(headlines) for each in headlines}
+    findings = Findings(
+        by,
+        found.standings,
+        headlines,
+        effects[len(headlines) :],
+        margin,
+        stopped,
+        measurer,
+        strictest,
+    )
+    return Verdict(found.standings, tuple(effects), tuple(conclusion(findings)))
+
+
 def _effect(by: str, row: Measured, judged: Judged | None, margin: float | None) -> Effect:
     prompts, b_leads_on = row.contrast.prompts()
     return Effect(
@@ -94,15 +116,15 @@ def _effect(by: str, row: Measured, judged: Judged | None, margin: float | None)
         p_value=judged.p_value if judged else None,
         prompts=prompts,
         b_leads_on=b_leads_on,
-        outcome=_outcome(judged, margin) if judged else "unclear",
+        outcome=_outcome(judged.interval if judged else None, margin),
         over_prompts=row.contrast.over_prompts,
         n=row.items,
         partial=row.partial,
     )
 
 
-def _outcome(judged: Judged, margin: float | None) -> Outcome:
-    low, high = judged.interval
+def _outcome(interval: Interval | None, margin: float | None) -> Outcome:
+    low, high = interval or (-math.inf, math.inf)
     if margin is not None and -margin <= low and high <= margin:
         return "equivalent"
     return "better" if low > 0 else "worse" if high < 0 else "unclear"

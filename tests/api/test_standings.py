@@ -3,6 +3,7 @@
 import csv
 import json
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -126,6 +127,25 @@ def test_the_gate(pbsg, answers, right, flags, status):
     assert len(found.json["comparisons"]) == 1
 
 
+def test_the_gate_does_not_pass_what_it_has_not_seen(pbsg, answers):
+    answers["m"] = model(0.8, 0.01)
+    evaluate("fake:m", "parity", out="old")
+    evaluate("fake:m", "parity", out="cached")
+    assert "new --cache-tag" in pbsg("compare old cached --fail-on worse").err
+    answers["m"] = model(0.65, 0.01, "other")
+    starved = evaluate("fake:m", "parity", cache_tag="new", budget=0.125, out="starved")
+    done = pbsg("compare old starved --fail-on worse")
+    assert (done.status, "were not answered" in done.out) == (3, True)
+    limit, price = re.search(r"--limit (\d+), for about \$([\d.]+) more", done.out).groups()
+    assert float(price) == pytest.approx(int(limit) / 100 - starved.summary["usage"]["cost_usd"])
+
+
+def test_a_cheap_model_that_may_be_good_enough_is_named(answers):
+    answers.update(dear=model(0.85, 0.01, "a"), cheap=model(0.8, 0.001, "b"))
+    said = evaluate(["fake:dear", "fake:cheap"], "parity", margin=1).summary["conclusion"]
+    assert any("not clearly behind is fake:cheap, at $1.00" in text for text in said)
+
+
 def test_one_models_regression_is_not_hidden_by_the_others(answers):
     answers.update(a=model(0.8), b=model(0.8))
     old = evaluate(["fake:a", "fake:b"], "parity")
@@ -181,7 +201,12 @@ def test_until_clear_stops_drops_and_resumes(answers):
     narrow, wide = (each.summary["effects"][0]["ci95"] for each in (plain, run))
     assert wide[0] < narrow[0] < narrow[1] < wide[1]
     assert compare("r")["effects"] == load_run("r").summary["effects"] == run.summary["effects"]
-    assert "do not allow" in " ".join(compare("r", margin=1)["warnings"])
+    lenient = compare("r", margin=50)
+    assert (lenient["standings"], lenient["effects"][0]["outcome"]) == (
+        run.summary["standings"],
+        "equivalent",
+    )
+    assert any("overstate" in text for text in compare("r", baseline="fake:a")["warnings"])
     assert evaluate(**options, offline=True).summary["stopped"] == stopped
 
 

@@ -46,8 +46,9 @@ def _print_comparisons(everything: Sequence[Comparison]) -> None:
     pairs = [list(rows) for _, rows in groupby(everything, lambda r: (r.a_name, r.b_name))]
     clear = [row for row in everything if row.significant]
     if len(pairs) > _PAIRS_IN_FULL:
-        print_wrapped("".join(f"{row.verdict} p {p_value(row.p_value)}\n" for row in clear))
-        print("Only clear differences are listed. --json has all, and --baseline makes them fewer.")
+        for row in clear:
+            print_wrapped(f"{row.verdict} p {p_value(row.p_value)}")
+        print("Of the single cells' pairs, --json has all, and --baseline makes them fewer.")
     else:
         for rows in pairs:
             _print_pair(rows)

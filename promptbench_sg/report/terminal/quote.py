@@ -7,6 +7,7 @@ from promptbench_sg.core.text import dollars
 from promptbench_sg.report.terminal.layout import print_table
 from promptbench_sg.runs.quote import Price, Quote, sum_of
 
+_MODELS_IN_FULL = 2
 _COUNTS = {
     "requests": "requests",
     "cache_hits": "cached",
@@ -21,13 +22,15 @@ _COSTS = {
 }
 
 
-def print_quote(quote: Quote) -> None:
+def print_quote(quote: Quote, details: bool = False) -> None:
     rows = quote.estimates
     by_model = {model: list(each) for model, each in groupby(rows, lambda row: row.model)}
-    for model, tasks in by_model.items():
-        _print([*tasks, sum_of(tasks)], model)
+    if details or len(by_model) <= _MODELS_IN_FULL:
+        for model, tasks in by_model.items():
+            _print([*tasks, sum_of(tasks)], model)
     if len(by_model) > 1:
-        _print([sum_of(rows)], "All models")
+        totals = [sum_of(tasks).changed(task=model) for model, tasks in by_model.items()]
+        _print([*totals, sum_of(rows)], "All models", first_column="model")
     print("Nothing was sent. Input and output are tokens, estimated from the text's length.")
     if sum_of(rows).cost_usd is None:
         print("For an unknown price, add --price IN,OUT (USD per million tokens).")
@@ -35,8 +38,8 @@ def print_quote(quote: Quote) -> None:
         print(_advice(dollars(budget.usd), budget.limit, budget.safe_limit))
 
 
-def _print(rows: Sequence[Price], title: str) -> None:
-    header = ["task", *(f">{name}" for name in (*_COUNTS.values(), *_COSTS.values()))]
+def _print(rows: Sequence[Price], title: str, first_column: str = "task") -> None:
+    header = [first_column, *(f">{name}" for name in (*_COUNTS.values(), *_COSTS.values()))]
     lines = [
         [
             row.task,
