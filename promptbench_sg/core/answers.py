@@ -45,6 +45,8 @@ class Answer:
     same_choices_throughout: ClassVar[bool] = True
     is_one_choice: ClassVar[bool] = True
     """Whether it is one of a question's choices, which can then be ranked or enforced."""
+    may_be_the_question: ClassVar[bool] = False
+    """Whether the question's own words can be right, as for a sentence that needs no correction."""
     extraction_task: ClassVar[str] = (
         "Which choice does the reply give? Copy it as it is listed, without any text in brackets."
     )

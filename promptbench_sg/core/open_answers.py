@@ -24,6 +24,7 @@ class Text(Answer):
     default_metrics = ("em", "f1")
     same_choices_throughout = False
     is_one_choice = False
+    may_be_the_question = True
     extraction_task = (
         "What is the reply's final answer? Copy only that, in as few words as you can."
     )

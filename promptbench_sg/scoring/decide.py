@@ -48,6 +48,8 @@ def _read(record: Record, task: str, answer: Answer, parser: Parser | None) -> R
         return record
     reply, prediction = record.reply or "", None
     said = parsing.without_echo(reply, record.prefix, record.question.text)
+    if answer.may_be_the_question and record.finish != "length" and not any(map(str.isalnum, said)):
+        said = reply
     error = None
     if parser:
         given = _apply(parser, f"{task} item {record.id}", reply, record.question)

@@ -82,6 +82,23 @@ def test_an_echo_alone_is_no_answer(answers, notes):
     assert outcomes(evaluate("fake:m", notes, shots=3, limit=4)) == [("unparsed", None)] * 4
 
 
+@pytest.mark.parametrize(
+    ("kind", "pairs"),
+    [
+        ("class", {"small": "small", "large": "large", "big": "large"}),
+        ("class", {"in": "indoors", "out": "outdoors", "inside": "indoors"}),
+        ("text", {"Oslo": "Oslo", "teh cat": "the cat", "we saw it at noon": "we saw it at noon."}),
+    ],
+)
+def test_an_answer_that_repeats_its_question_is_no_echo(answers, kind, pairs):
+    rows = [{"text": text, "label": label} for text, label in pairs.items()]
+    Path("rows.json").write_text(json.dumps(rows))
+    Path("bare.jinja").write_text("{{ text }}")
+    Path("task.toml").write_text('test = "rows.json"\n' + 'answer = "text"' * (kind == "text"))
+    answers["m"] = lambda request: pairs[request.question]
+    assert evaluate("fake:m", "task.toml", template="bare.jinja").rows()[0]["score"] == 100
+
+
 def test_a_run_records_the_version_that_read_its_replies(answers, notes):
     answers["m"] = right_answer
     evaluate("fake:m", notes, limit=2, out="old")

@@ -34,7 +34,10 @@ def without_echo(reply: str, prefix: Prefix | None, question: str) -> str:
     # A shot may hold the question's very words, so the search starts after the shots.
     asked = said.find(question, start + len(shots) if said.startswith(shots, start) else start)
     if asked >= 0:
-        return _ROLE.sub("", _after(reply, said[: asked + len(question)]))
+        echo = said[: asked + len(question)]
+        # A prompt of a word or two may be its own answer, or the first letters of it.
+        is_too_short = len(echo.split()) < _LEAST_ECHO and question[-1:].isalnum()
+        return reply if is_too_short else _ROLE.sub("", _after(reply, echo))
     is_cut_off = prompt.startswith(said[start:])
     return "" if is_cut_off or (first_shot and _single_spaced(first_shot) in said) else reply
 
