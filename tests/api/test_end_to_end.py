@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -63,9 +64,10 @@ def test_a_model_that_gives_the_gold_in_words_scores_100_everywhere(answers, rea
 
 def test_the_main_job_on_hosted_models_replays_offline(pbsg, provider, real_data, monkeypatch):
     command = f"run {HOSTED} -t superglue --shots 0,3 --limit 4 --data"
-    first = pbsg(command, real_data, "--out", "first")
+    first = pbsg(command, real_data, "--out", "first", "--details")
     assert first.status == 0
-    assert first.out.count("SuperGLUE") == 4
+    assert first.out.startswith("Standings on SuperGLUE (partial)")
+    assert len(re.findall(r"^SuperGLUE", first.out, re.MULTILINE)) == 4
     assert all(word in first.out for word in ("f1a", "em ", "majority", "partial", "Spent"))
     assert "\x1b" not in first.out + first.err
     calls = len(provider.calls)

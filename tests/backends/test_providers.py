@@ -1,6 +1,7 @@
 """Every provider works by name, and what we report is what its scripted form bills."""
 
 import random
+import time
 from datetime import UTC, datetime
 
 import pytest
@@ -76,7 +77,10 @@ def test_with_64_in_flight_the_cost_is_the_bill_and_the_cap_holds(provider, name
     quote = evaluate(model, dry_run=True).summary["usage"]
     cap = quote["max_cost_usd"] * 67 / 170
     provider.reply, provider.bytes_per_token = long_reply, 1
-    provider.delay = lambda call: 0.5 if provider.calls[1:] and provider.most_in_flight < 64 else 0
+    late = time.monotonic() + 30  # so that fewer in flight is a failure, and no hang
+    provider.held = lambda: (
+        provider.calls[1:] and provider.most_in_flight < 64 and time.monotonic() < late
+    )
     run = evaluate(model, budget=cap, concurrency=64)
     assert provider.most_in_flight == 64
     assert cost_of(run) == pytest.approx(provider.bill)
