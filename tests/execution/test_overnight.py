@@ -182,7 +182,8 @@ def with_retry_delay(seconds):
 @pytest.mark.parametrize(
     ("model", "refusal", "most_refused"),
     [
-        (GPT, lambda seconds: Mishap(429), 150),
+        # Each of 32 slots doubles its wait six times, and then waits five seconds or more.
+        (GPT, lambda seconds: Mishap(429), 32 * (6 + 55 // 5)),
         (GPT, with_reset_header, 32),
         ("anthropic:claude-haiku-5-5", with_reset_time, 32),
         ("gemini:gemini-3.5-flash", with_retry_delay, 32),

@@ -35,8 +35,11 @@ def url():
         pytest.skip("needs a real vLLM server: set PBSG_VLLM_PYTHON (see CONTRIBUTING.md)")
     server = Server(MODEL, ARGUMENTS.split())
     try:
-        yield server.start()
+        address = server.start()
+        Server._running = None  # it stands for the user's own, which an hf: model does not stop
+        yield address
     finally:
+        Server._running = server
         server.stop()
 
 
