@@ -134,8 +134,7 @@ def _same_items(now: Path, earlier: Path) -> int:
         if scores := old.get("logprobs"):
             same = all(abs(new["logprobs"][label] - scores[label]) <= TOLERANCE for label in scores)
         else:
-            # A newer parser may read a reply on which an older one abstained.
-            same = new["reply"] == old["reply"] and old["prediction"] in (new["prediction"], None)
+            same = (new["reply"], new["prediction"]) == (old["reply"], old["prediction"])
         if not same:
             raise SystemExit(f"The two versions differ on item {new['id']} of {new['task']}.")
     return len(ours)

@@ -1,11 +1,14 @@
 """What the engine itself costs: start-up, and large runs that are all in the cache."""
 
 import json
+from collections.abc import Callable
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 
-from bench import Bench, Timing, check_same_items, report_gain
+from bench import Bench, Timing, check_same_items, in_child, report_gain
+
+from promptbench_sg import load_run
 
 FOLDERS = ("BoolQ", "CB", "COPA", "MultiRC", "ReCoRD", "RTE", "WiC", "WSC")
 REPEATS = 3
@@ -37,7 +40,23 @@ def cached_grid(bench: Bench) -> None:
 def cached_reasoning(bench: Bench) -> None:
     data = bench.subset({"BoolQ": slice(REASONING_ITEMS)})
     flags = ["-m", "madeup:reasoner", "-t", "boolq", "--template", "reasoning", "--data", data]
-    _cached(bench, flags, "A cached run of {:,} replies of 30 kB", "3x")
+    _cached(bench, flags, "A cached run of {:,} replies of 30 kB", "3x", _check_last_lines)
+
+
+def _check_last_lines(now: Path, earlier: Path) -> int:
+    """Each reply ends by declaring its answer. That is the test, as a version may misread it."""
+    count, wrong = in_child(_misread, now)
+    if wrong:
+        raise SystemExit(f"This version misread {wrong} replies.")
+    print(f"The earlier version misread {in_child(_misread, earlier)[1]} of {count} replies.")
+    return count
+
+
+def _misread(run: Path) -> tuple[int, int]:
+    items, labels = load_run(run).items(), {"yes": "true", "no": "false"}
+    return len(items), sum(
+        item["prediction"] != labels[item["reply"].split()[-1]] for item in items
+    )
 
 
 def large_grid(bench: Bench) -> None:
@@ -50,15 +69,21 @@ def large_grid(bench: Bench) -> None:
         print(f"A cached grid of {items:,} items at 8 shots: {timing} (target: 1 GB)", flush=True)
 
 
-def _cached(bench: Bench, flags: list[object], name: str, target: str) -> list[Path]:
+def _cached(
+    bench: Bench,
+    flags: list[object],
+    name: str,
+    target: str,
+    check: Callable[[Path, Path], int] = check_same_items,
+) -> list[Path]:
     """Both versions replay a cache that the earlier one wrote. Gives their run folders."""
     bench.earlier.run(*flags)
     replay = [*flags, "--offline", "--cache", bench.earlier.cache]
     rounds = [[side.run(*replay) for side in bench.sides] for _ in range(REPEATS)]
     runs = [run for _, run in rounds[-1]]
     now, earlier = (_median([timing for timing, _ in each]) for each in zip(*rounds, strict=True))
-    count = check_same_items(*runs)
-    report_gain(name.format(count), now, earlier, target, "all answers agree")
+    count = check(*runs)
+    report_gain(name.format(count), now, earlier, target, "the answers were checked")
     return runs
 
 
