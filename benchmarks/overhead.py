@@ -1,6 +1,7 @@
 """What the engine itself costs: start-up, and large runs that are all in the cache."""
 
 import json
+from collections import Counter
 from collections.abc import Callable
 from itertools import cycle, islice
 from pathlib import Path
@@ -45,17 +46,20 @@ def cached_reasoning(bench: Bench) -> None:
 
 def _check_last_lines(now: Path, earlier: Path) -> int:
     """Each reply ends by declaring its answer. That is the test, as a version may misread it."""
-    count, wrong = in_child(_misread, now)
-    if wrong:
-        raise SystemExit(f"This version misread {wrong} replies.")
-    print(f"The earlier version misread {in_child(_misread, earlier)[1]} of {count} replies.")
-    return count
+    ours, theirs = (in_child(_readings, run) for run in (now, earlier))
+    print(f"Replies read now: {dict(ours)}; by the earlier version: {dict(theirs)}")
+    if ours["wrong"]:
+        raise SystemExit("This version gave a reply the wrong label.")
+    return ours.total()
 
 
-def _misread(run: Path) -> tuple[int, int]:
-    items, labels = load_run(run).items(), {"yes": "true", "no": "false"}
-    return len(items), sum(
-        item["prediction"] != labels[item["reply"].split()[-1]] for item in items
+def _readings(run: Path) -> Counter[str]:
+    labels = {"yes": "true", "no": "false"}
+    return Counter(
+        {None: "unread", labels[item["reply"].split()[-1]]: "right"}.get(
+            item["prediction"], "wrong"
+        )
+        for item in load_run(run).items()
     )
 
 
