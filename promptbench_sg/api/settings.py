@@ -85,10 +85,7 @@ def settle_values(values: dict[str, Any], repeated: Manifest, tunes: bool = Fals
     values["models"], cached_only = _all_models(values, repeated)
     if isinstance(writer := values.get("rationales"), ModelSpec):
         writer = with_defaults(writer, filled(ModelDefaults, values))
-        # Usage and the manifest go by title, so the same model under other settings needs its own.
-        if any(each.title == writer.title and each != writer for each in values["models"]):
-            writer = replace(writer, label=f"{writer.title} (rationales)")
-        values["rationales"] = writer
+        values["rationales"] = _titled_apart(writer, values["models"], "rationales")
     values["system"] = tuple(dict.fromkeys(map(_system_text, values.get("system", ()))))
     if ids := values.get("shot_ids"):
         if not set(values.setdefault("shots", (len(ids),))) <= {0, len(ids)}:
@@ -148,10 +145,15 @@ def _tuning(values: Mapping[str, Any]) -> Tuning:
     proposers = models_of(values["propose"], filled(ModelDefaults, values))
     if len(proposers) != 1:
         raise InputError("--propose takes one model.")
-    [proposer] = proposers
-    if any(model.title == proposer.title and model != proposer for model in values["models"]):
-        proposer = replace(proposer, label=f"{proposer.title} (proposing)")
+    proposer = _titled_apart(proposers[0], values["models"], "proposing")
     return filled(Tuning, {**values, "propose": proposer})
+
+
+def _titled_apart(helper: ModelSpec, models: Sequence[ModelSpec], role: str) -> ModelSpec:
+    """Usage and the manifest go by title, so the same model under other settings needs its own."""
+    if any(model.title == helper.title and model != helper for model in models):
+        return replace(helper, label=f"{helper.title} ({role})")
+    return helper
 
 
 def with_defaults(model: ModelSpec, defaults: ModelDefaults) -> ModelSpec:

@@ -23,8 +23,6 @@ class Allowance:
     remaining: float
     reset_seconds: float | None
     """Until it is full again."""
-    at: float
-    """When the provider said so, by `time.monotonic`."""
 
 
 def allowances_in(headers: Mapping[str, str]) -> dict[str, Allowance]:
@@ -35,7 +33,7 @@ def allowances_in(headers: Mapping[str, str]) -> dict[str, Allowance]:
             if remaining is not None:
                 limit = _number(headers.get(pattern.format(name=name, part="limit"), ""))
                 reset = _seconds(headers.get(pattern.format(name=name, part="reset"), ""))
-                found[name] = Allowance(limit, remaining, reset, time.monotonic())
+                found[name] = Allowance(limit, remaining, reset)
     return found
 
 

@@ -24,6 +24,9 @@ class Encoded:
     def choice(self, number: int) -> Tokens:
         return self.sequences[number][self.start :]
 
+    def choices(self) -> list[Tokens]:
+        return list(map(self.choice, range(len(self.sequences))))
+
     @property
     def longest(self) -> int:
         return max(map(len, self.sequences))
@@ -69,7 +72,7 @@ def with_unknown_share(encoded: Encoded, unknown: int | None, spelt_out: int) ->
     """`spelt_out` counts the unknown token's own name in the prompt, which is no loss of text."""
     if unknown is None:
         return encoded
-    choices = [encoded.choice(number) for number in range(len(encoded.sequences))]
+    choices = encoded.choices()
     tokens = encoded.sequences[0][: encoded.start] + [each for some in choices for each in some]
     lost = tokens.count(unknown) - spelt_out
     return replace(encoded, unknown_share=lost / len(tokens)) if lost > 0 else encoded

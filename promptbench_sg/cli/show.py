@@ -126,7 +126,7 @@ def _classes(results: Sequence[Result], test: Test, limit: int | None, as_json: 
     if as_json:
         rows = [
             {"cell": result.cell.id, **result.cell.axes(), "task": result.task.name}
-            | {"partial": result.partial or result.counts["failed"] > 0}
+            | {"partial": result.lacks_items}
             | {"classes": view(report.classes), "confusions": view(report.confusions[:limit])}
             for result, report in reports
         ]

@@ -86,6 +86,10 @@ class Answer:
     def is_mistake(self, record: "Record") -> bool:
         return self.correct(record) is False
 
+    def is_wrong(self, record: "Record") -> bool:
+        """A mistake, or no answer at all."""
+        return record.status != "ok" or self.is_mistake(record)
+
     def worded(self, value: Gold | Prediction) -> str:
         """A gold or a prediction, for people to read."""
         if isinstance(value, tuple):

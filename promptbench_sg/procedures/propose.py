@@ -88,7 +88,7 @@ class Proposing:
         task = outcome.results[0].task
         for numbers in self._generations():
             best = max(attempts, key=lambda each: -math.inf if each.score is None else each.score)
-            if not any(_is_wrong(task, record) for record in best.result.scored):
+            if not any(task.answer.is_wrong(record) for record in best.result.scored):
                 if len(attempts) == 1:
                     self.notes.append(
                         f"{task.name}: the starting prompt made no mistake on the practice items, "
@@ -143,8 +143,8 @@ class Proposing:
     def _call(self, number: int, best: _Attempt, attempts: Sequence[_Attempt]) -> Call:
         task, records = best.result.task, best.result.scored
         shuffled = [records[at] for at in permutation(len(records), "propose", number)]
-        wrong = [record for record in shuffled if _is_wrong(task, record)][:_MISTAKES]
-        right = [record for record in shuffled if not _is_wrong(task, record)][:_SUCCESSES]
+        wrong = [record for record in shuffled if task.answer.is_wrong(record)][:_MISTAKES]
+        right = [record for record in shuffled if not task.answer.is_wrong(record)][:_SUCCESSES]
         earlier = [each.instruction for each in attempts if each is not best]
         text = _request_text(task, number, best.instruction, earlier, wrong, right)
         return self._asking(task, text)
@@ -192,10 +192,6 @@ def _instruction_in(response: Response) -> str:
     if len(text.strip()) > MAX_CHARACTERS:
         raise ValueError(f"it had more than {MAX_CHARACTERS:,} characters")
     return text.strip()
-
-
-def _is_wrong(task: Task, record: Record) -> bool:
-    return record.status != "ok" or task.answer.is_mistake(record)
 
 
 def _request_text(

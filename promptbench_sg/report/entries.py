@@ -9,7 +9,7 @@ from typing import Any
 from promptbench_sg.core.cell import AXES, Cell
 from promptbench_sg.core.figures import total
 from promptbench_sg.report import wording
-from promptbench_sg.runs.result import Result
+from promptbench_sg.runs.result import Result, cost_of_replies
 from promptbench_sg.runs.sides import Side
 from promptbench_sg.runs.summary import ScoreRow, SuiteRow, TunedSuite
 from promptbench_sg.runs.verdict import Standing
@@ -122,7 +122,7 @@ class Entry:
     def spent_usd(self) -> float | None:
         """As `cost_usd`, but a reply that several of its cells share counts once."""
         answered = (r for each in self.results for r in each.records if r.status != "failed")
-        return total({record.keys or id(record): record.cost_usd for record in answered}.values())
+        return cost_of_replies(answered)
 
     @cached_property
     def items(self) -> int:

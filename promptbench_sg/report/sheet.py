@@ -50,14 +50,6 @@ class Column:
         return len({entry.items for entry in self.scored}) == 1
 
     @cached_property
-    def leaders(self) -> list[Entry]:
-        """The highest scores, where there are several on the same items."""
-        if len(self.scored) < 2 or not self.comparable:
-            return []
-        highest = max(entry.score or 0.0 for entry in self.scored)
-        return [entry for entry in self.scored if entry.score == highest]
-
-    @cached_property
     def best(self) -> Entry | None:
         """The highest of several scores on the same items, unless another reads the same."""
         if len(self.scored) < 2 or not self.comparable:

@@ -11,7 +11,7 @@ from promptbench_sg.runs.conclusion import in_points, level_title
 from promptbench_sg.runs.differences import Difference, differences
 from promptbench_sg.runs.levels import Source, default_factor, factor_named, levels_of
 from promptbench_sg.runs.run import Run
-from promptbench_sg.runs.sides import run_names, sides_of
+from promptbench_sg.runs.sides import sides_of, sources_of
 from promptbench_sg.runs.standings import MAX_LEVELS, restated, verdict_of
 from promptbench_sg.runs.verdict import Effect, Standing, Verdict
 
@@ -48,7 +48,7 @@ def compare_runs(
 ) -> Compared:
     """`cells` asks for `comparisons`, of which a large grid has thousands."""
     sides = sides_of(runs)
-    sources = [Source(n, r.results, r.manifest) for n, r in zip(run_names(runs), runs, strict=True)]
+    sources = sources_of(runs)
     factor = factor_named(by) if by else default_factor(sources, gating=bool(fail_on))
     if margin is None and len(runs) == 1:
         margin = runs[0].manifest.option("margin")

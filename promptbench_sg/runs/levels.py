@@ -163,7 +163,7 @@ def in_common(levels: Sequence[Level], by: str, warnings: list[str]) -> dict[str
         labels = tuple(dict.fromkeys(label for each in every for label in each.task.labels))
         task = replace(first.task, labels=labels)
         sides = [[_on(shared, task, result) for result in side] for side in results]
-        partial = name in fewer or any(r.partial or r.counts["failed"] for r in every)
+        partial = name in fewer or any(result.lacks_items for result in every)
         found[name] = Common(task, sides, results, partial)
     if found and (lacking := [name for name in names if name not in found]):
         warnings.append(f"Left out of the standings, as not all sides have it: {listed(lacking)}.")

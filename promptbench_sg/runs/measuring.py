@@ -17,6 +17,7 @@ from promptbench_sg.core.figures import total
 from promptbench_sg.core.frozen import Interval
 from promptbench_sg.core.record import PROBLEMS
 from promptbench_sg.runs.levels import Common, Level, headline
+from promptbench_sg.runs.result import cost_of_replies
 from promptbench_sg.runs.verdict import Standing
 
 
@@ -84,13 +85,8 @@ class Measurer:
         return math.fsum(w * self._pools[name][level].mean.score for name, w in weights.items())
 
     def cost(self, level: int, task: str) -> float | None:
-        """A reply that several cells share counts once."""
-        costs = {
-            record.keys or id(record): record.cost_usd
-            for cell in self.common[task].sides[level]
-            for record in cell.records
-        }
-        return total(costs.values())
+        cells = self.common[task].sides[level]
+        return cost_of_replies(record for cell in cells for record in cell.records)
 
     def standing(self, level: int) -> Standing:
         """Its ranks are left for the comparisons to narrow."""

@@ -1,7 +1,7 @@
 """One cell on one task."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -48,12 +48,17 @@ class Result:
         """What its replies cost when they were bought."""
         return total([record.cost_usd for record in self.records if record.status != "failed"])
 
+    @property
+    def lacks_items(self) -> bool:
+        """It covers only a part of its split, or some of its requests failed."""
+        return self.partial or self.counts["failed"] > 0
+
     def row(self) -> ScoreRow:
         return ScoreRow(
             cell=self.cell,
             task=self.task.name,
             split=self.split,
-            partial=self.partial or self.counts["failed"] > 0,
+            partial=self.lacks_items,
             n=len(self.records),
             n_scored=len(self.scored),
             score=self.estimate.score,
@@ -66,3 +71,8 @@ class Result:
             cost_usd=self.cost_usd,
             categories=by_category(self.task, self.scored),
         )
+
+
+def cost_of_replies(records: Iterable[Record]) -> float | None:
+    """A reply that several records share counts once."""
+    return total({record.keys or id(record): record.cost_usd for record in records}.values())

@@ -29,7 +29,7 @@ class Found:
 
     @property
     def is_wrong(self) -> bool:
-        return self.record.status != "ok" or self.result.task.answer.is_mistake(self.record)
+        return self.result.task.answer.is_wrong(self.record)
 
     @property
     def change(self) -> str | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from promptbench_sg.core.cell import Cell, cell_names
 from promptbench_sg.core.errors import InputError
+from promptbench_sg.runs.levels import Source
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.run import Run
 from promptbench_sg.runs.summarise import by_cell
@@ -23,6 +24,11 @@ def run_names(runs: Sequence[Run]) -> list[str]:
     if "" in folders or len(set(folders)) < len(runs):
         return [f"run {n + 1}" for n in range(len(runs))]
     return folders
+
+
+def sources_of(runs: Sequence[Run]) -> list[Source]:
+    named = zip(run_names(runs), runs, strict=True)
+    return [Source(name, run.results, run.manifest) for name, run in named]
 
 
 def sides_of(runs: Sequence[Run]) -> list[list[Side]]:

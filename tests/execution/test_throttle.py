@@ -39,7 +39,7 @@ class Simulation:
         headers = {}
         if self.stated_rate:
             reset = round((BURST - self.tokens) / self.stated_rate, 3)
-            headers["requests"] = Allowance(BURST, math.floor(self.tokens), reset, 0)
+            headers["requests"] = Allowance(BURST, math.floor(self.tokens), reset)
         if allowed:
             reply = LATENCY, lambda: self.throttle.learn(headers)
         else:

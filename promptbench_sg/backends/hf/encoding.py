@@ -86,8 +86,7 @@ class Encoder:
             prompt = _render(self.tokenizer, request.messages(), self._chat_options) + self._ending
         encoded = self._encode_prompt(prompt, request)
         if request.scoring == "logit":
-            choices = [encoded.choice(number) for number in range(len(request.choices))]
-            check_told_apart(request.choices, choices, self._unknown)
+            check_told_apart(request.choices, encoded.choices(), self._unknown)
         spelt_out = prompt.count(self._unknowns_name) if self._unknowns_name else 0
         # Some tokenizers have one token for both the start and the unknown.
         unknown = None if self._unknown == self._opener else self._unknown

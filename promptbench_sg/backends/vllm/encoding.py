@@ -43,8 +43,7 @@ class Encoder:
             request = request.with_shots(shots_to_try(request, excess))
         unknown = await self._unknown()
         if request.scoring == "logit":
-            choices = [encoded.choice(number) for number in range(len(request.choices))]
-            check_told_apart(request.choices, choices, unknown)
+            check_told_apart(request.choices, encoded.choices(), unknown)
         return with_unknown_share(encoded, unknown, request.text().count(_UNKNOWN))
 
     async def choice_tokens(self, request: Request) -> list[Tokens]:

@@ -22,9 +22,9 @@ from promptbench_sg.report.html.opening import opening, tuning
 from promptbench_sg.report.pooled import pooled, pooled_over
 from promptbench_sg.report.sheet import Sheet, sheet_of
 from promptbench_sg.runs.comparison import Compared, compare_runs
-from promptbench_sg.runs.levels import Source, default_factor, levels_of
+from promptbench_sg.runs.levels import default_factor, levels_of
 from promptbench_sg.runs.run import Run
-from promptbench_sg.runs.sides import run_names
+from promptbench_sg.runs.sides import sources_of
 
 _MOST_SETTINGS_IN_PAIRS = 12
 _STYLES = "page tables drawings items print"
@@ -94,7 +94,7 @@ def render_html(runs: Sequence[Run]) -> str:
 def _compared(sheet: Sheet, links: Links) -> tuple[list[Contest], Compared]:
     """The standings' own factor first. Single settings are compared where that adds something."""
     runs = sheet.runs
-    sources = [Source(x, r.results, r.manifest) for x, r in zip(run_names(runs), runs, strict=True)]
+    sources = sources_of(runs)
     factor, few = default_factor(sources), len(sheet.settings) <= _MOST_SETTINGS_IN_PAIRS
     if factor is None:
         # The pairs of many seeds would grow with their square, and none would be clear.

@@ -38,7 +38,7 @@ def print_classes(result: Result, report: ClassReport, most_pairs: int) -> None:
         for each in report.classes
     ]
     header = ["class", ">items", ">predicted", ">no answer", ">precision", ">recall", ">f1"]
-    partial = " (partial)" if result.partial or result.counts["failed"] else ""
+    partial = " (partial)" if result.lacks_items else ""
     print_table(header, rows, f"{result.task.name}{partial}: {_setting(result)}")
     if pairs := report.confusions[:most_pairs]:
         print_table(

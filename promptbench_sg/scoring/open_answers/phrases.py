@@ -10,7 +10,7 @@ SENTENCE_END = re.compile(
     r"(?<!\b[A-Z])(?<!\b(?:Mr|Dr|St|Jr|vs|Mt))(?<!\bMrs)[.!?]\s+(?=[A-Z*])|\n|。"
 )
 REASON = re.compile(r",? (?:because|since)\b|, (?:which|as|so) | [-–—] ")
-_BOLD = re.compile(r"\*\*([^*\n]{1,200})\*\*")
+BOLD = re.compile(r"\*\*([^*\n]{1,200})\*\*")
 _INTERJECTION = re.compile(r"(?:sure|certainly|of course|okay|hmm+|good question)[.!]\s+", re.I)
 _OPENER = re.compile(
     r"(?:(?:sure|well|so|therefore|thus|hence|okay|hmm+)[,!] )?"
@@ -41,7 +41,7 @@ def parse_phrase(reply: str, question: str, *, cut: bool = False) -> str | None:
     if _DOES_NOT_KNOW.match(sentence.replace("’", "'")) or is_refusal(reply):
         return None
     asked = _asked_words(question)
-    bold = [each for each in _BOLD.findall(parts.text) if not _words(each) <= asked]
+    bold = [each for each in BOLD.findall(parts.text) if not _words(each) <= asked]
     bold = [each for each in bold if each in sentence and not each.endswith(":")]
     if len(bold) == 1 and not parts.declared and not re.search(r"\b(?:not|or)\b", sentence):
         return _trimmed(bold[0])

@@ -3,7 +3,7 @@
 import re
 
 from promptbench_sg.core.short_answers import NUMBER, NUMBER_WORDS, as_number
-from promptbench_sg.scoring.open_answers.phrases import REASON, SENTENCE_END
+from promptbench_sg.scoring.open_answers.phrases import BOLD, REASON, SENTENCE_END
 from promptbench_sg.scoring.open_answers.said import said, unmarked
 
 _DIGITS = re.compile(rf"(?<![\w.,]){NUMBER}|(?<=,){NUMBER}")
@@ -11,7 +11,6 @@ _IN_WORDS = re.compile(r"\b[a-z]+(?:-[a-z]+)?\b", re.IGNORECASE)
 _ALTERNATIVES = re.compile(r"\d%?,? or \$?-?\d|between \$?\d[\d.,]* and \$?\d|\d to \$?\d")
 _DENIED = re.compile(rf"(?:\bnot|n't|rather than|instead of) {NUMBER}")
 _LARGE = {"thousand": 10**3, "million": 10**6, "billion": 10**9}
-_BOLD = re.compile(r"\*\*([^*\n]{1,200})\*\*")
 
 
 def parse_quantity(reply: str, question: str, *, cut: bool = False) -> str | None:
@@ -29,7 +28,7 @@ def parse_quantity(reply: str, question: str, *, cut: bool = False) -> str | Non
         return _result(declared, question, first=True)
     sentences = [each for each in SENTENCE_END.split(text) if _DIGITS.search(each)]
     last = sentences[-1] if sentences else text
-    bold = [each for each in map(unmarked, _BOLD.findall(parts.text)) if _numbers(each)]
+    bold = [each for each in map(unmarked, BOLD.findall(parts.text)) if _numbers(each)]
     if len(bold) == 1 and not re.match(r"(?i)step|\d+\. ", bold[0]) and "=" not in last:
         return _result(bold[0], question, first=True)
     return _result(last, question, first=False)

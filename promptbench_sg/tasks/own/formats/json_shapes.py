@@ -7,11 +7,11 @@ from typing import Any
 
 from promptbench_sg.core.errors import InputError, unknown
 from promptbench_sg.core.task import label_key
+from promptbench_sg.core.text import counted
 from promptbench_sg.tasks.own.table import (
     Hints,
     Table,
     cell_text,
-    counted,
     field_name,
     from_records,
     listing,

@@ -10,6 +10,7 @@ from typing import Any
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.files import decode_text, read_bytes
 from promptbench_sg.core.hashing import digest
+from promptbench_sg.core.text import counted
 from promptbench_sg.tasks.own.formats.delimited import read_delimited
 from promptbench_sg.tasks.own.formats.json_rows import json_values
 from promptbench_sg.tasks.own.formats.json_shapes import from_rows
@@ -18,7 +19,6 @@ from promptbench_sg.tasks.own.table import (
     Hints,
     Row,
     Table,
-    counted,
     field_name,
     listing,
     quote,

@@ -3,12 +3,13 @@
 from statistics import median
 
 from promptbench_sg.core.short_answers import as_number
+from promptbench_sg.core.text import counted
 from promptbench_sg.tasks.own.gold.label_column import LabelColumn
 from promptbench_sg.tasks.own.gold.lists import entries
 from promptbench_sg.tasks.own.gold.numeric import check_for_summary
 from promptbench_sg.tasks.own.gold.target import RowAnswer, Target
 from promptbench_sg.tasks.own.settings import Settings
-from promptbench_sg.tasks.own.table import Row, counted, listing
+from promptbench_sg.tasks.own.table import Row, listing
 
 _LONG_ANSWER_WORDS = 12
 

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from promptbench_sg.core.open_answers import NO_LABELS
+from promptbench_sg.core.text import counted
 from promptbench_sg.tasks.own.gold.classes import (
     MAX_FOUND_LABELS,
     best_spellings,
@@ -14,7 +15,7 @@ from promptbench_sg.tasks.own.gold.lists import entries, find_separator
 from promptbench_sg.tasks.own.gold.spellings import check_splits_agree, spelling_warnings
 from promptbench_sg.tasks.own.gold.target import RowAnswer, Target, class_key
 from promptbench_sg.tasks.own.settings import Settings
-from promptbench_sg.tasks.own.table import Row, counted, listing, quote
+from promptbench_sg.tasks.own.table import Row, listing, quote
 
 
 def label_sets(column: LabelColumn, settings: Settings) -> Target:

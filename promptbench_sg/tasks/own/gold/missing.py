@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
+from promptbench_sg.core.text import counted
 from promptbench_sg.tasks.own.gold.target import MISSING_ADVICE, class_key
 from promptbench_sg.tasks.own.settings import Settings
-from promptbench_sg.tasks.own.table import Row, counted, quote, tidy, toml_list
+from promptbench_sg.tasks.own.table import Row, quote, tidy, toml_list
 
 _SPREADSHEET_ERROR = re.compile(
     r"#(?:n/a|n/d|n/b|nv|name\?|nom\?|¿nombre\?|getting_data|¡?[^\W\d]{3,}(?:/0)?!)|err:5\d\d"

@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from promptbench_sg.core.task import Example, content_key
+from promptbench_sg.core.text import counted
 from promptbench_sg.tasks.own.settings import Settings
-from promptbench_sg.tasks.own.table import counted, field_name
+from promptbench_sg.tasks.own.table import field_name
 
 _ID_NAME = re.compile(r"(?:^|_)(?:u?u?id|guid|q?id\d?|idx|index|ind|unnamed_0)$")
 _CODE = re.compile(r"(?=\S*\d)\S+(?: [\d:.+Z-]+)?")  # a serial number, an address or a time
