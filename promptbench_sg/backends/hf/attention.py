@@ -1,17 +1,20 @@
 """Attention over packed tokens, in blocks that read only the keys which they can see."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-_QUERIES_IN_A_BLOCK_ON_A_CPU = 64
+# PyTorch's CPU kernel works in wider tiles from 192 queries on, and then scores more in a second.
+_QUERIES_IN_A_SMALL_BLOCK, _QUERIES_IN_A_LARGE_BLOCK = 64, 256
+_SPEED_OF_A_LARGE_BLOCK = 1.3
 _QUERIES_IN_A_BLOCK_ON_A_GPU = 1024
 # Copying the visible keys together pays once this share of their span is hidden.
 _WORTH_GATHERING = 0.15
 
+Rows = NDArray[np.int64]
 Selection = slice | torch.Tensor
 
 
@@ -41,14 +44,15 @@ class Block:
 
 
 def blocks_for(
-    visible: NDArray[np.bool_], rows: NDArray[np.int64], group: int, like: torch.Tensor
+    visible: NDArray[np.bool_], rows: Rows, group: int, like: torch.Tensor
 ) -> list[Block]:
     """For the queries at `rows`. `group` heads share each key, and masks are made `like` this."""
-    on_a_cpu = like.device.type == "cpu"
-    size = _QUERIES_IN_A_BLOCK_ON_A_CPU if on_a_cpu else _QUERIES_IN_A_BLOCK_ON_A_GPU
+    if like.device.type == "cpu":
+        parts = _blocks_on_a_cpu(visible, rows)
+    else:
+        parts = _runs_of(_QUERIES_IN_A_BLOCK_ON_A_GPU, rows)
     blocks = []
-    for start in range(0, len(rows), size):
-        some = rows[start : start + size]
+    for some in parts:
         slots = np.flatnonzero(visible[some].any(axis=0))
         span = np.arange(slots[0], slots[-1] + 1)
         if len(slots) > (1 - _WORTH_GATHERING) * len(span):
@@ -57,6 +61,22 @@ def blocks_for(
         mask = like.new_zeros(hidden.shape).masked_fill_(hidden, -torch.inf).repeat(group, 1)
         blocks.append(Block(_selection(some, like), _selection(slots, like), mask))
     return blocks
+
+
+def _blocks_on_a_cpu(visible: NDArray[np.bool_], rows: Rows) -> Iterator[Rows]:
+    """Large blocks where the queries see much the same keys, and small ones elsewhere."""
+
+    def scores_in(block: Rows) -> int:
+        return len(block) * int(visible[block].any(axis=0).sum())
+
+    for large in _runs_of(_QUERIES_IN_A_LARGE_BLOCK, rows):
+        small = list(_runs_of(_QUERIES_IN_A_SMALL_BLOCK, large))
+        pays = scores_in(large) < _SPEED_OF_A_LARGE_BLOCK * sum(map(scores_in, small))
+        yield from [large] if pays else small
+
+
+def _runs_of(size: int, rows: Rows) -> Iterator[Rows]:
+    return (rows[start : start + size] for start in range(0, len(rows), size))
 
 
 def attend(

@@ -13,6 +13,9 @@ from promptbench_sg.backends.hf.loading import is_quantised
 _GELU_SLOPE = 2 * math.sqrt(2 / math.pi)
 _GELU_CUBIC = 0.044715
 _FLOATS_THAT_STAY_IN_CACHE = 100_000
+_FEWEST_TOKENS_FOR_ONEDNN = 4
+_TOKENS_IN_A_ROUND_BATCH = 512
+_HAS_AVX2_AT_MOST = torch.backends.cpu.get_cpu_capability() == "AVX2"
 # The numbers of two of glibc's `mallopt` settings, and the values that we give them.
 _KEEP_FREED_MEMORY = {-1: 512 * 2**20, -3: 32 * 2**20}
 
@@ -23,7 +26,7 @@ def speed_up(model: Any, repack: bool) -> None:
     if not ordinary or is_quantised(model):
         return
     _keep_freed_memory()
-    # PyTorch multiplies float32 with MKL, which is slow on AMD processors. oneDNN is not.
+    # PyTorch multiplies float32 with MKL, which leaves much of an AMD processor unused.
     onednn = _onednn_works()
     for module in model.modules():
         kind = type(module).__name__
@@ -32,8 +35,10 @@ def speed_up(model: Any, repack: bool) -> None:
         elif onednn and (type(module) is torch.nn.Linear or kind == "Conv1D"):
             weight = module.weight.data
             if kind == "Conv1D":  # GPT-2's linear layer, stored transposed
-                weight = weight.t().contiguous()
-            if kind == "Conv1D" or (repack and module is not model.get_output_embeddings()):
+                weight = weight.T.contiguous()
+                module.weight.data = weight.T
+            # With AVX2, other kernels win on large batches, and they need the plain layout.
+            if repack and not _HAS_AVX2_AT_MOST and module is not model.get_output_embeddings():
                 weight = torch.ops.mkldnn._reorder_linear_weight(weight)
                 module.weight = torch.nn.Parameter(weight, requires_grad=False)
             module.forward = partial(_linear, weight=weight, bias=module.bias)
@@ -59,13 +64,33 @@ def _gelu(hidden: torch.Tensor) -> torch.Tensor:
 
 
 def _linear(hidden: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None) -> Any:
-    if hidden.numel() < 4 * hidden.shape[-1] and not weight.is_mkldnn:
+    """One product, by the kernel that is quickest for its shape."""
+    outputs, inputs = weight.shape
+    tokens = hidden.numel() // inputs
+    large_with_avx2 = tokens >= _TOKENS_IN_A_ROUND_BATCH and _HAS_AVX2_AT_MOST
+    suits_mkl = tokens < _FEWEST_TOKENS_FOR_ONEDNN or (large_with_avx2 and outputs <= inputs)
+    if suits_mkl and not weight.is_mkldnn:
         return torch.nn.functional.linear(hidden, weight, bias)
+    if large_with_avx2 and tokens % _TOKENS_IN_A_ROUND_BATCH == 0:
+        return _as_a_convolution(hidden, weight, bias)
     return torch.ops.mkldnn._linear_pointwise(hidden, weight, bias, "none", [], "")
 
 
+def _as_a_convolution(
+    hidden: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None
+) -> torch.Tensor:
+    """The same product: the tokens are a row of pixels, and their features the channels.
+
+    oneDNN builds this kernel anew for each number of tokens, so only round batches use it.
+    """
+    image = hidden.reshape(1, 1, -1, hidden.shape[-1]).permute(0, 3, 1, 2)
+    filters = weight[:, None, None].permute(0, 3, 1, 2)
+    output = torch.nn.functional.conv2d(image, filters, bias)
+    return output.permute(0, 2, 3, 1).reshape(*hidden.shape[:-1], -1)
+
+
 def _onednn_works() -> bool:
-    """The operators are private to PyTorch, so they are tried before they are trusted."""
+    """Its operators are private to PyTorch, so they are tried before they are trusted."""
     hidden, weight = torch.arange(32.0).view(1, 8, 4), torch.arange(12.0).view(3, 4)
     try:
         layouts = weight, torch.ops.mkldnn._reorder_linear_weight(weight)

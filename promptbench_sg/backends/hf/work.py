@@ -11,6 +11,7 @@ from promptbench_sg.backends.base import Fault
 from promptbench_sg.backends.tokens import Encoded, Tokens
 
 T = TypeVar("T")
+_ROWS_OF_LOGITS_AT_A_TIME = 16
 
 
 @dataclass(eq=False)
@@ -88,8 +89,14 @@ def input_device(model: Any) -> torch.device:
 
 
 def pick_logprobs(logits: torch.Tensor, rows: Any, tokens: Any) -> list[float]:
+    """A few rows at a time, since a second copy of all the logits would be large."""
+    reads = torch.tensor([rows, tokens], dtype=torch.long, device=logits.device)
     # logsumexp rounds differently, and over a long choice drifts 0.001 from lm-eval.
-    picked: list[float] = logits.float().log_softmax(-1)[rows, tokens].tolist()
+    parts = [
+        logits[some].float().log_softmax(-1).gather(1, wanted[:, None])
+        for some, wanted in torch.split(reads, _ROWS_OF_LOGITS_AT_A_TIME, dim=1)
+    ]
+    picked: list[float] = torch.cat(parts).flatten().tolist()
     return picked
 
 
