@@ -7,7 +7,7 @@ from promptbench_sg.core.answers import Answer
 from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.messages import Question, Response
-from promptbench_sg.core.record import Record, Status
+from promptbench_sg.core.record import Prediction, Record, Status
 from promptbench_sg.core.task import Task
 from promptbench_sg.scoring import parsing, readers
 from promptbench_sg.scoring.ranking import rank_all
@@ -39,14 +39,30 @@ def decide(
 ) -> list[Record]:
     if cell.scoring == "logit":
         return rank_all(records, task.answer, cell)
-    answer = task.answer
-    return [_read(record, task.name, answer, parser) for record in records]
+    reader = _Reader(task.answer)
+    return [_read(record, task.name, reader, parser) for record in records]
 
 
-def _read(record: Record, task: str, answer: Answer, parser: Parser | None) -> Record:
+class _Reader:
+    """Reads a reply once for all the items that share a template's choices."""
+
+    def __init__(self, answer: Answer) -> None:
+        self.answer = answer
+        self._known: dict[object, Prediction] = {}
+
+    def read(self, said: str, question: Question, cut: bool) -> Prediction:
+        if not self.answer.is_one_choice:  # the question's own words then matter too
+            return self.answer.read(said, question, readers, cut)
+        key = said, cut, id(question.choices), id(question.aliases)
+        if key not in self._known:
+            self._known[key] = self.answer.read(said, question, readers, cut)
+        return self._known[key]
+
+
+def _read(record: Record, task: str, reader: _Reader, parser: Parser | None) -> Record:
     if record.status == "failed" or record.question is None:
         return record
-    reply, prediction = record.reply or "", None
+    answer, reply, prediction = reader.answer, record.reply or "", None
     said = parsing.without_echo(reply, record.prefix, record.question.text)
     if answer.may_be_the_question and record.finish != "length" and not any(map(str.isalnum, said)):
         said = reply
@@ -58,7 +74,7 @@ def _read(record: Record, task: str, answer: Answer, parser: Parser | None) -> R
         if given is not None and prediction is None:
             error = f"the parser gave {given[:60]!r}"
     elif record.finish != "refusal":
-        prediction = answer.read(said, record.question, readers, cut=record.finish == "length")
+        prediction = reader.read(said, record.question, cut=record.finish == "length")
     status: Status
     if prediction is not None:
         status = "ok"
