@@ -1,7 +1,8 @@
 """95% intervals from a seeded bootstrap over whole clusters."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -38,9 +39,7 @@ def estimate(task: Task, records: Sequence[Record], scoring: Scorer | None = Non
     metrics = point_metrics(scoring)
     kinds, counts = distinct(scoring.signatures)
     clusters = np.append(kinds, len(scoring.signatures) + np.arange(2))
-    # Seeded by task, so that the tasks of a suite are resampled independently.
-    resamples = resample(counts, generator("interval", task.name))
-    parts = [scoring.metrics(clusters, each) for each in resamples]
+    parts = [scoring.metrics(clusters, each) for each in _resamples_for(task.name, counts)]
     draws = {name: np.concatenate([part[name] for part in parts]) for name in metrics}
     if isinstance(task.answer, Number) and len(scoring.signatures) < _RATINGS_TO_RESAMPLE:
         draws = _few_ratings(metrics, len(scoring.signatures), generator("interval", task.name))
@@ -50,6 +49,19 @@ def estimate(task: Task, records: Sequence[Record], scoring: Scorer | None = Non
         score_of(draws),
         {name: interval(value, draws[name]) for name, value in metrics.items()},
     )
+
+
+def _resamples_for(task: str, counts: Array) -> Iterable[Array]:
+    """Seeded by task, so that the tasks of a suite are resampled independently."""
+    if counts.max() == 1 and len(counts) * RESAMPLES <= _WEIGHTS_AT_ONCE:
+        return _resamples_of_unlike_clusters(task, len(counts))
+    return resample(counts, generator("interval", task))
+
+
+@lru_cache(maxsize=2)
+def _resamples_of_unlike_clusters(task: str, count: int) -> list[Array]:
+    """Where no two are alike, as with MultiRC's passages, every cell has the same draws."""
+    return list(resample(np.ones(count, int), generator("interval", task)))
 
 
 def _few_ratings(

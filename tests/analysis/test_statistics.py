@@ -8,7 +8,7 @@ from scipy import stats
 from sklearn.metrics import f1_score
 
 from promptbench_sg.analysis.diagnosis import by_category
-from promptbench_sg.analysis.intervals import estimate, interval
+from promptbench_sg.analysis.intervals import estimate, generator, interval, resample
 from promptbench_sg.analysis.race import schedule
 from promptbench_sg.analysis.student import critical, two_sided_p
 from promptbench_sg.tasks.registry import find_task
@@ -56,6 +56,18 @@ def test_copies_within_a_cluster_add_no_certainty():
     right = np.arange(100) < 60
     copies = scored(right.repeat(20), np.arange(100).repeat(20).tolist())
     assert ci95(BOOLQ, copies) == pytest.approx(ci95(BOOLQ, scored(right)), abs=0.7)
+
+
+def test_cells_that_share_their_draws_get_the_intervals_of_fresh_ones(monkeypatch):
+    task, groups = find_task("boolq"), [size for size in range(1, 9) for _ in range(size)]
+    cells = [scored([n % step > 0 for n in range(len(groups))], groups) for step in (2, 3, 5)]
+    shared = [ci95(task, rows) for rows in cells]
+    monkeypatch.setattr(
+        "promptbench_sg.analysis.intervals._resamples_for",
+        lambda name, counts: resample(counts, generator("interval", name)),
+    )
+    assert shared == [ci95(task, rows) for rows in cells]
+    assert len(set(shared)) == len(cells)
 
 
 def test_the_interval_is_close_to_scipys():
