@@ -67,6 +67,7 @@ async def _dispatch(
             tasks.create_task(senders[sending.model].run(sending))
         for model in {model for model, _ in members} - {each.model for each in going}:
             senders[model].backlog.release()
+        await asyncio.sleep(0)  # the first requests leave while the next are still being built
 
 
 def _in_sending_order(together: Sequence[ModelWork]) -> Iterable[list[tuple[ModelWork, Job]]]:
