@@ -8,6 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
+import msgspec
+
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.execution.work import Job, ModelWork
 
@@ -44,7 +46,7 @@ def _tokens_with_one_more_shot(model: ModelWork, job: Job) -> float:
 def _any_fits(model: ModelWork, jobs: list[Job], send: Callable[[ModelWork], None]) -> bool:
     """Apart from the model's own work: with no key, server or budget, the run is still whole."""
     trial = ModelWork(model.backend, model.cache, model.profiles)
-    trial.jobs = {job.key: replace(job, response=None, cached=False) for job in jobs}
+    trial.jobs = {j.key: msgspec.structs.replace(j, response=None, cached=False) for j in jobs}
     with suppress(InputError):
         send(trial)
     for job in jobs:

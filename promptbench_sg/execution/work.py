@@ -7,6 +7,8 @@ from functools import cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+import msgspec
+
 from promptbench_sg.backends.base import Backend, Fault
 from promptbench_sg.core.messages import Prefix, Request, Response
 from promptbench_sg.execution.pricing import FREE, Tariff, tariff_for
@@ -23,8 +25,7 @@ Place = tuple[int, int, int]
 """An item's rank in the sampling order, its task's position, and its own."""
 
 
-@dataclass(slots=True, eq=False)
-class Job:
+class Job(msgspec.Struct, eq=False, gc=False):
     """One distinct request, however many cells need it."""
 
     key: str

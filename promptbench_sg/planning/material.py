@@ -38,7 +38,7 @@ Recorded = Mapping[str, Mapping[str, TemplateSource]]
 """Task -> template as it was asked for -> its source, from the run that is repeated."""
 
 
-class Item(Frozen, frozen=True):
+class Item(Frozen, frozen=True, gc=False):
     example: Example
     rank: int
     """The items before its group in the sampling order. `--limit N` keeps ranks below N."""

@@ -18,7 +18,7 @@ from promptbench_sg.prompting.reasoning import (
 _LONGEST_LETTER = len("(A)")
 
 
-class Ask(Frozen, frozen=True):
+class Ask(Frozen, frozen=True, gc=False):
     """One item in one cell."""
 
     question: Question

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Protocol, overload
 
@@ -23,6 +24,7 @@ _ALWAYS = ("id", "gold", "prediction", "status")
 _PROMPT_PARTS = ("prefix", "question")
 _STORED_APART = (*_PROMPT_PARTS, "fields")
 _WHEN_SET = tuple(name for name in Record.__struct_fields__ if name not in _STORED_APART)
+_values_of = attrgetter(*_WHEN_SET)
 
 
 class Answered(Protocol):
@@ -62,8 +64,8 @@ def _start_of_rows(result: Answered) -> dict[str, Any]:
 def _row(start: dict[str, Any], record: Record) -> dict[str, Any]:
     row = start.copy()
     row["gold"], row["prediction"] = record.gold, record.prediction  # even an empty set of labels
-    for name in _WHEN_SET:
-        if (value := getattr(record, name)) is not None and value != ():
+    for name, value in zip(_WHEN_SET, _values_of(record), strict=False):
+        if value is not None and value != ():
             row[name] = value
     return row
 
