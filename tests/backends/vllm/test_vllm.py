@@ -11,11 +11,11 @@ from pathlib import Path
 
 import pytest
 from helpers import ROOT, chat_templates
+from huggingface_hub import snapshot_download
 
 from promptbench_sg import InputError, evaluate, run_experiment
 from promptbench_sg.backends.vllm import scoring
 from promptbench_sg.backends.vllm.server import Server
-from promptbench_sg.backends.weights import hub_snapshot
 
 pytestmark = pytest.mark.vllm
 
@@ -26,6 +26,11 @@ ARGUMENTS = (
 )
 
 
+def downloaded():
+    """The server is given a folder, since vLLM's own download fails on some mirrors of the Hub."""
+    return snapshot_download(MODEL, allow_patterns=["*.json", "*.txt", "*.safetensors"])
+
+
 @pytest.fixture(scope="module")
 def url():
     if running := os.environ.get("PBSG_TEST_VLLM_URL"):
@@ -33,7 +38,9 @@ def url():
         return
     if not os.environ.get("PBSG_VLLM_PYTHON"):
         pytest.skip("needs a real vLLM server: set PBSG_VLLM_PYTHON (see CONTRIBUTING.md)")
-    server = Server(MODEL, ARGUMENTS.split())
+    server = Server(
+        MODEL, ["--model", downloaded(), "--served-model-name", MODEL, *ARGUMENTS.split()]
+    )
     try:
         address = server.start()
         Server._running = None  # it stands for the user's own, which an hf: model does not stop
@@ -178,7 +185,7 @@ def test_constrain_works_where_a_reasoning_parser_holds_the_constraint_back(url,
 def test_a_start_token_and_a_closed_thought_agree_with_hf(url, sample):
     options = {"data": sample, "form": ["text", "chat"], "limit": 1}
     copy = Path("model")
-    shutil.copytree(hub_snapshot(MODEL, None), copy, copy_function=os.symlink)
+    shutil.copytree(downloaded(), copy, copy_function=os.symlink)
     (copy / "chat_template.jinja").write_text(chat_templates.ALWAYS_OPEN)
     with relay(url, template=chat_templates.ALWAYS_OPEN) as (address, bodies):
         served = evaluate(f"vllm:{MODEL},bos=<|endoftext|>", "copa", base_url=address, **options)
