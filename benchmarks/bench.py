@@ -22,6 +22,7 @@ HERE = Path(__file__).parent
 ROOT = HERE.parent
 TOLERANCE = 1e-3
 SMOKE_ROWS = 2
+ROUNDS = 5
 PEER_PACKAGES = ("torch==2.13.0", "lm-eval[api,hf]==0.4.13", "transformers<5")
 
 
@@ -105,11 +106,23 @@ class Bench:
                     (folder / task / name).write_text("".join(lines))
         return folder
 
-    def one_item(self, side: Version, model: str) -> Timing:
+    def in_turns(self, work: Callable[[Version], tuple[Timing, Path]]) -> list[tuple[Timing, Path]]:
+        """Each version's median run. They take turns, so that a slow spell falls on both."""
+        rounds = [list(map(work, self.sides)) for _ in range(1 if self.smoke else ROUNDS)]
+        return [
+            sorted(runs, key=lambda run: run[0].seconds)[len(runs) // 2]
+            for runs in zip(*rounds, strict=True)
+        ]
+
+    def empty_cache(self) -> list[object]:
+        return ["--cache", tempfile.mkdtemp(dir=self.scratch)]
+
+    def one_item(
+        self, side: Version, model: str, environment: Mapping[str, str] | None = None
+    ) -> Timing:
         """Nearly all start-up. It also keeps a download or a server's first call out of a job."""
-        cache = tempfile.mkdtemp(dir=self.scratch)
-        flags = ["-t", "copa", "--data", self.data, "--limit", 1, "--cache", cache]
-        return side.run("-m", model, *flags)[0]
+        flags = ["-t", "copa", "--data", self.data, "--limit", 1, *self.empty_cache()]
+        return side.run("-m", model, *flags, environment=environment)[0]
 
     def peer(
         self, *arguments: object, environment: Mapping[str, str] | None = None

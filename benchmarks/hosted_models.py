@@ -12,7 +12,6 @@ from promptbench_sg import load_run
 
 LATENCY_SECONDS = 0.2
 IN_FLIGHT = 64
-CACHED_REPEATS = 5
 RATE, BURST, LIMITED_ITEMS = 50, 10, 1500
 OURS = ("-m", "openai:local", "-t", "boolq", "--template", "classic", "--concurrency", IN_FLIGHT)
 
@@ -33,8 +32,9 @@ def latency_and_cache(bench: Bench) -> None:
         peer += ["--tasks", "boolq", "--data", data, "--cache", bench.scratch / "peer-cache"]
         ours, variables = [*OURS, "--data", data], server.environ()
 
-        (now, run), (earlier, old) = (
-            side.run(*ours, environment=variables) for side in bench.sides
+        bench.one_item(bench.now, "openai:local", variables)
+        (now, run), (earlier, old) = bench.in_turns(
+            lambda side: side.run(*ours, *bench.empty_cache(), environment=variables)
         )
         limit = check_same_items(run, old) * LATENCY_SECONDS / IN_FLIGHT
         print(
@@ -46,14 +46,11 @@ def latency_and_cache(bench: Bench) -> None:
         _check_replies(run, answers)
         report_lead("B", now, earlier, theirs, "")
 
+        for side in bench.sides:
+            side.run(*ours, environment=variables)  # fills its own cache
         server.calls.clear()
-        rounds = [
-            [side.run(*ours, environment=variables) for side in bench.sides]
-            for _ in range(CACHED_REPEATS)
-        ]
-        (now, run), (earlier, _) = (
-            sorted(each, key=lambda pair: pair[0].seconds)[CACHED_REPEATS // 2]
-            for each in zip(*rounds, strict=True)
+        (now, run), (earlier, _) = bench.in_turns(
+            lambda side: side.run(*ours, environment=variables)
         )
         report_gain("C. The same, all cached", now, earlier, "1x")
         for name, flags in (("C", []), ("C without lm-eval's start-up index", ["--no-index"])):

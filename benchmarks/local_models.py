@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bench import TOLERANCE, Bench, Timing, check_same_items, report_gain, report_lead
+from huggingface_hub import snapshot_download
 
 from promptbench_sg import load_run
 from promptbench_sg.backends.vllm.server import Server
@@ -51,7 +52,7 @@ def job_flags(bench: Bench, rows: dict[str, slice], shots: int) -> list[object]:
 
 def both_versions(bench: Bench, flags: list[object]) -> tuple[Timing, Timing, Path]:
     ours = ["-m", f"hf:{NEO}", *flags, "--sampler", "first"]
-    (now, run), (earlier, old) = (side.run(*ours) for side in bench.sides)
+    (now, run), (earlier, old) = bench.in_turns(lambda side: side.run(*ours, *bench.empty_cache()))
     check_same_items(run, old)
     return now, earlier, run
 
@@ -82,7 +83,9 @@ def vllm_server(bench: Bench) -> None:
     if not os.environ.get("PBSG_VLLM_PYTHON"):
         print("vLLM: skipped, as PBSG_VLLM_PYTHON is not set (see CONTRIBUTING.md)")
         return
-    server = Server(SMOL, VLLM_ARGUMENTS.split())
+    # From a folder, since vLLM's own download fails on some mirrors of the Hub.
+    folder = snapshot_download(SMOL, allow_patterns=["*.json", "*.txt", "*.safetensors"])
+    server = Server(SMOL, ["--model", folder, "--served-model-name", SMOL, *VLLM_ARGUMENTS.split()])
     try:
         url = server.start()
         model = f"vllm:{SMOL},base_url={url}"

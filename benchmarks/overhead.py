@@ -7,12 +7,11 @@ from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 
-from bench import Bench, Timing, check_same_items, in_child, report_gain
+from bench import Bench, check_same_items, in_child, report_gain
 
 from promptbench_sg import load_run
 
 FOLDERS = ("BoolQ", "CB", "COPA", "MultiRC", "ReCoRD", "RTE", "WiC", "WSC")
-REPEATS = 3
 REASONING_ITEMS = 200
 # ReCoRD is stretched so that the suite has 9,500 items in one job, and 20,000 in the other.
 RECORD_ITEMS, RECORD_ITEMS_OF_THE_LARGE_GRID = 207, 10_707
@@ -31,11 +30,11 @@ def start_up(bench: Bench) -> None:
 def cached_grid(bench: Bench) -> None:
     flags = [*GRID.split(), "--data", _suite(bench, RECORD_ITEMS)]
     runs = _cached(bench, flags, "A cached grid of {:,} generated items", "2.5x")
-    timings = [
-        [side.command("compare", run) for side, run in zip(bench.sides, runs, strict=True)]
-        for _ in range(REPEATS)
-    ]
-    report_gain("compare on that grid", *map(_median, zip(*timings, strict=True)), "2x")
+    run_of = dict(zip(bench.sides, runs, strict=True))
+    (now, _), (earlier, _) = bench.in_turns(
+        lambda side: (side.command("compare", run_of[side]), run_of[side])
+    )
+    report_gain("compare on that grid", now, earlier, "2x")
 
 
 def cached_reasoning(bench: Bench) -> None:
@@ -83,16 +82,10 @@ def _cached(
     """Both versions replay a cache that the earlier one wrote. Gives their run folders."""
     bench.earlier.run(*flags)
     replay = [*flags, "--offline", "--cache", bench.earlier.cache]
-    rounds = [[side.run(*replay) for side in bench.sides] for _ in range(REPEATS)]
-    runs = [run for _, run in rounds[-1]]
-    now, earlier = (_median([timing for timing, _ in each]) for each in zip(*rounds, strict=True))
-    count = check(*runs)
+    (now, run), (earlier, old) = bench.in_turns(lambda side: side.run(*replay))
+    count = check(run, old)
     report_gain(name.format(count), now, earlier, target, "the answers were checked")
-    return runs
-
-
-def _median(timings: list[Timing]) -> Timing:
-    return sorted(timings, key=lambda timing: timing.seconds)[len(timings) // 2]
+    return [run, old]
 
 
 def _suite(bench: Bench, record_items: int) -> Path:
