@@ -1,7 +1,6 @@
 """Looking at prompts and templates without asking any model."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 from promptbench_sg.api.settings import settle
@@ -51,9 +50,7 @@ def _shown(
         shown["messages"] = request.messages()
     else:
         shown["prompt"] = request.text()
-    texts = replace(request, choices=tuple(question.choices.values()))
-    scored = texts.continuations() if request.scoring == "logit" else texts.choices
-    return shown | {"choices": dict(zip(question.choices, scored, strict=True)), "gold": item.gold}
+    return shown | {"choices": request.texts_of(question), "gold": item.gold}
 
 
 def prompts(options: Mapping[str, Any], item_id: str | None) -> Iterator[dict[str, Any]]:

@@ -19,7 +19,7 @@ from promptbench_sg.core.record import Prediction, Record
 from promptbench_sg.core.task import Example, Task
 from promptbench_sg.core.template_source import TemplateSource
 from promptbench_sg.prompting.prompter import with_system
-from promptbench_sg.prompting.template import Template
+from promptbench_sg.prompting.template import MissingField, Template
 from promptbench_sg.prompting.vary import Variant
 from promptbench_sg.runs.manifest import Manifest, Rescoring
 from promptbench_sg.runs.result import Result
@@ -68,8 +68,7 @@ class Prompt:
     def choices(self, fields: Mapping[str, Any]) -> dict[str, str]:
         """Label -> the text that stands for it. Under logit scoring, the text to score."""
         request, question = self.request(fields)
-        texts = request.continuations() if request.scoring == "logit" else request.choices
-        return dict(zip(question.choices, texts, strict=True))
+        return request.texts_of(question)
 
     def read(
         self, reply: str | Mapping[str, float] | None, fields: Mapping[str, Any], cut: bool = False
@@ -97,7 +96,13 @@ class Prompt:
     def request(self, fields: Mapping[str, Any]) -> tuple[Request, Question]:
         recipe, cell = self._recipe, self._recipe.cell
         assert cell.form and cell.scoring
-        rendered = self._template.render(example_of(fields, self._task))
+        try:
+            rendered = self._template.render(example_of(fields, self._task))
+        except MissingField as missing:
+            given = ", ".join(map(repr, fields)) or "none"
+            raise InputError(
+                f"The prompt needs the field {missing.name!r}. The item has: {given:.500}."
+            ) from None
         question = rendered.question
         shots = recipe.other_shots.get(question.text, recipe.shots)
         instruction = with_system(cell.system, rendered.instruction)

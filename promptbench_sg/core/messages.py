@@ -104,6 +104,12 @@ class Request:
         separator = self.prefix.separator if self.prefix.form == "text" else ""
         return [separator + choice for choice in self.choices]
 
+    def texts_of(self, question: "Question") -> dict[str, str]:
+        """Label -> the text that stands for it. Under logit scoring, the text to score."""
+        offered = replace(self, choices=tuple(question.choices.values()))
+        texts = offered.continuations() if self.scoring == "logit" else offered.choices
+        return dict(zip(question.choices, texts, strict=True))
+
     def can_lose_a_shot(self) -> bool:
         """Not if that leaves no more than the earlier reply had."""
         fewest = (self.earlier.shots_used or 0) + 1 if self.earlier else 0

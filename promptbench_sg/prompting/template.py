@@ -41,6 +41,12 @@ class Rendered(Frozen, frozen=True):
     """The template's macro from a gold to what a shot shows for it."""
 
 
+class MissingField(InputError):
+    """The message blames the template. Who knows the template to be right can blame the item."""
+
+    name = ""
+
+
 class _Item:
     """`item.NAME`. A dict would answer `item.items` with its method."""
 
@@ -192,7 +198,10 @@ class Template:
         if isinstance(error, jinja2.UndefinedError) and (match := _UNDEFINED.search(str(error))):
             if match[1] in _SETTINGS and self.source.uses:
                 return InputError(f"{where}: to build on what it extends, write parent.{match[1]}.")
-            return unknown("field", match[1] or match[2], example.fields, where)
+            name = match[1] or match[2]
+            missing = MissingField(*unknown("field", name, example.fields, where).args)
+            missing.name = name
+            return missing
         cause = "it calls itself without end" if isinstance(error, RecursionError) else error
         return InputError(f"{where}: {str(cause).rstrip('.')}.")
 

@@ -186,7 +186,7 @@ def test_what_cannot_be_taken_away_is_refused(pbsg, answers):
     assert Path("mine.jinja").read_text() == "my work"
     with pytest.raises(InputError, match="not a prompt's file"):
         load_prompt("other.json")
-    with pytest.raises(InputError, match="unknown field 'number'"):
+    with pytest.raises(InputError, match=r"needs the field 'number'\. The item has: 'numbr'"):
         load_prompt(run, cell="random").messages({"numbr": 1})
 
     def always_even(reply, choices):
