@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from promptbench_sg.api.settings import settle, settle_values
+from promptbench_sg.api.settings import settle, settle_values, system_file
 from promptbench_sg.backends.registry import backend_class, create_backend
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.experiment import IN_MEMORY, Experiment, names_file, read_options
@@ -148,7 +148,7 @@ def _find(name: str, places: list[Path]) -> Path:
 
 
 def _check_names_no_file(values: Mapping[str, Any], path: Path) -> None:
-    reads = [text for text in values.get("system", ()) if text[:1] == "@" and text[:2] != "@@"]
+    reads = [text for text in values.get("system", ()) if system_file(text)]
     reads += [name for name in values.get("template", ()) if Anonymiser().path(name) != name]
     if reads:
         raise InputError(

@@ -188,8 +188,7 @@ def _cell(result: Result, how: Rescoring) -> Cell:
     if cell.scoring == "generate" and how.has_own_parser:
         cell = replace(cell, details=digest(cell.details, how.parser, how.regex, length=8))
     if cell.scoring == "generate" and how.extract:
-        model = parse_model(how.extract)
-        reader = model.provider, model.name, model.deciding_settings()
+        reader = parse_model(how.extract).identity()
         cell = replace(cell, details=digest(cell.details, reader, length=8))
     if cell.scoring != "logit" or not how.normalize:
         return cell

@@ -121,13 +121,13 @@ def filled(kind: type[Declared], values: Mapping[str, Any]) -> Declared:
     return kind(**{each.name: values[each.name] for each in fields(kind) if each.name in values})
 
 
-def _system_file(given: str) -> Path | None:
+def system_file(given: str) -> Path | None:
     """`@FILE` names a file, and `@@` starts a text with an `@`."""
     return user_path(given[1:]) if given.startswith("@") and not given.startswith("@@") else None
 
 
 def _system_text(given: str) -> str:
-    file = _system_file(given)
+    file = system_file(given)
     return read_text(file).strip() if file else given.removeprefix("@")
 
 
@@ -203,7 +203,7 @@ def _beside(folder: Path, values: dict[str, Any]) -> dict[str, Any]:
         elif isinstance(value, ModelSpec):
             values[name] = parse_model(model_moved(value.to_table()))
         elif name == "system":
-            values[name] = tuple(f"@{folder / f}" if (f := _system_file(x)) else x for x in value)
+            values[name] = tuple(f"@{folder / f}" if (f := system_file(x)) else x for x in value)
         elif name == "models":
             values[name] = list(map(model_moved, value if isinstance(value, list) else [value]))
     return values

@@ -58,6 +58,10 @@ class ModelSpec:
         ignored = (*_TRANSPORT, "batch_tokens", "label", "base_url")
         return {name: value for name, value in self.settings().items() if name not in ignored}
 
+    def identity(self) -> tuple[str, str, dict[str, Any]]:
+        """What tells it from a model that may answer otherwise. Cell ids hold its digest."""
+        return self.provider, self.name, self.deciding_settings()
+
     def to_table(self) -> dict[str, Any]:
         """As an experiment file has it, without any secret in the address."""
         table = {"model": f"{self.provider}:{self.name}", **self.settings()}

@@ -83,7 +83,7 @@ class Written:
 
     @property
     def identity(self) -> object:
-        return self.model.provider, self.model.name, self.model.deciding_settings()
+        return self.model.identity()
 
     def check_enough(self, shots: int, task: Task) -> None:
         """It can write one for any example."""
