@@ -90,14 +90,14 @@ def input_device(model: Any) -> torch.device:
 
 def pick_logprobs(logits: torch.Tensor, rows: Any, tokens: Any) -> list[float]:
     """A few rows at a time, since a second copy of all the logits would be large."""
-    reads = torch.tensor([rows, tokens], dtype=torch.long, device=logits.device)
-    # logsumexp rounds differently, and over a long choice drifts 0.001 from lm-eval.
-    parts = [
-        logits[some].float().log_softmax(-1).gather(1, wanted[:, None])
-        for some, wanted in torch.split(reads, _ROWS_OF_LOGITS_AT_A_TIME, dim=1)
-    ]
-    picked: list[float] = torch.cat(parts).flatten().tolist()
-    return picked
+    rows, tokens = torch.tensor([rows, tokens], dtype=torch.long, device=logits.device)
+    picked = logits.new_empty(len(rows), dtype=torch.float32)
+    for number, part in enumerate(torch.split(logits, _ROWS_OF_LOGITS_AT_A_TIME)):
+        here = rows // _ROWS_OF_LOGITS_AT_A_TIME == number
+        # logsumexp rounds differently, and over a long choice drifts 0.001 from lm-eval.
+        logprobs = part.float().log_softmax(-1)
+        picked[here] = logprobs[rows[here] % _ROWS_OF_LOGITS_AT_A_TIME, tokens[here]]
+    return picked.tolist()
 
 
 def read_logprobs(logits: torch.Tensor, target: Tokens) -> list[float]:

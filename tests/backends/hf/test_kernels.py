@@ -9,6 +9,7 @@ from helpers.plain_pass import assert_exact
 from promptbench_sg import evaluate
 from promptbench_sg.backends.hf import cpu
 from promptbench_sg.backends.hf.attention import attend, blocks_for
+from promptbench_sg.backends.hf.work import pick_logprobs
 
 
 @pytest.mark.parametrize("avx2", [False, True])
@@ -48,3 +49,12 @@ def test_queries_go_in_one_large_block_only_where_they_see_the_same_keys(shared,
     torch.testing.assert_close(
         attend(plan, query, keys, values, None, None).transpose(1, 2), expected
     )
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_log_probabilities_are_picked_in_the_order_asked_however_many_share_a_row(dtype):
+    torch.manual_seed(0)
+    logits = torch.randn(40, 100).to(dtype)
+    rows, tokens = torch.randint(40, (2, 300)).tolist()
+    expected = logits.float().log_softmax(-1)[rows, tokens].tolist()
+    assert pick_logprobs(logits, rows, tokens) == expected
