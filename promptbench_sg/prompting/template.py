@@ -42,7 +42,7 @@ class Rendered(Frozen, frozen=True):
 
 
 class MissingField(InputError):
-    """The message blames the template. Who knows the template to be right can blame the item."""
+    """Worded as a slip in the template. `name` lets a caller word it as a gap in the item."""
 
     name = ""
 

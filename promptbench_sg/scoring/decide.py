@@ -53,6 +53,7 @@ class _Reader:
     def read(self, said: str, question: Question, cut: bool) -> Prediction:
         if not self.answer.is_one_choice:  # the question's own words then matter too
             return self.answer.read(said, question, readers, cut)
+        # The records outlive this reader, so no id is used twice.
         key = said, cut, id(question.choices), id(question.aliases)
         if key not in self._known:
             self._known[key] = self.answer.read(said, question, readers, cut)
