@@ -1,6 +1,5 @@
 """Deciding a finished run's items again, without asking its models again."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -20,6 +19,7 @@ from promptbench_sg.core.experiment import (
 from promptbench_sg.core.hashing import digest
 from promptbench_sg.core.model_spec import ModelSpec, parse_model
 from promptbench_sg.core.options import PathLike, flag_of, read_values
+from promptbench_sg.core.patterns import UserPattern
 from promptbench_sg.procedures.base import Account, Settings
 from promptbench_sg.runs.manifest import Manifest, Rescoring
 from promptbench_sg.runs.quote import Quote
@@ -200,13 +200,10 @@ def _cell(result: Result, how: Rescoring) -> Cell:
 
 
 def from_regex(regex: str) -> Parser:
-    try:
-        pattern = re.compile(regex)
-    except re.error as error:
-        raise InputError(f"{regex!r} is not a valid regular expression: {error}.") from None
+    pattern = UserPattern(regex)
 
     def parse(reply: str, choices: Mapping[str, str]) -> str | None:
-        match = pattern.search(reply)
+        match = pattern.first(reply)
         return match and next((group for group in match.groups() if group is not None), match[0])
 
     return parse
