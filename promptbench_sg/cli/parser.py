@@ -119,7 +119,7 @@ def _running(commands: Any) -> None:
 
 def _looking(commands: Any) -> None:
     task = ("tasks", "template", "template_dir")
-    data = (*task, "data", "split", "label", "answer", "limit", "json")
+    data = (*task, "data", "split", "label", "answer", "hide", "show", "limit", "json")
     shots = (
         "shots",
         "seeds",

@@ -168,8 +168,14 @@ class Experiment:
     label: str | None = option(
         None, DATA, text, "COLUMN", "the gold column of your own data file")
     answer: str | None = option(
-        None, DATA, one_of("kind of answer", "class", "number", "text", "labels"), "KIND",
-        "the kind of gold in your own data file: class, number, text or labels (class)")
+        None, DATA, one_of("kind of answer", "class", "number", "text", "math", "labels"), "KIND",
+        "the kind of gold in your own data file: class, number, text, math or labels (class)")
+    hide: tuple[str, ...] = option(
+        (), DATA, list_of(text), "LIST", "columns of your own data file that no prompt may show",
+        may_be_empty=True)
+    show: tuple[str, ...] = option(
+        (), DATA, list_of(text), "LIST", "columns to show although they may give the gold away",
+        may_be_empty=True)
     margin: float | None = option(
         None, VERDICT, amount, "POINTS", "a difference that does not matter")
     until_clear: bool = option(
