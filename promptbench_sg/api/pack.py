@@ -61,7 +61,7 @@ def own_files(experiment: Mapping[str, Any]) -> list[str]:
 
 def _own_data(run: Run, names: Anonymiser) -> Iterator[tuple[str, Path | bytes]]:
     assert run.path
-    experiment = settle({}, run.path).experiment
+    experiment = settle({"dry_run": True}, run.path).experiment
     tasks = {}
     for file in filter(names_file, map(str, experiment.tasks)):
         [material] = gather(replace(experiment, tasks=(file,)))

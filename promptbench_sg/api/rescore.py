@@ -204,6 +204,8 @@ def from_regex(regex: str) -> Parser:
 
     def parse(reply: str, choices: Mapping[str, str]) -> str | None:
         match = pattern.first(reply)
-        return match and next((group for group in match.groups() if group is not None), match[0])
+        if match is None:
+            return None
+        return next((group for group in match.groups() if group is not None), match[0])
 
     return parse

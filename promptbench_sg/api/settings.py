@@ -28,7 +28,6 @@ from promptbench_sg.core.model_spec import (
     with_distinct_titles,
 )
 from promptbench_sg.core.options import PathLike, read_values
-from promptbench_sg.core.origin import Origin
 from promptbench_sg.planning.grid import check_size
 from promptbench_sg.procedures.base import Settings
 from promptbench_sg.runs.catalogue import resolved
@@ -52,22 +51,27 @@ def settle(options: Mapping[str, Any], file: Path | None = None, tunes: bool = F
         repeated = read_manifest(path)
         if repeated.experiment is None:
             raise InputError(f"{file} holds predictions made elsewhere, which cannot be run again.")
-        values = read_options(repeated.experiment, str(path))
+        values = read_options({"budget": repeated.budget, **repeated.experiment}, str(path))
     elif file:
         values = _beside(file.parent, read_values(known, read_toml(file), str(file)))
     typed = read_values(known, with_tasks_read(options))
-    if file:
-        values["origin"] = Origin(str(file), _destinations(typed))
-    return settle_values(values | typed, repeated, tunes)
+    settings = settle_values(values | typed, repeated, tunes)
+    if not file:
+        return settings
+    from promptbench_sg.api.trust import Origin, vetted
+
+    system_files = filter(None, map(system_file, (values | typed).get("system", ())))
+    origin = Origin(
+        file, frozenset(typed), _models_in(typed), typed.get("base_url"), list(system_files)
+    )
+    return vetted(settings, origin)
 
 
-def _destinations(values: Mapping[str, Any]) -> frozenset[str]:
-    """The base URLs and key variables that these options name."""
+def _models_in(values: Mapping[str, Any]) -> list[ModelSpec]:
     models = [each for each in values.values() if isinstance(each, ModelSpec)]
-    for given in filter(None, [values.get("models"), values.get("add_model")]):
+    for given in filter(None, map(values.get, ("models", "add_model", "propose"))):
         models += models_of(given, ModelDefaults())
-    named = (name for model in models for name in (model.base_url, model.api_key_env))
-    return frozenset(filter(None, [values.get("base_url"), *named]))
+    return models
 
 
 def settle_values(values: dict[str, Any], repeated: Manifest, tunes: bool = False) -> Settings:

@@ -1,6 +1,5 @@
 """Backends that are reached through an SDK, one attempt at a time. Execution does the retrying."""
 
-import ipaddress
 import json
 import os
 from collections.abc import AsyncIterator, Iterator, Mapping
@@ -15,7 +14,7 @@ from promptbench_sg.backends.faults import classify
 from promptbench_sg.backends.limits import Allowance, allowances_in
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.messages import Request, Response
-from promptbench_sg.core.model_spec import ModelSpec, check_url, public_url
+from promptbench_sg.core.model_spec import ModelSpec, check_url, is_loopback, public_url
 
 if TYPE_CHECKING:
     import asyncio
@@ -76,16 +75,8 @@ class HttpBackend(Backend):
         return urlsplit(self.base_url).hostname or ""
 
     @property
-    def on_own_host(self) -> bool:
-        """Whether the address is that of the provider which the model's name begins with."""
-        return urlsplit(self.base_url)[:2] == urlsplit(self.default_url)[:2]
-
-    @property
     def on_loopback(self) -> bool:
-        try:
-            return ipaddress.ip_address(self.host).is_loopback
-        except ValueError:
-            return self.host == "localhost"
+        return is_loopback(self.base_url)
 
     def check_settings(self) -> None:
         if "@" in urlsplit(self.base_url).netloc:

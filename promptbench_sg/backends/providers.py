@@ -173,3 +173,18 @@ _OPENAI_IN_A_REGION = replace(OPENAI, other_hosts=r"\w+\.api\.openai\.com", surc
 
 def provider_at(url: str) -> Provider | None:
     return next((each for each in (*PROVIDERS, _OPENAI_IN_A_REGION) if each.serves(url)), None)
+
+
+def owner_of(url: str) -> str | None:
+    """The provider that alone reads what is sent there. None for an address that anyone can own.
+
+    A query is never the provider's own, since it can name somebody's account.
+    """
+    parts = urlsplit(url)
+    if parts.scheme != "https" or parts.query:
+        return None
+    if parts.netloc.lower() == "api.anthropic.com":
+        return "anthropic"
+    provider = provider_at(url)
+    is_shared = provider and provider.price_id and not provider.needs_address
+    return provider.name if provider and is_shared else None

@@ -277,7 +277,7 @@ def _storage(commands: Any) -> None:
     prune.add_argument("--yes", action="store_true", help="delete, rather than just count")
 
     batch = _command(
-        commands, "batch", "storage:batch", "list or cancel batch jobs", "cache", "json"
+        commands, "batch", "storage:batch", "list or cancel batch jobs", "cache", "trust", "json"
     )
     batch.add_argument("action", nargs="?", choices=("list", "cancel", "forget"), default="list")
     batch.add_argument("jobs", nargs="*", metavar="JOB")

@@ -89,9 +89,13 @@ def repair(args: Namespace) -> None:
 
 
 def batch(args: Namespace) -> None:
+    from promptbench_sg.api.trust import vet_batch_jobs
     from promptbench_sg.execution import jobs
 
     with _open(args) as cache:
+        chosen = jobs.select(cache, args.jobs, args.all or args.action == "list")
+        if args.action != "forget":
+            vet_batch_jobs(jobs.models_on_record(chosen.values()), cache.folder, bool(args.trust))
         if args.action == "list":
             rows = jobs.list_jobs(cache)
             if args.json:
@@ -101,7 +105,7 @@ def batch(args: Namespace) -> None:
             else:
                 print("No batch jobs are open.")
             return
-        for name, submission in jobs.select(cache, args.jobs, args.all).items():
+        for name, submission in chosen.items():
             if args.action == "cancel":
                 jobs.cancel(cache, submission)
                 print(f"Cancelled {name}. The next run collects the rows that were finished.")

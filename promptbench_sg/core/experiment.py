@@ -27,7 +27,6 @@ from promptbench_sg.core.options import (
     text,
     whole,
 )
-from promptbench_sg.core.origin import Origin
 from promptbench_sg.core.task import Task
 from promptbench_sg.core.template_source import in_yaml, is_inline
 
@@ -232,6 +231,9 @@ class Execution:
     serve_args: tuple[str, ...] = option(
         (), CONNECTION, shell_words, "TEXT", "those arguments, as one quoted string",
         may_be_empty=True)
+    trust: bool = option(
+        False, CONNECTION, switch, None, "do what a file asks for, where a terminal asks first",
+        user_only=True)
     note: str | None = option(
         None, WHAT, text, "TEXT", "a remark that pbsg runs shows")
     add_model: tuple[Any, ...] = option(
@@ -241,8 +243,6 @@ class Execution:
         False, VERDICT, switch, None, "print the long tables too")
     progress: bool = option(
         True, None, switch, None, "show progress on standard error")
-    origin: Origin | None = None
-    """No option: the file that gave the settings, if one did."""
 
 
 @dataclass(frozen=True)
@@ -282,6 +282,8 @@ class Comparing:
         "exit with 1 if a later side is clearly worse, or unless it is shown not to be")
     baseline: str | None = option(
         None, VERDICT, text, "CELL", "set every other against this cell or level alone")
+    allow_unchanged: bool = option(
+        False, VERDICT, switch, None, "let a gate pass on the baseline's own cached replies")
     details: bool = option(
         False, VERDICT, switch, None, "print the long tables too")
 # fmt: on

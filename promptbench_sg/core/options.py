@@ -36,6 +36,8 @@ class Option:
     """An empty list is the same as leaving the option out."""
     names_files: bool = False
     """Its members may be paths, which in an experiment file are relative to that file."""
+    user_only: bool = False
+    """No file may set it."""
 
 
 def option(default: Any, *declaration: Any, **more: Any) -> Any:
@@ -61,6 +63,8 @@ def read_values(
         name = key.strip().lower().replace("-", "_")
         if name not in options:
             raise unknown("key" if where else "option", key, options, where)
+        if where and options[name].user_only:
+            raise InputError(f"{where}: no file may set {key}. Give {flag_of(name)} yourself.")
         empty = isinstance(value, list | tuple) and not value
         if value is None or (empty and options[name].may_be_empty):
             continue

@@ -1,6 +1,6 @@
 """`pbsg batch`: the batch jobs on record, as their providers see them now."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any, cast
 
@@ -8,10 +8,8 @@ from promptbench_sg.backends.base import Fault
 from promptbench_sg.backends.hosted import HostedBackend
 from promptbench_sg.backends.registry import create_backend
 from promptbench_sg.core.errors import InputError, unknown
-from promptbench_sg.core.model_spec import parse_model
-from promptbench_sg.core.origin import Origin
+from promptbench_sg.core.model_spec import ModelSpec, parse_model
 from promptbench_sg.execution.background import in_background
-from promptbench_sg.execution.consent import check_destination
 from promptbench_sg.execution.journal import Submission, submissions
 from promptbench_sg.store.cache import Cache
 
@@ -20,11 +18,16 @@ def _name(submission: Submission) -> str:
     return "+".join(submission.job_ids) or f"unconfirmed-{submission.token[:8]}"
 
 
+def models_on_record(chosen: Iterable[Submission]) -> list[ModelSpec]:
+    """Those that listing or cancelling these jobs would call."""
+    return [parse_model(submission.model) for submission in chosen]
+
+
 def list_jobs(cache: Cache) -> list[dict[str, Any]]:
     rows = []
     for submission in submissions(cache):
         try:
-            backend = _backend_of(cache, submission)
+            backend = _backend_of(submission)
             states = _ask(backend, submission, lambda backend, job: backend.job_state(job))
             status = ", ".join(state.status for state in states) or "unconfirmed"
         except InputError as error:
@@ -65,16 +68,15 @@ def cancel(cache: Cache, submission: Submission) -> None:
         if not (await backend.job_state(job)).ended:
             await backend.cancel_job(job)
 
-    backend = _backend_of(cache, submission)
+    backend = _backend_of(submission)
     submission.cancelled = True
     submission.save(cache)
     _ask(backend, submission, cancel_if_running)
 
 
-def _backend_of(cache: Cache, submission: Submission) -> HostedBackend:
+def _backend_of(submission: Submission) -> HostedBackend:
     backend = create_backend(parse_model(submission.model))
     backend.check_ready()
-    check_destination(backend, Origin(f"A batch job on record in {cache.folder}"))
     return cast(HostedBackend, backend)
 
 

@@ -34,7 +34,7 @@ def account_of(
 def notes_of(
     settings: Settings, materials: Sequence[Material], models: Sequence[ModelWork]
 ) -> list[str]:
-    notes = [note for model in models for note in model.backend.notes]
+    notes = [*settings.notes, *(note for model in models for note in model.backend.notes)]
     uncached = (model.backend for model in models if model.cached < len(model.jobs))
     notes += cap_warnings(uncached, settings.execution.budget)
     if settings.execution.batch:
@@ -58,6 +58,7 @@ def _manifest(
     return Manifest(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         experiment=settings.experiment.to_table(),
+        budget=settings.execution.budget,
         templates={
             each.task.name: {absolute_name(name): source for name, source in each.sources.items()}
             for each in materials

@@ -28,6 +28,8 @@ class Settings:
     """Of the pack that is being repeated, if any."""
     cached_only: frozenset[str] = frozenset()
     """The models for which nothing is to be bought, by title."""
+    notes: tuple[str, ...] = ()
+    """What the user should know about the settings themselves."""
 
 
 @dataclass(frozen=True)

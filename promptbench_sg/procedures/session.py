@@ -12,7 +12,6 @@ from promptbench_sg.backends.registry import create_backend
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.model_spec import ModelSpec
 from promptbench_sg.core.text import printable
-from promptbench_sg.execution.consent import check_destination
 from promptbench_sg.execution.pricing import cap_warnings
 from promptbench_sg.execution.recheck import recheck
 from promptbench_sg.execution.results import queue, result_of
@@ -97,8 +96,6 @@ class Session:
         self._models[backend] = ModelWork(backend, self._cache, profiles)
         if self._how.serve:
             backend.serve_with(self._how.serve_args)
-        if not self._how.offline:
-            check_destination(backend, self._how.origin, will_send=not self._how.dry_run)
         establish_facts(backend, self._cache, self._how, needs_form)
 
     def release(self) -> None:

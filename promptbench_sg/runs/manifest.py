@@ -54,6 +54,8 @@ class Manifest(Frozen, frozen=True):
     created: str | None = None
     experiment: dict[str, Any] | None = None
     """As an experiment file has it."""
+    budget: float | None = None
+    """The cap that it ran under, which holds again when it is resumed or repeated."""
     templates: dict[str, dict[str, TemplateSource]] = {}
     """Task -> template as it was asked for -> its source."""
     predictions: dict[str, str] | None = None

@@ -275,7 +275,7 @@ def test_replies_stored_under_the_models_own_penalty_are_passed_over(url, sample
 def test_the_example_runs(url, sample):
     example = ROOT / "examples/vllm/experiment.toml"
     options = {"models": f"vllm:{MODEL},base_url={url}", "data": sample, "shots": 0, "limit": 1}
-    assert run_experiment(example, **options).summary["suites"][0]["score"] is not None
+    assert run_experiment(example, trust=True, **options).summary["suites"][0]["score"] is not None
 
 
 def test_an_unknown_model_is_named(url, sample):
