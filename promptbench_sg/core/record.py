@@ -9,7 +9,8 @@ from promptbench_sg.core.gold import Gold as Gold
 from promptbench_sg.core.gold import Prediction as Prediction
 from promptbench_sg.core.messages import Finish, Prefix, Question
 
-Status = Literal["ok", "unparsed", "refused", "truncated", "failed"]
+Status = Literal["ok", "unparsed", "refused", "truncated", "failed", "too_long"]
+"""`failed` is no answer yet. `too_long` is an item that the model can never take, and is wrong."""
 PROBLEMS: tuple[Status, ...] = ("unparsed", "refused", "truncated", "failed")
 
 
@@ -38,6 +39,10 @@ class Record(msgspec.Struct, frozen=True, gc=False):
     shots_used: int | None = None
     cost_usd: float | None = None
     """What the response cost when it was bought, in this run or an earlier one."""
+    direct_cost_usd: float | None = None
+    """What it would have cost by a direct call, where it was bought in a batch job."""
+    seconds: float | None = None
+    """How long the successful attempt took. None for batch jobs and models in this process."""
     keys: tuple[str, ...] = ()
     """The cache entries used."""
     extracted_by: str | None = None

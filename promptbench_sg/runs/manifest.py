@@ -18,6 +18,8 @@ class ModelRequests(Frozen, frozen=True):
     versions: tuple[str, ...]
     requests: tuple[dict[str, Any], ...]
     """The cache profiles that it was asked under."""
+    bought: tuple[str, str] | None = None
+    """When the first and the last of its replies were bought, in ISO 8601."""
 
 
 class Tuned(Frozen, frozen=True):
