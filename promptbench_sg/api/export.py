@@ -1,5 +1,6 @@
 """Writing a run's prompt out as a template, with its system text and shots inside."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -22,12 +23,15 @@ from promptbench_sg.prompting.reasoning import asks_for_reasoning, room_to_reaso
 from promptbench_sg.prompting.template import Template
 from promptbench_sg.runs.manifest import Manifest
 from promptbench_sg.runs.result import Result
+from promptbench_sg.store.outputs import check_output, looks_like
 
 _ITEMS_CHECKED = 200
 _AS_JSON = "Write it to a .json file instead, for load_prompt."
 
 
-def write_template(recipe: Recipe, manifest: Manifest, result: Result, path: Path) -> list[Path]:
+def write_template(
+    recipe: Recipe, manifest: Manifest, result: Result, path: Path, force: bool = False
+) -> list[Path]:
     """Gives the files written: the template, and any that it draws on, in a folder beside it."""
     if recipe.cell.variant:
         raise InputError(f"A template cannot hold the variant {recipe.cell.variant}. {_AS_JSON}")
@@ -38,8 +42,8 @@ def write_template(recipe: Recipe, manifest: Manifest, result: Result, path: Pat
     _check(source, recipe, result)
     files = {path: source.text, **{folder / name: text for name, text in parts.items()}}
     for target, text in files.items():
-        if target.exists() and target.read_bytes() != text.encode():
-            raise InputError(f"{target} exists, so nothing was written. Name another file.")
+        # A template is there to be edited, so only the very same text counts as ours.
+        check_output(target, looks_like(re.escape(text.encode()) + rb"\Z"), force)
     for target, text in files.items():
         with atomic_write(target) as file:
             file.write(text.encode())

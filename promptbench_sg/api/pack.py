@@ -69,7 +69,7 @@ def _own_data(run: Run, names: Anonymiser) -> Iterator[tuple[str, Path | bytes]]
         recorded = run.manifest.data.get(task.name, {}).get(experiment.split)
         if recorded and recorded.sha256 != material.split.sha256:
             raise InputError(f"{file} has changed since the run, so its replies no longer fit.")
-        trains = run.manifest.tuned or "shots" in run.manifest.data.get(task.name, {})
+        trains = run.manifest.tuned or any(experiment.shots)
         splits = dict.fromkeys([experiment.split, *(["train"] if trains else [])])
         tasks[os.path.basename(file)] = packed(task, splits, hidden=[str(experiment.rationales)])
     if tasks:

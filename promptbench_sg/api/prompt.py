@@ -27,10 +27,12 @@ from promptbench_sg.runs.run import Run, as_run
 from promptbench_sg.runs.selection import of_cell, of_task, only_one
 from promptbench_sg.scoring.decide import Parser, decide
 from promptbench_sg.store.folder import FORMAT, MANIFEST, SUMMARY, StoredTask
+from promptbench_sg.store.outputs import check_output, looks_like
 from promptbench_sg.tasks.own.table import field_name
 
 Shots = tuple[tuple[str, str], ...]
 _KIND = "promptbench-sg prompt"
+_IS_A_PROMPT = looks_like(rb'{\s*"format": \d+,\s*"kind": "%s"' % _KIND.encode())
 _MAX_BYTES = 256 * MEGABYTE
 
 
@@ -86,8 +88,12 @@ class Prompt:
             record = record.changed(reply=self._text(reply), finish="length" if cut else "stop")
         return decide([record], self._task, self._recipe.cell, self._parser)[0].prediction
 
-    def save(self, path: PathLike) -> Path:
-        """Write one JSON file, which `load_prompt` opens without the run."""
+    def save(self, path: PathLike, force: bool = False) -> Path:
+        """Write one JSON file, which `load_prompt` opens without the run.
+
+        `force` lets it replace a file that is not a saved prompt.
+        """
+        check_output(user_path(path), _IS_A_PROMPT, force)
         stored = {"format": FORMAT, "kind": _KIND, **msgspec.to_builtins(self._recipe)}
         with atomic_write(user_path(path)) as file:
             file.write(json.dumps(stored, indent=1).encode() + b"\n")

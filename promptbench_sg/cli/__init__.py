@@ -12,7 +12,7 @@ from promptbench_sg.cli.parser import parse
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.text import printable
 
-GATE_FAILED, BAD_INPUT, INCOMPLETE, INTERRUPTED = 1, 2, 3, 130
+GATE_FAILED, BAD_INPUT, INCOMPLETE, CRASHED, INTERRUPTED = 1, 2, 3, 70, 130
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000  # a run builds many, and leaves few cycles
 _BROKEN_PIPE = 141  # as a shell reports it
 
@@ -50,6 +50,17 @@ def _imported(module: str) -> ModuleType:
             del os.environ["OPENBLAS_NUM_THREADS"]
 
 
+def _crashed() -> int:
+    """Python's own status for this is 1, which would read as a gate's verdict."""
+    import traceback
+
+    print(printable(traceback.format_exc()), file=sys.stderr)
+    print(
+        "error: pbsg crashed, as shown above. Replies that were cached are safe.", file=sys.stderr
+    )
+    return CRASHED
+
+
 def main() -> int:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     for request_to_stop in (signal.SIGINT, signal.SIGTERM):  # a background job would ignore one
@@ -62,5 +73,9 @@ def main() -> int:
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = _BROKEN_PIPE
+    except (Exception, SystemExit) as error:
+        if isinstance(error, SystemExit) and not error.code:  # --help
+            raise
+        status = _crashed()
     gc.freeze()  # saves a walk over the whole heap at exit
     return status

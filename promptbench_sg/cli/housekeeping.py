@@ -12,8 +12,11 @@ from promptbench_sg.core.text import counted, dollars, listed, printable_line
 def pack(args: Namespace) -> None:
     from promptbench_sg.api.pack import own_files, write_pack
     from promptbench_sg.runs.run import load_run
+    from promptbench_sg.store.outputs import check_output
+    from promptbench_sg.store.pack import is_our_pack
 
     run = load_run(args.run)
+    check_output(args.output, is_our_pack, args.force)
     count = write_pack(run, args.output, args.cache and user_path(args.cache), args.with_data)
     print(f"Wrote {args.output}, with {counted(count, 'response')}.")
     print(f"Repeat it with: pbsg run {args.output} --offline")

@@ -22,7 +22,8 @@ _EPILOG = """start with:
   pbsg demo
   pbsg run -m openai:gpt-6-luna -t superglue --shots 0,3 --budget 5 --dry-run
 
-exit status: 0 complete, 1 --fail-on failed, 2 bad input or set-up, 3 incomplete, 130 interrupted"""
+exit status: 0 complete, 1 --fail-on failed, 2 bad input or set-up, 3 incomplete,
+  70 crashed, 130 interrupted"""
 REPORT_FORMATS = ("html", "md", "latex", "csv", "pdf", "svg", "png")
 
 
@@ -72,7 +73,7 @@ def build() -> argparse.ArgumentParser:
 
 
 def _command(commands: Any, name: str, handler: str, summary: str, *options: str) -> Any:
-    """`options` are those that it shares with `run`, or `json`."""
+    """`options` are those that it shares with `run`, `json` or `force`."""
     parser = commands.add_parser(name, help=summary, description=summary)
     parser.set_defaults(handler=handler, command_parser=parser)
     for option in options:
@@ -83,6 +84,9 @@ def _command(commands: Any, name: str, handler: str, summary: str, *options: str
 def _option(parser: Any, name: str) -> None:
     if name == "json":
         parser.add_argument("--json", action="store_true", help="print JSON, and nothing else")
+        return
+    if name == "force":
+        parser.add_argument("--force", action="store_true", help="replace a file that is not ours")
         return
     option = (OPTIONS | TUNING_OPTIONS | COMPARING_OPTIONS)[name]
     flags = filter(None, [option.short_flag, flag_of(name)])
@@ -130,7 +134,7 @@ def _looking(commands: Any) -> None:
         "vary",
         "system",
     )
-    method = ("rationales", "models", "form", "scoring", "constrain", "cache")
+    method = ("rationales", "models", "form", "scoring", "constrain", "cache", "force")
     prompt = _command(
         commands, "prompt", "prompt:prompt", "show exactly what is sent", *data, *shots, *method
     )
@@ -196,7 +200,9 @@ def _results(commands: Any) -> None:
         if OPTIONS[name].group:
             _option(calls, name)
 
-    report = _command(commands, "report", "results:report", "write an HTML page, table or charts")
+    report = _command(
+        commands, "report", "results:report", "write an HTML page, table or charts", "force"
+    )
     report.add_argument("runs", metavar="RUN", nargs="+")
     report.add_argument("--format", choices=REPORT_FORMATS, help="default: by FILE, else html")
     report.add_argument("-o", "--output", type=user_path, metavar="FILE")
@@ -213,7 +219,7 @@ def _results(commands: Any) -> None:
     board.add_argument("runs", metavar="RUN", nargs="*")
     board.add_argument("--kind", choices=("prompting", "trained"))
 
-    submit = _command(commands, "submit", "results:submit", "write a leaderboard's zip")
+    submit = _command(commands, "submit", "results:submit", "write a leaderboard's zip", "force")
     submit.add_argument("run", metavar="RUN")
     submit.add_argument("-o", "--output", type=user_path, metavar="FILE.zip", required=True)
     submit.add_argument("--allow-partial", action="store_true")
@@ -264,7 +270,7 @@ def _storage(commands: Any) -> None:
     cache = commands.add_parser("cache", help="inspect, hand over, repair or prune the cache")
     actions = cache.add_subparsers(dest="action", metavar="ACTION", required=True)
     _command(actions, "stats", "storage:stats", "what it holds", "cache", "json")
-    export = _command(actions, "export", "storage:export", "write it to one file", "cache")
+    export = _command(actions, "export", "storage:export", "write it to one file", "cache", "force")
     export.add_argument("file", type=user_path, metavar="FILE")
     export.add_argument("--run", action="append", metavar="RUN", help="only what this run used")
     merge = _command(actions, "import", "storage:merge", "merge an exported file", "cache")
@@ -286,7 +292,7 @@ def _storage(commands: Any) -> None:
 
 def _housekeeping(commands: Any) -> None:
     pack = _command(
-        commands, "pack", "housekeeping:pack", "write one file that repeats a run", "cache"
+        commands, "pack", "housekeeping:pack", "write one file that repeats a run", "cache", "force"
     )
     pack.add_argument("run", metavar="RUN")
     pack.add_argument(

@@ -24,8 +24,17 @@ from promptbench_sg.core.options import read_values
 from promptbench_sg.runs.catalogue import new_folder
 from promptbench_sg.runs.quote import Quote
 from promptbench_sg.runs.run import load_run
+from promptbench_sg.store.outputs import check_output, looks_like
 
 _CHARTS = ("pdf", "svg", "png")
+_OUR_REPORTS = {
+    "html": looks_like(rb"<!doctype html>\n(.*\n){1,9}<title>.* promptbench-sg</title>"),
+    "csv": looks_like(rb"setting,cell,model,template,shots,"),
+    "md": looks_like(rb"((\| .*\n)+\n(Scores with 95%|The same scores as mean).*\n\n?)+\Z"),
+    "latex": looks_like(
+        rb"(% Needs \\usepackage.*\n\\begin\{table\*\}\n(.+\n)+?\\end\{table\*\}\n\n?)++\Z"
+    ),
+}
 
 
 def compare(args: Namespace) -> int:
@@ -87,7 +96,7 @@ def report(args: Namespace) -> None:
 
         if suffix != kind:
             raise InputError(f"A {kind} chart needs a file name that ends in .{kind}.")
-        print("Wrote", *write_charts(runs, output, args.chart, args.details))
+        print("Wrote", *write_charts(runs, output, args.chart, args.details, args.force))
         return
     if kind == "html":
         from promptbench_sg.report.html import render_html
@@ -100,6 +109,7 @@ def report(args: Namespace) -> None:
     if output is None:
         sys.stdout.write(text)
         return
+    check_output(output, _OUR_REPORTS[kind], args.force)
     with atomic_write(output) as file:
         file.write(text.encode(errors="replace"))
     print(f"Wrote {output}")
@@ -117,8 +127,9 @@ def leaderboard(args: Namespace) -> None:
 
 
 def submit(args: Namespace) -> None:
-    from promptbench_sg.report.submission import write_submission
+    from promptbench_sg.report.submission import is_submission, write_submission
 
+    check_output(args.output, is_submission, args.force)
     written = write_submission(
         load_run(args.run), args.output, args.allow_partial, args.cell, args.suite
     )

@@ -1,7 +1,11 @@
 """`cache` and `batch`."""
 
+import gzip
+import zlib
 from argparse import Namespace
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from promptbench_sg.cli.common import print_json, tell
 from promptbench_sg.core.errors import InputError
@@ -11,6 +15,7 @@ from promptbench_sg.report.terminal.layout import print_table
 from promptbench_sg.runs.run import load_run
 from promptbench_sg.store import bundle, upkeep
 from promptbench_sg.store.cache import Cache, default_folder
+from promptbench_sg.store.outputs import check_output
 from promptbench_sg.store.pack import is_pack
 
 
@@ -40,8 +45,15 @@ def export(args: Namespace) -> None:
     if args.cache and not user_path(args.cache).is_dir():
         raise InputError(f"There is no cache in {args.cache}.")
     with _open(args) as cache:
+        check_output(args.file, _is_bundle, args.force)
         count = bundle.export_bundle(cache, args.file, _keys_of(args.run) if args.run else None)
     print(f"Wrote {count:,} responses to {args.file}")
+
+
+def _is_bundle(path: Path) -> bool:
+    with suppress(OSError, EOFError, zlib.error), gzip.open(path) as file:
+        return f'"kind": "{bundle.KIND}"'.encode() in file.readline(200)
+    return False
 
 
 def merge(args: Namespace) -> None:

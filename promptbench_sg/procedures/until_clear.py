@@ -24,6 +24,8 @@ class UntilClear:
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
         experiment = setup.materials[0].experiment
+        for material in setup.materials if any(experiment.shots) else ():
+            _ = material.pool  # here, so that every round shares it and the run records its file
         samples = plan([each.first(_ITEMS_TO_PRICE) for each in setup.materials], setup.backends)
         by = factor_within((unit.cell, unit.material.task.name) for unit in samples)
         if by is None:

@@ -17,15 +17,20 @@ from promptbench_sg.core.template_source import TemplateSource
 from promptbench_sg.prompting import inheritance
 from promptbench_sg.prompting.lettered import Lettered
 from promptbench_sg.prompting.library import parse
-from promptbench_sg.prompting.sandbox import MAX_CHARACTERS, Sandbox
+from promptbench_sg.prompting.sandbox import Sandbox
 from promptbench_sg.prompting.vary import Variant
 
 _TEXT_SETTINGS = {"instruction": "", "separator": " ", "shot_separator": "\n\n"}
 _SETTINGS = {*_TEXT_SETTINGS, "choices", "choice", "max_tokens", "fixed_shots", "shot_answer"}
 _REFERENCES = (nodes.Extends, nodes.Include, nodes.Import, nodes.FromImport)
+_MOST_PARTS = 200
 _LITERALS = (nodes.Const, nodes.Dict, nodes.Pair, nodes.List, nodes.Tuple)
 _OBJECT = re.compile(r"<[^<>]{1,200} at 0x[0-9a-fA-F]+>")
 _UNDEFINED = re.compile(r"'([^']*)' is undefined|Item object' has no attribute '([^']*)'")
+_CAUSES: dict[type, str] = {
+    RecursionError: "it calls itself without end",
+    MemoryError: "it takes more memory than there is",
+}
 
 
 class Rendered(Frozen, frozen=True):
@@ -65,10 +70,11 @@ class Template:
         self.task = task
         self._answer = task.answer
         self.variant = variant or Variant()
-        self._sandbox = Sandbox()
+        self._sandbox = Sandbox(_size_of(source))
         self._sandbox.globals["lettered"] = partial(Lettered, order=self.variant.order)
         self._sandbox.filters[inheritance.FILTER] = inheritance.set_so_far
         self._has_literal_settings = False
+        self._parts = 0
         self._compiled = self._compile(source, is_parent=False)
         self._like_all: Rendered | None = None
         """An item with the task's labels, once it is known that others differ in body alone."""
@@ -84,10 +90,10 @@ class Template:
             fields = {**example.hidden, **fields}
         labels = example.labels or self.task.labels
         variables = {"labels": labels, **fields, "item": _Item(fields)}
-        self._sandbox.steps = 0
+        self._sandbox.start(fields)
         try:
             context = self._compiled.new_context(variables)
-            body = "".join(self._compiled.root_render_func(context))
+            body = self._sandbox.concat(self._compiled.root_render_func(context))
             _check_body(body, fields, strict=blank is None)
             if (other := self._like_all) and not example.labels:
                 choices, aliases = other.question.choices, other.question.aliases
@@ -105,7 +111,7 @@ class Template:
         """The text that a shot shows after its body."""
         gold, choices = example.gold, rendered.question.choices
         if rendered.shot_answer:
-            self._sandbox.steps = 0
+            self._sandbox.start(example.fields)
             try:
                 return str(rendered.shot_answer(min(gold) if isinstance(gold, tuple) else gold))
             except Exception as error:
@@ -158,6 +164,9 @@ class Template:
         return choices, {label: words[key] for label, key in keys.items()} if words else {}
 
     def _compile(self, source: TemplateSource, is_parent: bool) -> jinja2.Template:
+        self._parts += 1
+        if self._parts > _MOST_PARTS:
+            raise InputError(f"{self.source.origin} draws on templates over {_MOST_PARTS} times.")
         tree = parse(source, self._sandbox)
         _check_setting_names(tree, source.origin)
         if source is self.source:
@@ -202,8 +211,12 @@ class Template:
             missing = MissingField(*unknown("field", name, example.fields, where).args)
             missing.name = name
             return missing
-        cause = "it calls itself without end" if isinstance(error, RecursionError) else error
-        return InputError(f"{where}: {str(cause).rstrip('.')}.")
+        cause = _CAUSES.get(type(error)) or str(error) or type(error).__name__
+        return InputError(f"{where}: {cause.rstrip('.')}.")
+
+
+def _size_of(source: TemplateSource) -> int:
+    return len(source.text) + sum(map(_size_of, source.uses.values()))
 
 
 def _check_setting_names(tree: nodes.Template, origin: str) -> None:
@@ -237,8 +250,6 @@ def _sets_only_literals(tree: nodes.Template) -> bool:
 
 
 def _check_body(body: str, fields: Mapping[str, Any], strict: bool) -> None:
-    if len(body) > MAX_CHARACTERS:
-        raise ValueError(f"it builds more than {MAX_CHARACTERS:,} characters")
     if strict and (not body or body.isspace()):
         raise ValueError("its body is empty")
     _check_no_object(body, fields)

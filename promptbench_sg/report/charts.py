@@ -22,17 +22,20 @@ from promptbench_sg.report.pooled import pooled
 from promptbench_sg.report.sheet import sheet_of
 from promptbench_sg.report.wording import shortened
 from promptbench_sg.runs.run import Run
+from promptbench_sg.store.outputs import check_output, looks_like
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import SubFigure
 
+_MAKER = "promptbench-sg"
 # Without a date, the same runs give the same file.
-_METADATA: dict[str, dict[str, None]] = {
-    "pdf": {"CreationDate": None},
-    "svg": {"Date": None},
-    "png": {},
+_METADATA: dict[str, dict[str, str | None]] = {
+    "pdf": {"CreationDate": None, "Creator": _MAKER},
+    "svg": {"Date": None, "Creator": _MAKER},
+    "png": {"Software": _MAKER},
 }
+_is_our_chart = looks_like(rb"(?s).*(/Creator \(|<dc:title>|tEXtSoftware\0)%s" % _MAKER.encode())
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "text.usetex": False,
@@ -57,7 +60,11 @@ _KEY_CHARACTERS = 48
 
 
 def write_charts(
-    runs: Sequence[Run], path: Path, chart: str | None = None, details: bool = False
+    runs: Sequence[Run],
+    path: Path,
+    chart: str | None = None,
+    details: bool = False,
+    force: bool = False,
 ) -> list[Path]:
     """In the format of the suffix. `chart` is one's name, or `each` for a file of each.
 
@@ -80,6 +87,8 @@ def write_charts(
         files = {path: [named[chart]]}
     else:
         raise InputError(f"These runs have no {chart!r} chart. They have {listed(list(named))}.")
+    for file in files:
+        check_output(file, _is_our_chart, force)
     for file, content in files.items():
         _write(content, colours(sheet), file, format)
     return list(files)

@@ -12,11 +12,22 @@ from promptbench_sg.runs.run import Run
 from promptbench_sg.runs.summarise import by_cell
 from promptbench_sg.tasks.submission_format import FILES, TEST_SPLIT_MARK, SubmissionFile
 
+_MARK = b"promptbench-sg"
+
 
 @dataclass
 class Written:
     lines: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+
+def is_submission(path: Path) -> bool:
+    """One of ours, by its comment. Another tool's has the same files."""
+    if not zipfile.is_zipfile(path):
+        return False
+    names = {file.name for file in FILES.values()}
+    with zipfile.ZipFile(path) as archive:
+        return archive.comment in (TEST_SPLIT_MARK, _MARK) and names >= set(archive.namelist())
 
 
 def write_submission(
@@ -40,8 +51,8 @@ def write_submission(
         )
     written = Written(warnings=gaps)
     with atomic_write(path) as raw, zipfile.ZipFile(raw, "w", zipfile.ZIP_DEFLATED) as archive:
-        if any(result.split == "test" for result in present.values()):
-            archive.comment = TEST_SPLIT_MARK
+        is_test = any(result.split == "test" for result in present.values())
+        archive.comment = TEST_SPLIT_MARK if is_test else _MARK
         for name, result in present.items():
             answer = result.task.answer
             filled = {

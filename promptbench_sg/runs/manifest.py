@@ -1,7 +1,7 @@
 """All that it takes to repeat a run. `run.json` is its view."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from promptbench_sg.core.frozen import Frozen, checked
 from promptbench_sg.core.template_source import TemplateSource
@@ -42,10 +42,10 @@ class Rescoring(Frozen, frozen=True):
     parser: str | None = None
     """A Python function's name."""
     regex: str | None = None
-    normalize: str | None = None
+    normalize: Literal["none", "token", "char"] | None = None
     extract: dict[str, Any] | None = None
     """The model that read the unread replies, as an experiment file has a model."""
-    vote: tuple[str, ...] = ()
+    vote: tuple[Literal["repeat", "template", "seed"], ...] = ()
 
     @property
     def has_own_parser(self) -> bool:

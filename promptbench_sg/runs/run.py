@@ -15,7 +15,7 @@ from promptbench_sg.runs.quote import Quote
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.summary import Summary, summary_from
 from promptbench_sg.store import folder
-from promptbench_sg.store.items import StoredItems
+from promptbench_sg.store.items import FIELDS, ITEMS, StoredItems
 from promptbench_sg.store.pack import is_pack
 
 
@@ -113,7 +113,9 @@ def load_run(path: PathLike) -> Run:
             raise InputError(f"The run folder {where} is damaged: it lacks the task {row.task}.")
         records = stored_items.of(ids[row.cell], row.task, row.n)
         results.append(Result(row.cell, stored.tasks[row.task], row.split, row.partial, records))
-    stored_items.check_count(sum(row.n for row in figures.results))
+    stored_items.check_count(ITEMS, sum(row.n for row in figures.results))
+    if "fields" in stored.manifest and (where / FIELDS).exists():
+        stored_items.check_count(FIELDS, stored.manifest["fields"])
     run = Run(figures, results, checked(stored.manifest, Manifest, where / folder.MANIFEST))
     run.summary, run.path = stored.summary, where  # with any fields that another release added
     return run

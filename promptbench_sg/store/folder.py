@@ -16,22 +16,24 @@ import msgspec
 
 from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.errors import InputError
-from promptbench_sg.core.files import MEGABYTE, parse_json, read_bytes
+from promptbench_sg.core.experiment import VOTING_AXES
+from promptbench_sg.core.files import MEGABYTE, parse_json
 from promptbench_sg.core.frozen import checked
 from promptbench_sg.core.task import Kind, Task
 from promptbench_sg.store.items import (
     FIELDS,
     ITEMS,
-    MAX_FILE_BYTES,
     PROMPTS,
     Answered,
     PromptLines,
     field_lines,
     item_lines,
+    read_part,
 )
 
 FORMAT = 1
 MANIFEST, SUMMARY = "run.json", "summary.json"
+FILES = (MANIFEST, SUMMARY, ITEMS, PROMPTS, FIELDS)
 _WHAT_RAN = ("experiment", "rescored", "predictions")
 # These do not make an experiment a different one.
 _INCIDENTAL = ("data", "base_url", "concurrency", "timeout", "api_key_env", "price_in", "price_out")
@@ -72,6 +74,8 @@ def read_figures(path: Path) -> StoredFigures:
         raise InputError(f"{path} is not a run folder: it has no {MANIFEST}.")
     manifest = read_manifest(path / MANIFEST)
     index = checked(manifest, _Index, path / MANIFEST)
+    if odd := {cell.vote for cell in index.cells.values()} - {None, *VOTING_AXES}:
+        raise InputError(f"{path / MANIFEST} is damaged: there is no vote over {odd.pop()!r:.40}.")
     tasks = {name: Task(**msgspec.structs.asdict(task)) for name, task in index.tasks.items()}
     return StoredFigures(manifest, _read_json(path / SUMMARY), index.cells, tasks)
 
@@ -87,7 +91,7 @@ def read_manifest(path: Path) -> dict[str, Any]:
 
 
 def _read_json(path: Path) -> dict[str, Any]:
-    return checked(parse_json(read_bytes(path, MAX_FILE_BYTES), path), dict, path)
+    return checked(parse_json(read_part(path), path), dict, path)
 
 
 def check_target(path: Path, manifest: Mapping[str, Any]) -> None:
@@ -141,12 +145,13 @@ def write(
         "cells": {r.cell.id: {**r.cell.axes(), "details": r.cell.details} for r in results},
         "tasks": {r.task.name: _stored_task(r.task) for r in results},
     }
-    prompts = PromptLines()
+    prompts, fields = PromptLines(), list(map(_as_json, field_lines(results)))
+    stored["fields"] = len(fields)
     try:
         draft.mkdir(parents=True)
         _write_lines(draft / ITEMS, map(_as_json, item_lines(results, prompts)))
         _write_lines(draft / PROMPTS, map(_as_json, prompts.lines))
-        _write_lines(draft / FIELDS, map(_as_json, field_lines(results)))
+        _write_lines(draft / FIELDS, fields)
         _write_lines(draft / MANIFEST, [json.dumps(stored, indent=1).encode()])
         _write_lines(draft / SUMMARY, [json.dumps(summary, indent=1).encode()])
         with _PUTTING_IN_PLACE:

@@ -133,22 +133,29 @@ _ItemLine: Any = msgspec.defstruct(
 )
 
 
+def read_part(path: Path) -> bytes:
+    """One of a run's files. A device would never end, and a pipe might never begin."""
+    if path.exists() and not path.is_file():
+        raise InputError(f"The run folder {path.parent} is damaged: {path.name} is not a file.")
+    return read_bytes(path, MAX_FILE_BYTES)
+
+
 class StoredItems:
     """Decoded on first use. The bytes are read at once, since the folder may then be replaced."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._files = {name: read_bytes(folder / name, MAX_FILE_BYTES) for name in (PROMPTS, ITEMS)}
+        self._files = {name: read_part(folder / name) for name in (PROMPTS, ITEMS)}
         has_fields = (folder / FIELDS).exists()
-        self._files[FIELDS] = read_bytes(folder / FIELDS, MAX_FILE_BYTES) if has_fields else b""
+        self._files[FIELDS] = read_part(folder / FIELDS) if has_fields else b""
 
     def of(self, cell_id: str, task: str, count: int) -> Sequence[Record]:
         return _LazyRecords(self, (cell_id, task), count)
 
-    def check_count(self, count: int) -> None:
-        content = self._files[ITEMS]
+    def check_count(self, name: str, count: int) -> None:
+        content = self._files[name]
         if (found := content.count(b"\n") + (content[-1:] not in b"\n")) != count:
-            raise self.damage(f"{ITEMS} has {found} of its {count} items")
+            raise self.damage(f"{name} has {found} of its {count} items")
 
     def damage(self, problem: str) -> InputError:
         return InputError(f"The run folder {self._folder} is damaged: {problem}.")
@@ -175,6 +182,8 @@ class StoredItems:
                 for line, where in self._lines(ITEMS):
                     item = checked(line, _ItemLine, where)
                     item.fields = fields_of.get((item.task, item.id))
+                    if fields_of and item.fields is None:
+                        raise self.damage(f"{FIELDS} lacks the item {item.id} of {item.task}")
                     item.prefix, item.question = prefixes[item.prefix], questions[item.question]
                     records[item.cell, item.task].append(Record(*msgspec.structs.astuple(item)[2:]))
         except KeyError as error:

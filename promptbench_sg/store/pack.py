@@ -32,6 +32,15 @@ def is_pack(path: Path) -> bool:
         return file.read(len(_ZIP_MARK)) == _ZIP_MARK
 
 
+def is_our_pack(path: Path) -> bool:
+    """Rather than any other zip."""
+    try:
+        with opened(path):
+            return True
+    except InputError:
+        return False
+
+
 def write(path: Path, study: Mapping[str, Any], members: Mapping[str, Path | bytes]) -> None:
     described = json.dumps({"format": FORMAT, "kind": KIND, **study}, indent=1).encode()
     with atomic_write(path) as raw, zipfile.ZipFile(raw, "w") as archive:

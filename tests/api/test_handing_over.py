@@ -196,3 +196,25 @@ def test_bash_completes_commands_flags_and_tasks(pbsg):
     assert completed("compa") == ["compare"]
     assert completed("run", "--until") == ["--until-clear"]
     assert completed("run", "-t", "super") == ["superglue"]
+
+
+def test_a_run_that_stopped_early_is_packed_with_its_shots(answers, pbsg):
+    for name, first in (("train", 1000), ("val", 0)):
+        rows = (f"number {n},{'odd' if n % 2 else 'even'}\n" for n in range(first, first + 300))
+        Path(f"{name}.csv").write_text("text,label\n" + "".join(rows))
+    Path("mine.toml").write_text('train = "train.csv"\nval = "val.csv"\n')
+    answers["good"] = lambda request: (
+        "odd" if request.question.split()[2][-1] in "13579" else "even"
+    )
+    answers["poor"] = lambda request: "odd"
+    words = "run -m fake:good -m fake:poor -t mine.toml --shots 2 --json"
+    first = pbsg(f"{words} --until-clear --out early").json
+    pbsg(f"{words} --out whole")
+    early, whole = (json.loads(Path(x, "run.json").read_text()) for x in ("early", "whole"))
+    assert first["stopped"]["why"] == "clear"
+    assert early["data"] == whole["data"]
+    assert "shots" in early["data"]["mine"]
+    assert pbsg("pack early -o early.zip --with-data").status == 0
+    for name in ("train.csv", "val.csv", "mine.toml"):
+        Path(name).unlink()
+    assert pbsg("run early.zip --json").json["standings"] == first["standings"]
