@@ -143,7 +143,7 @@ class Recorder:
             return self._content(name.removesuffix(".gz"), gzip.decompress(data))
         if name.endswith(".zip"):
             with zipfile.ZipFile(io.BytesIO(data)) as archive:
-                members = {member: archive.read(member).decode() for member in archive.namelist()}
+                members = {x: archive.read(x).decode(errors="replace") for x in archive.namelist()}
                 return {"comment": archive.comment.decode(), **members}
         if name.endswith(".png"):
             return hashlib.sha256(data).hexdigest()

@@ -1,0 +1,86 @@
+"""What release 0.2.0 stored opens whole, and replays with no request.
+
+Commit b428822 wrote the fixture by `helpers.released.studies.stored`. Never write it again.
+"""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+from helpers import FIXTURES
+from helpers.released.inputs import write_inputs
+from helpers.released.recorder import recording
+
+from promptbench_sg import load_prompt, load_run
+
+RUNS = ("grid", "batch", "stopped", "tuned", "regex", "voted", "logit")
+PORT = 18473  # a hosted model's cache keys hold it
+
+
+@pytest.fixture
+def stored(tmp_path):
+    work = tmp_path.resolve()
+    write_inputs(work)
+    with tarfile.open(FIXTURES / "release-0.2.0.tar.xz") as archive:
+        archive.extractall(work / "stored", filter="data")
+    for manifest in work.glob("stored/*/run.json"):
+        manifest.write_text(manifest.read_text().replace("/STUDY", str(work)))
+    with recording(work, "stored", PORT) as pbsg:
+
+        def succeeds(command):
+            step = pbsg(command)
+            assert (step["status"], step["asked"]) == (0, []), (command, step["stderr"])
+            return step.get("json")
+
+        yield succeeds
+
+
+def scores(summary):
+    return [(row["task"], row["n"], row["score"]) for row in summary["results"]]
+
+
+def as_stored(name):
+    return json.loads(Path(name, "summary.json").read_text())
+
+
+def test_run_folders_open_and_every_command_reads_them(stored):
+    for name in RUNS:
+        run = load_run(name)
+        lines = map(json.loads, Path(name, "items.jsonl").read_text().splitlines())
+        assert run.summary == as_stored(name)
+        for now, then in zip(run.items(), lines, strict=True):
+            then = {key: then[key] for key in then.keys() - {"prefix", "question", "tokens"}}
+            assert {key: now[key] for key in then} == then
+        stored(f"report {name} -o {name}.html")
+        stored(f"show {name} --only all")
+        stored(f"prompt {name}")
+    assert len(stored("runs . --json")) == len(RUNS)
+    assert stored("compare stopped --json")["standings"][0]["level"] == "hash:strong"
+
+
+@pytest.mark.parametrize("source", ["cache", "imported"])
+def test_runs_replay_from_the_cache_and_from_a_bundle(stored, source):
+    stored("cache import bundle.jsonl.gz --cache imported")
+    for name in RUNS:
+        for flag in ("", "--offline"):
+            again = stored(f"run {name} --cache {source} {flag} --out again/{name} --json")
+            assert scores(again) == scores(as_stored(name)), name
+            assert again.get("stopped") == as_stored(name).get("stopped")
+
+
+@pytest.mark.parametrize("name", ["voted", "stopped", "tuned"])
+def test_packs_replay(stored, name):
+    Path("numbers.csv").unlink()
+    again = stored(f"run {name}.zip --out again --json")
+    assert scores(again) == scores(as_stored(name))
+    assert not [text for text in again["warnings"] if "packed run" in text]
+
+
+def test_exported_prompts_ask_what_the_run_asked(stored):
+    record = load_run("tuned").results[0].records[0]
+    prompt = load_prompt("prompt.json")
+    assert prompt.messages(record.fields)[-1]["content"].endswith(record.question.text)
+    assert prompt.read(record.reply, record.fields) == record.prediction
+    [shown] = stored(f"prompt -t numbers.csv --template prompt.jinja --item {record.id} --json")
+    assert shown["prompt"] == record.question.text
