@@ -10,10 +10,13 @@ import numpy as np
 from promptbench_sg.analysis.intervals import estimate, interval
 from promptbench_sg.analysis.metrics import Array
 from promptbench_sg.analysis.race import Halving
+from promptbench_sg.compare.measuring import Measurer
+from promptbench_sg.compare.sides import side_of
 from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.record import Record
-from promptbench_sg.runs.cell_comparison import compare_results
+from promptbench_sg.runs.manifest import Manifest
 from promptbench_sg.runs.result import Result
+from promptbench_sg.runs.run import Run
 from promptbench_sg.tasks.registry import find_task
 
 # name: (task, clusters, groups in a cluster, items in a group, the labels' shares)
@@ -93,7 +96,8 @@ def false_alarms(design: str, trials: int) -> float:
     for _ in range(trials):
         sides = draw(design, 0.7, random, sides=2)
         a, b = ({task.name: Result(Cell("m", "t"), task, "val", False, each)} for each in sides)
-        alarms += compare_results(a, b)[0].significant
+        sides = (side_of("", each.values(), Run.of_results((), Manifest())) for each in (a, b))
+        alarms += Measurer("").pair(*sides).gap.p_value < 0.05
     return 100 * alarms / trials
 
 

@@ -15,13 +15,15 @@ import numpy as np
 
 from promptbench_sg.analysis.metrics import Array
 from promptbench_sg.analysis.stopping import Stratum
+from promptbench_sg.compare.comparison import Comparison
+from promptbench_sg.compare.sides import sides_by
+from promptbench_sg.compare.stopping import Sequential
 from promptbench_sg.core.cell import Cell
+from promptbench_sg.core.experiment import Comparing
 from promptbench_sg.core.record import Record
-from promptbench_sg.runs.levels import Source
 from promptbench_sg.runs.manifest import Manifest
 from promptbench_sg.runs.result import Result
-from promptbench_sg.runs.sequential import Sequential
-from promptbench_sg.runs.standings import verdict_of
+from promptbench_sg.runs.run import Run
 from promptbench_sg.runs.verdict import Effect
 from promptbench_sg.tasks.registry import find_task
 
@@ -105,9 +107,12 @@ def effect_across_prompts(
         chance = np.where(random.random(size) < 0.5, usual, random.random(size))
         for model, right in zip("ab", two_models(chance, own + tilt), strict=True):
             results.append(items.result(Cell(model, f"t{prompt}", 4, seed), right))
-    verdict = verdict_of([Source("", results, Manifest())], "model", margin)
-    assert verdict
-    return verdict.effects[0]
+    return _effect(results, Manifest(), margin)
+
+
+def _effect(results: Sequence[Result], manifest: Manifest, margin: float | None = None) -> Effect:
+    sides = sides_by("model", [Run.of_results(results, manifest)])
+    return Comparison(sides, "model", Comparing()).headlines[0].effect("model", margin)
 
 
 @_quickly
@@ -135,24 +140,21 @@ class Suite:
             ranks = random.permutation(items.groups.max() + 1)[items.groups] * group
             self._tasks[name] = items, rights, ranks
 
-    def source(self, sizes: dict[str, int]) -> Source:
-        results = [
+    def results(self, sizes: dict[str, int]) -> list[Result]:
+        return [
             items.result(Cell(model, "t"), right, ranks < sizes[name])
             for name, (items, rights, ranks) in self._tasks.items()
             for model, right in zip("ab", rights, strict=True)
         ]
-        return Source("", results, Manifest())
 
     def with_limit(self, limit: int) -> tuple[Effect, float]:
         """The effect, and its share of the whole suite's cost."""
         sizes = {name: min(size, limit) for name, (size, *_) in SUPERGLUE.items()}
-        with patch("promptbench_sg.runs.standings._MOST_PAIRS_IN_DETAIL", 0):  # the headline alone
-            verdict = verdict_of([self.source(sizes)], "model")
-        assert verdict
+        effect = _effect(self.results(sizes), Manifest())
         costs = [
             (sizes[name] * price, size * price) for name, (size, *_, price) in SUPERGLUE.items()
         ]
-        return verdict.effects[0], sum(part for part, _ in costs) / sum(whole for _, whole in costs)
+        return effect, sum(part for part, _ in costs) / sum(whole for _, whole in costs)
 
     def until_clear(self, margin: float | None = None) -> tuple[Effect, float]:
         strata = {
@@ -160,10 +162,10 @@ class Suite:
         }
         comparison = Sequential("model", "ab", strata, margin)
         for sizes in comparison.rounds():
-            comparison.look(self.source(sizes))
-        verdict, stopped = comparison.verdict()
-        assert verdict and stopped.share
-        return verdict.effects[0], stopped.share
+            comparison.look(results := self.results(sizes))
+        looks = comparison.looks(results)
+        assert looks.stopped and looks.stopped.share
+        return _effect(results, Manifest(looks=looks), margin), looks.stopped.share
 
 
 @_quickly

@@ -31,7 +31,7 @@ from helpers.released import scenarios  # noqa: E402
 from helpers.released.differences import differences  # noqa: E402
 from helpers.released.inputs import write_inputs  # noqa: E402
 
-RELEASE = "9328098"
+RELEASE = "b428822"
 SIDE = ROOT / "benchmarks" / "unchanged_side.py"
 INCIDENTAL = re.compile(
     r"run\.json > templates > [^>]+ > <order of keys>$"  # the release takes it from a set

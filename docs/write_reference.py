@@ -8,7 +8,8 @@ from pathlib import Path
 
 import promptbench_sg
 from promptbench_sg.analysis.metrics import METRICS
-from promptbench_sg.cli.parser import build
+from promptbench_sg.cli.commands import build
+from promptbench_sg.cli.parser import Parser
 from promptbench_sg.core.cell import AXES
 from promptbench_sg.core.experiment import GROUPS, OPTIONS
 from promptbench_sg.core.options import flag_of
@@ -24,15 +25,6 @@ def table(header: Row, rows: Iterable[Row]) -> str:
     return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
 
 
-def commands(parser: argparse.ArgumentParser) -> Iterator[argparse.ArgumentParser]:
-    below = [each for each in parser._actions if isinstance(each, argparse._SubParsersAction)]
-    if not below:
-        yield parser
-    for action in below:
-        for command in action.choices.values():
-            yield from commands(command)
-
-
 def argument(action: argparse.Action) -> str:
     value = (
         "|".join(action.choices) if action.choices else str(action.metavar or action.dest).upper()
@@ -44,13 +36,13 @@ def argument(action: argparse.Action) -> str:
     )
 
 
-def command_row(parser: argparse.ArgumentParser) -> Row:
-    positional = [argument(each) for each in parser._actions if not each.option_strings]
+def command_row(parser: Parser) -> Row:
+    positional = [argument(each) for each in parser.arguments if not each.option_strings]
     return f"`{' '.join([parser.prog, *positional])}`", parser.description or ""
 
 
-def own_flags(parser: argparse.ArgumentParser) -> Iterator[Row]:
-    for action in parser._actions:
+def own_flags(parser: Parser) -> Iterator[Row]:
+    for action in parser.arguments:
         shared = action.dest in OPTIONS and action.help == OPTIONS[action.dest].help
         if action.option_strings and action.dest not in ("help", "json") and not shared:
             yield (
@@ -81,7 +73,7 @@ def python_rows() -> Iterator[Row]:
 
 
 def tables() -> dict[str, str]:
-    every = list(commands(build()))
+    every = list(build().every_command())
     return {
         "commands": table(("Command", "Does"), map(command_row, every)),
         "options": table(("Option", "Meaning"), option_rows()),

@@ -12,8 +12,9 @@ from promptbench_sg.core.version import __version__
 if TYPE_CHECKING:
     from promptbench_sg.api.compare import compare
     from promptbench_sg.api.evaluate import evaluate, run_experiment, tune
-    from promptbench_sg.api.prompt import Prompt, load_prompt
+    from promptbench_sg.api.prompt import load_prompt
     from promptbench_sg.api.rescore import rescore
+    from promptbench_sg.export.prompt import Prompt
     from promptbench_sg.runs.run import Run, load_run
 
 __all__ = [
@@ -32,7 +33,7 @@ __all__ = [
 
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
-    "Prompt": "api.prompt",
+    "Prompt": "export.prompt",
     "Run": "runs.run",
     "compare": "api.compare",
     "evaluate": "api.evaluate",
@@ -44,6 +45,10 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:
+    # The function `compare` shares its name with a package. Importing that package binds the name
+    # here, and only the first time, so this does it now and frees the name.
+    import_module(f"{__name__}.compare")
+    del globals()["compare"]
 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:

@@ -9,7 +9,7 @@ from helpers import ROOT, stand_ins
 
 from promptbench_sg.backends.providers import PROVIDERS
 from promptbench_sg.cli import run_command
-from promptbench_sg.cli.running import SAMPLE
+from promptbench_sg.cli.demo import SAMPLE
 
 pytest_plugins = ["helpers.browser_fixtures", "helpers.hosted_fixtures"]
 

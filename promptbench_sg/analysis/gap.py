@@ -37,6 +37,8 @@ class Gap:
     """From swapping the two sides, where each is a single set of predictions."""
     widening: float = 1.0
     """Of the standard error, to pay for having looked at the result more than once."""
+    information: float = 1.0
+    """In a run that stops early: the variance on all the items, over the variance now."""
 
     @property
     def variance(self) -> float:
@@ -82,37 +84,18 @@ class Gap:
         return found if found <= self.most else None
 
 
-@dataclass(frozen=True)
-class Judged:
-    """A gap among others, corrected so that the chance of any false claim stays at 5%."""
+def holm(p_values: Sequence[float]) -> list[tuple[float, float]]:
+    """For each test: its corrected p-value, and the level that its own had to beat.
 
-    gap: Gap
-    p_value: float
-    level: float
-    """What its own p-value had to beat."""
-
-    @property
-    def clear(self) -> bool:
-        return self.p_value < LEVEL
-
-    @cached_property
-    def interval(self) -> Interval:
-        return self.gap.interval(self.level)
-
-
-def judge(gaps: Sequence[Gap]) -> list[Judged | None]:
-    """Holm's method. From the first gap that is not clear, all are held to that one's level.
-
-    A gap between scores that are undefined is no test, and gets None.
+    From the first test that is not clear, all are held to that one's level.
     """
-    judged: list[Judged | None] = [None] * len(gaps)
-    tests = sorted((gap.p_value, n) for n, gap in enumerate(gaps) if not math.isnan(gap.value))
+    found = [(1.0, LEVEL)] * len(p_values)
     highest, level = 0.0, LEVEL
-    for rank, (p_value, index) in enumerate(tests):
-        remaining = len(tests) - rank
+    for rank, (p_value, index) in enumerate(sorted((p, n) for n, p in enumerate(p_values))):
+        remaining = len(p_values) - rank
         if highest < LEVEL:
             level = LEVEL / remaining
         adjusted = min(p_value * remaining, 1.0)
         highest = max(highest, adjusted if p_value < level else max(adjusted, LEVEL))
-        judged[index] = Judged(gaps[index], highest, level)
-    return judged
+        found[index] = highest, level
+    return found

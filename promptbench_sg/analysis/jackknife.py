@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -20,20 +21,28 @@ class Jackknife:
     deviations: Array
     """One for each cluster or portion. Their squares add up to the score's variance."""
 
-
-def jackknives(scorers: Sequence[Scorer]) -> list[Jackknife]:
-    """For several sets of predictions on the same items. Their deviations line up."""
-    kinds = [kinds_of(each.signatures) for each in scorers]
-    portions = None
-    if max(len(examples) for examples, _ in kinds) > _MOST_LEFT_OUT:
-        size = len(scorers[0].signatures)
-        portions = np.fromiter(permutation(size, "portions"), int) % _MOST_LEFT_OUT
-    return [
-        _jackknife(scoring, *kind, portions) for scoring, kind in zip(scorers, kinds, strict=True)
-    ]
+    def in_portions(self) -> "Jackknife":
+        """So that it lines up with one whose clusters were left out in portions."""
+        size = len(self.deviations)
+        if size <= _MOST_LEFT_OUT:
+            return self
+        return Jackknife(self.score, np.bincount(_portions(size), self.deviations))
 
 
-def _jackknife(scoring: Scorer, examples: Array, kind: Array, portions: Array | None) -> Jackknife:
+def lined_up(figures: Sequence[Jackknife]) -> Sequence[Jackknife]:
+    """Figures on the same items, with deviations that can be added and subtracted."""
+    is_mixed = len({len(each.deviations) for each in figures}) > 1
+    return [each.in_portions() for each in figures] if is_mixed else figures
+
+
+@lru_cache(maxsize=16)
+def _portions(size: int) -> Array:
+    return np.asarray(np.fromiter(permutation(size, "portions"), int) % _MOST_LEFT_OUT)
+
+
+def jackknife(scoring: Scorer) -> Jackknife:
+    examples, kind = kinds_of(scoring.signatures)
+    portions = _portions(len(kind)) if len(examples) > _MOST_LEFT_OUT else None
     counts = np.bincount(kind)
     if portions is None:
         left_out = np.eye(len(counts))

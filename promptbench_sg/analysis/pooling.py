@@ -6,18 +6,19 @@ that of the items, plus what each other source adds beyond its share of the item
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 
 from promptbench_sg.analysis.gap import Gap
-from promptbench_sg.analysis.jackknife import Jackknife, jackknives
-from promptbench_sg.analysis.metrics import Array, Scorer, score_range, scorer
+from promptbench_sg.analysis.jackknife import Jackknife, lined_up
+from promptbench_sg.analysis.metrics import Array, score_range
 from promptbench_sg.core.cell import AXES, NOISE, Axis, Cell
-from promptbench_sg.core.record import Record
+from promptbench_sg.core.record import Prediction, Record
 from promptbench_sg.core.task import Task
 
 FEWEST_PROMPTS = 5
@@ -25,16 +26,6 @@ _FEWEST_LEVELS = 3
 _TEMPLATE = AXES["template"]
 # Repeats are drawn anew for each item, so the items' variance holds theirs already.
 _CROSSED = [axis for axis in NOISE if axis.name != "repeat"]
-
-
-@dataclass(frozen=True)
-class Predictions:
-    """One cell's. All that are pooled or compared hold the same items in the same order."""
-
-    cell: Cell
-    records: Sequence[Record]
-    scoring: Scorer | None = None
-    """Of these very records, if it is at hand."""
 
 
 @dataclass(frozen=True)
@@ -66,28 +57,23 @@ class Pool:
         return found
 
 
-def pools(task: Task, sides: Sequence[Sequence[Predictions]]) -> list[Pool]:
-    every = [each for side in sides for each in side]
-    figures = iter(jackknives([each.scoring or scorer(task, [each.records]) for each in every]))
+def pool(
+    task: Task,
+    cells: Sequence[Cell],
+    records: Sequence[Sequence[Record]],
+    figures: Sequence[Jackknife],
+) -> Pool:
+    """Each cell's records are of the same items, in the same order."""
     numbers: dict[str, int] = {}
-    clusters = [numbers.setdefault(r.cluster, len(numbers)) for r in every[0].records]
-    codes: dict[Hashable, float] = defaultdict(np.random.default_rng(0).random)
+    clusters = [numbers.setdefault(record.cluster, len(numbers)) for record in records[0]]
+    given = np.mean([[_code(record.prediction) for record in each] for each in records], axis=0)
     salt = np.random.default_rng(1).random(len(clusters))
+    return Pool(task, cells, lined_up(figures), np.bincount(clusters, given * salt), len(clusters))
 
-    def answers(side: Sequence[Predictions]) -> Array:
-        given = np.mean([[codes[r.prediction] for r in each.records] for each in side], axis=0)
-        return np.bincount(clusters, given * salt)
 
-    return [
-        Pool(
-            task,
-            [p.cell for p in side],
-            [next(figures) for _ in side],
-            answers(side),
-            len(clusters),
-        )
-        for side in sides
-    ]
+@lru_cache(maxsize=1 << 16)
+def _code(prediction: Prediction) -> float:
+    return crc32(ascii(prediction).encode()) / 2**32
 
 
 def _mean(figures: Sequence[Jackknife]) -> Jackknife:
@@ -109,7 +95,9 @@ class Scatter:
 
 
 @dataclass(frozen=True)
-class Source:
+class Noise:
+    """One source of noise, with the levels that it has here."""
+
     axis: Axis
     levels: tuple[Any, ...]
     side: str
@@ -126,7 +114,7 @@ class Contrast:
     """b minus a, on one task or on a weighted sum of tasks."""
 
     items_only: Gap
-    scatters: Mapping[Source, Scatter]
+    scatters: Mapping[Noise, Scatter]
     over_prompts: bool
     """Every task has enough templates for a claim about others like them."""
 
@@ -163,6 +151,8 @@ class Contrast:
 
 def contrast(a: Pool | None, b: Pool) -> Contrast:
     """Without `a`, b's own score, as its gap to zero."""
+    if a and len(a.mean.deviations) != len(b.mean.deviations):
+        a, b = (replace(x, figures=[each.in_portions() for each in x.figures]) for x in (a, b))
     whole = _minus(b.mean, a.mean if a else None)
     low, high = score_range(b.task)
     flips = int((np.abs(b.answers - a.answers) > 1e-9).sum()) if a else 0
@@ -187,7 +177,7 @@ def _minus(b: Jackknife, a: Jackknife | None) -> Jackknife:
     return Jackknife(b.score - a.score, b.deviations - a.deviations) if a else b
 
 
-def _scatters(a: Pool | None, b: Pool) -> Iterator[tuple[Source, Scatter]]:
+def _scatters(a: Pool | None, b: Pool) -> Iterator[tuple[Noise, Scatter]]:
     for axis in _CROSSED:
         first, second = a.by_level.get(axis, {}) if a else {}, b.by_level.get(axis, {})
         if first and first.keys() == second.keys():
@@ -199,7 +189,7 @@ def _scatters(a: Pool | None, b: Pool) -> Iterator[tuple[Source, Scatter]]:
                 deviations = np.array([each.deviations for each in by_level.values()])
                 residual = float(deviations.var(axis=0, ddof=1).sum()) / size
                 gaps = np.array([each.score for each in by_level.values()])
-                yield Source(axis, tuple(by_level), side), Scatter(gaps, residual)
+                yield Noise(axis, tuple(by_level), side), Scatter(gaps, residual)
 
 
 def combined(parts: Sequence[tuple[Contrast, float]]) -> Contrast:
@@ -209,7 +199,7 @@ def combined(parts: Sequence[tuple[Contrast, float]]) -> Contrast:
     gaps = [(part.items_only, weight) for part, weight in parts]
     variances = [(weight**2 * gap.item_variance, gap.degrees) for gap, weight in gaps]
     variance = sum(each for each, _ in variances)
-    scatters: dict[Source, Scatter] = {}
+    scatters: dict[Noise, Scatter] = {}
     for part, weight in parts:
         for source, each in part.scatters.items():
             so_far = scatters.get(source, Scatter(np.zeros(len(each.gaps)), 0.0))

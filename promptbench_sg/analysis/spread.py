@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations
 from typing import Any, Protocol
 
 import numpy as np
@@ -44,28 +43,12 @@ class Spread(Frozen, frozen=True):
         return {
             "model": self.setting.model,
             "task": self.task,
-            **_settings(self.setting),
+            **settings_of(self.setting),
             **figures,
         }
 
 
-class Ranking(Frozen, frozen=True):
-    task: str
-    setting: Cell
-    """What the models share."""
-    partial: bool
-    holds: bool | None
-    """No test, only a description. None where two models tie throughout."""
-    orders: dict[str, list[str]]
-
-    def view(self) -> dict[str, Any]:
-        levels = _settings(self.setting).items()
-        shared = {k: v for k, v in levels if k != "model" and not AXES[k].follows_model}
-        figures = {k: v for k, v in super().view().items() if k not in ("setting", *AXES)}
-        return {"task": self.task, **shared, **figures}
-
-
-def _settings(cell: Cell) -> dict[str, Any]:
+def settings_of(cell: Cell) -> dict[str, Any]:
     return {name: level for name, level in cell.axes().items() if AXES[name].role == "setting"}
 
 
@@ -92,37 +75,15 @@ def spreads(scores: Sequence[Score]) -> list[Spread]:
             sd=float(np.std(values, ddof=1)),
         )
         for across, axis in sources_of_noise()
-        for (setting, task), levels in _levels(scores, across, axis).items()
+        for (setting, task), levels in level_scores(scores, across, axis).items()
         if len(values := list(levels.values())) > 1
     ]
 
 
-def rankings(scores: Sequence[Score]) -> list[Ranking]:
-    """The models' order under each template."""
-    partial = {each.task for each in scores if each.partial}
-    settings = _levels(scores, "template", AXES["template"])
-    methods = {(cell.model, cell.form, cell.scoring) for cell, _ in settings}
-    of_the_model = [axis for axis in AXES.values() if axis.follows_model or axis.name == "model"]
-    tables: dict[tuple[Cell, str], dict[str, Levels]] = defaultdict(dict)
-    for (cell, task), levels in settings.items():
-        name = cell.model
-        if sum(method[0] == name for method in methods) > 1:
-            name += f" ({cell.scoring}, {cell.form})"
-        tables[cell.without(of_the_model), task][name] = levels
-    found = []
-    for (shared, task), models in tables.items():
-        templates = [t for t in next(iter(models.values())) if all(t in m for m in models.values())]
-        if len(models) < 2 or len(templates) < 2:
-            continue
-        gaps = [[a[t] - b[t] for t in templates] for a, b in combinations(models.values(), 2)]
-        crosses = any(min(gap) < 0 < max(gap) for gap in gaps)
-        holds = not crosses if crosses or all(map(any, gaps)) else None
-        orders = {t: sorted(models, key=lambda m: -models[m][t]) for t in templates}
-        found.append(Ranking(task, shared, task in partial, holds, orders))
-    return found
-
-
-def _levels(scores: Sequence[Score], across: str, axis: Axis) -> dict[tuple[Cell, str], Levels]:
+def level_scores(
+    scores: Sequence[Score], across: str, axis: Axis
+) -> dict[tuple[Cell, str], Levels]:
+    """For each setting and task: its mean score at each level of one source of noise."""
     found: dict[tuple[Cell, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for each in scores:
         cell = each.cell

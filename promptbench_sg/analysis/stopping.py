@@ -74,46 +74,33 @@ def allocate(strata: Sequence[Stratum], share: float) -> list[int]:
     return sizes(low)
 
 
-@dataclass(frozen=True)
-class Look:
-    """One gap, part of the way through."""
+def widened(gap: Gap, strata: Sequence[Stratum]) -> Gap:
+    """A gap that is part of the way through, with the error that allows for the other looks."""
+    parts = [(s, s.weight**2 * v) for s, v in zip(strata, _spreads(strata), strict=True)]
+    shrinks = sum(v / s.size for s, v in parts) / sum(v / s.seen for s, v in parts)
+    lasting = gap.prompt_variance / gap.variance if gap.prompt_variance else 0.0
+    information = min(lasting + (1 - lasting) * shrinks, 1.0)
+    return replace(gap, widening=_FOR_NINE_LOOKS / math.sqrt(information), information=information)
 
-    gap: Gap
-    information: float
-    """The variance that it will have on all the items, over what it has now."""
-    items: int
 
-    @classmethod
-    def at(cls, gap: Gap, strata: Sequence[Stratum], only_look: bool = False) -> "Look":
-        parts = [(s, s.weight**2 * v) for s, v in zip(strata, _spreads(strata), strict=True)]
-        shrinks = sum(v / s.size for s, v in parts) / sum(v / s.seen for s, v in parts)
-        lasting = gap.prompt_variance / gap.variance if gap.prompt_variance else 0.0
-        information = min(lasting + (1 - lasting) * shrinks, 1.0)
-        widening = 1.0 if only_look else _FOR_NINE_LOOKS / math.sqrt(information)
-        return cls(replace(gap, widening=widening), information, sum(s.seen for s in strata))
+def answer_at(gap: Gap, items: int, level: float, margin: float | None) -> Answer | None:
+    # A variance that rests on a few flips may be far too small.
+    if (gap.flips < _FLIPS_TO_TRUST and items < _ITEMS_TO_TRUST) or math.isnan(gap.error):
+        return None
+    low, high = gap.interval(level)
+    if margin is not None and -margin <= low and high <= margin:
+        return "equivalent"
+    if low > 0 or high < 0:
+        return "clear"
+    return "futile" if _hope(gap, level, margin) < _HOPELESS else None
 
-    @property
-    def trusted(self) -> bool:
-        """A variance that rests on a few flips may be far too small."""
-        return self.gap.flips >= _FLIPS_TO_TRUST or self.items >= _ITEMS_TO_TRUST
 
-    def answer(self, level: float, margin: float | None) -> Answer | None:
-        if not self.trusted or math.isnan(self.gap.error):
-            return None
-        low, high = self.gap.interval(level)
-        if margin is not None and -margin <= low and high <= margin:
-            return "equivalent"
-        if low > 0 or high < 0:
-            return "clear"
-        return "futile" if self._hope(level, margin) < _HOPELESS else None
-
-    def _hope(self, level: float, margin: float | None) -> float:
-        """The chance that all the items would give an answer, going by those seen."""
-        gap = self.gap
-        if self.information >= 1:
-            return 0.0
-        final_error = math.sqrt(gap.variance * self.information)
-        reach = critical(level, gap.degrees) * _FOR_NINE_LOOKS * final_error
-        below = NormalDist(gap.value, math.sqrt(gap.variance * (1 - self.information))).cdf
-        room = min(max((margin or 0.0) - reach, 0.0), reach)
-        return below(-reach) + 1 - below(reach) + below(room) - below(-room)
+def _hope(gap: Gap, level: float, margin: float | None) -> float:
+    """The chance that all the items would give an answer, going by those seen."""
+    if gap.information >= 1:
+        return 0.0
+    final_error = math.sqrt(gap.variance * gap.information)
+    reach = critical(level, gap.degrees) * _FOR_NINE_LOOKS * final_error
+    below = NormalDist(gap.value, math.sqrt(gap.variance * (1 - gap.information))).cdf
+    room = min(max((margin or 0.0) - reach, 0.0), reach)
+    return below(-reach) + 1 - below(reach) + below(room) - below(-room)

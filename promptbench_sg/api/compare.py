@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+from promptbench_sg.compare.findings import Findings, compare_runs
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.experiment import COMPARING_OPTIONS, Comparing
 from promptbench_sg.core.options import PathLike, read_values
-from promptbench_sg.runs.comparison import Compared, compare_runs
-from promptbench_sg.runs.notebook import ComparisonDict
+from promptbench_sg.report.notebook import ComparisonDict
 from promptbench_sg.runs.run import Run, as_run
 
 
@@ -25,19 +25,13 @@ def compare(
     first = a if isinstance(a, Sequence) and not isinstance(a, str) else [a]
     runs = [run for run in (*first, b, *more) if run is not None]
     how = Comparing(**read_values(COMPARING_OPTIONS, options))
-    return ComparisonDict(compared(runs, how, as_json=True).view())
+    return ComparisonDict.of(findings(runs, how, as_json=True))
 
 
-def compared(runs: Sequence[Run | PathLike], how: Comparing, as_json: bool) -> Compared:
-    found = compare_runs(
-        list(map(as_run, runs)),
-        how.baseline,
-        by=how.by,
-        margin=how.margin,
-        fail_on=how.fail_on,
-        cells=how.details or bool(how.baseline) or (as_json and not how.by),
-    )
-    if not (found.comparisons or found.effects):
-        reason = " ".join(found.warnings) or "It takes two cells with scores on the same task."
+def findings(runs: Sequence[Run | PathLike], how: Comparing, as_json: bool) -> Findings:
+    every_cell = how.details or how.baseline or (as_json and not how.by)
+    found = compare_runs(list(map(as_run, runs)), how, "all" if every_cell else "none")
+    if not (found.cells or found.comparison):
+        reason = " ".join(found.warnings) or "It takes two settings with scores on the same task."
         raise InputError(f"There is nothing to compare. {reason}")
     return found

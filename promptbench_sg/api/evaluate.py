@@ -7,16 +7,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from promptbench_sg.api.settings import Models, Tasks, settle
+from promptbench_sg.api.settings import Models, Tasks, settle, settle_values
 from promptbench_sg.core.errors import InputError
-from promptbench_sg.core.files import user_path
+from promptbench_sg.core.files import is_zip, user_path
 from promptbench_sg.core.options import PathLike
 from promptbench_sg.procedures.base import Settings
 from promptbench_sg.procedures.plain import PlainRun
 from promptbench_sg.procedures.session import carry_out
 from promptbench_sg.runs.quote import Quote
 from promptbench_sg.runs.run import Run, public_run
-from promptbench_sg.store.pack import is_pack
 
 
 def evaluate(models: Models, tasks: Tasks, **options: Any) -> Run:
@@ -38,11 +37,11 @@ def run_experiment(path: PathLike, **options: Any) -> Run:
 @contextmanager
 def prepared(options: Mapping[str, Any], file: Path | None) -> Iterator[Settings]:
     """Those of a pack last only as long as the block."""
-    if file and is_pack(file):
-        from promptbench_sg.api.pack import unpacking
+    if file and is_zip(file):
+        from promptbench_sg.packs.repeating import unpacking
 
-        with unpacking(file, options) as settings:
-            yield settings
+        with unpacking(file, options) as pack:
+            yield replace(settle_values(pack.options, pack.manifest), packed=pack.description)
     else:
         yield settle(options, file)
 
@@ -76,7 +75,7 @@ def run_settings(settings: Settings) -> Run | Quote:
         extracts = any(step.extract for step in repeated.rescored)
         return _with_extraction(run, settings) if extracts else run
     if repeated.rescored:
-        from promptbench_sg.api.rescore import apply_steps
+        from promptbench_sg.procedures.rescoring import apply_steps
 
         run = apply_steps(run, repeated.rescored, settings.execution)
     return run if isinstance(run, Quote) else _saved(run, settings)
@@ -87,7 +86,7 @@ def _until_clear(settings: Settings) -> Run | Quote:
 
     if settings.experiment.vote:
         raise InputError("--until-clear cannot weigh a --vote. Add that later, with pbsg rescore.")
-    outcome = carry_out(settings, UntilClear)
+    outcome = carry_out(settings, partial(UntilClear, repeated=settings.repeated))
     if isinstance(outcome, Run):
         return outcome
     note = "This is the price if --until-clear needs every item. It stops as soon as it can."
@@ -96,7 +95,7 @@ def _until_clear(settings: Settings) -> Run | Quote:
 
 def _with_extraction(quote: Quote, settings: Settings) -> Quote:
     """What an extraction costs depends on the replies, so it is known once the cache has those."""
-    from promptbench_sg.api.rescore import apply_steps
+    from promptbench_sg.procedures.rescoring import apply_steps
 
     if not quote.complete:
         note = "The extraction is not priced, since it depends on replies that are yet to come."

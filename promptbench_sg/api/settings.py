@@ -18,6 +18,7 @@ from promptbench_sg.core.experiment import (
     Tuning,
     names_file,
     read_options,
+    system_file,
 )
 from promptbench_sg.core.files import read_text, read_toml, user_path
 from promptbench_sg.core.model_spec import (
@@ -31,8 +32,8 @@ from promptbench_sg.core.options import PathLike, read_values
 from promptbench_sg.planning.grid import check_size
 from promptbench_sg.procedures.base import Settings
 from promptbench_sg.runs.catalogue import resolved
-from promptbench_sg.runs.manifest import Manifest, read_manifest
-from promptbench_sg.store.folder import MANIFEST
+from promptbench_sg.runs.manifest import Manifest, manifest_from
+from promptbench_sg.store.folder import MANIFEST, read_manifest
 
 Models = str | Mapping[str, Any] | Sequence[str | Mapping[str, Any]]
 Tasks = PathLike | Sequence[PathLike] | Any
@@ -48,10 +49,11 @@ def settle(options: Mapping[str, Any], file: Path | None = None, tunes: bool = F
     file = file and resolved(file)
     if file and (file.is_dir() or file.suffix == ".json"):
         path = file / MANIFEST if file.is_dir() else file
-        repeated = read_manifest(path)
+        stored = read_manifest(path)
+        repeated = manifest_from(stored, path)
         if repeated.experiment is None:
             raise InputError(f"{file} holds predictions made elsewhere, which cannot be run again.")
-        values = read_options({"budget": repeated.budget, **repeated.experiment}, str(path))
+        values = read_options({"budget": repeated.budget, **stored["experiment"]}, str(path))
     elif file:
         values = _beside(file.parent, read_values(known, read_toml(file), str(file)))
     typed = read_values(known, with_tasks_read(options))
@@ -123,11 +125,6 @@ def _all_models(
 
 def filled(kind: type[Declared], values: Mapping[str, Any]) -> Declared:
     return kind(**{each.name: values[each.name] for each in fields(kind) if each.name in values})
-
-
-def system_file(given: str) -> Path | None:
-    """`@FILE` names a file, and `@@` starts a text with an `@`."""
-    return user_path(given[1:]) if given.startswith("@") and not given.startswith("@@") else None
 
 
 def _system_text(given: str) -> str:

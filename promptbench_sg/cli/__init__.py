@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from types import ModuleType
 
-from promptbench_sg.cli.parser import parse
+from promptbench_sg.cli.commands import build
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.text import printable
 
@@ -19,9 +19,8 @@ _BROKEN_PIPE = 141  # as a shell reports it
 
 def run_command(arguments: Sequence[str]) -> int:
     try:
-        args = parse(arguments)
-        module, function = args.handler.split(":")
-        return int(getattr(_imported(module), function)(args) or 0)
+        args = build().parse(arguments)
+        return int(getattr(_imported(args.command), args.command)(args) or 0)
     except InputError as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)
         return BAD_INPUT

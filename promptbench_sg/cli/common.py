@@ -6,13 +6,14 @@ from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from promptbench_sg.cli import INCOMPLETE
-from promptbench_sg.core.experiment import OPTIONS
-from promptbench_sg.core.options import Option
+from promptbench_sg.cli import GATE_FAILED, INCOMPLETE
+from promptbench_sg.core.experiment import COMPARING_OPTIONS, OPTIONS, Comparing
+from promptbench_sg.core.options import Option, read_values
 from promptbench_sg.core.text import printable
 from promptbench_sg.report.terminal.warnings import folded
 
 if TYPE_CHECKING:
+    from promptbench_sg.compare.gate import Gate
     from promptbench_sg.runs.quote import Quote
     from promptbench_sg.runs.run import Run
 
@@ -22,6 +23,16 @@ _WARNINGS_SHOWN = 8
 def options_of(args: Namespace, declared: Mapping[str, Option] = OPTIONS) -> dict[str, Any]:
     given = {name: getattr(args, name, None) for name in declared}
     return {name: value for name, value in given.items() if value is not None}
+
+
+def comparing(args: Namespace) -> Comparing:
+    return Comparing(**read_values(COMPARING_OPTIONS, options_of(args, COMPARING_OPTIONS)))
+
+
+def status_of(gate: "Gate | None") -> int:
+    if gate is None or gate.passed:
+        return 0
+    return INCOMPLETE if gate.incomplete else GATE_FAILED
 
 
 def print_json(value: Any) -> None:

@@ -60,8 +60,9 @@ def _print(found: Iterable[Mapping[str, Any]], as_json: bool) -> None:
 
 
 def _write(run: "Run", task: str | None, cell: str | None, path: Path, as_json: bool) -> None:
-    from promptbench_sg.api.export import flags_for, write_template
-    from promptbench_sg.api.prompt import Prompt, one_result, recipe_of
+    from promptbench_sg.export.prompt import Prompt
+    from promptbench_sg.export.recipe import one_result, recipe_of
+    from promptbench_sg.export.template import flags_for, write_template
 
     if path.suffix not in (".jinja", ".json"):
         raise InputError(f"-o takes a name that ends in .jinja or .json, not {path}.")

@@ -8,17 +8,18 @@ from typing import Any
 
 from promptbench_sg.analysis.classes import class_report
 from promptbench_sg.cli.common import print_json
+from promptbench_sg.compare.items import items_against
+from promptbench_sg.compare.suspects import FEWEST_MODELS, models_by_task, suspect_labels
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.files import user_path
 from promptbench_sg.core.frozen import view
 from promptbench_sg.core.text import counted
+from promptbench_sg.report.render.terminal import print_wrapped
 from promptbench_sg.report.terminal.items import print_classes, print_items, print_suspects
-from promptbench_sg.report.terminal.layout import print_wrapped
 from promptbench_sg.runs import selection
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.run import load_run
 from promptbench_sg.runs.selection import Filter, Found, Test
-from promptbench_sg.runs.suspects import FEWEST_MODELS, models_by_task, suspect_labels
 from promptbench_sg.store.items import item_row
 
 _SHOWN = 20
@@ -66,7 +67,7 @@ def _changes(
         others = selection.of_cell(load_run(args.against).results, args.against_cell)
     else:
         others = selection.of_cell(selection.of_cell(on_task, args.against), args.against_cell)
-    found = [selection.items_against(each, others) for each in results if each not in others]
+    found = [items_against(each, others) for each in results if each not in others]
     if not any(found):
         raise InputError(
             f"No other cell shares a scored item with {args.against or args.against_cell}."
@@ -109,7 +110,8 @@ def _item_view(item: Found, whole_prompt: bool) -> dict[str, Any]:
         "question": record.question.text if record.question else None,
     }
     if whole_prompt:
-        row["messages"] = item.messages()
+        sent = record.sent()
+        row["messages"] = sent.messages() if sent else []
     if item.before:
         row |= {"change": item.change, "against": _item_view(item.before, whole_prompt)}
     return row

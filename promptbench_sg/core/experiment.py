@@ -6,7 +6,7 @@ of the reference page.
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -203,6 +203,22 @@ class Experiment:
                 table[name] = list(value) if isinstance(value, tuple) else value
         return table
 
+    @classmethod
+    def from_table(cls, table: Mapping[str, Any], where: object) -> "Experiment":
+        """As a run's record has it. No file is looked at, and unknown keys are skipped."""
+        own = {name: table[name] for name in options_of(cls) if name in table}
+        names = {name: own.pop(name) for name in ("tasks", "template", "models") if name in own}
+        values = read_options(own, str(where))
+        for name, given in names.items():
+            listed = given if isinstance(given, list) else [given]
+            values[name] = tuple(map(parse_model if name == "models" else str, listed))
+        values["system"] = tuple(each.removeprefix("@") for each in values.get("system", ()))
+        return cls(**values)
+
+    def as_recorded(self) -> "Experiment":
+        """With absolute paths, and without rows in memory. Its models keep their functions."""
+        return replace(self.from_table(self.to_table(), "The run"), models=self.models)
+
 
 @dataclass(frozen=True)
 class Execution:
@@ -311,3 +327,8 @@ def absolute_name(name: str) -> str:
 def names_file(name: str) -> bool:
     is_path = bool(Path(name).suffix or in_yaml(name)) or name.startswith(("./", "../", "~/"))
     return is_path and not is_inline(name)
+
+
+def system_file(given: str) -> Path | None:
+    """`@FILE` names a file, and `@@` starts a text with an `@`."""
+    return user_path(given[1:]) if given.startswith("@") and not given.startswith("@@") else None

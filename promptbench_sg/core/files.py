@@ -162,3 +162,11 @@ def user_folder(name: str) -> Path:
     import platformdirs
 
     return platformdirs.user_cache_path("promptbench-sg") / name
+
+
+def is_zip(path: Path) -> bool:
+    """By how it begins, so that one which is cut short is still known for what it is."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(4) == b"PK\x03\x04"

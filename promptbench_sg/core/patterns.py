@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, TypeVar
 
 from promptbench_sg.core.errors import InputError
@@ -56,3 +56,15 @@ class UserPattern:
             ) from None
         finally:
             self._seconds_left -= time.process_time() - started
+
+
+def pattern_parser(written: str) -> Callable[[str, Mapping[str, str]], str | None]:
+    """It gives the first group that matched, or else the whole match."""
+    pattern = UserPattern(written)
+
+    def parse(reply: str, choices: Mapping[str, str]) -> str | None:
+        if (match := pattern.first(reply)) is None:
+            return None
+        return next((group for group in match.groups() if group is not None), match[0])
+
+    return parse

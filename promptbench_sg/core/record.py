@@ -7,7 +7,7 @@ import msgspec
 
 from promptbench_sg.core.gold import Gold as Gold
 from promptbench_sg.core.gold import Prediction as Prediction
-from promptbench_sg.core.messages import Finish, Prefix, Question
+from promptbench_sg.core.messages import Finish, Prefix, Question, Request, Scoring
 
 Status = Literal["ok", "unparsed", "refused", "truncated", "failed", "too_long"]
 """`failed` is no answer yet. `too_long` is an item that the model can never take, and is wrong."""
@@ -58,6 +58,17 @@ class Record(msgspec.Struct, frozen=True, gc=False):
     prefix: Prefix | None = None
     question: Question | None = None
     """None, like `prefix`, for predictions made elsewhere."""
+
+    @property
+    def price_usd(self) -> float | None:
+        return self.cost_usd if self.direct_cost_usd is None else self.direct_cost_usd
+
+    def sent(self, scoring: Scoring | None = None) -> Request | None:
+        """What the model was asked, without the shots that did not fit."""
+        if not (self.prefix and self.question):
+            return None
+        request = Request(self.prefix, self.question.text, scoring or "generate")
+        return request if self.shots_used is None else request.with_shots(self.shots_used)
 
     def changed(self, **fields: Any) -> Self:
         return msgspec.structs.replace(self, **fields)

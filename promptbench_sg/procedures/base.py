@@ -8,12 +8,12 @@ from promptbench_sg.backends.base import Backend
 from promptbench_sg.core.experiment import Execution, Experiment, Tuning
 from promptbench_sg.core.messages import Request, Response
 from promptbench_sg.core.model_spec import ModelSpec
+from promptbench_sg.packs.description import Description
 from promptbench_sg.planning.material import Material
 from promptbench_sg.planning.units import Unit
 from promptbench_sg.runs.manifest import Manifest
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.run import Run
-from promptbench_sg.runs.study import Study
 from promptbench_sg.runs.usage import Usage
 
 
@@ -24,7 +24,7 @@ class Settings:
     repeated: Manifest = field(default_factory=Manifest)
     """Of the run that is being repeated, if any."""
     tuning: Tuning | None = None
-    packed: Study | None = None
+    packed: Description | None = None
     """Of the pack that is being repeated, if any."""
     cached_only: frozenset[str] = frozenset()
     """The models for which nothing is to be bought, by title."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 
+from promptbench_sg.compare.gains import gains
 from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.experiment import Tuning, absolute_name
@@ -12,7 +13,6 @@ from promptbench_sg.planning.material import Material
 from promptbench_sg.planning.parts import FEWEST_ITEMS
 from promptbench_sg.procedures.base import Account, Round, Rounds, Settings, Setup
 from promptbench_sg.procedures.task_race import TaskRace
-from promptbench_sg.runs.gain import gains
 from promptbench_sg.runs.manifest import Tuned
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.run import Run
@@ -96,7 +96,7 @@ class Tune:
         errors, starts = account.errors, self._starts
         all_tested = not any(each.counts["failed"] for each in starts)
         if self._offline and not (all_tested or tuning.propose or self._lacks_a_winners_reply()):
-            # A cache that release 0.1.0 filled has all but these replies, and must still serve.
+            # The winners are whole without them, and an early cache never held them.
             notes.append("The cache lacks the starting prompt's replies, so no gain was tested.")
             errors, starts, all_tested = (), [], True
         run = summarise(
@@ -110,7 +110,7 @@ class Tune:
         names: dict[tuple[str, Cell], str] = {
             (race.report.task, cell): name for race in races for cell, name in race.names().items()
         }
-        found = gains(starts, self._winners, names)
+        found = gains(starts, run, names)
         return run.amended(gains=found or None, complete=run.complete and all_tested)
 
     def _tasks_of(self, race: TaskRace) -> list[str]:

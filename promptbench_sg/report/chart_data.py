@@ -11,10 +11,10 @@ from typing import Any
 from promptbench_sg.analysis.spread import Spread, sources_of_noise
 from promptbench_sg.core.cell import AXES, Cell, cell_names
 from promptbench_sg.core.text import listed
-from promptbench_sg.report import wording
 from promptbench_sg.report.entries import Entry, Setting
 from promptbench_sg.report.pooled import method
 from promptbench_sg.report.sheet import Column, Sheet
+from promptbench_sg.report.table import bounds, figure
 
 COLOURS = 8
 SHAPES = 6
@@ -124,7 +124,7 @@ def further_charts(sheet: Sheet, folded: Sheet) -> list[Chart]:
 def _mark(entry: Entry, at: float, kind: str = "", remark: str = "") -> Mark:
     assert entry.score is not None
     setting = entry.setting
-    parts = [f"{setting.name}:", entry.text, wording.bounds(entry.ci95), *entry.flags(), remark]
+    parts = [f"{setting.name}:", entry.text, bounds(entry.ci95), *entry.flags(), remark]
     label = " ".join(filter(None, parts))
     return Mark(at, entry.score, setting.cell.model, kind, label, entry.partial, entry, entry.ci95)
 
@@ -155,7 +155,7 @@ def _spread_chart(sheet: Sheet, across: str) -> Chart:
         for n, (level, score) in enumerate(spread.levels.items()):
             shift = 0.26 * (n / (len(spread.levels) - 1) - 0.5)  # so that equal scores all show
             name = f"{across} {level}" if level.isdigit() else level
-            label = f"{name}: {wording.figure(score)}{' (partial)' if partial else ''}"
+            label = f"{name}: {figure(score)}{' (partial)' if partial else ''}"
             marks[column].append(Mark(row + shift, score, key[0].model, name, label, partial))
     return Chart(
         f"{across}s",

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from promptbench_sg.compare.sides import Side
 from promptbench_sg.core.cell import AXES, Cell
-from promptbench_sg.core.figures import total
-from promptbench_sg.report import wording
-from promptbench_sg.runs.result import Result, cost_of_replies
-from promptbench_sg.runs.sides import Side
+from promptbench_sg.core.frozen import Interval
+from promptbench_sg.report.table import figure, percent
+from promptbench_sg.runs.costs import spent_on
+from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.summary import ScoreRow, SuiteRow, TunedSuite
 from promptbench_sg.runs.verdict import Standing
 
@@ -47,6 +48,17 @@ class Setting:
         """Its tasks were run with different cells."""
         return len(self.sides) > 1 and not self.members
 
+    @property
+    def results(self) -> list[Result]:
+        return [result for side in self.sides for result in side.run_of]
+
+    def as_side(self) -> Side:
+        whole = Side(self.name)
+        for side in self.sides:
+            for result, run in side.run_of.items():
+                whole.add(result, run)
+        return whole
+
     def axes(self) -> dict[str, str]:
         each = [levels_of(side.cell) for side in self.sides]
         found = {name: list(dict.fromkeys(levels[name] for levels in each)) for name in AXES}
@@ -76,7 +88,7 @@ class Entry:
         return self.row.score if self.row else None
 
     @property
-    def ci95(self) -> Sequence[float] | None:
+    def ci95(self) -> Interval | None:
         return self.row.ci95 if self.row else None
 
     @property
@@ -115,14 +127,7 @@ class Entry:
 
     @cached_property
     def cost_usd(self) -> float | None:
-        costs = [r.cost_usd for each in self.results for r in each.records if r.status != "failed"]
-        return total(costs)
-
-    @property
-    def spent_usd(self) -> float | None:
-        """As `cost_usd`, but a reply that several of its cells share counts once."""
-        answered = (r for each in self.results for r in each.records if r.status != "failed")
-        return cost_of_replies(answered)
+        return spent_on(record for each in self.results for record in each.records)
 
     @cached_property
     def items(self) -> int:
@@ -132,7 +137,7 @@ class Entry:
     @property
     def text(self) -> str:
         if self.score is not None:
-            return wording.figure(self.score)
+            return figure(self.score)
         if self.withheld:
             return "withheld"
         return "undefined" if any(result.scored for result in self.results) else "no score"
@@ -145,7 +150,7 @@ class Entry:
     def problems(self) -> dict[str, str]:
         """Each kind of reply that is counted apart, and how many of it there are."""
         counts, kinds = self.counts, (*UNREADABLE, "extracted")
-        found = {k: f"{wording.percent(counts[k], self.answered)} {k}" for k in kinds if counts[k]}
+        found = {k: f"{percent(counts[k], self.answered)} {k}" for k in kinds if counts[k]}
         if counts["failed"]:
             found["failed"] = f"{counts['failed']:,} failed or not sent"
         return found

@@ -12,10 +12,7 @@ from promptbench_sg.report import wording
 from promptbench_sg.report.entries import Entry, Setting
 from promptbench_sg.report.published import Published, is_assumed, published, task_and_metric
 from promptbench_sg.report.sheet import Sheet, sheet_of
-from promptbench_sg.report.terminal.leaderboard import print_leaderboard
 from promptbench_sg.runs.run import Run
-
-__all__ = ["KINDS", "leaderboard", "print_leaderboard"]
 
 KINDS = ("prompting", "trained")
 _BASES = {
@@ -27,7 +24,7 @@ _BASES = {
 Row = dict[str, Any]
 
 
-def leaderboard(runs: Sequence[Run], kind: str | None = None) -> dict[str, Any]:
+def boards(runs: Sequence[Run], kind: str | None = None) -> dict[str, Any]:
     """What `pbsg leaderboard --json` prints. Only rows with a `rank` are ranked."""
     if kind not in (None, *KINDS):
         raise unknown("kind", str(kind), KINDS)

@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from promptbench_sg.compare.comparison import standing_alone
+from promptbench_sg.compare.sides import side_of
 from promptbench_sg.core.cell import NOISE, Cell, cell_names, differing_axes
 from promptbench_sg.core.suites import TITLES
 from promptbench_sg.core.text import counted, listed
 from promptbench_sg.report.entries import Entry, Setting, levels_of
 from promptbench_sg.report.sheet import Column, Sheet, scored_on
-from promptbench_sg.runs import standings
 from promptbench_sg.runs.result import Result
+from promptbench_sg.runs.run import Run
 from promptbench_sg.runs.verdict import Standing
 
 _NOUNS = {"shots": "shot count", "scoring": "scoring method", "system": "system text"}
@@ -39,18 +41,18 @@ def pooled(sheet: Sheet) -> Sheet:
             entries = unpooled[key].entries if key in unpooled else {}
             parts = [entries[member] for member in members if member in entries]
             columns[key].entries[row] = (
-                Entry(row, results, _figures(columns[key], results), parts)
+                Entry(row, results, _figures(columns[key], results, sheet.runs[run]), parts)
                 if row.members
                 else parts[0]
             )
     return Sheet(rows, sorted(columns.values(), key=lambda c: not c.is_suite), sheet.runs)
 
 
-def _figures(column: Column, results: Sequence[Result]) -> Standing | None:
+def _figures(column: Column, results: Sequence[Result], run: Run) -> Standing | None:
     if column.is_suite and any(result.counts["failed"] for result in results):
         return None
-    standing = standings.pooled(results)
-    return standing if standing and standing.task == column.name else None
+    found = standing_alone(side_of("", results, run))
+    return found[0] if found and found[0].task == column.name else None
 
 
 def pooled_over(settings: Sequence[Setting]) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from promptbench_sg.compare.sides import Side, sides_by_cell, without_twins
 from promptbench_sg.core.cell import AXES, Cell
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.suites import SUITES, TITLES, suite_tasks
@@ -13,10 +14,9 @@ from promptbench_sg.core.text import listed
 from promptbench_sg.report import wording
 from promptbench_sg.report.entries import UNREADABLE, Entry, Scored, Setting, levels_of
 from promptbench_sg.report.published import human_score
-from promptbench_sg.runs.result import Result
+from promptbench_sg.report.table import NOTHING, figure
+from promptbench_sg.runs.result import Result, by_cell
 from promptbench_sg.runs.run import Run
-from promptbench_sg.runs.sides import Side, sides_of, without_twins
-from promptbench_sg.runs.summarise import by_cell
 
 _ALWAYS_STATED = ("model", "template", "shots", "scoring")
 
@@ -72,7 +72,7 @@ class Column:
 
     @property
     def baseline_text(self) -> str:
-        texts = list(dict.fromkeys(map(wording.figure, self.baselines))) or [wording.NOTHING]
+        texts = list(dict.fromkeys(map(figure, self.baselines))) or [NOTHING]
         text = texts[0] if len(texts) == 1 else f"{texts[0]} to {texts[-1]}"
         unsaid = self.baselines and self.partial and not self.all_partial
         return text + (" (partial)" if unsaid else "")
@@ -118,7 +118,7 @@ class Sheet:
 
     def whole(self, setting: Setting) -> Entry:
         """All of a setting's results as one entry with no score, for their counts and cost."""
-        return Entry(setting, [r for side in setting.sides for r in side.results.values()], None)
+        return Entry(setting, setting.results, None)
 
     def versions(self, setting: Setting) -> dict[str, Sequence[str]]:
         """Model -> the versions that its provider reported."""
@@ -174,7 +174,7 @@ def sheet_of(runs: Sequence[Run], every_cell: bool = False) -> Sheet:
     """Without `every_cell`, cells that repeat another are left out, and tuned ones are one row."""
     if not runs or not all(run.results for run in runs):
         raise InputError("There are no results to report. Give the folder of a finished run.")
-    sides = [each if every_cell else without_twins(each) for each in sides_of(runs)]
+    sides = [each if every_cell else without_twins(each) for each in sides_by_cell(runs)]
     names = Counter(side.name for each in sides for side in each)
     settings = []
     columns: dict[tuple[Any, ...], Column] = {}
@@ -206,7 +206,7 @@ def sheet_of(runs: Sequence[Run], every_cell: bool = False) -> Sheet:
 
 
 def _tuned(number: int, runs: Sequence[Run]) -> Setting:
-    winners = sides_of(runs)[number]
+    winners = sides_by_cell(runs)[number]
     name = f"{listed(list(dict.fromkeys(side.cell.model for side in winners)))}, tuned"
     several = sum(bool(run.figures.tuning) for run in runs) > 1
     return Setting(f"{name} (run {number + 1})" if several else name, number, winners)
@@ -214,7 +214,7 @@ def _tuned(number: int, runs: Sequence[Run]) -> Setting:
 
 def scored_on(sides: Sequence[Side]) -> dict[tuple[Any, ...], list[Result]]:
     """Some sides' results under their columns, and again under each suite that they make up."""
-    results = [result for side in sides for result in side.results.values()]
+    results = [result for side in sides for result in side.run_of]
     found: dict[tuple[Any, ...], list[Result]] = defaultdict(list)
     for r in results:
         found[r.task.name, r.split, r.task.suite, r.task.metrics].append(r)

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from promptbench_sg.core.errors import InputError, unknown
 from promptbench_sg.core.files import atomic_write
-from promptbench_sg.runs.result import Result
+from promptbench_sg.runs.result import Result, by_cell
 from promptbench_sg.runs.run import Run
-from promptbench_sg.runs.summarise import by_cell
 from promptbench_sg.tasks.submission_format import FILES, TEST_SPLIT_MARK, SubmissionFile
 
 _MARK = b"promptbench-sg"
@@ -22,12 +21,12 @@ class Written:
 
 
 def is_submission(path: Path) -> bool:
-    """One of ours, by its comment. Another tool's has the same files."""
+    """One of ours, by its comments. Another tool's has the same files."""
     if not zipfile.is_zipfile(path):
         return False
-    names = {file.name for file in FILES.values()}
     with zipfile.ZipFile(path) as archive:
-        return archive.comment in (TEST_SPLIT_MARK, _MARK) and names >= set(archive.namelist())
+        comments = {member.comment for member in archive.infolist()}
+        return archive.comment == TEST_SPLIT_MARK or comments == {_MARK}
 
 
 def write_submission(
@@ -51,8 +50,8 @@ def write_submission(
         )
     written = Written(warnings=gaps)
     with atomic_write(path) as raw, zipfile.ZipFile(raw, "w", zipfile.ZIP_DEFLATED) as archive:
-        is_test = any(result.split == "test" for result in present.values())
-        archive.comment = TEST_SPLIT_MARK if is_test else _MARK
+        if any(result.split == "test" for result in present.values()):
+            archive.comment = TEST_SPLIT_MARK
         for name, result in present.items():
             answer = result.task.answer
             filled = {
@@ -62,6 +61,7 @@ def write_submission(
                 (r, filled[r.id] if r.prediction is None else r.prediction) for r in result.records
             ]
             archive.writestr(files[name].name, files[name].write(answers))
+            archive.getinfo(files[name].name).comment = _MARK
             line = f"{files[name].name}: {len(answers):,} predictions"
             if filled:
                 used = set(filled.values())

@@ -8,9 +8,9 @@ from itertools import count
 from pathlib import Path
 
 from promptbench_sg.core.errors import InputError
-from promptbench_sg.core.frozen import Frozen, checked
+from promptbench_sg.core.frozen import Frozen
 from promptbench_sg.core.suites import SUITES, suite_tasks
-from promptbench_sg.runs.manifest import Manifest
+from promptbench_sg.runs.manifest import Manifest, manifest_from
 from promptbench_sg.runs.summary import Summary, summary_from
 from promptbench_sg.store import folder
 
@@ -61,7 +61,7 @@ def catalogue(place: Path | None, problems: list[str]) -> Iterator[Listed]:
         try:
             stored = folder.read_figures(path)
             summary = summary_from(stored.summary, stored.cells, path / folder.SUMMARY)
-            yield _listed(path, summary, checked(stored.manifest, Manifest, path))
+            yield _listed(path, summary, manifest_from(stored.manifest, path))
         except InputError as error:
             problems.append(str(error))
 
@@ -69,8 +69,8 @@ def catalogue(place: Path | None, problems: list[str]) -> Iterator[Listed]:
 def _listed(path: Path, summary: Summary, manifest: Manifest) -> Listed:
     rows, score, best = summary.results, None, None
     overall = summary.tuned_suites or summary.suites
-    if summary.standings:
-        score, best = summary.standings[0].score, summary.standings[0].level
+    if standings := summary.verdict.standings:
+        score, best = standings[0].score, standings[0].level
     elif scores := [each.score for each in overall or rows if each.score is not None]:
         score = sum(scores) / len(scores)
     return Listed(

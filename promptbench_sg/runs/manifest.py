@@ -1,11 +1,18 @@
 """All that it takes to repeat a run. `run.json` is its view."""
 
-from pathlib import Path
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal
 
+from promptbench_sg.core.experiment import Experiment
 from promptbench_sg.core.frozen import Frozen, checked
+from promptbench_sg.core.model_spec import ModelSpec
 from promptbench_sg.core.template_source import TemplateSource
-from promptbench_sg.store import folder
+from promptbench_sg.runs.verdict import Stopped
+
+if TYPE_CHECKING:
+    _Experiment = Any  # TEMPORARY
+else:  # msgspec cannot check one, so `manifest_from` reads it
+    _Experiment = Any
 
 
 class DataFile(Frozen, frozen=True):
@@ -27,7 +34,7 @@ class Tuned(Frozen, frozen=True):
     keys: tuple[str, ...]
     """The cache entries that the races used."""
     has_start: bool = False
-    """The starting prompts were evaluated too, as release 0.1.0 did not."""
+    """The starting prompts were evaluated too, which early runs did not."""
     propose: dict[str, Any] | None = None
     """The proposing model, as an experiment file has a model."""
     proposals: int | None = None
@@ -39,6 +46,8 @@ class Tuned(Frozen, frozen=True):
 
 
 class Rescoring(Frozen, frozen=True):
+    """One `pbsg rescore`."""
+
     parser: str | None = None
     """A Python function's name."""
     regex: str | None = None
@@ -51,11 +60,32 @@ class Rescoring(Frozen, frozen=True):
     def has_own_parser(self) -> bool:
         return bool(self.parser or self.regex)
 
+    @property
+    def reads_anew(self) -> bool:
+        """Normalising, extracting and voting by themselves leave the replies read as they were."""
+        return self.has_own_parser or not (self.normalize or self.extract or self.vote)
+
+
+class Looks(Frozen, frozen=True):
+    """How `--until-clear` went. Every later test of the run has to allow for its looks."""
+
+    sizes: dict[str, int]
+    """Task -> the items that it could have used."""
+    reached: tuple[int, ...]
+    """The items of each result, in their order."""
+    stopped: Stopped | None
+    """None where an early pack does not say."""
+
+    @property
+    def was_single(self) -> bool:
+        """It took all the items in its first round, and so is like any other run."""
+        return bool(self.stopped and self.stopped.rounds == 1 and self.stopped.share == 1)
+
 
 class Manifest(Frozen, frozen=True):
     created: str | None = None
-    experiment: dict[str, Any] | None = None
-    """As an experiment file has it."""
+    experiment: _Experiment | None = None
+    """None for predictions made elsewhere."""
     budget: float | None = None
     """The cap that it ran under, which holds again when it is resumed or repeated."""
     templates: dict[str, dict[str, TemplateSource]] = {}
@@ -71,6 +101,36 @@ class Manifest(Frozen, frozen=True):
     rationale_keys: tuple[str, ...] = ()
     """The cache entries in which a model wrote reasoning for the shots."""
     note: str | None = None
+    looks: Looks | None = None
+
+    def view(self) -> dict[str, Any]:
+        experiment = self.experiment
+        table = experiment.to_table() if isinstance(experiment, Experiment) else experiment
+        return Frozen.view(self.changed(experiment=table))
+
+    @property
+    def options(self) -> Experiment:
+        """Those that it ran with. For predictions made elsewhere, the defaults."""
+        if isinstance(self.experiment, dict):  # TEMPORARY
+            return Experiment.from_table(self.experiment, "")
+        found: Experiment = self.experiment or _DEFAULTS
+        return found
+
+    @property
+    def reading(self) -> Rescoring:
+        """The user's own parser or pattern that reads the replies. Empty for the built-in one."""
+        last = next((x for x in reversed(self.rescored) if x.reads_anew), Rescoring())
+        return Rescoring(last.parser, last.regex)
+
+    def after(self, step: Rescoring) -> "Manifest":
+        return self.changed(rescored=(*self.rescored, step))
+
+    def option(self, name: str) -> Any:  # TEMPORARY
+        return self.options.to_table().get(name)
+
+    def model(self, title: str) -> ModelSpec | None:
+        """By the name that a cell has for it."""
+        return next((spec for spec in self.options.models if spec.title == title), None)
 
     def template(self, task: str, name: str) -> TemplateSource | None:
         """By the name that a cell has for it."""
@@ -86,9 +146,13 @@ class Manifest(Frozen, frozen=True):
             if any(each.get("parameters", {}).get("api") == "decisions" for each in model.requests)
         }
 
-    def option(self, name: str) -> Any:
-        return (self.experiment or {}).get(name)
+
+_DEFAULTS = Experiment()
 
 
-def read_manifest(path: Path) -> Manifest:
-    return checked(folder.read_manifest(path), Manifest, path)
+def manifest_from(stored: Mapping[str, Any], where: object) -> Manifest:
+    manifest = checked({**stored, "experiment": None}, Manifest, where)
+    if stored.get("experiment") is None:
+        return manifest
+    table = checked(stored["experiment"], dict[str, Any], where)
+    return manifest.changed(experiment=Experiment.from_table(table, where))

@@ -4,19 +4,26 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 
 from promptbench_sg.analysis.diagnosis import by_category, calibration_error, majority_baseline
 from promptbench_sg.analysis.intervals import Estimate, estimate, interval
+from promptbench_sg.analysis.jackknife import Jackknife, jackknife
 from promptbench_sg.analysis.metrics import Scorer, scorable, scorer
 from promptbench_sg.core.cell import Cell
-from promptbench_sg.core.figures import total
 from promptbench_sg.core.record import PROBLEMS, Record
 from promptbench_sg.core.task import Task
+from promptbench_sg.runs.costs import spent_on
 from promptbench_sg.runs.summary import ScoreRow
+
+_ITEM = attrgetter("id", "content", "group", "cluster")
+_REPLY = attrgetter("content", "keys", "reply", "prediction")
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
+    """The records of one cell on one task, and their score."""
+
     cell: Cell
     task: Task
     split: str
@@ -27,6 +34,19 @@ class Result:
     @cached_property
     def scored(self) -> list[Record]:
         return scorable(self.records)
+
+    @cached_property
+    def identity(self) -> int:
+        return identity_of(self.scored)
+
+    def holds(self, other: "Result") -> bool:
+        """Whether it has all of the other's replies, read in the same way."""
+        return set(map(_REPLY, other.scored)) <= set(map(_REPLY, self.scored))
+
+    @cached_property
+    def jackknife(self) -> Jackknife:
+        assert self.scorer
+        return jackknife(self.scorer)
 
     @cached_property
     def scorer(self) -> Scorer | None:
@@ -42,11 +62,6 @@ class Result:
         counts: dict[str, int] = {status: statuses[status] for status in PROBLEMS}
         extracted = sum(record.extracted_by is not None for record in self.records)
         return counts | {"extracted": extracted} if extracted else counts
-
-    @cached_property
-    def cost_usd(self) -> float | None:
-        """What its replies cost when they were bought."""
-        return total([record.cost_usd for record in self.records if record.status != "failed"])
 
     @property
     def lacks_items(self) -> bool:
@@ -68,11 +83,18 @@ class Result:
             counts=self.counts,
             baseline=majority_baseline(self.task, self.scored),
             ece=calibration_error(self.task, self.scored),
-            cost_usd=self.cost_usd,
+            cost_usd=spent_on(self.records),
             categories=by_category(self.task, self.scored),
         )
 
 
-def cost_of_replies(records: Iterable[Record]) -> float | None:
-    """A reply that several records share counts once."""
-    return total({record.keys or id(record): record.cost_usd for record in records}.values())
+def identity_of(records: Iterable[Record]) -> int:
+    """Equal for the same items, in the same order and the same groups."""
+    return hash(tuple(map(_ITEM, records)))
+
+
+def by_cell(results: Iterable[Result]) -> dict[Cell, dict[str, Result]]:
+    cells: dict[Cell, dict[str, Result]] = {}
+    for result in results:
+        cells.setdefault(result.cell, {})[result.task.name] = result
+    return cells

@@ -1,22 +1,23 @@
 """A finished run."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from promptbench_sg.core.errors import InputError
-from promptbench_sg.core.files import user_path
-from promptbench_sg.core.frozen import checked
+from promptbench_sg.core.files import is_zip, user_path
 from promptbench_sg.core.options import PathLike
 from promptbench_sg.runs.catalogue import resolved
 from promptbench_sg.runs.frames import item_rows, score_rows
-from promptbench_sg.runs.manifest import Manifest
+from promptbench_sg.runs.manifest import Manifest, manifest_from
 from promptbench_sg.runs.quote import Quote
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.summary import Summary, summary_from
+from promptbench_sg.runs.usage import Usage
 from promptbench_sg.store import folder
 from promptbench_sg.store.items import FIELDS, ITEMS, StoredItems
-from promptbench_sg.store.pack import is_pack
 
 
 class Run:
@@ -26,9 +27,19 @@ class Run:
         self.figures = figures
         self.results = results
         self.manifest = manifest
-        self.summary: dict[str, Any] = figures.view()
-        """What `--json` prints and `summary.json` holds. Our own code reads `figures`."""
         self.path: Path | None = None
+        self.quote: Quote | None = None
+        """After a dry run, which has no results."""
+
+    @classmethod
+    def of_results(cls, results: Sequence[Result], manifest: Manifest) -> "Run":
+        """One that is still under way, and has no figures yet."""
+        return cls(Summary(False, (), (), Usage(), (), ()), results, manifest)
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """What `--json` prints and `summary.json` holds. Our own code reads `figures`."""
+        return self.figures.view()
 
     @property
     def complete(self) -> bool:
@@ -72,6 +83,16 @@ class Run:
         run.path = self.path
         return run
 
+    def mixed_versions(self) -> dict[str, tuple[str, ...]]:
+        """The models whose scores come from several versions, as early runs could."""
+        specs = filter(None, map(self.manifest.model, self.manifest.models))
+        used = {
+            x.title: self.manifest.models[x.title].versions
+            for x in specs
+            if not getattr(x, "any_version", False)
+        }
+        return {title: versions for title, versions in used.items() if len(versions) > 1}
+
     def cache_keys(self) -> set[str]:
         """The cache entries that it takes to repeat the run."""
         raced = self.manifest.tuned.keys if self.manifest.tuned else ()
@@ -84,9 +105,8 @@ class Run:
         return f"<Run: {len(self.results)} results, {state}{place}>"
 
     def _repr_html_(self) -> str:
-        from promptbench_sg.runs.notebook import run_html
-
-        return run_html(self.figures, self.summary)
+        # By name, as reports depend on runs and a notebook only asks the run itself.
+        return str(import_module("promptbench_sg.report.notebook").run_html(self))
 
 
 def public_run(outcome: Run | Quote) -> Run:
@@ -94,14 +114,14 @@ def public_run(outcome: Run | Quote) -> Run:
     if isinstance(outcome, Run):
         return outcome
     run = Run(outcome.without_results(), (), Manifest())
-    run.summary = outcome.view()
+    run.summary, run.quote = outcome.view(), outcome
     return run
 
 
 def load_run(path: PathLike) -> Run:
     """Open a run folder. Its items are decoded when they are first needed."""
     where = resolved(user_path(path))
-    if is_pack(where):
+    if is_zip(where):
         raise InputError(f"{where} is a pack. Make its run first: pbsg run {where} --offline")
     where = where.parent if where.is_file() else where
     stored, stored_items = folder.read_figures(where), StoredItems(where)
@@ -116,7 +136,7 @@ def load_run(path: PathLike) -> Run:
     stored_items.check_count(ITEMS, sum(row.n for row in figures.results))
     if "fields" in stored.manifest and (where / FIELDS).exists():
         stored_items.check_count(FIELDS, stored.manifest["fields"])
-    run = Run(figures, results, checked(stored.manifest, Manifest, where / folder.MANIFEST))
+    run = Run(figures, results, manifest_from(stored.manifest, where / folder.MANIFEST))
     run.summary, run.path = stored.summary, where  # with any fields that another release added
     return run
 

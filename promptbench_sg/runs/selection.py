@@ -2,16 +2,14 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain, zip_longest
 from typing import Any
 
 from promptbench_sg.core.cell import Cell, cell_names
 from promptbench_sg.core.errors import InputError, unknown
-from promptbench_sg.core.messages import Request
 from promptbench_sg.core.record import Record
 from promptbench_sg.core.task import label_key
-from promptbench_sg.runs.pairing import paired
 from promptbench_sg.runs.result import Result
 
 Test = Callable[[Record], bool]
@@ -36,15 +34,6 @@ class Found:
         if self.before is None or self.before.is_wrong == self.is_wrong:
             return None
         return "broken" if self.is_wrong else "fixed"
-
-    def messages(self) -> list[dict[str, str]]:
-        """As they were sent, without the shots that did not fit."""
-        record = self.record
-        if not (record.prefix and record.question):
-            return []
-        request = Request(record.prefix, record.question.text, "generate")
-        sent = request if record.shots_used is None else request.with_shots(record.shots_used)
-        return sent.messages()
 
 
 KINDS: dict[str, Callable[[Found], bool]] = {
@@ -97,25 +86,6 @@ def _names(results: Sequence[Result]) -> dict[Cell, str]:
 
 def items_of(result: Result) -> list[Found]:
     return [Found(result, record) for record in result.records]
-
-
-def items_against(result: Result, others: Sequence[Result]) -> list[Found]:
-    """The scored items that it shares with its counterpart among `others`."""
-    same_task = [other for other in others if other.task.name == result.task.name]
-    if not same_task:
-        return []
-    other = _counterpart(result.cell, same_task)
-    pairs = zip(*paired(result.scored, other.scored), strict=True)
-    return [Found(result, now, Found(other, before)) for now, before in pairs]
-
-
-def _counterpart(cell: Cell, others: Sequence[Result]) -> Result:
-    """The same cell, or else one with an edited or other template, or with another model."""
-    for ignored in ((), ("details",), ("details", "template"), ("details", "model")):
-        own = {name: getattr(cell, name) for name in ignored}
-        if alike := [each for each in others if replace(each.cell, **own) == cell]:
-            return only_one(alike, "--against-cell")
-    return only_one(others, "--against-cell")
 
 
 def in_turn(lists: Iterable[Sequence[Found]]) -> Iterator[Found]:

@@ -1,20 +1,15 @@
 """From results to the run that sums them up."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from promptbench_sg.analysis.intervals import interval
-from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.suites import SUITES, suite_score, suite_tasks
-from promptbench_sg.runs.levels import Source, default_factor, levels_of
 from promptbench_sg.runs.manifest import Manifest
-from promptbench_sg.runs.result import Result
+from promptbench_sg.runs.result import Result, by_cell
 from promptbench_sg.runs.run import Run
-from promptbench_sg.runs.standings import MAX_LEVELS, verdict_of
-from promptbench_sg.runs.summary import Change, Race, SuiteRow, Summary, TunedSuite
+from promptbench_sg.runs.summary import Change, Gain, Race, SuiteRow, Summary, TunedSuite
 from promptbench_sg.runs.usage import Usage
-from promptbench_sg.runs.verdict import Stopped, Verdict
 from promptbench_sg.runs.warnings import warnings_for
 
 
@@ -27,13 +22,9 @@ def summarise(
     *,
     tuning: tuple[Race, ...] | None = None,
     changes: tuple[Change, ...] | None = None,
-    verdict: Verdict | None = None,
-    stopped: Stopped | None = None,
+    gains: tuple[Gain, ...] | None = None,
 ) -> Run:
-    """`notes` are the warnings that do not follow from the results.
-
-    A run that `stopped` by itself brings its own verdict, which allows for its many looks.
-    """
+    """`notes` are the warnings that do not follow from the results."""
     rows = tuple(result.row() for result in results)
     suites = tuple(
         SuiteRow(cell=cell, **_suite_figures(suite, members))
@@ -45,9 +36,6 @@ def summarise(
         winners = {result.task.name: result for result in results}
         tuned_suites = tuple(TunedSuite(**_suite_figures(*each)) for each in whole_suites(winners))
     all_answered = not any(row.counts["failed"] for row in rows)
-    if not stopped and tuning is None:
-        verdict = _verdict(Source("", results, manifest))
-    verdict = verdict or Verdict((), (), ())
     warnings = [*notes, *(text for result in results for text in warnings_for(result))]
     summary = Summary(
         complete=all_answered and all(race.cell for race in tuning or ()),
@@ -59,26 +47,10 @@ def summarise(
         tuning=tuning,
         tuned_suites=tuned_suites,
         changes=changes,
-        effects=verdict.effects,
-        standings=verdict.standings,
-        conclusion=(*verdict.conclusion, *verdict.warnings),
-        stopped=stopped,
+        gains=gains,
+        stopped=manifest.looks.stopped if manifest.looks else None,
     )
     return Run(summary, results, manifest)
-
-
-def _verdict(source: Source) -> Verdict | None:
-    by = default_factor([source])
-    if by is None or len(levels_of([source], by)) > MAX_LEVELS:
-        return None
-    return verdict_of([source], by, source.manifest.option("margin"))
-
-
-def by_cell(results: Sequence[Result]) -> dict[Cell, dict[str, Result]]:
-    cells: dict[Cell, dict[str, Result]] = defaultdict(dict)
-    for result in results:
-        cells[result.cell][result.task.name] = result
-    return cells
 
 
 def whole_suites(by_task: Mapping[str, Result]) -> Iterator[tuple[str, dict[str, Result]]]:

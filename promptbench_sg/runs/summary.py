@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from promptbench_sg.analysis.spread import Ranking, Score, Spread, rankings, spreads
-from promptbench_sg.core.cell import Cell
+from promptbench_sg.analysis.spread import Score, Spread, spreads
+from promptbench_sg.core.cell import AXES, Cell
 from promptbench_sg.core.frozen import Frozen, Interval, checked, view
 from promptbench_sg.core.record import Gold, Prediction
 from promptbench_sg.runs.usage import Usage
-from promptbench_sg.runs.verdict import Effect, Standing, Stopped
+from promptbench_sg.runs.verdict import Stopped, Verdict
 from promptbench_sg.store.folder import FORMAT
 
 
@@ -130,6 +130,22 @@ class Change(Frozen, frozen=True):
     after: Prediction
 
 
+class Ranking(Frozen, frozen=True):
+    """The models' order on a task, under each template."""
+
+    task: str
+    partial: bool
+    holds: bool | None
+    """None where two models tie throughout."""
+    orders: dict[str, list[str]]
+    setting: dict[str, Any] = {}
+    """What the models share."""
+
+    def view(self) -> dict[str, Any]:
+        shown = super().view()
+        return {"task": shown.pop("task"), **shown.pop("setting", {}), **shown}
+
+
 class Summary(Frozen, frozen=True):
     complete: bool
     results: tuple[ScoreRow, ...]
@@ -141,27 +157,23 @@ class Summary(Frozen, frozen=True):
     tuned_suites: tuple[TunedSuite, ...] | None = None
     changes: tuple[Change, ...] | None = None
     gains: tuple[Gain, ...] | None = None
-    effects: tuple[Effect, ...] = ()
-    standings: tuple[Standing, ...] = ()
-    conclusion: tuple[str, ...] = ()
+    verdict: Verdict = Verdict()
+    rankings: tuple[Ranking, ...] = ()
     stopped: Stopped | None = None
 
     @property
     def spread(self) -> list[Spread]:
-        return spreads(self._whole_scores())
+        return spreads(self.whole_scores())
 
-    @property
-    def rankings(self) -> list[Ranking]:
-        return rankings(self._whole_scores())
-
-    def _whole_scores(self) -> list[Score]:
+    def whole_scores(self) -> list[Score]:
         return [*(row for row in self.results if not row.counts["failed"]), *self.suites]
 
     def view(self) -> dict[str, Any]:
         shown = super().view()
         opening = {name: shown.pop(name) for name in ("complete", "results", "suites", "usage")}
-        derived = {"spread": view(self.spread), "rankings": view(self.rankings)}
-        return {"format": FORMAT, **opening, **derived, **shown}
+        described = {"spread": view(self.spread), "rankings": shown.pop("rankings", [])}
+        verdict = shown.pop("verdict", {})
+        return {"format": FORMAT, **opening, **described, **shown, **verdict}
 
 
 def summary_from(stored: Mapping[str, Any], cells: Mapping[str, Cell], where: object) -> Summary:
@@ -172,4 +184,8 @@ def summary_from(stored: Mapping[str, Any], cells: Mapping[str, Cell], where: ob
         return [{**row, "cell": cells.get(str(row.get("cell")))} for row in rows]
 
     rows = {name: with_cells(name) for name in ("results", "suites")}
-    return checked({**stored, **rows}, Summary, where)
+    rows["rankings"] = [
+        {**row, "setting": {name: row[name] for name in AXES if name in row}}
+        for row in checked(stored.get("rankings", []), list[dict[str, Any]], f"{where}: rankings")
+    ]
+    return checked({**stored, **rows, "verdict": stored}, Summary, where)

@@ -1,13 +1,24 @@
-"""The answer to "which is best, and by how much?", as typed values."""
+"""The answer to "which is best, and by how much?", as a run's summary stores it."""
 
 from typing import Literal
 
+from promptbench_sg.core.cell import AXES
 from promptbench_sg.core.frozen import Frozen, Interval
+from promptbench_sg.core.suites import TITLES
 
 Outcome = Literal["better", "worse", "equivalent", "unclear"]
 Why = Literal["clear", "equivalent", "futile", "budget", "exhausted", "failed"]
+RUN = "run"
+"""What sides are divided by, where that is no axis."""
 MEAN = "mean"
 """The headline's name where the tasks make no suite."""
+
+
+def level_title(by: str, level: str) -> str:
+    """A level in its axis's words, such as "4-shot" for 4."""
+    if by not in AXES or level == AXES[by].describe(None):
+        return level
+    return AXES[by].describe(level)
 
 
 class Effect(Frozen, frozen=True):
@@ -28,12 +39,6 @@ class Effect(Frozen, frozen=True):
     n: int
     partial: bool
 
-    def lead_of(self, level: str) -> Interval | None:
-        """The interval of that side minus the other."""
-        if self.ci95 is None or level == self.b:
-            return self.ci95
-        return 0.0 - self.ci95[1], 0.0 - self.ci95[0]
-
 
 class Standing(Frozen, frozen=True):
     level: str
@@ -52,6 +57,13 @@ class Standing(Frozen, frozen=True):
     """Status -> the share of its replies that gave no answer."""
     versions: tuple[str, ...]
 
+    @property
+    def headline(self) -> str:
+        """What its score is on, in words."""
+        is_a_mean = self.task.startswith(MEAN) and self.task not in self.tasks
+        title = "the mean of the tasks" if is_a_mean else TITLES.get(self.task, self.task)
+        return f"{title} (partial)" if self.partial else title
+
 
 class Stopped(Frozen, frozen=True):
     """How `--until-clear` ended."""
@@ -65,9 +77,12 @@ class Stopped(Frozen, frozen=True):
 
 
 class Verdict(Frozen, frozen=True):
-    standings: tuple[Standing, ...]
-    """The highest score first."""
-    effects: tuple[Effect, ...]
-    conclusion: tuple[str, ...]
+    effects: tuple[Effect, ...] = ()
+    standings: tuple[Standing, ...] = ()
+    """The leader first."""
+    conclusion: tuple[str, ...] = ()
     """In plain sentences."""
-    warnings: tuple[str, ...] = ()
+
+    @property
+    def by(self) -> str:
+        return self.effects[0].by if self.effects else "model"

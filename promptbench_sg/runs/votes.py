@@ -19,7 +19,6 @@ from promptbench_sg.runs.result import Result
 
 ENSEMBLE = "ensemble"
 """The template of a cell that votes over templates."""
-_NEARLY_ALL = 0.95
 _NEEDS = {
     "repeat": "two or more repeats, such as --repeats 5",
     "template": "two or more templates, such as --template panel",
@@ -50,21 +49,6 @@ def with_votes(results: Sequence[Result], axes: Sequence[str]) -> list[Result]:
             voters = (members for members in by_task.values() if len(members) > 1)
             found += [_result(replace(cell, details=shared), members) for members in voters]
     return found
-
-
-def repeats_are_copies(results: Sequence[Result]) -> bool:
-    """Whether some cell has several repeats, and nearly every item got one reply in all."""
-    repeats: dict[tuple[Cell, str], list[Sequence[Record]]] = defaultdict(list)
-    for result in results:
-        if result.cell.scoring == "generate" and not result.cell.vote:
-            repeats[_voted(result.cell, "repeat"), result.task.name].append(result.records)
-    for members in (each for each in repeats.values() if len(each) > 1):
-        replies = [{record.reply for record in each} for each in zip(*members, strict=True)]
-        if sum(len(each) == 1 and None not in each for each in replies) >= _NEARLY_ALL * len(
-            replies
-        ):
-            return True
-    return False
 
 
 def is_member(cell: Cell, voted: Cell) -> bool:

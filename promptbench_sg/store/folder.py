@@ -8,6 +8,7 @@ import threading
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,7 @@ from promptbench_sg.store.items import (
     item_lines,
     read_part,
 )
+from promptbench_sg.store.run_migrations import with_looks
 
 FORMAT = 1
 MANIFEST, SUMMARY = "run.json", "summary.json"
@@ -87,7 +89,7 @@ def read_manifest(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not a run's record.")
     if version > FORMAT:
         raise InputError(f"{path} has format {version}, from a newer promptbench-sg. Upgrade.")
-    return manifest
+    return with_looks(manifest, partial(_read_json, path.with_name(SUMMARY)))
 
 
 def _read_json(path: Path) -> dict[str, Any]:

@@ -1,7 +1,5 @@
 """Effects across prompts and early stopping, against known truth. benchmarks/ has more trials."""
 
-import math
-
 import numpy as np
 import pytest
 import simulation_verdicts as simulation
@@ -10,10 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from promptbench_sg.analysis.gap import Gap, judge
+from promptbench_sg.analysis.gap import holm
 from promptbench_sg.analysis.stopping import Stratum, allocate
+from promptbench_sg.compare.findings import compare_runs
 from promptbench_sg.core.cell import Cell
-from promptbench_sg.runs.comparison import compare_runs
+from promptbench_sg.core.experiment import Comparing
 from promptbench_sg.runs.manifest import Manifest
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.summarise import summarise
@@ -61,10 +60,7 @@ def test_the_small_tasks_are_bought_first():
 
 
 def test_holms_correction():
-    gaps = [Gap(1, 1, 0, 9, 9, 1, 9, 100, exact_p=p) for p in (0.01, 0.04, 0.03, 0.5)]
-    gaps.insert(1, Gap(math.nan, 1, 0, 9, 9, 1, 9, 100))
-    found = [each and each.p_value for each in judge(gaps)]
-    assert found == pytest.approx([0.04, None, 0.09, 0.09, 0.5])
+    assert [p for p, _ in holm([0.01, 0.04, 0.03, 0.5])] == pytest.approx([0.04, 0.09, 0.09, 0.5])
 
 
 def made_up(task, cell, size, cluster, skill, seed):
@@ -101,15 +97,16 @@ def test_in_every_row_interval_p_value_and_outcome_agree(
         for t in range(grid[0])
         for s in range(grid[1])
     ]
-    found = compare_runs([summarise(results, Manifest())], margin=margin, cells=grid == (1, 1))
-    for row in (*found.effects, *found.comparisons):
+    cells = "all" if grid == (1, 1) else "none"
+    found = compare_runs([summarise(results, Manifest())], Comparing(margin=margin), cells)
+    for row in (*found.verdict.effects, *found.cells.values()):
         if row.difference is None:
             assert (row.ci95, row.p_value) == (None, None)
             continue
         low, high = row.ci95
         assert low <= row.difference <= high
         assert (low > 0 or high < 0) == (row.p_value < 0.05)
-        if row in found.comparisons:
+        if row in found.cells.values():
             assert row.significant == (row.p_value < 0.05) == ("is better than" in row.verdict)
             low, high = row.ci95_uncorrected
             assert (low > 0 or high < 0) == (row.p_uncorrected < 0.05)
@@ -117,5 +114,5 @@ def test_in_every_row_interval_p_value_and_outcome_agree(
             assert row.outcome == "equivalent"
         else:
             assert row.outcome == ("better" if low > 0 else "worse" if high < 0 else "unclear")
-    for rank, standing in enumerate(found.standings, 1):
+    for rank, standing in enumerate(found.verdict.standings, 1):
         assert standing.ranks[0] <= rank <= standing.ranks[1]

@@ -67,7 +67,7 @@ def test_the_main_job_on_hosted_models_replays_offline(pbsg, provider, real_data
     first = pbsg(command, real_data, "--out", "first", "--details")
     assert first.status == 0
     assert first.out.startswith("Standings on SuperGLUE (partial)")
-    assert len(re.findall(r"^SuperGLUE", first.out, re.MULTILINE)) == 4
+    assert len(re.findall(r"^SuperGLUE +\d", first.out, re.MULTILINE)) == 4
     assert all(word in first.out for word in ("f1a", "em ", "majority", "partial", "Spent"))
     assert "\x1b" not in first.out + first.err
     calls = len(provider.calls)

@@ -206,7 +206,7 @@ def test_a_run_and_a_comparison_show_as_tables():
     assert "-50.0" in cells(compared._repr_html_())
     assert compared["standings"][0]["level"] == cells(compared._repr_html_())[1]
     assert "12" in cells(evaluate({"new": by_keyword}, ROWS, dry_run=True)._repr_html_())
-    assert "superglue" in cells(suite_run()._repr_html_())
+    assert "SuperGLUE" in cells(suite_run()._repr_html_())
 
 
 def test_users_text_stays_text_in_a_notebook():

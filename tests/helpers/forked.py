@@ -4,7 +4,7 @@ import multiprocessing
 import os
 import sys
 
-_SLOW_TO_IMPORT = ["openai", "anthropic", "aiohttp", "genai_prices", "promptbench_sg.cli.running"]
+_SLOW_TO_IMPORT = ["openai", "anthropic", "aiohttp", "genai_prices", "promptbench_sg.cli.run"]
 
 
 def _main(arguments, environment, errors):

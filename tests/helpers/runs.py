@@ -3,6 +3,7 @@
 import random
 from functools import cache
 
+from promptbench_sg.compare.findings import with_verdict
 from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.messages import Prefix, Question
 from promptbench_sg.core.record import Record
@@ -59,7 +60,7 @@ def result(cell, task, n=24, skill=0.7, problems=(), split="val", partial=False,
 
 
 def run_of(*results):
-    return summarise(results, Manifest())
+    return with_verdict(summarise(results, Manifest()))
 
 
 @cache

@@ -43,7 +43,7 @@ def test_the_page_opens_with_the_verdict_and_the_standings(reader, saved):
         cost = sum(item["cost_usd"] for item in saved.items if item["model"] == model)
         assert row.locator("th").inner_text().split() == [model, f"{model}-2026-01"]
         assert row.locator(".bounds").text_content() == f"[{low:.1f}, {high:.1f}]"
-        assert float(row.locator(".cost").text_content()[1:]) == pytest.approx(cost)
+        assert float(row.locator(".cost").inner_text()[1:]) == pytest.approx(cost)
         assert row.bounding_box()["y"] < 500
     followed = reader.follow_each(".standings .figure")
     assert [text for text, *_ in followed] == [f"{s['score']:.1f}" for s in compared["standings"]]
@@ -102,12 +102,12 @@ def test_a_difference_opens_both_sides_of_the_items_that_it_counts(reader, saved
     assert set(reader.listed()) == set(+right)
 
 
-def test_standings_open_only_the_items_that_all_models_have(reader):
+def test_each_figure_opens_the_items_that_its_sides_share(reader):
     sizes = {"a": 10, "b": 10, "c": 6}
     reader.open(run_of(*(result(cell(model), "rte", n=n) for model, n in sizes.items())))
-    shared = [f"rte/{n}" for n in range(6)]
-    followed = reader.follow_each(".standings .figure, .differences .figure")
-    assert [keys for *_, keys in followed] == [shared] * 6
+    followed = reader.follow_each(".standings .figure")
+    assert sorted(len(keys) for *_, keys in followed) == [6, 10, 10]
+    assert [len(keys) for *_, keys in reader.follow_each(".differences .figure")] == [10, 6, 6]
     assert [len(keys) for *_, keys in reader.follow_each("#scores .figure")] == [10, 10, 6]
 
 

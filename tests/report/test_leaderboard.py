@@ -8,8 +8,9 @@ from rich.console import Console
 
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.suites import suite_score, suite_tasks
-from promptbench_sg.report.leaderboard import leaderboard, print_leaderboard
+from promptbench_sg.report.leaderboard import boards
 from promptbench_sg.report.published import human_score, published, task_and_metric
+from promptbench_sg.report.terminal.leaderboard import print_leaderboard
 from promptbench_sg.report.wording import OPTIMISTIC
 
 
@@ -50,7 +51,7 @@ def test_human_baselines():
 
 
 def test_every_row_is_in_one_table_of_like_scores():
-    tables = leaderboard([], None)["tables"]
+    tables = boards([], None)["tables"]
     assert sum(len(table["rows"]) for table in tables) == len(published())
     for table in tables:
         ranked = table["score_basis"] not in ("none", "unstated")
@@ -60,7 +61,7 @@ def test_every_row_is_in_one_table_of_like_scores():
 
 @pytest.mark.parametrize("kind", ["prompting", "trained"])
 def test_a_kind_keeps_the_humans(kind):
-    tables = leaderboard([], kind)["tables"]
+    tables = boards([], kind)["tables"]
     assert {row["kind"] for table in tables for row in table["rows"]} == {kind, "human"}
 
 
@@ -68,7 +69,7 @@ def test_our_mean_is_formed_like_theirs_and_ranked():
     run = suite_run()
     metrics = {row["task"]: row["metrics"] for row in run.summary["results"]}
     named = {"multirc": "f1a", "record": "em"}
-    table = table_with(leaderboard([run], None), "record_em", "mean")
+    table = table_with(boards([run], None), "record_em", "mean")
     row = ours(table)
     assert row["score"] == pytest.approx(
         fmean(metrics[t][named.get(t, "accuracy")] for t in metrics)
@@ -78,13 +79,13 @@ def test_our_mean_is_formed_like_theirs_and_ranked():
 
 def test_ours_is_only_set_beside_the_hidden_test():
     run = suite_run(skill=1)
-    table = table_with(leaderboard([run], None), "boolq", "official")
+    table = table_with(boards([run], None), "boolq", "official")
     assert (ours(table)["rank"], ours(table)["score"]) == (None, run.summary["suites"][0]["score"])
     assert table["rows"][0]["method"] == "Vega v2"
 
 
 def test_an_assumed_metric_is_stated_and_not_ranked():
-    table = table_with(leaderboard([suite_run()], None), "multirc_unstated", "mean")
+    table = table_with(boards([suite_run()], None), "multirc_unstated", "mean")
     assert ours(table)["unranked"] == ["assumed metrics"]
     assert "MultiRC f1a" in table["notes"][-1]
 
@@ -93,35 +94,35 @@ def test_an_assumed_metric_is_stated_and_not_ranked():
     ("options", "reason"), [({"partial": True}, "partial"), ({"split": "train"}, "train split")]
 )
 def test_other_items_are_not_ranked(options, reason):
-    row = ours(table_with(leaderboard([suite_run(**options)], None), "record_em", "mean"))
+    row = ours(table_with(boards([suite_run(**options)], None), "record_em", "mean"))
     assert (row["rank"], row["unranked"]) == (None, [reason])
 
 
 def test_missing_tasks_and_failed_requests_give_no_score():
     lacking = run_of(*(result(cell(), task) for task in SUPERGLUE if task != "wic"))
     for run in (lacking, suite_run(problems=("failed",))):
-        rows = [row for t in leaderboard([run], None)["tables"] for row in t["rows"] if row["ours"]]
+        rows = [row for t in boards([run], None)["tables"] for row in t["rows"] if row["ours"]]
         assert {(row["score"], row["rank"]) for row in rows} == {(None, None)}
 
 
 def test_glue_has_its_human_baseline():
     run = run_of(*(result(cell(), task) for task in suite_tasks("glue")))
-    table = json.loads(json.dumps(leaderboard([run], None), allow_nan=False))["tables"][-1]
+    table = json.loads(json.dumps(boards([run], None), allow_nan=False))["tables"][-1]
     assert [row["score"] for row in table["rows"]] == [87.1, run.summary["suites"][0]["score"]]
     assert None not in ours(table)["columns"].values()
 
 
 def test_notes_and_errors():
-    assert OPTIMISTIC in leaderboard([grid_run()], None)["notes"]
-    assert "no score" in leaderboard([suite_run(split="test")], None)["notes"][0]
+    assert OPTIMISTIC in boards([grid_run()], None)["notes"]
+    assert "no score" in boards([suite_run(split="test")], None)["notes"][0]
     with pytest.raises(InputError, match="prompting"):
-        leaderboard([], "prompted")
+        boards([], "prompted")
 
 
 @pytest.mark.parametrize("width", [40, 80, 160])
 def test_printing_cuts_no_figure_and_obeys_no_markup(width):
     run = run_of(result(cell(HOSTILE), "rte", partial=True))
-    text = printed(leaderboard([run], "prompting"), width)
+    text = printed(boards([run], "prompting"), width)
     assert all(part in text for part in ("95.8/98.9", "partial", "[/red]"))
     assert not {"\x1b", "…"} & set(text)
     text.encode()

@@ -8,7 +8,8 @@ from promptbench_sg.core.task import Task
 from promptbench_sg.report.html import render_html
 from promptbench_sg.report.pooled import pooled
 from promptbench_sg.report.sheet import sheet_of
-from promptbench_sg.report.wording import OPTIMISTIC, figure, percent
+from promptbench_sg.report.table import figure, percent
+from promptbench_sg.report.wording import OPTIMISTIC
 from promptbench_sg.runs.manifest import Manifest
 from promptbench_sg.runs.summarise import summarise
 from promptbench_sg.runs.summary import Race

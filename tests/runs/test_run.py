@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from promptbench_sg import InputError, evaluate, load_run, rescore, tune
-from promptbench_sg.runs.pairing import paired
+from promptbench_sg.compare.pairing import paired
 from promptbench_sg.store import items
 
 

@@ -136,9 +136,6 @@ def test_each_repeat_has_its_own_seed_and_the_first_keeps_its_key(provider):
     run = evaluate(model, "t.csv", limit=1, repeats=3)
     assert sorted(call.body["seed"] for call in provider.billed) == [7, 8, 9]
     assert "repeat" not in json.dumps(run.summary["warnings"])
-    provider.reply = lambda call: "cat"
-    copies = evaluate(model, "t.csv", limit=1, repeats=2, cache_tag="other")
-    assert "same replies in every repeat" in json.dumps(copies.summary["warnings"])
     greedy = evaluate("openai:gpt-6-luna,temperature=0", "t.csv", repeats=3, dry_run=True)
     assert "temperature" in json.dumps(greedy.summary["warnings"])
 

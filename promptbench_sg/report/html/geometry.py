@@ -1,14 +1,13 @@
 """Where things go in the page's SVG drawings."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from promptbench_sg.report.chart_data import Chart, Panel
 from promptbench_sg.report.sheet import Column
+from promptbench_sg.report.table import Table
 from promptbench_sg.report.wording import shortened
-from promptbench_sg.runs.cell_comparison import Comparison
-from promptbench_sg.runs.verdict import Effect, Standing
 
 WIDTH = 264
 _PLOT_HEIGHT = 190
@@ -87,17 +86,18 @@ def score_scale(*columns: Column) -> Scale:
     return Scale(-100 if any(low < 0 for low in lows) else 0, 100)
 
 
-def standings_scale(rows: Iterable[Standing]) -> Scale:
-    """For several, just wide enough for their intervals, whose overlap is the point."""
-    rows = list(rows)
-    ends = [end for row in rows for end in row.ci95 or [row.score or 0.0]]
-    if len(rows) == 1:
-        return Scale(-100 if min(ends) < 0 else 0, 100)
-    margin = max(0.04 * (max(ends) - min(ends)), 0.5)
-    return Scale(min(ends) - margin, max(ends) + margin)
-
-
-def difference_scale(rows: Iterable[Effect | Comparison]) -> Scale:
-    ends = [abs(end) for row in rows for end in row.ci95 or [row.difference or 0]]
-    reach = max([1.0, *ends])
-    return Scale(-reach, reach)
+def scales(table: Table) -> list[Scale]:
+    """For each column. Scores get just enough width for their intervals, whose overlap matters."""
+    found = []
+    for n, heading in enumerate(table.headings):
+        fields = [row.fields[n] for row in table.rows]
+        ends = [end for each in fields for end in each.interval or [each.value or 0.0]]
+        if heading.kind == "difference":
+            reach = max([1.0, *map(abs, ends)])
+            found.append(Scale(-reach, reach))
+        elif len(fields) == 1:
+            found.append(Scale(-100 if min(ends) < 0 else 0, 100))
+        else:
+            margin = max(0.04 * (max(ends) - min(ends)), 0.5)
+            found.append(Scale(min(ends) - margin, max(ends) + margin))
+    return found

@@ -5,6 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from promptbench_sg.compare.suspects import suspect_labels
 from promptbench_sg.core.answers import Answer
 from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.collector import collector_paused
@@ -13,7 +14,6 @@ from promptbench_sg.core.record import Gold, Prediction, Record
 from promptbench_sg.report.html.links import Links, well_formed
 from promptbench_sg.report.sheet import Sheet
 from promptbench_sg.runs.result import Result
-from promptbench_sg.runs.suspects import suspect_labels
 from promptbench_sg.scoring.ranking import adjusted_logprobs, deciding_shares
 
 _STATED = "Probability from the Decisions endpoint"

@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 from promptbench_sg.core.suites import SUITES, suite_tasks
 from promptbench_sg.report.entries import Setting
 from promptbench_sg.report.sheet import Column, Sheet
+from promptbench_sg.runs.result import Result
 
 TASKS_IN_THE_MEAN = "Tasks in the mean"
 
@@ -57,7 +58,7 @@ class Links:
         self._settings, self._tasks = _Register(), _Register()
         self._places = {setting: n for n, setting in enumerate(sheet.settings)}
         self._rows = {s: self.settings([s], s.name, s.cell.id) for s in sheet.settings}
-        self._sides = {(side.cell.id, side.name): s for s in sheet.settings for side in s.sides}
+        self._setting_of = {result: each for each in sheet.settings for result in each.results}
         models = defaultdict(list)
         for setting in sheet.settings:
             models[setting.cell.model].append(setting)
@@ -87,8 +88,9 @@ class Links:
     def selection(self, setting: Setting) -> Selection:
         return self._rows[setting]
 
-    def side(self, cell_id: str, name: str) -> Selection:
-        return self._rows[self._sides[cell_id, name]]
+    def settings_of(self, results: Iterable[Result]) -> list[Setting]:
+        """A result that only repeats another's prompts has no row of its own."""
+        return list(dict.fromkeys(filter(None, map(self._setting_of.get, results))))
 
     def tasks(self, names: Iterable[str], title: str) -> Selection:
         """The tasks of these names, on any split. A suite stands for its tasks."""

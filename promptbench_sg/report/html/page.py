@@ -4,40 +4,36 @@ import base64
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from importlib.resources import files
 from typing import Any
 
-from promptbench_sg.core.errors import InputError
+from promptbench_sg.compare.findings import compare_runs, further_comparisons
+from promptbench_sg.core.experiment import Comparing
 from promptbench_sg.core.text import counted, dollars, printable_line
 from promptbench_sg.core.version import __version__
-from promptbench_sg.report import wording
 from promptbench_sg.report.chart_data import colours, further_charts
 from promptbench_sg.report.html import geometry, sections
-from promptbench_sg.report.html.contest import Contest, further_factors
 from promptbench_sg.report.html.differences import differences
 from promptbench_sg.report.html.items import item_data
 from promptbench_sg.report.html.links import Links
 from promptbench_sg.report.html.opening import opening, tuning
 from promptbench_sg.report.pooled import pooled, pooled_over
-from promptbench_sg.report.sheet import Sheet, sheet_of
-from promptbench_sg.runs.comparison import Compared, compare_runs
-from promptbench_sg.runs.levels import default_factor, levels_of
+from promptbench_sg.report.sheet import sheet_of
+from promptbench_sg.report.table import bounds, figure, share
 from promptbench_sg.runs.run import Run
-from promptbench_sg.runs.sides import sources_of
 
-_MOST_SETTINGS_IN_PAIRS = 12
 _STYLES = "page tables drawings items print"
 _SCRIPTS = "data dom address search filters diff answer item list overview start"
 
 
-def render_html(runs: Sequence[Run]) -> str:
+def render_html(runs: Sequence[Run], how: Comparing | None = None) -> str:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     sheet = sheet_of(runs)
     folded = pooled(sheet)
     links = Links(sheet, folded)
-    contests, compared = _compared(sheet, links)
+    how = how or Comparing()
+    found = compare_runs(runs, how, "all" if how.details else "if they add")
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -47,11 +43,11 @@ def render_html(runs: Sequence[Run]) -> str:
         finalize=_printable,
     )
     environment.filters.update(
-        figure=wording.figure,
-        bounds=wording.bounds,
+        figure=figure,
+        bounds=bounds,
         counted=counted,
         dollars=dollars,
-        share=wording.share,
+        share=share,
         number="{:,}".format,
     )
     environment.globals.update(
@@ -64,10 +60,12 @@ def render_html(runs: Sequence[Run]) -> str:
         pooled_over=pooled_over,
     )
     parts = {
-        "opening": opening(folded, contests[0] if contests else None, compared.warnings, links),
+        "opening": opening(found, folded, links),
         "tuning": list(tuning(sheet)),
-        "changes": compared.differences,
-        "differences": differences(contests, compared.comparisons, links),
+        "changes": found.changes,
+        "remarks_on_standings": found.warnings,
+        "gate": found.gate,
+        "differences": differences(found, list(further_comparisons(found)), links),
         "charts": sections.charts_by_task(further_charts(sheet, folded), folded),
         "confusions": sections.confusions(sheet),
         "categories": sections.categories(folded),
@@ -89,24 +87,6 @@ def render_html(runs: Sequence[Run]) -> str:
         # After the parts, which add to the links. Without a "<", no data can end its element.
         data=json.dumps(item_data(sheet, links), separators=(",", ":")).replace("<", "\\u003c"),
     )
-
-
-def _compared(sheet: Sheet, links: Links) -> tuple[list[Contest], Compared]:
-    """The standings' own factor first. Single settings are compared where that adds something."""
-    runs = sheet.runs
-    sources = sources_of(runs)
-    factor, few = default_factor(sources), len(sheet.settings) <= _MOST_SETTINGS_IN_PAIRS
-    if factor is None:
-        # The pairs of many seeds would grow with their square, and none would be clear.
-        compared = compare_runs(runs, None if few else sheet.settings[0].cell.id)
-    else:
-        pools = len(levels_of(sources, factor)) < len(sheet.settings)
-        compared = compare_runs(runs, cells=few and pools)
-    found = [compared] if compared.effects else []
-    for further in further_factors(sheet, factor) if factor and found else ():
-        with suppress(InputError):  # its levels have nothing in common
-            found.append(compare_runs(runs, by=further, cells=False))
-    return [Contest(each, sources, sheet, links) for each in found], compared
 
 
 def _joined(folder: str, names: str, suffix: str) -> str:

@@ -1,89 +1,80 @@
-"""Paired differences in the terminal."""
+"""A comparison in the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from promptbench_sg.report.terminal.layout import p_value, points, print_table, print_wrapped, span
-from promptbench_sg.report.terminal.standings import print_effects, print_standings
-from promptbench_sg.runs.cell_comparison import Comparison
-from promptbench_sg.runs.comparison import Compared
-from promptbench_sg.runs.differences import Difference
+from promptbench_sg.compare.cells import CellDifference
+from promptbench_sg.compare.differences import Change
+from promptbench_sg.compare.findings import Findings
+from promptbench_sg.compare.gate import Gate
+from promptbench_sg.report.render.terminal import print_table, print_wrapped
+from promptbench_sg.report.tables.differences import cells_table, effects_table
+from promptbench_sg.report.tables.standings import standings_table, tasks_table
+from promptbench_sg.runs.verdict import Verdict
 
 _FLIPS_SHOWN = 8
 _PAIRS_IN_FULL = 20
-_DIFFERENCES_SHOWN = 10
+_CHANGES_SHOWN = 10
 
 
-def print_compared(found: Compared, details: bool) -> None:
-    if found.effects:
-        print_standings(found.standings, found.effects, found.conclusion)
-        _print_differences(found.differences, details)
-    if found.effects and details:
-        print_effects(found.effects)
-    if found.comparisons:
-        _print_comparisons(found.comparisons)
+def print_verdict(verdict: Verdict, details: bool) -> None:
+    if not verdict.effects:
+        return
+    print_table(standings_table(verdict))
+    print_wrapped("\n".join(verdict.conclusion) + "\n")
+    if tasks := tasks_table(verdict):
+        print_table(tasks)
+    if details:
+        print_table(effects_table(verdict.effects))
+
+
+def print_findings(found: Findings, details: bool) -> None:
+    print_verdict(found.verdict, details)
+    _print_changes(found.changes, details)
+    if found.cells:
+        _print_cells(list(found.cells.values()))
     elif not details:
         print("--details has every pair and task, and the items that flipped.")
-    if gate := found.gate:
-        outcome = "passes" if gate.passed else "fails"
-        print_wrapped(" ".join([f"--fail-on {gate.fail_on} {outcome}.", *gate.reasons]))
+    if found.gate:
+        _print_gate(found.gate)
 
 
-def _print_differences(differences: Sequence[Difference], details: bool) -> None:
-    for (a, b), group in groupby(differences, lambda each: (each.a, each.b)):
+def _print_gate(gate: Gate) -> None:
+    for side, (first, last) in gate.bought.items():
+        when = f"at {first}" if first == last else f"between {first} and {last}"
+        print_wrapped(f"The replies of {side} were bought {when}.")
+    outcome = "passes" if gate.passed else "fails"
+    print_wrapped(" ".join([f"--fail-on {gate.fail_on} {outcome}.", *gate.reasons]))
+
+
+def _print_changes(changes: Iterable[Change], details: bool) -> None:
+    for (a, b), group in groupby(changes, lambda each: (each.a, each.b)):
         lines = []
         for each in group:
             if each.is_text:
                 lines += [f"{each.what}:", *(f"  {line}" for line in each.changed_lines())]
             else:
                 lines.append(f"{each.what}: {each.in_a or 'none'} -> {each.in_b or 'none'}")
-        if len(lines) > _DIFFERENCES_SHOWN and not details:
-            lines[_DIFFERENCES_SHOWN - 1 :] = ["... and more, under --details"]
+        if len(lines) > _CHANGES_SHOWN and not details:
+            lines[_CHANGES_SHOWN - 1 :] = ["... and more, under --details"]
         print_wrapped("\n  ".join([f"What differs from {a} to {b}:", *lines]) + "\n")
 
 
-def _print_comparisons(everything: Sequence[Comparison]) -> None:
-    pairs = [list(rows) for _, rows in groupby(everything, lambda r: (r.a_name, r.b_name))]
-    clear = [row for row in everything if row.significant]
-    if len(pairs) > _PAIRS_IN_FULL:
-        for row in clear:
-            print_wrapped(f"{row.verdict} p {p_value(row.p_value)}")
-        print("Of the single cells' pairs, --json has all, and --baseline makes them fewer.")
+def _print_cells(rows: Sequence[CellDifference]) -> None:
+    clear = [row for row in rows if row.significant]
+    are_few = len({(row.a_name, row.b_name) for row in rows}) <= _PAIRS_IN_FULL
+    if are_few or clear:
+        print_table(cells_table(rows if are_few else clear, len(rows)))
+    if are_few:
+        print_wrapped("\n".join(row.verdict + _flips(row) for row in rows) + "\n")
     else:
-        for rows in pairs:
-            _print_pair(rows)
-    if len(everything) > 1:
-        print_wrapped(
-            f"Clear differences: {len(clear) or 'none'} of {len(everything):,}. The p-values and "
-            "intervals are corrected for that many tests."
-        )
+        print("Of the pairs of single settings, --json has all, and --baseline makes them fewer.")
+    if len(rows) > 1:
+        print_wrapped(f"Clear differences: {len(clear) or 'none'} of {len(rows):,}.")
 
 
-def _print_pair(rows: Sequence[Comparison]) -> None:
-    a, b = rows[0].a_name, rows[0].b_name
-    notes = [row.verdict + _flips(row) for row in rows]
-    print_table(
-        ["task", ">n", ">a", ">b", ">difference", ">95% interval", ">p", ">detectable"],
-        [
-            [
-                row.task + (" (partial)" if row.partial else ""),
-                f"{row.n:,}",
-                points(row.a_score),
-                points(row.b_score),
-                points(row.difference, signed=True),
-                span(row.ci95),
-                p_value(row.p_value),
-                points(row.detectable),
-            ]
-            for row in rows
-        ],
-        f"a: {a}\nb: {b}",
-        "\n".join(notes),
-    )
-
-
-def _flips(row: Comparison) -> str:
-    sides = (("a", row.lost), ("b", row.gained))
+def _flips(row: CellDifference) -> str:
+    sides = ((row.a_name, row.lost), (row.b_name, row.gained))
     return "".join(f"\n  Right in {side} alone: {_some(ids)}" for side, ids in sides if ids)
 
 

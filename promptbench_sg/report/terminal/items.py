@@ -4,12 +4,13 @@ import textwrap
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from promptbench_sg.analysis.classes import ClassReport
+from promptbench_sg.compare.suspects import Suspect
 from promptbench_sg.core.record import Record
 from promptbench_sg.core.text import counted, listed, printable, printable_line
-from promptbench_sg.report.terminal.layout import console, points, print_table
+from promptbench_sg.report.render.terminal import console, print_table
+from promptbench_sg.report.table import Table, figure
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.selection import Found
-from promptbench_sg.runs.suspects import Suspect
 
 Lines = Iterator[tuple[str, str]]
 """(text, style)"""
@@ -33,18 +34,20 @@ def print_classes(result: Result, report: ClassReport, most_pairs: int) -> None:
         [
             each.label,
             *(f"{count:,}" for count in (each.n, each.predicted, each.unanswered)),
-            *map(points, (each.precision, each.recall, each.f1)),
+            *(figure(x, 2) for x in (each.precision, each.recall, each.f1)),
         ]
         for each in report.classes
     ]
     header = ["class", ">items", ">predicted", ">no answer", ">precision", ">recall", ">f1"]
     partial = " (partial)" if result.lacks_items else ""
-    print_table(header, rows, f"{result.task.name}{partial}: {_setting(result)}")
+    print_table(Table.of_texts(header, rows, f"{result.task.name}{partial}: {_setting(result)}"))
     if pairs := report.confusions[:most_pairs]:
         print_table(
-            ["gold", "taken for", ">items", ">of that class"],
-            [[p.gold, p.prediction, f"{p.count:,}", f"{p.share:.0f}%"] for p in pairs],
-            f"Most confused: {len(pairs):,} of {counted(len(report.confusions), 'pair')}",
+            Table.of_texts(
+                ["gold", "taken for", ">items", ">of that class"],
+                [[p.gold, p.prediction, f"{p.count:,}", f"{p.share:.0f}%"] for p in pairs],
+                f"Most confused: {len(pairs):,} of {counted(len(report.confusions), 'pair')}",
+            )
         )
 
 
@@ -82,7 +85,8 @@ def _suspect_lines(suspect: Suspect) -> Lines:
 
 
 def _message_lines(item: Found) -> Lines:
-    for message in item.messages():
+    sent = item.record.sent()
+    for message in sent.messages() if sent else ():
         if item.result.cell.form == "chat":
             yield f"--- {message['role']} ---", "dim"
         yield message["content"], ""

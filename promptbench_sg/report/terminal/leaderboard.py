@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from promptbench_sg.core.suites import TITLES
 from promptbench_sg.core.text import printable_line
 from promptbench_sg.report.published import is_assumed, task_and_metric
-from promptbench_sg.report.wording import NOTHING, figure
+from promptbench_sg.report.table import NOTHING, figure
 
 if TYPE_CHECKING:
     from rich.console import Console

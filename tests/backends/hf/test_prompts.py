@@ -11,7 +11,7 @@ from helpers.plain_pass import assert_exact
 from promptbench_sg import InputError, evaluate
 from promptbench_sg.backends.hf.backend import HfBackend
 from promptbench_sg.backends.hf.work import Generation
-from promptbench_sg.cli.running import SAMPLE
+from promptbench_sg.cli.demo import SAMPLE
 
 T5 = "hf:google/flan-t5-small"
 

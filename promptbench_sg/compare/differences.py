@@ -1,0 +1,96 @@
+"""What differs between the sides of a comparison, beside their scores."""
+
+from collections.abc import Iterator, Mapping
+from difflib import unified_diff
+from typing import Any
+
+from promptbench_sg.compare.comparison import Comparison
+from promptbench_sg.compare.sides import Side
+from promptbench_sg.core.cell import AXES
+from promptbench_sg.core.frozen import Frozen
+from promptbench_sg.core.template_source import TemplateSource
+from promptbench_sg.runs.verdict import RUN
+
+_SHOWN_ELSEWHERE = {"tasks", "data", "template_dir", "margin", *(a.option for a in AXES.values())}
+
+
+class Change(Frozen, frozen=True):
+    """One thing that side b has otherwise than side a."""
+
+    a: str
+    b: str
+    what: str
+    in_a: str | None
+    in_b: str | None
+
+    @property
+    def is_text(self) -> bool:
+        return "'s template" in self.what
+
+    def changed_lines(self) -> list[str]:
+        """For a text of several lines: those removed and added, as a diff has them."""
+        lines = unified_diff((self.in_a or "").splitlines(), (self.in_b or "").splitlines(), n=0)
+        return [line for line in list(lines)[2:] if line.startswith(("+", "-"))]
+
+
+def changes_between(found: Comparison) -> Iterator[Change]:
+    """Each side against the first of its rivals."""
+    firsts: dict[Side, Side] = {}
+    for a, b in found.pairs:
+        firsts.setdefault(b, a)
+    for b, a in firsts.items():
+        ours, theirs = _facts(a, found.by), _facts(b, found.by)
+        texts_a, texts_b = _texts(a), _texts(b)
+        # Where the template is what is being compared, that its text differs is no news.
+        for name in texts_a.keys() & texts_b.keys() if found.by == RUN else ():
+            ours[name], theirs[name] = texts_a[name], texts_b[name]
+        for what in sorted(ours.keys() | theirs.keys()):
+            if ours.get(what) != theirs.get(what):
+                yield Change(a.name, b.name, what, ours.get(what), theirs.get(what))
+
+
+def _facts(side: Side, by: str) -> dict[str, str]:
+    cells = side.cells
+    facts: dict[str, list[Any]] = {
+        name: [cell.level(axis) for cell in cells] for name, axis in AXES.items() if name != by
+    }
+    models = {cell.model for cell in cells}
+    for manifest in (run.manifest for run in side.runs):
+        experiment = manifest.options.to_table() if manifest.experiment else {}
+        stated = {
+            k: v for k, v in experiment.items() if k not in _SHOWN_ELSEWHERE and v is not False
+        }
+        for spec in manifest.options.models:
+            if by == RUN and spec.title in models:
+                stated |= {**spec.deciding_settings(), "base_url": spec.base_url}
+        stated["rescored"] = [step.view() for step in manifest.rescored] or None
+        stated["parser version"] = manifest.versions.get("parser")
+        for name, value in stated.items():
+            facts.setdefault(name, []).append(value)
+    if by == RUN:
+        facts["model version"] = list(side.versions)
+    shown = {
+        k: [str(x) for x in dict.fromkeys(map(str, v)) if x != "None"] for k, v in facts.items()
+    }
+    return {name: ", ".join(values) for name, values in shown.items() if values}
+
+
+def _texts(side: Side) -> dict[str, str]:
+    """Its templates and data files, under names that the other side would use too."""
+    texts = {}
+    for manifest in (run.manifest for run in side.runs):
+        for task, results in side.results.items():
+            used = {result.cell.template for result in results}
+            own = [each for each in manifest.templates.get(task, {}).values() if each.name in used]
+            for source in own:
+                # Where each side has one template, theirs are compared whatever their names.
+                name = f"{task}'s template" if len(own) == 1 else f"{task}'s template {source.name}"
+                texts[name] = _whole_text(source)
+            for split, file in manifest.data.get(task, {}).items():
+                texts[f"{task}'s {split} file"] = f"{file.n:,} items, sha256 {file.sha256[:8]}"
+    return texts
+
+
+def _whole_text(source: TemplateSource) -> str:
+    parts: Mapping[str, TemplateSource] = source.uses
+    return "\n".join([source.text.rstrip("\n"), *map(_whole_text, parts.values())])

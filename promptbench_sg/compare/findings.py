@@ -1,0 +1,166 @@
+"""All that `pbsg compare` finds for some runs, and the verdict that a run's summary holds."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from promptbench_sg.compare.cells import (
+    CellDifference,
+    cell_differences,
+    compare_cells,
+    warnings_about,
+)
+from promptbench_sg.compare.comparison import MAX_SIDES, Comparison
+from promptbench_sg.compare.differences import Change, changes_between
+from promptbench_sg.compare.gate import Gate, gate_of
+from promptbench_sg.compare.pairs import Pair
+from promptbench_sg.compare.rankings import rankings
+from promptbench_sg.compare.sentences import sentences_of
+from promptbench_sg.compare.sides import (
+    Side,
+    axis_named,
+    default_axis,
+    sides_by,
+    sides_by_cell,
+    without_twins,
+)
+from promptbench_sg.core.cell import SETTINGS, differing_axes
+from promptbench_sg.core.errors import InputError, unknown
+from promptbench_sg.core.experiment import Comparing
+from promptbench_sg.core.frozen import view
+from promptbench_sg.core.text import listed
+from promptbench_sg.runs.run import Run
+from promptbench_sg.runs.verdict import RUN, Verdict
+
+CellPairs = Literal["all", "if they add", "none"]
+"""Which pairs of single cells to test too. A large grid has thousands."""
+_MOST_CELLS_IN_PAIRS = 12
+
+
+@dataclass(frozen=True)
+class Findings:
+    runs: Sequence[Run]
+    comparison: Comparison | None
+    """None where there are not two sides with something in common."""
+    verdict: Verdict
+    cells: Mapping[Pair, CellDifference]
+    changes: Sequence[Change]
+    warnings: Sequence[str]
+    gate: Gate | None
+
+    def view(self) -> dict[str, Any]:
+        """What `pbsg compare --json` prints."""
+        return {
+            "comparisons": view(self.cells.values()),
+            "warnings": list(self.warnings),
+            "effects": [],
+            "standings": [],
+            "conclusion": [],
+            **self.verdict.view(),
+            "differences": view(self.changes),
+            **({"gate": self.gate.view()} if self.gate else {}),
+        }
+
+
+def compare_runs(runs: Sequence[Run], how: Comparing, cells: CellPairs = "all") -> Findings:
+    each_cell = sides_by_cell(runs)
+    if how.margin is None and len(runs) == 1:
+        how = replace(how, margin=runs[0].manifest.options.margin)
+    by = axis_named(how.by) if how.by else default_axis(runs, gating=bool(how.fail_on))
+    sides = sides_by(by, runs) if by else []
+    first_cell = _cell_named(how.baseline, each_cell, sides) if how.baseline else None
+    found = _comparison(sides, by or "", how, first_cell)
+    if how.by and not found:
+        raise InputError(
+            f"There is nothing to compare: it takes two levels of {by}, with items in common."
+        )
+    rows: Mapping[Pair, CellDifference] = {}
+    warnings: list[str] = []
+    distinct = [side for run in each_cell for side in without_twins(run)]
+    are_few = len(distinct) <= _MOST_CELLS_IN_PAIRS
+    if cells == "all" or not found or (cells != "none" and are_few and len(sides) < len(distinct)):
+        if cells == "if they add" and not are_few:
+            first_cell = first_cell or distinct[0]  # the pairs of many seeds grow with their square
+        of_cells = compare_cells(each_cell, first_cell)
+        rows, warnings = cell_differences(of_cells), list(warnings_about(of_cells))
+    return Findings(
+        runs,
+        found,
+        verdict_of(found),
+        rows,
+        list(changes_between(found)) if found else [],
+        list(dict.fromkeys([*warnings, *_notes(found, runs)])),
+        gate_of(found, runs) if how.fail_on else None,
+    )
+
+
+def further_comparisons(found: Findings) -> Iterator[Comparison]:
+    """By each other setting that every model was run at several levels of, such as the shots."""
+    if found.comparison is None or any(run.manifest.tuned for run in found.runs):
+        return
+    cells = [result.cell for run in found.runs for result in run.results]
+    varying = [differing_axes([x for x in cells if x.model == m]) for m in {x.model for x in cells}]
+    for axis in SETTINGS:
+        if axis.name != found.comparison.by and all(axis in axes for axes in varying):
+            how = Comparing(by=axis.name, margin=found.comparison.how.margin)
+            sides = sides_by(axis.name, found.runs)
+            if len(sides) <= MAX_SIDES and (further := _comparison(sides, axis.name, how, None)):
+                yield further
+
+
+def with_verdict(run: Run) -> Run:
+    """The run, with the standings of whatever it varies."""
+    by = None if run.manifest.tuned else default_axis([run])
+    how = Comparing(margin=run.manifest.options.margin)
+    found = _comparison(sides_by(by, [run]), by, how, None) if by else None
+    verdict = verdict_of(found)
+    conclusion = (*verdict.conclusion, *_notes(found, [run]))
+    return run.amended(
+        verdict=verdict.changed(conclusion=conclusion), rankings=tuple(rankings(run.figures))
+    )
+
+
+def verdict_of(found: Comparison | None) -> Verdict:
+    if found is None:
+        return Verdict()
+    return Verdict(found.effects(), tuple(found.standings.values()), sentences_of(found))
+
+
+def _comparison(
+    sides: list[Side], by: str, how: Comparing, first_cell: Side | None
+) -> Comparison | None:
+    if len(sides) > MAX_SIDES and not how.baseline:
+        if how.by:
+            raise InputError(
+                f"{by} has {len(sides):,} levels. Above {MAX_SIDES}, name a --baseline."
+            )
+        return None
+    pairs = None
+    if how.baseline and sides:
+        named = [side for side in sides if side.name == how.baseline]
+        named += [x for x in sides if first_cell and x.run_of.keys() & first_cell.run_of.keys()]
+        first = (named or sides)[0]
+        sides = [first, *(side for side in sides if side is not first)]
+        pairs = [(first, side) for side in sides[1:] if side.group == first.group]
+    found = Comparison(sides, by, how, pairs)
+    return found if found.pairs else None
+
+
+def _cell_named(name: str, cells: Sequence[Sequence[Side]], sides: Sequence[Side]) -> Side | None:
+    """None for the name of a side that is not a single cell's too."""
+    named = {x: side for run in cells[::-1] for side in run for x in (side.name, side.cell.id)}
+    levels = [side.name for side in sides]
+    if name not in named and name not in levels:
+        raise unknown("cell", name, [*named, *levels])
+    return named.get(name)
+
+
+def _notes(found: Comparison | None, runs: Sequence[Run]) -> list[str]:
+    if found is None:
+        return []
+    models = dict.fromkeys(result.cell.model for run in runs for result in run.results)
+    ranked = {cell.model for side in found.given for cell in side.cells}
+    absent = [model for model in models if model not in ranked]
+    reason = "not in both runs" if found.by == RUN else "with no score"
+    left_out = [f"Left out of the standings, {reason}: {listed(absent)}."] if absent else []
+    return [*left_out, *found.notes()]

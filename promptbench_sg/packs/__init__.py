@@ -1,0 +1,1 @@
+"""Packs: one file from which a run is repeated on another machine."""

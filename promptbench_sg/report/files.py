@@ -1,0 +1,37 @@
+"""`pbsg report`: some runs as a page, as tables for a paper, or as CSV."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from promptbench_sg.compare.findings import compare_runs
+from promptbench_sg.core.experiment import Comparing
+from promptbench_sg.report import csv_file
+from promptbench_sg.report.render import latex, markdown
+from promptbench_sg.report.sheet import sheet_of
+from promptbench_sg.report.tables.paper import paper_tables
+from promptbench_sg.report.tables.standings import standings_table
+from promptbench_sg.runs.run import Run
+from promptbench_sg.store.outputs import looks_like
+
+IS_OURS = {
+    "html": looks_like(rb"<!doctype html>\n(.*\n){1,9}<title>.* promptbench-sg</title>"),
+    "csv": looks_like(csv_file.OUTPUT),
+    "md": looks_like(markdown.OUTPUT),
+    "latex": looks_like(latex.OUTPUT),
+}
+
+
+def report_text(runs: Sequence[Run], format: str, how: Comparing) -> str:
+    """A paper's tables open with the standings if an option of `compare` asks a question."""
+    if format == "html":
+        from promptbench_sg.report.html import render_html
+
+        return render_html(runs, how)
+    if format == "csv":
+        return csv_file.as_csv(sheet_of(runs, every_cell=True))
+    tables = paper_tables(runs, how.details)
+    if replace(how, details=False) != Comparing():
+        verdict = compare_runs(runs, how, "none").verdict
+        if verdict.standings:
+            tables.insert(0, replace(standings_table(verdict), note=" ".join(verdict.conclusion)))
+    return "\n".join(map(markdown.markdown if format == "md" else latex.latex, tables))

@@ -1,0 +1,1 @@
+"""A `Table` as text, for each place where one is read. The page has its own template."""

@@ -1,0 +1,1 @@
+"""Each table, built once. `render` and the page turn them into text."""
