@@ -1,16 +1,21 @@
 """Figures that help to read a score: the baseline, calibration error, categories, confusions."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from promptbench_sg.analysis.metrics import METRICS, exact_metrics
 from promptbench_sg.core.answers import Classes
+from promptbench_sg.core.frozen import Interval
 from promptbench_sg.core.record import Record
 from promptbench_sg.core.task import Task
 
 _CONFIDENCE_BINS = 10
+_NORMAL_REACH = 1.96
+_MEAN_SIZE = math.sqrt(2 / math.pi)  # of a standard normal value
 
 
 def majority_baseline(task: Task, records: Sequence[Record]) -> float | None:
@@ -27,15 +32,35 @@ def majority_baseline(task: Task, records: Sequence[Record]) -> float | None:
     return float(max(scores))
 
 
-def calibration_error(task: Task, records: Sequence[Record]) -> float | None:
+@dataclass(frozen=True)
+class CalibrationError:
     """Expected calibration error over ten equal bins of confidence, in points."""
+
+    value: float
+    floor: float
+    """What a perfectly calibrated model with these confidences would get, from noise alone."""
+    interval: Interval
+
+
+def calibration_error(task: Task, records: Sequence[Record]) -> CalibrationError | None:
     answer = task.answer
     ranked = [(r.confidence, answer.correct(r)) for r in records if r.confidence is not None]
     if not ranked:
         return None
     confidence, correct = np.array(ranked, dtype=float).T
     bins = np.minimum((confidence * _CONFIDENCE_BINS).astype(int), _CONFIDENCE_BINS - 1)
-    return float(100 * np.abs(np.bincount(bins, confidence - correct)).sum() / len(ranked))
+    scale, sizes = 100 / len(ranked), np.bincount(bins)
+    value = float(scale * np.abs(np.bincount(bins, confidence - correct)).sum())
+    if_calibrated = np.sqrt(np.bincount(bins, confidence * (1 - confidence)))
+    rates = (np.bincount(bins, correct) + 0.5) / (sizes + 1)
+    noise = scale * np.sqrt(sizes * rates * (1 - rates))
+    # Noise in any bin adds to the error and none cancels, so the interval reaches further down.
+    reach = _NORMAL_REACH * float(np.linalg.norm(noise))
+    lowest = value - _MEAN_SIZE * float(noise.sum()) - math.sqrt(1 - _MEAN_SIZE**2) * reach
+    floor = float(scale * _MEAN_SIZE * if_calibrated.sum())
+    return CalibrationError(
+        value, floor, (max(min(lowest, value - reach), 0.0), min(value + reach, 100.0))
+    )
 
 
 def by_category(task: Task, records: Sequence[Record]) -> dict[str, dict[str, float | None]]:

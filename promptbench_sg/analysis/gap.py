@@ -29,7 +29,7 @@ class Gap:
     flips: int
     """The clusters in which the two sides' answers differ."""
     step: float
-    """How far one item can move it."""
+    """How far one cluster can move it."""
     clusters: int
     most: float
     """The largest gap that the metrics allow."""

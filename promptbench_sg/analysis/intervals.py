@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from promptbench_sg.analysis.jackknife import jackknife, kinds_of
 from promptbench_sg.analysis.metrics import Array, Scorer, defined, point_metrics, score_of, scorer
 from promptbench_sg.core.answers import Number
 from promptbench_sg.core.frozen import Interval
@@ -15,6 +16,7 @@ from promptbench_sg.core.task import Task
 
 RESAMPLES = 4000
 _RATINGS_TO_RESAMPLE = 30
+_MACRO = 1.0
 _WEIGHTS_AT_ONCE = 1_000_000
 
 
@@ -24,6 +26,8 @@ class Estimate:
     score: float | None
     draws: Array
     metric_intervals: dict[str, Interval | None]
+    pull: float = 0.0
+    """How far the smoothing has moved the draws."""
 
 
 def generator(*seed: object) -> np.random.Generator:
@@ -41,6 +45,12 @@ def estimate(task: Task, records: Sequence[Record], scoring: Scorer | None = Non
     clusters = np.append(kinds, len(scoring.signatures) + np.arange(2))
     parts = [scoring.metrics(clusters, each) for each in _resamples_for(task.name, counts)]
     draws = {name: np.concatenate([part[name] for part in parts]) for name in metrics}
+    smoothed = scoring.metrics(clusters, np.append(counts, [0.5, 0.5])[None])
+    pulls = {
+        name: float(np.nan_to_num(smoothed[name][0] - (x or 0))) for name, x in metrics.items()
+    }
+    for name in [name for name in metrics if _is_a_mean_over_labels(task, name)]:
+        draws[name], pulls[name] = _without_bias(scoring, name, draws[name]), 0.0
     if isinstance(task.answer, Number) and len(scoring.signatures) < _RATINGS_TO_RESAMPLE:
         draws = _few_ratings(metrics, len(scoring.signatures), generator("interval", task.name))
     return Estimate(
@@ -48,7 +58,37 @@ def estimate(task: Task, records: Sequence[Record], scoring: Scorer | None = Non
         defined(np.mean(np.array(list(metrics.values()), dtype=float))),
         score_of(draws),
         {name: interval(value, draws[name]) for name, value in metrics.items()},
+        sum(pulls.values()) / len(pulls),
     )
+
+
+def _is_a_mean_over_labels(task: Task, metric: str) -> bool:
+    return metric in ("f1", "f1a", "macro_f1") and bool(task.labels) and not task.positive
+
+
+def _without_bias(scoring: Scorer, metric: str, draws: Array) -> Array:
+    """The F1 of a label with few items is too low on average, and in resamples lower still.
+
+    So the draws keep only their shape, and the jackknife gives their centre and their least spread.
+    """
+    found = jackknife(scoring, metric)
+    if not np.isfinite(draws).any() or not np.isfinite(found.deviations).all():
+        return draws
+    noise = draws - np.nanmean(draws)
+    spread, least = float(np.nanstd(draws)), float(np.linalg.norm(found.deviations))
+    noise = noise * max(least / spread, 1) if spread else noise
+    return np.asarray(np.clip(found.score - found.bias + _MACRO * noise, 0, 100))
+
+
+def mean_draws(estimates: Sequence[Estimate], weights: Sequence[float]) -> Array:
+    """Of a weighted mean of tasks.
+
+    The smoothing pulls each task's draws towards the middle. Over many small tasks those pulls
+    would add up while the noise cancels, so the mean is pulled only as far as one task would.
+    """
+    draws = sum((w * each.draws for each, w in zip(estimates, weights, strict=True)), np.zeros(1))
+    pull = sum(w * each.pull for each, w in zip(estimates, weights, strict=True))
+    return np.asarray(np.minimum(draws - pull * (1 - 1 / len(estimates)), 100))
 
 
 def _resamples_for(task: str, counts: Array) -> Iterable[Array]:
@@ -74,15 +114,6 @@ def _few_ratings(
     most = 1 - 1 / count**2  # a perfect correlation of a few points is not a sure one
     centres = np.arctanh((np.array(list(metrics.values()), dtype=float) / 100).clip(-most, most))
     return {name: 100 * np.tanh(z + noise) for name, z in zip(metrics, centres, strict=True)}
-
-
-def kinds_of(signatures: Array) -> tuple[Array, Array]:
-    """One cluster of each kind, and each cluster's kind. Right-or-wrong items are of two kinds."""
-    order = np.lexsort(signatures.T)
-    starts = np.append(True, np.any(np.diff(signatures[order], axis=0) != 0, axis=1))
-    kinds = np.empty(len(order), int)
-    kinds[order] = starts.cumsum() - 1
-    return order[starts], kinds
 
 
 def distinct(signatures: Array) -> tuple[Array, Array]:

@@ -6,7 +6,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from promptbench_sg.analysis.intervals import kinds_of
 from promptbench_sg.analysis.metrics import Array, Scorer, score_of
 from promptbench_sg.core.hashing import permutation
 
@@ -20,6 +19,8 @@ class Jackknife:
     """NaN where it is undefined."""
     deviations: Array
     """One for each cluster or portion. Their squares add up to the score's variance."""
+    bias: float = 0.0
+    """By how much the score is too high on average, at this number of clusters."""
 
     def in_portions(self) -> "Jackknife":
         """So that it lines up with one whose clusters were left out in portions."""
@@ -40,7 +41,17 @@ def _portions(size: int) -> Array:
     return np.asarray(np.fromiter(permutation(size, "portions"), int) % _MOST_LEFT_OUT)
 
 
-def jackknife(scoring: Scorer) -> Jackknife:
+def kinds_of(signatures: Array) -> tuple[Array, Array]:
+    """One cluster of each kind, and each cluster's kind. Right-or-wrong items are of two kinds."""
+    order = np.lexsort(signatures.T)
+    starts = np.append(True, np.any(np.diff(signatures[order], axis=0) != 0, axis=1))
+    kinds = np.empty(len(order), int)
+    kinds[order] = starts.cumsum() - 1
+    return order[starts], kinds
+
+
+def jackknife(scoring: Scorer, metric: str | None = None) -> Jackknife:
+    """Of the score, or of one of its metrics."""
     examples, kind = kinds_of(scoring.signatures)
     portions = _portions(len(kind)) if len(examples) > _MOST_LEFT_OUT else None
     counts = np.bincount(kind)
@@ -50,7 +61,9 @@ def jackknife(scoring: Scorer) -> Jackknife:
         left_out = np.zeros((_MOST_LEFT_OUT, len(counts)))
         np.add.at(left_out, (portions, kind), 1)
     with np.errstate(invalid="ignore", divide="ignore"):
-        scores = score_of(scoring.metrics(examples, np.vstack([counts, counts - left_out])))
+        metrics = scoring.metrics(examples, np.vstack([counts, counts - left_out]))
+    scores = metrics[metric] if metric else score_of(metrics)
     without = scores[1:][kind] if portions is None else scores[1:]
     size = len(without)
-    return Jackknife(float(scores[0]), (without.mean() - without) * np.sqrt((size - 1) / size))
+    deviations = (without.mean() - without) * np.sqrt((size - 1) / size)
+    return Jackknife(float(scores[0]), deviations, (size - 1) * float(without.mean() - scores[0]))

@@ -5,10 +5,11 @@ that of the items, plus what each other source adds beyond its share of the item
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from statistics import fmean
 from typing import Any
 from zlib import crc32
 
@@ -16,7 +17,7 @@ import numpy as np
 
 from promptbench_sg.analysis.gap import Gap
 from promptbench_sg.analysis.jackknife import Jackknife, lined_up
-from promptbench_sg.analysis.metrics import Array, score_range
+from promptbench_sg.analysis.metrics import METRICS, Array, score_range
 from promptbench_sg.core.cell import AXES, NOISE, Axis, Cell
 from promptbench_sg.core.record import Prediction, Record
 from promptbench_sg.core.task import Task
@@ -37,7 +38,8 @@ class Pool:
     figures: Sequence[Jackknife]
     answers: Array
     """A number for each cluster, which is equal where two pools answer alike."""
-    items: int
+    step: float
+    """How far one cluster can move the score."""
 
     @cached_property
     def mean(self) -> Jackknife:
@@ -68,7 +70,32 @@ def pool(
     clusters = [numbers.setdefault(record.cluster, len(numbers)) for record in records[0]]
     given = np.mean([[_code(record.prediction) for record in each] for each in records], axis=0)
     salt = np.random.default_rng(1).random(len(clusters))
-    return Pool(task, cells, lined_up(figures), np.bincount(clusters, given * salt), len(clusters))
+    return Pool(
+        task, cells, lined_up(figures), np.bincount(clusters, given * salt), _step(task, records[0])
+    )
+
+
+def _step(task: Task, records: Sequence[Record]) -> float:
+    """A metric that counts labels moves further with a cluster that holds a rare one."""
+    low, high = score_range(task)
+    usual = (high - low) / _as_many_as(Counter(record.cluster for record in records))
+    if not (task.labels and any(METRICS[name].counts == "labels" for name in task.metrics)):
+        return usual
+    holding: dict[object, Counter[str]] = defaultdict(Counter)
+    for record in records:
+        for label in record.gold if isinstance(record.gold, tuple) else [record.gold]:
+            holding[label][record.cluster] += 1
+    rarest = min(map(_as_many_as, holding.values()), default=math.inf)
+    of_f1 = 50 / (rarest * max(len(holding), 1))
+    if task.positive:
+        of_f1 = 50 / _as_many_as(holding[task.positive]) if task.positive in holding else 0
+    own = {"f1": of_f1, "f1a": of_f1, "macro_f1": of_f1, "mcc": 50 / rarest}
+    return fmean(max(usual, own.get(name, 0)) for name in task.metrics)
+
+
+def _as_many_as(sizes: Counter[str]) -> float:
+    """The number of equal clusters that these unequal ones are worth."""
+    return sizes.total() ** 2 / sum(size * size for size in sizes.values())
 
 
 @lru_cache(maxsize=1 << 16)
@@ -138,15 +165,13 @@ class Contrast:
             self.items_only, prompt_variance=sum(added), degrees=_satterthwaite(whole, parts)
         )
 
-    def prompts(self) -> tuple[int, int | None]:
-        """How many there are, and on how many b leads, if the two sides have the same ones."""
+    def prompts(self) -> tuple[int, int | None, int | None]:
+        """How many there are, and on how many a and b lead, if the two have the same ones."""
         templates = {s: each for s, each in self.scatters.items() if s.axis is _TEMPLATE}
-        if not templates:
-            return 1, int(self.gap.value > 0)
         if any(source.side for source in templates):
-            return min(len(source.levels) for source in templates), None
-        gaps = np.concatenate([each.gaps for each in templates.values()])
-        return len(gaps), int((gaps > 1e-9).sum())
+            return min(len(source.levels) for source in templates), None, None
+        gaps = np.concatenate([each.gaps for each in templates.values()] or [[self.gap.value]])
+        return len(gaps), int((gaps < -1e-9).sum()), int((gaps > 1e-9).sum())
 
 
 def contrast(a: Pool | None, b: Pool) -> Contrast:
@@ -164,7 +189,7 @@ def contrast(a: Pool | None, b: Pool) -> Contrast:
         prompt_variance=0.0,
         degrees=max(len(whole.deviations) - 1, 1),
         flips=flips,
-        step=(high - low) / b.items,
+        step=b.step,
         clusters=len(b.answers),
         most=high - low,
     )

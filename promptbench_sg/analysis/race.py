@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from promptbench_sg.core.hashing import digest
+
 Candidate = TypeVar("Candidate")
 
 # (share of the items seen by the end of the round, share of the candidates still in it)
@@ -17,9 +19,14 @@ class Stage:
     items: int
     candidates: int
 
+    @property
+    def with_ties(self) -> int:
+        """The most candidates that it takes, where several tie for its last place."""
+        return 3 * self.candidates
+
 
 def schedule(candidates: int, items: int) -> list[Stage]:
-    """Fixed beforehand, so that a race can be priced before it starts."""
+    """Fixed beforehand, so that a race can be priced before it starts. Ties may add to a stage."""
     rounds: list[Stage] = []
     for seen, left in _ROUNDS:
         size = min(max(round(seen * items), _FEWEST_ITEMS), items)
@@ -32,20 +39,30 @@ def schedule(candidates: int, items: int) -> list[Stage]:
 
 
 class Halving(Generic[Candidate]):
-    """Call `rank` with the scores of each stage before taking the next. Ties go to the earlier."""
+    """Call `rank` with the scores of each stage before taking the next."""
 
-    def __init__(self, candidates: Sequence[Candidate], items: int) -> None:
-        self._candidates, self._items = candidates, items
+    def __init__(
+        self, candidates: Sequence[Candidate], items: int, keeps_ties: bool = True
+    ) -> None:
+        """Without `keeps_ties`, a tie goes to the earlier candidate, as in early runs."""
+        self._candidates, self._items, self._keeps_ties = candidates, items, keeps_ties
         self._ranked = list(candidates)
+        self._scores: Mapping[Candidate, float] = {}
 
     def stages(self) -> Iterator[tuple[list[Candidate], int]]:
         """The candidates that are still in the race, and how many items they are to see."""
         for stage in schedule(len(self._candidates), self._items):
             best = self._ranked[: stage.candidates]
+            if self._keeps_ties and self._scores:
+                last = self._scores[best[-1]]
+                best = [x for x in self._ranked[: stage.with_ties] if self._scores[x] >= last]
             self._ranked = [candidate for candidate in self._candidates if candidate in best]
             yield list(self._ranked), stage.items
 
     def rank(self, scores: Mapping[Candidate, float]) -> None:
+        self._scores = scores
+        if self._keeps_ties:  # what tie is left goes by lot, which the order of listing cannot sway
+            self._ranked.sort(key=lambda candidate: digest(getattr(candidate, "id", candidate)))
         self._ranked.sort(key=scores.__getitem__, reverse=True)
 
     @property

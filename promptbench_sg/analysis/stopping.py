@@ -8,12 +8,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
-from typing import Literal
 
 from promptbench_sg.analysis.gap import Gap
 from promptbench_sg.analysis.student import critical
-
-Answer = Literal["clear", "equivalent", "futile"]
 
 COST_AT_LOOKS = (0.01, 0.02, 0.035, 0.06, 0.1, 0.18, 0.35, 0.6, 1.0)
 """The share of the whole run's cost that is spent by each look."""
@@ -83,24 +80,30 @@ def widened(gap: Gap, strata: Sequence[Stratum]) -> Gap:
     return replace(gap, widening=_FOR_NINE_LOOKS / math.sqrt(information), information=information)
 
 
-def answer_at(gap: Gap, items: int, level: float, margin: float | None) -> Answer | None:
-    # A variance that rests on a few flips may be far too small.
-    if (gap.flips < _FLIPS_TO_TRUST and items < _ITEMS_TO_TRUST) or math.isnan(gap.error):
-        return None
-    low, high = gap.interval(level)
-    if margin is not None and -margin <= low and high <= margin:
-        return "equivalent"
-    if low > 0 or high < 0:
-        return "clear"
-    return "futile" if _hope(gap, level, margin) < _HOPELESS else None
+def can_be_trusted(gap: Gap, items: int) -> bool:
+    """A variance that rests on a few flips may be far too small."""
+    return (gap.flips >= _FLIPS_TO_TRUST or items >= _ITEMS_TO_TRUST) and not math.isnan(gap.error)
 
 
-def _hope(gap: Gap, level: float, margin: float | None) -> float:
-    """The chance that all the items would give an answer, going by those seen."""
-    if gap.information >= 1:
+def is_hopeless(gap: Gap, items: int, level: float, margin: float | None) -> bool:
+    """Whether all the items are very unlikely to tell the gap from zero, or from the margin."""
+    if not can_be_trusted(gap, items):
+        return False
+    multiple = critical(level, gap.degrees) * _FOR_NINE_LOOKS
+    distance, final = abs(gap.value) - (margin or 0.0), gap.variance * gap.information
+    return chance_of_settling(distance, gap.variance, final, multiple, None) < _HOPELESS
+
+
+def chance_of_settling(
+    value: float, variance: float, final_variance: float, multiple: float, margin: float | None
+) -> float:
+    """That more items leave a gap clear or within the margin, going by those seen.
+
+    `multiple` is that of the standard error which an interval reaches.
+    """
+    if final_variance >= variance:
         return 0.0
-    final_error = math.sqrt(gap.variance * gap.information)
-    reach = critical(level, gap.degrees) * _FOR_NINE_LOOKS * final_error
-    below = NormalDist(gap.value, math.sqrt(gap.variance * (1 - gap.information))).cdf
+    reach = multiple * math.sqrt(final_variance)
+    below = NormalDist(value, math.sqrt(variance - final_variance)).cdf
     room = min(max((margin or 0.0) - reach, 0.0), reach)
     return below(-reach) + 1 - below(reach) + below(room) - below(-room)

@@ -105,8 +105,8 @@ def warnings_about(cells: Comparison) -> Iterator[str]:
                 )
 
 
-def cell_differences(cells: Comparison) -> dict[Pair, CellDifference]:
-    pairs = cells.on_tasks_and_suites()
+def cell_differences(cells: Comparison, known: Sequence[Pair] = ()) -> dict[Pair, CellDifference]:
+    pairs = cells.on_tasks_and_suites(known)
     return {pair: _difference(cells, pair, len(pairs)) for pair in pairs}
 
 
@@ -157,6 +157,11 @@ def _verdict(pair: Pair, detectable: float | None, among: int) -> str:
     better, worse = (b, a) if gap > 0 else (a, b)
     if pair.outcome(None) != "unclear":
         return f"On {where}, {better} is better than {worse}, by {abs(gap):.1f} points."
+    if pair.caveat:
+        return (
+            f"On {where}, {better} leads {worse} by {abs(gap):.1f} points, but unread replies "
+            "account for that."
+        )
     if pair.gap.p_value < LEVEL:
         return (
             f"On {where}, there is no clear difference: {better} leads {worse} by {abs(gap):.1f} "

@@ -1,16 +1,20 @@
 """What a comparison can claim, as typed values. `sentences` words them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from promptbench_sg.compare.caveats import averaged_in, unread_templates
 from promptbench_sg.compare.comparison import Comparison
 from promptbench_sg.compare.pairing import headline
 from promptbench_sg.compare.pairs import Pair
 from promptbench_sg.compare.settling import Settling, settling
 from promptbench_sg.compare.sides import Side
+from promptbench_sg.core.cell import Axis
 from promptbench_sg.runs.verdict import RUN, Stopped
 
 _PAIRS_SPELT_OUT = 12
+_SHARE_WORTH_SAYING = 0.01
+_TRIES_THAT_FLATTER = 5
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,8 @@ class Undefined:
 @dataclass(frozen=True)
 class Best:
     side: Side
+    close_settings: Sequence[Side]
+    """The same model's other settings that are not clearly behind."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,7 @@ class Tie:
 
 @dataclass(frozen=True)
 class Lead:
-    """By how much the leader is ahead of its nearest rival."""
+    """By how much a side is ahead of one rival."""
 
     side: Side
     pair: Pair
@@ -52,10 +58,25 @@ class Difference:
 
 
 @dataclass(frozen=True)
+class Unread:
+    """This side's unread replies account for its gap, so no winner is named."""
+
+    side: Side
+    templates: Sequence[str]
+    """Those that stand out for it."""
+    without_them: Comparison | None
+
+
+@dataclass(frozen=True)
+class Reverses:
+    pair: Pair
+
+
+@dataclass(frozen=True)
 class WorseOn:
     side: Side
-    rival: Side
-    tasks: Sequence[str]
+    tasks: Mapping[str, Pair]
+    """Each with the pair in which it is furthest behind."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +88,7 @@ class Within:
 
 @dataclass(frozen=True)
 class Cheapest:
-    """The cheapest of those that are shown to be within the margin of the best."""
+    """The cheapest of those that are within the margin, and fast enough."""
 
     side: Side
 
@@ -76,6 +97,37 @@ class Cheapest:
 class CheaperButUnproven:
     side: Side
     pair: Pair
+
+
+@dataclass(frozen=True)
+class TooSlow:
+    """These were not recommended, as they are slower than allowed or were not timed."""
+
+    sides: Sequence[Side]
+    fastest_leader: Side | None
+    """The first in the standings of those that are fast enough."""
+
+
+@dataclass(frozen=True)
+class OwnFailings:
+    """Refusals and items that are too long, which count against the side."""
+
+    side: Side
+    shares: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Averages:
+    """Settings that each score is a mean over, although they are no noise."""
+
+    axes: Sequence[Axis]
+
+
+@dataclass(frozen=True)
+class Optimistic:
+    """The top score was chosen from this many tries on the items that score it."""
+
+    tries: int
 
 
 @dataclass(frozen=True)
@@ -90,85 +142,131 @@ class OnlyThesePrompts:
     count: int
 
 
-Claim = (Undefined | Best | Highest | Tie | Lead | Difference | WorseOn | Settling) | (
-    Within | Cheapest | CheaperButUnproven | NotCounted | OnlyThesePrompts | Stopped
+Claim = (
+    (Undefined | Best | Highest | Tie | Lead | Difference | Unread | Reverses | WorseOn | Settling)
+    | (Within | Cheapest | CheaperButUnproven | TooSlow)
+    | (OwnFailings | Averages | Optimistic | NotCounted | OnlyThesePrompts | Stopped)
 )
 
 
 def claims_of(found: Comparison) -> Iterator[Claim]:
     """In the order in which they are told."""
-    leader = next(iter(found.standings))
-    if found.standings[leader].score is None or not any(x.is_tested for x in found.headlines):
+    if found.standings[found.leader].score is None or not found.against(found.leader):
         yield Undefined()
         return
-    count = len(found.sides)
-    if found.by != RUN and len(found.pairs) == count * (count - 1) // 2:
-        yield from _about_the_leader(found, leader)
-        if found.how.margin is not None:
-            yield from _about_the_margin(found, leader, found.how.margin)
+    if found.is_a_contest and not (
+        found.by == RUN and (len(found.sides) == 2 or found.how.fail_on)
+    ):
+        yield from about_the_leader(found)
+        yield from _recommendation(found)
     else:
         yield from _pair_by_pair(found)
-    yield from _scope(found, leader)
+    yield from _scope(found)
     if found.stopped:
         yield found.stopped
 
 
-def _about_the_leader(found: Comparison, leader: Side) -> Iterator[Claim]:
-    rivals = found.against(leader)
-    close = [rival for rival, pair in rivals.items() if not pair.is_won_by(leader)]
-    nearest = (close or list(rivals))[0]
+def about_the_leader(found: Comparison) -> Iterator[Claim]:
+    leader, pairs = found.leader, found.against(found.leader)
+    contenders = found.contenders_of(leader) or list(pairs)
+    close = [x for x in contenders if x not in pairs or pairs[x].winner is not leader]
+    nearest = next(
+        (pairs[x] for x in (*close, *contenders) if x in pairs), next(iter(pairs.values()))
+    )
     if not close:
-        yield Best(leader)
-    elif rivals[nearest].gap.value == 0:
-        yield Tie([leader, *(rival for rival in close if not rivals[rival].gap.value)])
+        settings = [x for x in pairs if x not in contenders and pairs[x].winner is not leader]
+        yield Best(leader, settings)
+    elif nearest.gap.value == 0:
+        yield Tie([leader, *(x for x in close if x in pairs and not pairs[x].gap.value)])
     else:
         yield Highest(leader, close)
-    yield Lead(leader, rivals[nearest])
-    if undecided := [x for x in close if rivals[x].outcome(found.how.margin) == "unclear"]:
-        yield settling(found, rivals[undecided[0]])
-    own = (x for x in found.on_tasks if {x.a, x.b} == {leader, nearest})
-    if tasks := [pair.task for pair in own if pair.is_won_by(nearest)]:
-        yield WorseOn(leader, nearest, tasks)
+    yield Lead(leader, nearest)
+    doubted = [pairs[x] for x in close if x in pairs and pairs[x].caveat]
+    yield from _caveats(found, doubted[:2])
+    undecided = (pairs[x] for x in close if x in pairs and not pairs[x].caveat)
+    if pair := next((x for x in undecided if x.outcome(found.how.margin) == "unclear"), None):
+        # Under a margin, a side that is recommended has answered the question.
+        is_answered = found.cheapest and not _cheaper_and_close(found, found.cheapest)
+        gave_up = found.stopped and found.stopped.why == "futile"
+        yield from () if is_answered or gave_up else settling(found, pair)
+
+
+def _caveats(found: Comparison, pairs: Sequence[Pair]) -> Iterator[Claim]:
+    for pair in pairs:
+        if pair.caveat == "reverses":
+            yield Reverses(pair)
+        elif pair.caveat == "unread":
+            side = pair.a if pair.gap.value > 0 else pair.b
+            templates = unread_templates(side)
+            yield Unread(side, templates, _without(found, templates) if templates else None)
+
+
+def _without(found: Comparison, templates: Sequence[str]) -> Comparison | None:
+    sides = [side.where(lambda r: r.cell.template not in templates) for side in found.sides]
+    if not all(side.results for side in sides):
+        return None
+    other = Comparison(sides, found.by, found.how)
+    return other if other.pairs and other.against(other.leader) else None
 
 
 def _pair_by_pair(found: Comparison) -> Iterator[Claim]:
     tested, margin = [pair for pair in found.headlines if pair.is_tested], found.how.margin
     for pair in tested[:_PAIRS_SPELT_OUT]:
         yield Difference(pair)
+        yield from _caveats(found, [pair])
         own = (x for x in found.on_tasks if (x.a, x.b) == (pair.a, pair.b))
-        if tasks := [x.task for x in own if x.outcome(margin) == "worse"]:
-            yield WorseOn(pair.b, pair.a, tasks)
-    if len(tested) == 1 and tested[0].outcome(margin) == "unclear":
-        yield settling(found, tested[0])
+        if tasks := {x.task: x for x in own if x.outcome(margin) == "worse"}:
+            yield WorseOn(pair.b, tasks)
+    if len(tested) == 1 and tested[0].outcome(margin) == "unclear" and not tested[0].caveat:
+        yield from settling(found, tested[0])
 
 
-def _about_the_margin(found: Comparison, leader: Side, margin: float) -> Iterator[Claim]:
-    # One that another is clearly ahead of is not the best, so it sets no bar.
-    could_be_best = {side for side, row in found.standings.items() if row.ranks[0] == 1} | {leader}
-
-    def is_within(side: Side) -> bool:
-        bars = [pair for rival, pair in found.against(side).items() if rival in could_be_best]
-        return bool(bars) and all(pair.lead_of(side)[0] >= -margin for pair in bars)
-
-    within = [side for side in found.standings if side is not leader and is_within(side)]
-    prices = {
-        x: row.cost_usd / row.n for x, row in found.standings.items() if row.cost_usd is not None
-    }
-    if within and {leader, *within} <= prices.keys() and any(prices[x] for x in (leader, *within)):
-        yield Cheapest(min((leader, *within), key=prices.__getitem__))
-        return
-    yield Within(within)
-    rivals = found.against(leader)
-    close = [x for x in rivals if x in could_be_best and prices.get(x) and not within]
-    if close and prices[cheapest := min(close, key=prices.__getitem__)] < prices.get(leader, 0.0):
-        yield CheaperButUnproven(cheapest, rivals[cheapest])
+def _recommendation(found: Comparison) -> Iterator[Claim]:
+    if slow := [side for side in found.standings if not found.is_fast_enough(side)]:
+        yield TooSlow(slow, next(filter(found.is_fast_enough, found.standings), None))
+    if found.how.margin is not None:
+        within = [side for side in found.within_margin if found.is_fast_enough(side)]
+        others = [side for side in within if side is not found.leader]
+        yield Cheapest(found.cheapest) if found.cheapest and others else Within(others)
+        if unproven := _cheaper_and_close(found, found.recommended):
+            yield CheaperButUnproven(unproven, found.against(found.leader)[unproven])
+    side = found.recommended
+    behind = (x for x in found.on_tasks if x.winner and side in (x.a, x.b) and x.winner is not side)
+    if tasks := {x.task: x for x in sorted(behind, key=lambda x: -x.lead(side))}:
+        yield WorseOn(side, tasks)
 
 
-def _scope(found: Comparison, leader: Side) -> Iterator[Claim]:
-    basis = found.basis[leader]
+def _cheaper_and_close(found: Comparison, than: Side) -> Side | None:
+    """The cheapest that is neither shown to be within the margin nor to be outside it."""
+    margin = found.how.margin or 0.0
+    candidates = [
+        side
+        for side, pair in found.against(found.leader).items()
+        if found.is_cheaper(side, than) and found.is_fast_enough(side)
+        if pair.lead_of(side)[0] < -margin <= pair.lead_of(side)[1]
+    ]
+    return min(candidates, key=lambda side: found.price(side) or 0.0, default=None)
+
+
+def _scope(found: Comparison) -> Iterator[Claim]:
+    for side, row in found.standings.items():
+        own = {x: row.unread.get(x, 0.0) for x in ("refused", "too_long")}
+        if shares := {x: share for x, share in own.items() if share >= _SHARE_WORTH_SAYING}:
+            yield OwnFailings(side, shares)
+    if axes := list(
+        dict.fromkeys(x for pair in found.headlines for x in averaged_in(pair, found.by))
+    ):
+        yield Averages(axes)
+    one_model = len({cell.model for side in found.sides for cell in side.cells}) == 1
+    tries = len(found.sides) - (0 if one_model else len(found.contenders_of(found.leader)))
+    if found.is_a_contest and tries >= _TRIES_THAT_FLATTER:
+        yield Optimistic(tries)
+    basis = found.basis[found.leader]
     _, weights = headline(shared.task for shared, _ in basis.values())
     if outside := [task for task in basis if task not in weights]:
         yield NotCounted(outside)
-    prompted = any(cell.scoring for side in found.sides for cell in side.cells)
-    if prompted and found.by != "template" and not all(x.over_prompts for x in found.headlines):
-        yield OnlyThesePrompts(max(pair.prompts for pair in found.headlines))
+    cells = [cell for side in found.sides for cell in side.cells]
+    is_about_prompts = found.by == "template" or (found.by == RUN and one_model and tries > 2)
+    if any(cell.scoring for cell in cells) and not is_about_prompts:
+        if not all(pair.over_prompts for pair in found.headlines):
+            yield OnlyThesePrompts(max(pair.prompts for pair in found.headlines))

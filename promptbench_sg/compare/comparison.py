@@ -2,26 +2,27 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
 
+from promptbench_sg.analysis.gap import LEVEL
+from promptbench_sg.compare.caveats import Caveats
 from promptbench_sg.compare.measuring import Measurer
 from promptbench_sg.compare.pairing import Basis, Shared, headline
 from promptbench_sg.compare.pairs import Pair, corrected
 from promptbench_sg.compare.sides import Side
-from promptbench_sg.core.cell import AXES
+from promptbench_sg.compare.standings import standing_of
 from promptbench_sg.core.experiment import Comparing
-from promptbench_sg.core.figures import total
-from promptbench_sg.core.record import PROBLEMS, Record
 from promptbench_sg.core.suites import SUITES
-from promptbench_sg.core.text import listed
-from promptbench_sg.runs.costs import spent_on
 from promptbench_sg.runs.verdict import Effect, Standing, Stopped
 
 MAX_SIDES = 100
+SAVING = 0.05
+"""A side counts as cheaper than another only if it saves this share of the price."""
 _MOST_PAIRS_IN_DETAIL = 66
-"""With more, there are no rows for single tasks, and no swap tests."""
+"""With more, there are no swap tests, and only the leading sides have rows for single tasks."""
 
 
 class Comparison:
@@ -35,13 +36,19 @@ class Comparison:
         pairs: Sequence[tuple[Side, Side]] | None = None,
     ) -> None:
         """`pairs` are those to test, if not all."""
-        self.by, self.how, self.measurer = by, how, Measurer(by)
-        self.given = sides
-        self.tests_all = pairs is None
+        self.by, self.how, self.given = by, how, sides
+        self.measurer = Measurer(by)
+        self._caveats = Caveats(self.measurer, by)
+        self._tests_all = pairs is None
         self.asked_for = _all_pairs(sides) if pairs is None else pairs
-        self.pairs = self._with_items(self.asked_for)
+        self.pairs = [pair for pair in self.asked_for if self.measurer.shared(*pair)]
         tested = {side for pair in self.pairs for side in pair}
         self.sides = [side for side in sides if side in tested]
+
+    @property
+    def is_a_contest(self) -> bool:
+        """Whether all the sides are set against one another, so that one of them can be best."""
+        return self._tests_all and len({side.group for side in self.sides}) == 1
 
     @property
     def stopped(self) -> Stopped | None:
@@ -50,22 +57,83 @@ class Comparison:
         return first.manifest.looks.stopped if first.manifest.looks and not others else None
 
     @cached_property
+    def standings(self) -> dict[Side, Standing]:
+        """The leader first."""
+        return {side: self._rows[side].changed(ranks=self._ranks[side]) for side in self._order}
+
+    @property
+    def leader(self) -> Side:
+        return self._order[0]
+
+    def contenders_of(self, side: Side) -> list[Side]:
+        """Those that it has to beat to be best: all but the other settings of its model."""
+        return [
+            x for x in self._order if x is not side and not (side.model and x.model == side.model)
+        ]
+
+    @cached_property
+    def best(self) -> Side | None:
+        rivals, pairs = self.contenders_of(self.leader), self.against(self.leader)
+        wins = all(rival in pairs and pairs[rival].winner is self.leader for rival in rivals)
+        return self.leader if self.is_a_contest and rivals and wins else None
+
+    @property
+    def within_margin(self) -> list[Side]:
+        """Those that are shown to be no more than the margin behind the best, whichever that is."""
+        return list(self._bounds)
+
+    def is_fast_enough(self, side: Side) -> bool:
+        most, seconds = self.how.max_seconds, self._rows[side].seconds_p95
+        return most is None or (seconds is not None and seconds <= most)
+
+    def price(self, side: Side) -> float | None:
+        return self._rows[side].cost_per_1000_usd
+
+    def is_cheaper(self, side: Side, other: Side) -> bool:
+        own, theirs = self.price(side), self.price(other)
+        return own is not None and theirs is not None and own < (1 - SAVING) * theirs
+
+    @cached_property
+    def cheapest(self) -> Side | None:
+        """The side to recommend under a margin. None where prices cannot tell."""
+        good = [side for side in self.within_margin if self.is_fast_enough(side)]
+        costs_money = any(map(self.price, self.sides)) or self.how.max_seconds is not None
+        if not costs_money or (good[1:] and None in map(self.price, good)):
+            return None
+        return next((x for x in good if not any(self.is_cheaper(y, x) for y in good)), None)
+
+    @property
+    def recommended(self) -> Side:
+        """The one that a reader would take away."""
+        return self.cheapest or next(filter(self.is_fast_enough, self._order), self.leader)
+
+    @cached_property
     def headlines(self) -> list[Pair]:
-        return corrected([self.measurer.pair(*x, exact=self._in_detail) for x in self.pairs])
+        """A row shows the same worst case that a side's place within the margin rests on."""
+        pairs = {pair: pair for pair in self._judged}
+        for side, bounds in self._bounds.items():
+            for pair, lowest in bounds.items():
+                pairs[pair] = pairs[pair].at_most_behind(side, lowest)
+        return list(pairs.values())
 
     @cached_property
     def on_tasks(self) -> list[Pair]:
         """Each pair on each task, corrected among themselves."""
+        leading = {self.leader, self.recommended}
         rows = (
-            self.measurer.pair(pair.a, pair.b, [task])
-            for pair in (self.headlines if self._in_detail else ())
+            self.measurer.pair(pair.a, pair.b, [task], exact=self._in_detail)
+            for pair in self.headlines
+            if self._in_detail or leading & {pair.a, pair.b}
             for task in self.measurer.shared(pair.a, pair.b)
             if task != pair.task
         )
-        return corrected(list(rows))
+        return list(map(self._caveats.added_to, corrected(list(rows))))
 
-    def on_tasks_and_suites(self) -> list[Pair]:
-        """As one family, for sides that are single cells. A suite needs every reply."""
+    def on_tasks_and_suites(self, known: Sequence[Pair]) -> list[Pair]:
+        """As one family, for sides that are single cells. A suite needs every reply.
+
+        A pair that is among the `known` ones has the outcome that it has there.
+        """
         rows = []
         for a, b in self.pairs:
             shared = self.measurer.shared(a, b)
@@ -80,38 +148,26 @@ class Comparison:
                 ):
                     whole = self.measurer.pair(a, b, list(members))
                     rows += [whole] if whole.is_tested else []
-        return corrected(rows)
+        judged = {x.subject: x for pair in known for x in (pair, pair.reversed())}
+        return [
+            replace(judged[x.subject], a=x.a, b=x.b, shared=x.shared)
+            if x.subject in judged
+            else self._caveats.added_to(x)
+            for x in corrected(rows)
+        ]
 
     def effects(self) -> tuple[Effect, ...]:
         return tuple(x.effect(self.by, self.how.margin) for x in (*self.headlines, *self.on_tasks))
 
     def against(self, side: Side) -> dict[Side, Pair]:
         """Each rival that it was tested against, in the order of the standings."""
-        own = {x.rival_of(side): x for x in self.headlines if side in (x.a, x.b) and x.is_tested}
-        return {rival: own[rival] for rival in self.standings if rival in own}
-
-    @cached_property
-    def standings(self) -> dict[Side, Standing]:
-        """The highest score first."""
-        found = {
-            side: standing_of(side, self.basis[side], self.measurer).changed(
-                ranks=self._ranks(side)
-            )
-            for side in self.sides
-        }
-        dropped = self.stopped.dropped if self.stopped else {}
-
-        def place(side: Side) -> tuple[bool, float]:
-            score = found[side].score
-            return side.name in dropped, math.inf if score is None else -score
-
-        return {side: found[side] for side in sorted(found, key=place)}
+        return self._against(side, self.headlines)
 
     @cached_property
     def basis(self) -> dict[Side, Basis]:
         """What each side's score rests on: for each task, the most that it shares with a rival."""
         found: dict[Side, dict[str, tuple[Shared, int]]] = {side: {} for side in self.sides}
-        for pair in self.pairs:
+        for pair in sorted(self.pairs, key=lambda pair: sorted(side.key for side in pair)):
             for place, side in enumerate(pair):
                 for task, shared in self.measurer.shared(*pair).items():
                     known = found[side].get(task)
@@ -119,60 +175,114 @@ class Comparison:
                         found[side][task] = shared, place
         return {side: {t: own[t] for t in side.results if t in own} for side, own in found.items()}
 
-    def notes(self) -> list[str]:
-        """What a reader must know of how the sides were matched."""
-        return list(dict.fromkeys([*self._left_out(), *self._cut_down(), *self._unlike_methods()]))
-
     @property
     def _in_detail(self) -> bool:
         return len(self.pairs) <= _MOST_PAIRS_IN_DETAIL
 
-    def _with_items(self, pairs: Sequence[tuple[Side, Side]]) -> list[tuple[Side, Side]]:
-        return [pair for pair in pairs if self.measurer.shared(*pair)]
+    @cached_property
+    def _rows(self) -> dict[Side, Standing]:
+        return {side: standing_of(side, self.basis[side], self.measurer) for side in self.sides}
 
     @cached_property
-    def _for_ranks(self) -> list[Pair]:
-        """Where only some pairs were asked for, the ranks still go by all."""
-        if self.tests_all or len(self.sides) > MAX_SIDES:
-            return self.headlines
-        asked = {frozenset((pair.a, pair.b)): pair for pair in self.headlines}
-        pairs = self._with_items(_all_pairs(self.sides))
-        exact = len(pairs) <= _MOST_PAIRS_IN_DETAIL
-        every = corrected([self.measurer.pair(*pair, exact=exact) for pair in pairs])
-        return [asked.get(frozenset((pair.a, pair.b)), pair) for pair in every]
+    def _measured(self) -> list[Pair]:
+        return [self.measurer.pair(*pair, exact=self._in_detail) for pair in self.pairs]
 
-    def _ranks(self, side: Side) -> tuple[int, int]:
-        own = [pair for pair in self._for_ranks if side in (pair.a, pair.b)]
-        ahead = sum(pair.is_won_by(side) for pair in own)
-        behind = sum(pair.is_won_by(pair.rival_of(side)) for pair in own)
-        return 1 + behind, sum(other.group == side.group for other in self.sides) - ahead
+    @cached_property
+    def _unasked(self) -> list[Pair]:
+        """Where only some pairs were asked for, the order and the ranks still go by all."""
+        if self._tests_all or len(self.sides) > MAX_SIDES:
+            return []
+        asked = set(map(frozenset, self.pairs))
+        others = (x for x in _all_pairs(self.sides) if frozenset(x) not in asked)
+        return [self.measurer.pair(*x, exact=False) for x in others if self.measurer.shared(*x)]
 
-    def _left_out(self) -> Iterator[str]:
-        levels: dict[str, set[str]] = {}
-        for side, basis in self.basis.items():
-            for task, (shared, place) in basis.items():
-                used = [each.cell for each in shared.results[place]]
-                for name, axis in AXES.items() if len(used) < len(side.results[task]) else ():
-                    unused = {x.cell.level(axis) for x in side.results[task]}
-                    unused -= {cell.level(axis) for cell in used}
-                    levels.setdefault(name, set()).update(map(axis.describe, unused))
-        tasks = [t for side in self.sides for t in side.results if t not in self.basis[side]]
-        for names in filter(None, [*map(sorted, levels.values()), list(dict.fromkeys(tasks))]):
-            yield f"Left out of the standings, as not all sides have it: {listed(names)}."
-        if alone := [side.name for side in self.given if side not in self.basis]:
-            yield f"Left out of the standings, with no items that another has: {listed(alone)}."
+    @cached_property
+    def _order(self) -> list[Side]:
+        """By the rivals that each is behind, since a score on fewer items may be on easier ones."""
+        pairs = [x for x in (*self._measured, *self._unasked) if x.is_tested and x.gap.value]
+        has_all = self._tests_all or len(self.sides) <= MAX_SIDES
+        losses = Counter(x.a if x.gap.value > 0 else x.b for x in pairs if has_all)
+        scores = {x: -math.inf if row.score is None else row.score for x, row in self._rows.items()}
+        tops = {x.group: scores[x] for x in sorted(self.sides, key=scores.__getitem__)}
 
-    def _cut_down(self) -> Iterator[str]:
-        shared = {task: each for basis in self.basis.values() for task, (each, _) in basis.items()}
-        fewer = [f"{t} {len(x.items):,} of {x.most:,}" for t, x in shared.items() if x.is_cut_down]
-        if fewer and not self.stopped:
-            yield f"The standings use the items that all sides have: {', '.join(fewer)}."
+        def place(side: Side) -> tuple[object, ...]:
+            is_undefined = scores[side] == -math.inf
+            return (
+                -tops[side.group],
+                side.group,
+                is_undefined,
+                losses[side],
+                -scores[side],
+                side.key,
+            )
 
-    def _unlike_methods(self) -> Iterator[str]:
-        methods = {frozenset(cell.scoring for cell in side.cells) for side in self.sides}
-        if len(methods) > 1 and self.by != "scoring":
-            used = listed(sorted({scoring or "imported" for each in methods for scoring in each}))
-            yield f"The sides differ in scoring method ({used}), which alone can move a score."
+        return sorted(self.sides, key=place)
+
+    @cached_property
+    def _judged(self) -> list[Pair]:
+        """By Holm's method, unless the leader beats every contender.
+
+        "Best" needs all of those tests to pass, so they need no correction for their number. They
+        are corrected for the settings of the leader's model, since it is the best of those.
+        """
+        judged = dict(zip(self._measured, corrected(self._measured), strict=True))
+        contenders, own = (
+            self.contenders_of(self.leader),
+            self._against(self.leader, self._measured),
+        )
+        tests = [own[rival] for rival in contenders if rival in own]
+        if self.is_a_contest and not self.how.fail_on and tests and len(tests) == len(contenders):
+            choices = len(self.sides) - len(contenders)
+            p_value = choices * max(pair.gap.p_value for pair in tests)
+            if p_value < LEVEL and all(pair.lead(self.leader) > 0 for pair in tests):
+                for pair in tests:
+                    level = max(LEVEL / choices, judged[pair].level)
+                    judged[pair] = replace(
+                        pair, p_value=min(p_value, judged[pair].p_value), level=level
+                    )
+        return list(map(self._caveats.added_to, judged.values()))
+
+    @cached_property
+    def _ranks(self) -> dict[Side, tuple[int, int]]:
+        unasked = corrected([*self._measured, *self._unasked])[len(self._measured) :]
+        pairs = (*self._judged, *map(self._caveats.added_to, unasked))
+        decided = [(x.winner, x.rival_of(x.winner)) for x in pairs if x.winner]
+        wins, losses = Counter(x for x, _ in decided), Counter(x for _, x in decided)
+        sizes = Counter(side.group for side in self.sides)
+        return {side: (1 + losses[side], sizes[side.group] - wins[side]) for side in self.sides}
+
+    @cached_property
+    def _bounds(self) -> dict[Side, Mapping[Pair, float]]:
+        """Each side that is within the margin -> its worst case against each that could be best.
+
+        It must hold against all of those, so their number needs no correction. The number of
+        sides that could be recommended does.
+        """
+        margin = self.how.margin
+        if margin is None or not self.is_a_contest:
+            return {}
+        could_be_best = [side for side in self._order if self._ranks[side][0] == 1]
+        candidates = len(self.sides) - 1
+        if could_be_best == [self.leader] and all(map(self.price, self.sides)):
+            candidates = (
+                sum(self.is_cheaper(side, self.leader) for side in self.sides) or candidates
+            )
+        level = min(2 * LEVEL / candidates, LEVEL)  # only one end of the interval is used
+        found: dict[Side, Mapping[Pair, float]] = {}
+        for side in self._order:
+            own, bars = (
+                self._against(side, self._judged),
+                [x for x in could_be_best if x is not side],
+            )
+            if own and all(bar in own for bar in bars):
+                bounds = {own[bar]: own[bar].worst_case(side, level) for bar in bars}
+                if all(lowest >= -margin for lowest in bounds.values()):
+                    found[side] = bounds
+        return found
+
+    def _against(self, side: Side, pairs: Sequence[Pair]) -> dict[Side, Pair]:
+        own = {x.rival_of(side): x for x in pairs if side in (x.a, x.b) and x.is_tested}
+        return {rival: own[rival] for rival in self._order if rival in own}
 
 
 def _all_pairs(sides: Sequence[Side]) -> list[tuple[Side, Side]]:
@@ -181,39 +291,3 @@ def _all_pairs(sides: Sequence[Side]) -> list[tuple[Side, Side]]:
 
 def _size(shared: Shared, place: int) -> tuple[int, int]:
     return len(shared.items), len(shared.results[place])
-
-
-def records_behind(basis: Basis, task: str) -> list[Record]:
-    shared, place = basis[task]
-    return [record for result in shared.results[place] for record in shared.records_of(result)]
-
-
-def standing_of(side: Side, basis: Basis, measurer: Measurer) -> Standing:
-    """Its ranks are left for the comparison to give."""
-    name, weights = headline(shared.task for shared, _ in basis.values())
-    score, scores = (
-        measurer.score(basis, weights),
-        {t: measurer.score(basis, {t: 1}) for t in basis},
-    )
-    records = {task: records_behind(basis, task) for task in weights}
-    statuses = Counter(record.status for each in records.values() for record in each)
-    return Standing(
-        side.name,
-        None if math.isnan(score) else score,
-        measurer.interval(basis, weights),
-        ranks=(1, 1),
-        cost_usd=total(list(map(spent_on, records.values()))),
-        task=name,
-        n=sum(len(basis[task][0].items) for task in weights),
-        partial=any(basis[task][0].partial for task in weights),
-        tasks={task: None if math.isnan(each) else each for task, each in scores.items()},
-        unread={kind: statuses[kind] / statuses.total() for kind in PROBLEMS if statuses[kind]},
-        versions=side.versions,
-    )
-
-
-def standing_alone(side: Side) -> tuple[Standing, Basis] | None:
-    """The score of any cells together, on their suite or else the mean of their tasks."""
-    measurer = Measurer("")
-    basis = {task: (shared, 0) for task, shared in measurer.shared(side).items()}
-    return (standing_of(side, basis, measurer), basis) if basis else None

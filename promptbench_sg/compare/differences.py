@@ -5,12 +5,14 @@ from difflib import unified_diff
 from typing import Any
 
 from promptbench_sg.compare.comparison import Comparison
+from promptbench_sg.compare.dividing import SETTING
 from promptbench_sg.compare.sides import Side
 from promptbench_sg.core.cell import AXES
 from promptbench_sg.core.frozen import Frozen
 from promptbench_sg.core.template_source import TemplateSource
 from promptbench_sg.runs.verdict import RUN
 
+_SIDES_IN_FULL = 4
 _SHOWN_ELSEWHERE = {"tasks", "data", "template_dir", "margin", *(a.option for a in AXES.values())}
 
 
@@ -34,10 +36,13 @@ class Change(Frozen, frozen=True):
 
 
 def changes_between(found: Comparison) -> Iterator[Change]:
-    """Each side against the first of its rivals."""
+    """Each side against the first of its rivals. Of many runs, only the two best."""
     firsts: dict[Side, Side] = {}
+    best_two = set(list(found.standings)[:2])
+    are_many = found.is_a_contest and len(found.sides) > _SIDES_IN_FULL and not found.how.details
     for a, b in found.pairs:
-        firsts.setdefault(b, a)
+        if not are_many or {a, b} == best_two:
+            firsts.setdefault(b, a)
     for b, a in firsts.items():
         ours, theirs = _facts(a, found.by), _facts(b, found.by)
         texts_a, texts_b = _texts(a), _texts(b)
@@ -54,6 +59,14 @@ def _facts(side: Side, by: str) -> dict[str, str]:
     facts: dict[str, list[Any]] = {
         name: [cell.level(axis) for cell in cells] for name, axis in AXES.items() if name != by
     }
+    if side.model or by == SETTING:  # its name has its settings
+        facts = {
+            name: levels
+            for name, levels in facts.items()
+            if AXES[name].role == "noise" or AXES[name].follows_model
+        }
+    elif by not in (RUN, *AXES):
+        del facts["model"]
     models = {cell.model for cell in cells}
     for manifest in (run.manifest for run in side.runs):
         experiment = manifest.options.to_table() if manifest.experiment else {}

@@ -12,14 +12,15 @@ from promptbench_sg.compare.cells import (
 )
 from promptbench_sg.compare.comparison import MAX_SIDES, Comparison
 from promptbench_sg.compare.differences import Change, changes_between
+from promptbench_sg.compare.dividing import default_sides
 from promptbench_sg.compare.gate import Gate, gate_of
+from promptbench_sg.compare.notes import notes_on
 from promptbench_sg.compare.pairs import Pair
 from promptbench_sg.compare.rankings import rankings
 from promptbench_sg.compare.sentences import sentences_of
 from promptbench_sg.compare.sides import (
     Side,
     axis_named,
-    default_axis,
     sides_by,
     sides_by_cell,
     without_twins,
@@ -28,9 +29,8 @@ from promptbench_sg.core.cell import SETTINGS, differing_axes
 from promptbench_sg.core.errors import InputError, unknown
 from promptbench_sg.core.experiment import Comparing
 from promptbench_sg.core.frozen import view
-from promptbench_sg.core.text import listed
 from promptbench_sg.runs.run import Run
-from promptbench_sg.runs.verdict import RUN, Verdict
+from promptbench_sg.runs.verdict import Verdict
 
 CellPairs = Literal["all", "if they add", "none"]
 """Which pairs of single cells to test too. A large grid has thousands."""
@@ -56,6 +56,8 @@ class Findings:
             "effects": [],
             "standings": [],
             "conclusion": [],
+            "best": None,
+            "cheapest": None,
             **self.verdict.view(),
             "differences": view(self.changes),
             **({"gate": self.gate.view()} if self.gate else {}),
@@ -66,10 +68,12 @@ def compare_runs(runs: Sequence[Run], how: Comparing, cells: CellPairs = "all") 
     each_cell = sides_by_cell(runs)
     if how.margin is None and len(runs) == 1:
         how = replace(how, margin=runs[0].manifest.options.margin)
-    by = axis_named(how.by) if how.by else default_axis(runs, gating=bool(how.fail_on))
-    sides = sides_by(by, runs) if by else []
+    if how.by:
+        sides = sides_by(by := axis_named(how.by), runs)
+    else:
+        by, sides = default_sides(runs, gating=bool(how.fail_on))
     first_cell = _cell_named(how.baseline, each_cell, sides) if how.baseline else None
-    found = _comparison(sides, by or "", how, first_cell)
+    found = _comparison(sides, by, how, first_cell)
     if how.by and not found:
         raise InputError(
             f"There is nothing to compare: it takes two levels of {by}, with items in common."
@@ -81,15 +85,16 @@ def compare_runs(runs: Sequence[Run], how: Comparing, cells: CellPairs = "all") 
     if cells == "all" or not found or (cells != "none" and are_few and len(sides) < len(distinct)):
         if cells == "if they add" and not are_few:
             first_cell = first_cell or distinct[0]  # the pairs of many seeds grow with their square
+        known = [*found.headlines, *found.on_tasks] if found else []
         of_cells = compare_cells(each_cell, first_cell)
-        rows, warnings = cell_differences(of_cells), list(warnings_about(of_cells))
+        rows, warnings = cell_differences(of_cells, known), list(warnings_about(of_cells))
     return Findings(
         runs,
         found,
         verdict_of(found),
         rows,
         list(changes_between(found)) if found else [],
-        list(dict.fromkeys([*warnings, *_notes(found, runs)])),
+        list(dict.fromkeys([*warnings, *(notes_on(found, runs) if found else ())])),
         gate_of(found, runs) if how.fail_on else None,
     )
 
@@ -110,11 +115,10 @@ def further_comparisons(found: Findings) -> Iterator[Comparison]:
 
 def with_verdict(run: Run) -> Run:
     """The run, with the standings of whatever it varies."""
-    by = None if run.manifest.tuned else default_axis([run])
-    how = Comparing(margin=run.manifest.options.margin)
-    found = _comparison(sides_by(by, [run]), by, how, None) if by else None
+    by, sides = ("", []) if run.manifest.tuned else default_sides([run])
+    found = _comparison(sides, by, Comparing(margin=run.manifest.options.margin), None)
     verdict = verdict_of(found)
-    conclusion = (*verdict.conclusion, *_notes(found, [run]))
+    conclusion = (*verdict.conclusion, *(notes_on(found, [run]) if found else ()))
     return run.amended(
         verdict=verdict.changed(conclusion=conclusion), rankings=tuple(rankings(run.figures))
     )
@@ -123,7 +127,9 @@ def with_verdict(run: Run) -> Run:
 def verdict_of(found: Comparison | None) -> Verdict:
     if found is None:
         return Verdict()
-    return Verdict(found.effects(), tuple(found.standings.values()), sentences_of(found))
+    best, cheapest = (side.name if side else None for side in (found.best, found.cheapest))
+    standings = tuple(found.standings.values())
+    return Verdict(found.effects(), standings, sentences_of(found), best, cheapest)
 
 
 def _comparison(
@@ -138,6 +144,7 @@ def _comparison(
     pairs = None
     if how.baseline and sides:
         named = [side for side in sides if side.name == how.baseline]
+        named += [side for side in sides if side.model == how.baseline]
         named += [x for x in sides if first_cell and x.run_of.keys() & first_cell.run_of.keys()]
         first = (named or sides)[0]
         sides = [first, *(side for side in sides if side is not first)]
@@ -149,18 +156,7 @@ def _comparison(
 def _cell_named(name: str, cells: Sequence[Sequence[Side]], sides: Sequence[Side]) -> Side | None:
     """None for the name of a side that is not a single cell's too."""
     named = {x: side for run in cells[::-1] for side in run for x in (side.name, side.cell.id)}
-    levels = [side.name for side in sides]
+    levels = [name for side in sides for name in (side.name, side.model) if name]
     if name not in named and name not in levels:
         raise unknown("cell", name, [*named, *levels])
     return named.get(name)
-
-
-def _notes(found: Comparison | None, runs: Sequence[Run]) -> list[str]:
-    if found is None:
-        return []
-    models = dict.fromkeys(result.cell.model for run in runs for result in run.results)
-    ranked = {cell.model for side in found.given for cell in side.cells}
-    absent = [model for model in models if model not in ranked]
-    reason = "not in both runs" if found.by == RUN else "with no score"
-    left_out = [f"Left out of the standings, {reason}: {listed(absent)}."] if absent else []
-    return [*left_out, *found.notes()]

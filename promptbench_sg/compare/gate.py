@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from promptbench_sg.compare.comparison import Comparison, records_behind
+from promptbench_sg.compare.comparison import Comparison
+from promptbench_sg.compare.pairing import records_behind
 from promptbench_sg.compare.pairs import Pair
 from promptbench_sg.compare.sentences import in_points
 from promptbench_sg.compare.sides import Side, run_names

@@ -4,10 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from promptbench_sg.analysis.gap import LEVEL, Gap
-from promptbench_sg.analysis.intervals import estimate, interval
+from promptbench_sg.analysis.intervals import Estimate, estimate, interval, mean_draws
 from promptbench_sg.analysis.jackknife import jackknife
 from promptbench_sg.analysis.metrics import score_range, scorer
 from promptbench_sg.analysis.paired import Swaps, swap_test
@@ -33,6 +31,9 @@ class Measurer:
 
     def shared(self, *sides: Side) -> dict[str, Shared]:
         """By task."""
+        if sides not in self._shared and sides[-1].key < sides[0].key:
+            theirs = self.shared(*sides[::-1])
+            self._shared[sides] = {t: theirs[t].reversed() for t in sides[0].results if t in theirs}
         if sides not in self._shared:
             tasks = (task for task in sides[0].results if all(task in x.results for x in sides))
             found = {task: shared_by([x.results[task] for x in sides], self._by) for task in tasks}
@@ -44,20 +45,21 @@ class Measurer:
 
         `exact` asks for the swap test, which applies where each side is a single cell.
         """
+        if b.key < a.key:  # random swaps then fall alike, whichever side is named first
+            return self.pair(b, a, tasks, exact).reversed()
         every = self.shared(a, b)
         name, weights = headline(every[task].task for task in tasks or every)
         shared = {task: every[task] for task in weights}
         found = combined([(self._contrast(shared[task]), w) for task, w in weights.items()])
         gap = found.gap
-        if strata := self.strata(a, b, weights):
+        if strata := self._strata(a, b, weights):
             gap = widened(gap, list(strata.values()))
         elif exact and not math.isnan(gap.value) and _are_single_cells(shared):
             swaps = {self._swapping(shared[task]): weight for task, weight in weights.items()}
             gap = replace(gap, exact_p=swap_test(gap.value, swaps))
-        prompts, b_leads_on = found.prompts()
-        return Pair(a, b, name, weights, shared, gap, prompts, b_leads_on, found.over_prompts)
+        return Pair(a, b, name, weights, shared, gap, *found.prompts(), found.over_prompts)
 
-    def strata(self, a: Side, b: Side, weights: Mapping[str, float]) -> dict[str, Stratum]:
+    def _strata(self, a: Side, b: Side, weights: Mapping[str, float]) -> dict[str, Stratum]:
         """How far each task had come, if either side's run looked at its results as it went."""
         looks = [x.manifest.looks for x in (*a.runs, *b.runs) if x.manifest.looks]
         if all(each.was_single for each in looks):
@@ -85,17 +87,8 @@ class Measurer:
             return None
         if all(len(results) == 1 for results in own.values()):
             # One cell has the same interval here as in its own row.
-            draws = []
-            for task, [result] in own.items():
-                shared = basis[task][0]
-                is_whole = _is_whole(result, shared)
-                found = (
-                    result.estimate
-                    if is_whole
-                    else estimate(shared.task, shared.records_of(result))
-                )
-                draws.append(weights[task] * found.draws)
-            return interval(score, np.sum(draws, axis=0))
+            found = [_estimate(basis[task][0], result) for task, [result] in own.items()]
+            return interval(score, mean_draws(found, list(weights.values())))
         gap: Gap = combined(
             [(contrast(None, self._pool(*basis[t])), w) for t, w in weights.items()]
         ).gap
@@ -138,3 +131,9 @@ def _are_single_cells(shared: Mapping[str, Shared]) -> bool:
 def _is_whole(result: Result, shared: Shared) -> bool:
     """Whether the result's own figures apply as they are."""
     return result.identity == shared.identity and result.task.labels == shared.task.labels
+
+
+def _estimate(shared: Shared, result: Result) -> Estimate:
+    if _is_whole(result, shared):
+        return result.estimate
+    return estimate(shared.task, shared.records_of(result))

@@ -20,7 +20,7 @@ class Shared:
     results: Sequence[Sequence[Result]]
     """Each side's."""
     items: Sequence[Record]
-    """As the first result has them."""
+    """As one of the results has them."""
     identity: int
     """Equal for the same items in the same order."""
 
@@ -42,6 +42,9 @@ class Shared:
         """The items that every cell has answered, those without a gold included."""
         return min(len(r.records) - r.counts["failed"] for side in self.results for r in side)
 
+    def reversed(self) -> "Shared":
+        return replace(self, results=self.results[::-1])
+
     def records_of(self, result: Result) -> Sequence[Record]:
         """Its answers to the shared items, in their order."""
         if result.identity == self.identity:
@@ -51,6 +54,11 @@ class Shared:
 
 Basis = Mapping[str, tuple[Shared, int]]
 """Task -> what a side is scored on, and its place among those who share that."""
+
+
+def records_behind(basis: Basis, task: str) -> list[Record]:
+    shared, place = basis[task]
+    return [record for result in shared.results[place] for record in shared.records_of(result)]
 
 
 def shared_by(sides: Sequence[Sequence[Result]], by: str) -> Shared | None:

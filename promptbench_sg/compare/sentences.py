@@ -1,30 +1,45 @@
 """A comparison's claims in plain sentences."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from promptbench_sg.analysis.pooling import FEWEST_PROMPTS
-from promptbench_sg.compare import claims
+from promptbench_sg.compare import claims, settling
+from promptbench_sg.compare.caveats import UNREAD
 from promptbench_sg.compare.comparison import Comparison
 from promptbench_sg.compare.pairs import Pair
-from promptbench_sg.compare.settling import Settling
 from promptbench_sg.compare.sides import Side
+from promptbench_sg.core.cell import Axis
 from promptbench_sg.core.suites import TITLES
-from promptbench_sg.core.text import counted, dollars, listed
-from promptbench_sg.runs.verdict import RUN, Stopped, level_title
+from promptbench_sg.core.text import counted, dollars, listed, some_of
+from promptbench_sg.runs.verdict import Stopped, level_title
 
-_NAMES_SHOWN = 4
 _WHY = {
-    "clear": "as the answer was clear",
-    "equivalent": "as the leaders were within the margin",
+    "clear": "as the gaps were clear",
+    "equivalent": "as it was known which are within the margin",
     "futile": "as the remaining {items} were very unlikely to settle it",
     "budget": "at the budget",
     "exhausted": "as the {items} were used up",
     "failed": "as requests failed",
 }
+_OUTCOMES = {
+    "better": "is clearly better than",
+    "worse": "is clearly worse than",
+    "equivalent": "is within {margin} of",
+    "unclear": "is not clearly different from",
+}
 
 
 def in_points(margin: float) -> str:
     return "1 point" if margin == 1 else f"{margin:g} points"
+
+
+def points(value: float) -> str:
+    """With more decimals where one would pass it off as zero."""
+    return f"{value:.3f}" if 0 < abs(value) < 0.05 else f"{value:z.1f}"
+
+
+def span(interval: Sequence[float]) -> str:
+    return f"({' to '.join(map(points, interval))})"
 
 
 def sentences_of(found: Comparison) -> tuple[str, ...]:
@@ -35,99 +50,183 @@ def sentences_of(found: Comparison) -> tuple[str, ...]:
 class _Wording:
     def __init__(self, found: Comparison) -> None:
         self._found = found
-        self._leader, top = next(iter(found.standings.items()))
-        self._where, self._margin = top.headline, in_points(found.how.margin or 0)
+        self._where = found.standings[found.leader].headline
+        self._margin = in_points(found.how.margin or 0)
 
     def of(self, claim: claims.Claim) -> Iterator[str]:
-        name, where, margin = self._name, self._where, self._margin
+        for part in (self._ranking, self._recommendation, self._scope):
+            yield from part(claim)
+        if isinstance(claim, settling.Settling):
+            yield _settling(claim, has_margin=self._found.how.margin is not None)
+
+    def _ranking(self, claim: claims.Claim) -> Iterator[str]:
+        name, where = self._name, self._where
         match claim:
             case claims.Undefined():
                 yield f"The scores on {where} are undefined, so nothing can be compared."
-            case claims.Best(side):
-                yield f"{name(side)} is clearly best on {where}."
+            case claims.Best(side, close):
+                yield f"{self._at_its_best(side)} is clearly best on {where}."
+                if close:
+                    yield f"It may do as well at {some_of(list(map(_setting, close)), 'or')}."
             case claims.Tie(sides):
                 yield f"{self._some(sides)} tie on {where}, so none of them is best."
             case claims.Highest(side, close):
                 yield (
-                    f"{name(side)} scores highest on {where}, but is not clearly ahead of "
-                    f"{self._some(close)}."
+                    f"{self._at_its_best(side)} scores highest on {where}, but is not clearly ahead "
+                    f"of {self._some(close)}."
                 )
             case claims.Lead(side, pair):
                 yield self._lead(side, pair)
             case claims.Difference(pair):
-                yield self._difference(pair)
-            case claims.WorseOn(side, rival, tasks):
-                titles = listed([TITLES.get(task, task) for task in tasks])
-                if (
-                    self._found.by != RUN
-                    and len(self._found.pairs)
-                    >= len(self._found.sides) * (len(self._found.sides) - 1) // 2
-                ):
-                    yield f"On {titles}, {name(rival)} is clearly ahead of {name(side)}."
-                else:
-                    yield f"{name(side)} is clearly worse on {titles}."
+                outcome = _OUTCOMES[pair.outcome(self._found.how.margin)].format(
+                    margin=self._margin
+                )
+                yield (
+                    f"{name(pair.b)} {outcome} {name(pair.a)} on {where}: {pair.gap.value:+z.1f} "
+                    f"points {span(pair.lead_of(pair.b))}{_prompts(pair, pair.b)}."
+                )
+            case claims.Unread():
+                yield from self._unread(claim)
+            case claims.Reverses(pair) if pair.reversal:
+                ahead = pair.a if pair.gap.value > 0 else pair.b
+                yield (
+                    f"But the order reverses, so no winner is named: with {pair.reversal.where}, "
+                    f"{name(ahead)} is clearly ahead, by {points(pair.reversal.points)} points."
+                )
+
+    def _recommendation(self, claim: claims.Claim) -> Iterator[str]:
+        name, margin, found = self._name, self._margin, self._found
+        match claim:
+            case claims.TooSlow():
+                yield from self._too_slow(claim)
             case claims.Within([]):
-                yield f"No other is shown to be within {margin} of the best."
+                other = (
+                    "other" if found.is_fast_enough(found.leader) else "side that is fast enough"
+                )
+                yield f"No {other} is shown to be within {margin} of the best."
             case claims.Within(sides):
                 yield f"Shown to be within {margin} of the best: {self._some(sides)}."
-            case claims.Cheapest(side) if side is self._leader:
-                yield f"{name(side)} is also the cheapest of those within {margin} of the best."
+            case claims.Cheapest(side) if side is found.leader:
+                yield f"Of those within {margin} of the best, none is cheaper than {name(side)} by 5% or more."
             case claims.Cheapest(side):
                 yield (
                     f"The cheapest that is shown to be within {margin} of the best is "
-                    f"{name(side)}, {self._prices(side)}."
+                    f"{name(side)}{self._prices(side, found.leader)}."
                 )
             case claims.CheaperButUnproven(side, pair):
                 yield (
-                    f"The cheapest that is not clearly behind is {name(side)}, "
-                    f"{self._prices(side)}. It could be up to "
-                    f"{-pair.lead_of(side)[0]:.1f} points worse."
+                    f"{name(side)} is cheaper{self._prices(side, found.recommended)}, and may be "
+                    f"within the margin too. It could be up to {-pair.lead_of(side)[0]:.1f} points "
+                    "behind."
+                )
+            case claims.WorseOn(side, tasks):
+                yield f"{name(side)} is clearly worse on {self._losses(side, tasks)}."
+
+    def _scope(self, claim: claims.Claim) -> Iterator[str]:
+        match claim:
+            case claims.OwnFailings(side, shares):
+                words = {
+                    "refused": "refused {:.0%} of the items",
+                    "too_long": "cannot take {:.0%} of the items, which are too long for it",
+                }
+                what = listed([words[status].format(share) for status, share in shares.items()])
+                yield f"{self._name(side)} {what}. Those count as wrong."
+            case claims.Averages(axes):
+                yield f"Each score is an average over {listed(list(map(self._levels, axes)))}."
+            case claims.Optimistic(tries):
+                yield (
+                    f"The best of {tries} tries is optimistic, as it was chosen on the items that "
+                    "score it. pbsg tune chooses on other items."
                 )
             case claims.NotCounted(tasks):
-                titles = _some([TITLES.get(task, task) for task in tasks])
+                titles = some_of([TITLES.get(task, task) for task in tasks])
                 yield f"The headline score does not count {titles}."
             case claims.OnlyThesePrompts(count):
                 yield (
                     f"This holds for {'this prompt' if count == 1 else 'these prompts'} only. "
                     f"A claim across prompts takes {FEWEST_PROMPTS} or more templates."
                 )
-            case Settling():
-                yield claim.text
             case Stopped():
                 yield from self._stopped(claim)
 
     def _name(self, side: Side) -> str:
         return level_title(self._found.by, side.name)
 
+    def _at_its_best(self, side: Side) -> str:
+        """A model that ran at several settings is named with the one that it did best at."""
+        if side.model and sum(other.model == side.model for other in self._found.sides) > 1:
+            return f"{side.model}, at its best setting ({_setting(side)}),"
+        return self._name(side)
+
     def _some(self, sides: Sequence[Side]) -> str:
-        return _some(list(map(self._name, sides)))
+        return some_of(list(map(self._name, sides)))
 
-    def _prices(self, side: Side) -> str:
-        rows = (self._found.standings[each] for each in (side, self._leader))
-        own, leaders = (dollars(1000 * (row.cost_usd or 0.0) / row.n) for row in rows)
-        return f"at {own} for 1,000 items against {leaders}"
+    def _levels(self, axis: Axis) -> str:
+        cells = (cell for side in self._found.sides for cell in side.cells)
+        return some_of(list(dict.fromkeys(axis.describe(cell.level(axis)) for cell in cells)))
 
-    def _lead(self, side: Side, pair: Pair) -> str:
-        opening = f"It leads {self._name(pair.rival_of(side))} by"
-        figures = f"{_points(abs(pair.gap.value))} points {_span(pair, side)}{_prompts(pair, side)}"
-        is_within = pair.outcome(self._found.how.margin) == "equivalent"
-        ending = ", which is within the margin" if is_within else ""
-        return f"{opening if pair.gap.value else 'The difference is'} {figures}{ending}."
+    def _prices(self, side: Side, other: Side) -> str:
+        own, theirs = self._found.price(side), self._found.price(other)
+        if not (own or theirs):
+            return ""
+        return f", at {dollars(own)} for 1,000 items against {dollars(theirs)}"
 
-    def _difference(self, pair: Pair) -> str:
-        words = {
-            "better": "is clearly better than",
-            "worse": "is clearly worse than",
-            "equivalent": f"is within {self._margin} of",
-            "unclear": "is not clearly different from",
-        }[pair.outcome(self._found.how.margin)]
-        return (
-            f"{self._name(pair.b)} {words} {self._name(pair.a)} on {self._where}: "
-            f"{pair.gap.value:+z.1f} points {_span(pair, pair.b)}{_prompts(pair, pair.b)}."
+    def _losses(self, side: Side, pairs: Mapping[str, Pair]) -> str:
+        return listed(
+            [
+                f"{TITLES.get(task, task)} ({points(-pair.lead(side))} points behind "
+                f"{self._name(pair.rival_of(side))})"
+                for task, pair in pairs.items()
+            ]
         )
 
+    def _lead(self, side: Side, pair: Pair) -> str:
+        lead, rival = pair.lead(side), self._name(pair.rival_of(side))
+        opening = f"It leads {rival} by" if lead > 0 else f"Its difference from {rival} is"
+        figures = f"{points(lead)} points {span(pair.lead_of(side))}"
+        is_within = pair.outcome(self._found.how.margin) == "equivalent"
+        within = ", which is within the margin" if is_within else ""
+        return f"{opening} {figures}{within}{_prompts(pair, side)}."
+
+    def _unread(self, claim: claims.Unread) -> Iterator[str]:
+        unread = self._found.standings[claim.side].unread
+        share = sum(unread.get(status, 0.0) for status in UNREAD)
+        names = listed(claim.templates)
+        under = (
+            f", mostly under the template{'s' * (len(claim.templates) > 1)} {names}"
+            if names
+            else ""
+        )
+        yield (
+            f"But {share:.0%} of the replies of {self._name(claim.side)} could not be read{under}. "
+            "That accounts for its gap, so no winner is named."
+        )
+        if claim.without_them:
+            wording = _Wording(claim.without_them)
+            first, *rest = (
+                text
+                for each in claims.about_the_leader(claim.without_them)
+                if isinstance(each, claims.Best | claims.Highest | claims.Tie | claims.Lead)
+                for text in wording.of(each)
+            )
+            yield " ".join([f"Without {names}, {first}", *rest])
+        elif unread.get("truncated", 0.0) > share / 2:
+            yield "Most were cut off: raise the limit with max_tokens=N after the model's name."
+        else:
+            yield "pbsg show RUN --only unparsed has them, and pbsg rescore can read them again."
+
+    def _too_slow(self, claim: claims.TooSlow) -> Iterator[str]:
+        rows, most = self._found.standings, self._found.how.max_seconds
+        times = {side: rows[side].seconds_p95 for side in claim.sides}
+        if slow := [f"{self._name(x)} ({t:.3g} s)" for x, t in times.items() if t is not None]:
+            yield f"Slower than {most:g} s at the 95th percentile: {some_of(slow)}."
+        if untimed := [side for side, seconds in times.items() if seconds is None]:
+            yield f"Not timed, and so not recommended: {self._some(untimed)}."
+        if claim.fastest_leader and claim.fastest_leader is not self._found.leader:
+            yield f"Of those that are fast enough, {self._name(claim.fastest_leader)} scores highest."
+
     def _stopped(self, stopped: Stopped) -> Iterator[str]:
-        limit = self._leader.runs[0].manifest.options.limit
+        limit = self._found.leader.runs[0].manifest.options.limit
         why = _WHY[stopped.why].format(items=f"items of --limit {limit}" if limit else "items")
         early = stopped.share and stopped.share < 1
         share = f" It sent {stopped.share:.1%} of what the whole run would." if early else ""
@@ -135,33 +234,73 @@ class _Wording:
         by = self._found.by
         if dropped := [f"{level_title(by, x)} after round {n}" for x, n in stopped.dropped.items()]:
             yield (
-                f"It dropped those that were clearly behind: {listed(dropped)}. Against the others "
-                "they were tested on few items, so the ranks are wider than the scores suggest."
+                f"It dropped those that were clearly behind: {some_of(dropped)}. They have fewer "
+                "items, so their ranks are wider than their scores suggest."
             )
 
 
-def _points(value: float) -> str:
-    """With more decimals where one would pass it off as zero."""
-    return f"{value:.3f}" if 0 < abs(value) < 0.05 else f"{value:z.1f}"
-
-
-def _span(pair: Pair, side: Side) -> str:
-    return f"({' to '.join(map(_points, pair.lead_of(side)))})"
+def _setting(side: Side) -> str:
+    return (
+        side.name.removeprefix(side.model).strip(", ").removeprefix("(").removesuffix(")")
+        or "the default"
+    )
 
 
 def _prompts(pair: Pair, side: Side) -> str:
     if pair.prompts == 1:
         return ""
-    scope = "over prompts like these" if pair.over_prompts else "on average over these"
-    text = f" {scope} {pair.prompts}" + ("" if pair.over_prompts else " prompts")
+    text = f" on average over {pair.prompts} prompts"
     if pair.b_leads_on is None or not pair.gap.value:
         return text
-    if side is pair.b:
-        return f"{text}, and is ahead on {pair.b_leads_on or 'none'} of them"
-    return f"{text}, and is ahead or level on {pair.prompts - pair.b_leads_on} of them"
+    ahead = pair.b_leads_on if side is pair.b else pair.a_leads_on
+    if ahead == pair.prompts:
+        return f"{text}, and is ahead on {'both' if ahead == 2 else 'all of them'}"
+    return f"{text}, and is ahead on {ahead or 'none'} of them"
 
 
-def _some(names: Sequence[str]) -> str:
-    if len(names) <= _NAMES_SHOWN:
-        return listed(names)
-    return listed([*names[: _NAMES_SHOWN - 1], f"{len(names) - _NAMES_SHOWN + 1} others"])
+def _settling(claim: settling.Settling, has_margin: bool) -> str:
+    hint = "" if has_margin else " --margin can show that they are close enough."
+    match claim:
+        case settling.MoreItems(count, limit, chance, cost, is_in_the_files):
+            how = f"--limit {limit}" if limit else f"The other {counted(count, 'item')}"
+            if not is_in_the_files:
+                how = "The files hold only part of the benchmark. " + (
+                    f"Its whole files with --limit {limit}" if limit else "All of it"
+                )
+            return f"{how} would settle it {_chance(chance)}{_for(cost)}."
+        case settling.MorePrompts(count, chance, cost):
+            return (
+                f"The gap changes with the prompt. {count} prompts on all the items would settle "
+                f"it {_chance(chance)}{_for(cost)}."
+            )
+        case settling.MoreRows(count, _) if count:
+            return (
+                f"If the gap is as it seems, about {float(f'{count:.2g}'):,.0f} more labelled rows "
+                "would settle it."
+            )
+        case settling.MoreRows(_, visible):
+            return (
+                f"These rows can show a gap of about {visible:.1f} points, and one as small as this "
+                f"would take over 50 times as many.{hint}"
+            )
+        case settling.AllUsed(visible):
+            return (
+                f"Every item is used, and they can show a gap of about {visible:.1f} points.{hint}"
+            )
+        case settling.OtherData():
+            return (
+                "The two were run on different data, and share few items. To pair changed items "
+                "with their originals, use --perturb."
+            )
+    return "There are too few items to tell."
+
+
+def _chance(chance: float) -> str:
+    """Forecasts above 90% come true less often than that."""
+    if chance < 0.05:
+        return "with a chance of under 5%"
+    return f"with a chance of about {min(round(chance, 1), 0.9):.0%}"
+
+
+def _for(cost: float | None) -> str:
+    return f", for about {dollars(cost)} more" if cost else ""

@@ -1,14 +1,20 @@
 """The sides of a comparison: the results of some runs, divided by an axis, by run or by cell."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 from promptbench_sg.core.cell import AXES, SETTINGS, Axis, Cell, cell_names, differing_axes
 from promptbench_sg.core.errors import InputError, unknown
+from promptbench_sg.core.hashing import digest
+from promptbench_sg.core.model_spec import SETTINGS as MODEL_SETTINGS
+from promptbench_sg.core.model_spec import ModelSpec
 from promptbench_sg.runs.result import Result, by_cell
 from promptbench_sg.runs.run import Run
 from promptbench_sg.runs.verdict import RUN
+
+_ITEMS_IN_A_KEY = 100
 
 
 @dataclass(eq=False)
@@ -18,6 +24,8 @@ class Side:
     name: str
     group: str = ""
     """Only sides of one group are set against each other."""
+    model: str = ""
+    """Where sides are models at their settings: which one. Its best setting stands for it."""
     results: dict[str, list[Result]] = field(default_factory=dict)
     """By task."""
     run_of: dict[Result, Run] = field(default_factory=dict)
@@ -33,6 +41,19 @@ class Side:
                 del self.run_of[earlier]
         on_task.append(result)
         self.run_of[result] = run
+
+    def where(self, keep: Callable[[Result], bool]) -> "Side":
+        side = Side(self.name, self.group, self.model)
+        for result in filter(keep, self.run_of):
+            side.add(result, self.run_of[result])
+        return side
+
+    @cached_property
+    def key(self) -> tuple[str, ...]:
+        """Puts sides in an order that does not depend on the order in which they were named."""
+        some = (r for result in self.run_of for r in result.scored[:_ITEMS_IN_A_KEY])
+        answers = digest(sorted((r.id, str(r.prediction)) for r in some), length=16)
+        return *sorted(cell.id for cell in self.cells), answers, self.name
 
     @property
     def runs(self) -> list[Run]:
@@ -69,15 +90,6 @@ def run_names(runs: Sequence[Run]) -> list[str]:
     return folders
 
 
-def default_axis(runs: Sequence[Run], gating: bool = False) -> str | None:
-    """The models if they differ, then the runs, then whatever else does."""
-    first, *later = map(_models_of, runs)
-    # A run of models that the first one has too is a rerun of them.
-    if later and all(models <= first or (gating and models & first) for models in later):
-        return RUN
-    return axis_within((r.cell, r.task.name) for run in runs for r in run.results)
-
-
 def axis_within(cells: Iterable[tuple[Cell, str]]) -> str | None:
     """The first setting in which the cells of one task differ, or else the template."""
     by_task = defaultdict(list)
@@ -89,10 +101,13 @@ def axis_within(cells: Iterable[tuple[Cell, str]]) -> str | None:
 
 
 def axis_named(name: str) -> str:
-    """An axis goes by its option's name too, as in `--by seeds`."""
+    """An axis goes by its option's name too, as in `--by seeds`. A model's setting is one too."""
     known = {RUN: RUN} | {x: axis.name for axis in AXES.values() for x in (axis.option, axis.name)}
+    known |= {each: each for each in MODEL_SETTINGS}
+    if name.strip().lower().startswith("param."):
+        return name.strip()
     if name.strip().lower() not in known:
-        raise unknown("axis", name, [RUN, *AXES])
+        raise unknown("axis", name, [RUN, *AXES, *MODEL_SETTINGS])
     return known[name.strip().lower()]
 
 
@@ -107,8 +122,10 @@ def sides_by(by: str, runs: Sequence[Run]) -> list[Side]:
     sides: dict[str, Side] = {}
     for run, result in members:
         model, group = result.cell.model, ""
-        if by != RUN:
-            name = level_name(AXES[by], result.cell)
+        if by in AXES:
+            name = _level_name(AXES[by], result.cell)
+        elif by != RUN:
+            name = _own_setting(by, run.manifest.model(model))
         elif shared and model not in shared:
             continue
         elif len(shared) > 1:
@@ -116,10 +133,32 @@ def sides_by(by: str, runs: Sequence[Run]) -> list[Side]:
         else:
             name = names[run]
         sides.setdefault(name, Side(name, group)).add(result, run)
+    if by != RUN and by not in AXES:
+        return _of_the_same_models(list(sides.values()))
     return list(sides.values())
 
 
-def level_name(axis: Axis, cell: Cell) -> str:
+def _own_setting(name: str, spec: ModelSpec | None) -> str:
+    given = {**spec.settings(), **{f"param.{k}": v for k, v in spec.params.items()}} if spec else {}
+    return f"{name}={given.get(name, 'default')}"
+
+
+def _of_the_same_models(sides: Sequence[Side]) -> list[Side]:
+    """A setting is judged on the models that ran at every level of it, and on no others."""
+
+    def model_of(result: Result, side: Side) -> object:
+        spec = side.run_of[result].manifest.model(result.cell.model)
+        return (spec.provider, spec.name) if spec else result.cell.model
+
+    def is_of(models: set[object], side: Side, result: Result) -> bool:
+        return model_of(result, side) in models
+
+    models = [{model_of(result, side) for result in side.run_of} for side in sides]
+    everywhere = set.intersection(*models) if models else set()
+    return [x.where(partial(is_of, everywhere, x)) for x in sides] if everywhere else []
+
+
+def _level_name(axis: Axis, cell: Cell) -> str:
     level = cell.level(axis)
     return axis.describe(level) if level is None else str(level)
 

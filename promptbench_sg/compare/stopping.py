@@ -2,14 +2,20 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from math import comb
-from statistics import fmean
 
 from promptbench_sg.analysis.gap import LEVEL
-from promptbench_sg.analysis.stopping import COST_AT_LOOKS, Stratum, allocate, answer_at
+from promptbench_sg.analysis.stopping import (
+    COST_AT_LOOKS,
+    Stratum,
+    allocate,
+    can_be_trusted,
+    is_hopeless,
+)
 from promptbench_sg.compare.comparison import Comparison
-from promptbench_sg.compare.sides import level_name, sides_by
-from promptbench_sg.core.cell import AXES, Cell
+from promptbench_sg.compare.dividing import default_sides
+from promptbench_sg.compare.pairs import Pair
+from promptbench_sg.compare.sides import Side
+from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.experiment import Comparing
 from promptbench_sg.runs.manifest import Looks, Manifest
 from promptbench_sg.runs.result import Result
@@ -20,24 +26,19 @@ from promptbench_sg.runs.verdict import Stopped, Why
 class Sequential:
     """Take each set of sizes from `rounds`, and give `look` all the results so far."""
 
-    def __init__(
-        self, by: str, levels: Sequence[str], strata: Mapping[str, Stratum], margin: float | None
-    ) -> None:
-        self._by, self._strata, self._margin = by, dict(strata), margin
-        # Each pair is held to the strictest level, so that none is dropped and later found unclear.
-        self._level = LEVEL / comb(len(levels), 2)
-        self._levels = list(levels)
+    def __init__(self, strata: Mapping[str, Stratum], manifest: Manifest) -> None:
+        self._strata, self._manifest = dict(strata), manifest
+        self._margin = manifest.options.margin
         self._dropped: dict[str, int] = {}
+        self._dropped_cells: set[Cell] = set()
         self._rounds = 0
-        self._shares: dict[str, float] = {}
         self._why: Why | None = None
 
     def is_in(self, cell: Cell) -> bool:
-        return level_name(AXES[self._by], cell) not in self._dropped
+        return cell not in self._dropped_cells
 
     def rounds(self) -> Iterator[dict[str, int]]:
         """Each task's number of items, counting those of earlier rounds."""
-        whole = sum(each.size * each.price for each in self._strata.values())
         for share in COST_AT_LOOKS:
             counts = allocate(list(self._strata.values()), share)
             sizes = dict(zip(self._strata, counts, strict=True))
@@ -45,45 +46,78 @@ class Sequential:
                 continue
             self._rounds += 1
             self._strata = {n: replace(each, seen=sizes[n]) for n, each in self._strata.items()}
-            sent = sum(each.seen * each.price for each in self._strata.values()) / whole
-            self._shares |= {name: sent for name in self._levels if name not in self._dropped}
             yield sizes
             if self._why:
                 return
 
     def look(self, results: Sequence[Result]) -> None:
-        run = Run.of_results(results, Manifest(looks=self.looks(results)))
-        sides = [side for side in sides_by(self._by, [run]) if side.name not in self._dropped]
-        found = Comparison(sides, self._by, Comparing(margin=self._margin))
-        if not found.pairs:
+        run = Run.of_results(results, self._manifest.changed(looks=self.looks(results)))
+        by, sides = default_sides([run])
+        found = Comparison(sides, by, Comparing(margin=self._margin))
+        if not found.pairs or not (rivals := found.against(found.leader)):
             return
-        leader = next(iter(found.standings))
-        rivals = found.against(leader)
-        answers = {
-            rival: answer_at(pair.gap, pair.items, self._level, self._margin)
-            for rival, pair in rivals.items()
-        }
-        undecided = [answer for answer in answers.values() if answer != "clear"]
+        undecided = self._undecided(found, rivals)
         if not undecided:
-            self._why = "clear"
-        elif set(undecided) == {"equivalent"}:
-            self._why = "equivalent"
+            self._why = "equivalent" if set(found.within_margin) - {found.leader} else "clear"
         elif all(each.seen >= each.size for each in self._strata.values()):
             self._why = "exhausted"
-        elif None not in undecided:
+        elif all(is_hopeless(x.gap, x.items, _level(found), self._margin) for x in undecided):
             self._why = "futile"
         else:
-            self._dropped |= {x.name: self._rounds for x in answers if answers[x] == "clear"}
-            closest = rivals[next(rival for rival in answers if not answers[rival])]
-            for task, shared in found.measurer.shared(closest.a, closest.b).items():
+            # Decided anew at each look, so a side comes back if a new leader has yet to beat it.
+            behind = [side for side, pair in rivals.items() if self._can_drop(found, side, pair)]
+            self._dropped = {x.name: self._dropped.get(x.name, self._rounds) for x in behind}
+            self._dropped_cells = {cell for side in behind for cell in side.cells}
+            for task, shared in found.measurer.shared(undecided[0].a, undecided[0].b).items():
                 variance = found.measurer.item_variance(shared)
                 self._strata[task] = replace(self._strata[task], variance=variance)
 
     def looks(self, results: Sequence[Result], cut_short: Why | None = None) -> Looks:
-        share = None if cut_short else fmean(self._shares.values())
+        strata = [self._strata[result.task.name] for result in results]
+        sent = sum(len(r.records) * each.price for r, each in zip(results, strata, strict=True))
+        share = None if cut_short else sent / sum(each.size * each.price for each in strata)
         why = cut_short or self._why or "exhausted"
         return Looks(
             {task: each.size for task, each in self._strata.items()},
             tuple(len(result.records) for result in results),
             Stopped(why, self._rounds, share, dict(self._dropped)),
         )
+
+    def _undecided(self, found: Comparison, rivals: Mapping[Side, Pair]) -> list[Pair]:
+        """The leader's pairs that the question still hangs on."""
+        leader, margin = found.leader, self._margin
+        if untrusted := [x for x in rivals.values() if not can_be_trusted(x.gap, x.items)]:
+            if any(self.is_in(pair.rival_of(leader).cells[0]) for pair in untrusted):
+                return untrusted
+        if margin is None:
+            contenders = [rivals[side] for side in found.contenders_of(leader) if side in rivals]
+            return [x for x in contenders if x.lead_at(leader, _level(found))[0] <= 0]
+        unsettled = [
+            side
+            for side, pair in rivals.items()
+            if side not in found.within_margin and pair.lead_at(leader, LEVEL)[0] <= margin
+        ]
+        if found.cheapest and found.price(found.cheapest) is not None:
+            cheapest = found.cheapest
+            unsettled = [
+                x for x in unsettled if found.price(x) is None or found.is_cheaper(x, cheapest)
+            ]
+        if not (unsettled or found.within_margin):
+            return list(rivals.values())
+        return [rivals[side] for side in unsettled]
+
+    def _can_drop(self, found: Comparison, side: Side, pair: Pair) -> bool:
+        """It must be behind at the strictest level, or the final correction could reopen it."""
+        leader, strictest = found.leader, LEVEL / len(found.pairs)
+        if not can_be_trusted(pair.gap, pair.items) or pair.lead_at(leader, strictest)[0] <= 0:
+            return False
+        if self._margin is None or pair.lead_at(leader, LEVEL)[0] > self._margin:
+            return True
+        return bool(found.price(side) and found.price(leader)) and not found.is_cheaper(
+            side, leader
+        )
+
+
+def _level(found: Comparison) -> float:
+    """That of the leader's tests."""
+    return LEVEL / (len(found.sides) - len(found.contenders_of(found.leader)))

@@ -298,6 +298,8 @@ class Comparing:
         "exit with 1 if a later side is clearly worse, or unless it is shown not to be")
     baseline: str | None = option(
         None, VERDICT, text, "CELL", "set every other against this cell or level alone")
+    max_seconds: float | None = option(
+        None, VERDICT, amount, "S", "recommend only sides whose 95th percentile is within this")
     allow_unchanged: bool = option(
         False, VERDICT, switch, None, "let a gate pass on the baseline's own cached replies")
     details: bool = option(

@@ -11,7 +11,7 @@ from promptbench_sg.core.messages import Finish, Prefix, Question, Request, Scor
 
 Status = Literal["ok", "unparsed", "refused", "truncated", "failed", "too_long"]
 """`failed` is no answer yet. `too_long` is an item that the model can never take, and is wrong."""
-PROBLEMS: tuple[Status, ...] = ("unparsed", "refused", "truncated", "failed")
+PROBLEMS: tuple[Status, ...] = ("unparsed", "refused", "truncated", "failed", "too_long")
 
 
 class Record(msgspec.Struct, frozen=True, gc=False):

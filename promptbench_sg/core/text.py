@@ -7,6 +7,7 @@ from collections.abc import Sequence
 _CONTROLS = "\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff"
 _UNPRINTABLE = re.compile(f"[{_CONTROLS}]")
 _UNPRINTABLE_IN_A_LINE = re.compile(f"[{_CONTROLS}\t\n\u2028\u2029]")
+_NAMES_SHOWN = 4
 
 
 def printable(text: str) -> str:
@@ -27,8 +28,16 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def listed(names: Sequence[str]) -> str:
-    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
+def listed(names: Sequence[str], word: str = "and") -> str:
+    """Names that hold commas themselves are set apart by semicolons."""
+    between = "; " if any(", " in name for name in names) else ", "
+    return f"{between.join(names[:-1])} {word} {names[-1]}" if len(names) > 1 else "".join(names)
+
+
+def some_of(names: Sequence[str], word: str = "and") -> str:
+    if len(names) > _NAMES_SHOWN:
+        names = [*names[: _NAMES_SHOWN - 1], f"{len(names) - _NAMES_SHOWN + 1} others"]
+    return listed(names, word)
 
 
 def dollars(amount: float | None) -> str:

@@ -31,8 +31,14 @@ _CHARACTERS_A_REPLY_TOKEN_COSTS = 16
 
 class TaskRace:
     def __init__(
-        self, material: Material, backend: Backend, tuning: Tuning, proposer: Backend | None
+        self,
+        material: Material,
+        backend: Backend,
+        tuning: Tuning,
+        proposer: Backend | None,
+        keeps_ties: bool,
     ) -> None:
+        self._keeps_ties = keeps_ties
         task = material.task
         self._material, self._backend = material, backend
         given = list(pairings(material, backend))
@@ -77,7 +83,7 @@ class TaskRace:
             if not finished:
                 return None
         names = self.names()
-        race = Halving(list(names), len(self._training.items))
+        race = Halving(list(names), len(self._training.items), self._keeps_ties)
         scores: Mapping[Cell, float | None] = {}
         for alive, count in race.stages() if len(names) > 1 else ():
             outcome = yield self._round(self._training.first(count), alive)
@@ -86,8 +92,12 @@ class TaskRace:
             race.rank({cell: -math.inf if x is None else x for cell, x in scores.items()})
         leader = race.leader
         level = [cell for cell in scores if _equal(scores[cell], scores[leader])]
+        if self._keeps_ties and self.start in level:  # nothing has shown a reason to change
+            leader = self.start
+        level.sort(key=lambda cell: cell != leader)
         # Cells that differ only in drawing no shots are one prompt.
-        tied = list({cell.effective(): names[cell] for cell in reversed(level)}.values())[::-1]
+        distinct = {cell.effective(): cell for cell in reversed(level)}
+        tied = [names[cell] for cell in level if distinct[cell.effective()] == cell]
         nothing_scored = bool(scores) and not any(scores.values())
         self.report = self.report.changed(
             winner=None if nothing_scored else names[leader],
@@ -113,7 +123,7 @@ class TaskRace:
             lengths[unit.cell] = len(request.text()) + reply
         dearest = sorted(lengths, key=lengths.__getitem__, reverse=True)
         for stage in schedule(len(dearest), len(self._training.items)):
-            yield self._round(self._training.first(stage.items), dearest[: stage.candidates])
+            yield self._round(self._training.first(stage.items), dearest[: stage.with_ties])
         others = (cell for cell in dearest if cell.effective() != self.start.effective())
         yield self.final(next(others, self.start) if self.has_gold else dearest[0], diagnostics)
 

@@ -47,13 +47,20 @@ class Tune:
         self._offline = settings.execution.offline
         repeated = settings.repeated.tuned
         self._has_start = has_start = not repeated or repeated.has_start or bool(tuning.propose)
+        self._keeps_ties = not repeated or repeated.keeps_ties
         proposer = setup.backend_for(tuning.propose) if tuning.propose else None
         if proposer:
             proposer.check_method("generate", False)
         raced = [each for each in setup.materials if not each.task.diagnostic]
         self._diagnostics = _diagnostics_by_task(setup.materials)
         self._races = [
-            TaskRace(_with_own_template(each) if has_start else each, backend, tuning, proposer)
+            TaskRace(
+                _with_own_template(each) if has_start else each,
+                backend,
+                tuning,
+                proposer,
+                self._keeps_ties,
+            )
             for each in raced
         ]
         self._winners: list[Result] = []
@@ -83,6 +90,7 @@ class Tune:
             tuning.holdout,
             tuple(account.keys),
             has_start=self._has_start,
+            keeps_ties=self._keeps_ties,
             propose=tuning.propose.to_table() if tuning.propose else None,
             proposals=tuning.proposals if tuning.propose else None,
             proposed={

@@ -8,9 +8,9 @@ from statistics import fmean
 from promptbench_sg.analysis.stopping import Stratum
 from promptbench_sg.compare.findings import with_verdict
 from promptbench_sg.compare.pairing import headline
-from promptbench_sg.compare.sides import axis_within, level_name
+from promptbench_sg.compare.sides import axis_within
 from promptbench_sg.compare.stopping import Sequential
-from promptbench_sg.core.cell import AXES, Cell
+from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.experiment import Experiment
 from promptbench_sg.core.task import Task
@@ -33,8 +33,7 @@ class UntilClear:
         for material in setup.materials if any(experiment.shots) else ():
             _ = material.pool  # here, so that every round shares it and the run records its file
         samples = plan([each.first(_ITEMS_TO_PRICE) for each in setup.materials], setup.backends)
-        by = axis_within((unit.cell, unit.material.task.name) for unit in samples)
-        if by is None:
+        if not axis_within((unit.cell, unit.material.task.name) for unit in samples):
             raise InputError(
                 "--until-clear needs something to compare: several models, templates or settings."
             )
@@ -48,8 +47,7 @@ class UntilClear:
             m.task.name: _stratum(m, weights.get(m.task.name, 0.0), samples)
             for m in setup.materials
         }
-        levels = list(dict.fromkeys(level_name(AXES[by], unit.cell) for unit in samples))
-        self._comparison = Sequential(by, levels, strata, experiment.margin)
+        self._comparison = Sequential(strata, Manifest(experiment=experiment))
         self._results: dict[tuple[Cell, str], Result] = {}
         self._cut_short = False
         self._units = [(unit.cell, unit.material.task.name) for unit in samples]

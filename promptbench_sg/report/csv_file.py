@@ -13,6 +13,7 @@ from promptbench_sg.report.sheet import Column, Sheet
 
 OUTPUT = rb"setting,cell,model,template,shots,"
 """How such a file begins."""
+_ONLY_IF_ANY = ("extracted", "too_long")
 
 
 def as_csv(sheet: Sheet) -> str:
@@ -28,10 +29,10 @@ def as_csv(sheet: Sheet) -> str:
     # Columns that only some runs have come last, so that the others keep their places.
     for name in [name for name, axis in AXES.items() if name in names and not axis.always_listed]:
         names[name] = names.pop(name)
-    if any(entry.counts["extracted"] for entry in entries.values()):
-        names["extracted"] = None
+    for name in [x for x in _ONLY_IF_ANY if any(entry.counts[x] for entry in entries.values())]:
+        names[name] = None
         for row, entry in zip(rows, entries.values(), strict=True):
-            row["extracted"] = entry.counts["extracted"]
+            row[name] = entry.counts[name]
     writer = csv.DictWriter(text, list(names), lineterminator="\n")
     writer.writeheader()
     writer.writerows({name: inert(value) for name, value in row.items()} for row in rows)
@@ -55,7 +56,7 @@ def _csv_row(column: Column, entry: Entry) -> dict[str, Any]:
         "majority_baseline": entry.baseline,
         "human_on_test": column.human,
         "unparsed_rate": entry.counts["unparsed"] / entry.answered if entry.answered else None,
-        **{problem: entry.counts[problem] for problem in PROBLEMS},
+        **{problem: entry.counts[problem] for problem in PROBLEMS if problem not in _ONLY_IF_ANY},
         "cost_usd": entry.cost_usd,
         **entry.metrics,
     }

@@ -15,7 +15,7 @@ from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.summary import ScoreRow, SuiteRow, TunedSuite
 from promptbench_sg.runs.verdict import Standing
 
-UNREADABLE = ("unparsed", "refused", "truncated")
+UNREADABLE = ("unparsed", "refused", "truncated", "too_long")
 
 
 Scored = ScoreRow | SuiteRow | TunedSuite | Standing
@@ -150,7 +150,11 @@ class Entry:
     def problems(self) -> dict[str, str]:
         """Each kind of reply that is counted apart, and how many of it there are."""
         counts, kinds = self.counts, (*UNREADABLE, "extracted")
-        found = {k: f"{percent(counts[k], self.answered)} {k}" for k in kinds if counts[k]}
+        found = {
+            k: f"{percent(counts[k], self.answered)} {k.replace('_', ' ')}"
+            for k in kinds
+            if counts[k]
+        }
         if counts["failed"]:
             found["failed"] = f"{counts['failed']:,} failed or not sent"
         return found

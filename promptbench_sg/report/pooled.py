@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from promptbench_sg.compare.comparison import standing_alone
 from promptbench_sg.compare.sides import side_of
+from promptbench_sg.compare.standings import standing_alone
 from promptbench_sg.core.cell import NOISE, Cell, cell_names, differing_axes
 from promptbench_sg.core.suites import TITLES
 from promptbench_sg.core.text import counted, listed

@@ -12,7 +12,7 @@ from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.suites import SUITES, TITLES, suite_tasks
 from promptbench_sg.core.text import listed
 from promptbench_sg.report import wording
-from promptbench_sg.report.entries import UNREADABLE, Entry, Scored, Setting, levels_of
+from promptbench_sg.report.entries import Entry, Scored, Setting, levels_of
 from promptbench_sg.report.published import human_score
 from promptbench_sg.report.table import NOTHING, figure
 from promptbench_sg.runs.result import Result, by_cell
@@ -147,7 +147,10 @@ class Sheet:
         applying = {
             wording.PARTIAL: any(entry.partial for entry in entries),
             "Unparsed, refused and truncated replies are scored as wrong.": any(
-                entry.counts[kind] for entry in entries for kind in UNREADABLE
+                entry.unread > entry.counts["too_long"] for entry in entries
+            ),
+            "Items that are too long for a model are scored as wrong.": any(
+                entry.counts["too_long"] for entry in entries
             ),
             "Extracted answers were read from their replies by another model.": any(
                 entry.counts["extracted"] for entry in entries

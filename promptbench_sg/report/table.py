@@ -124,6 +124,10 @@ def percent(count: int, total: int) -> str:
     return share(count / total) if total else NOTHING
 
 
+def seconds(value: float | None) -> str:
+    return NOTHING if value is None else f"{value:.{3 if value < 0.1 else 2 if value < 10 else 0}f}"
+
+
 def tokens(count: int) -> str:
     """An estimate, which in full would not fit 80 columns."""
     if count < 100_000:

@@ -5,16 +5,17 @@ from promptbench_sg.core.text import counted
 from promptbench_sg.runs.summary import Gain, Race, Summary
 
 _TIED_NAMED = 5
+_TIE_BREAK = "The first is evaluated: the starting prompt if it ties, and else one drawn by lot."
 
 
 def race_outcome(race: Race) -> str:
     if race.cell is None:
         return "Stopped before a winner was found."
     if race.winner is None:
-        return "No winner: no candidate scored above 0. The first is evaluated."
+        return "No winner: no candidate scored above 0. One is evaluated all the same."
     if race.tied:
         names = "; ".join(race.tied[:_TIED_NAMED]) + ("; ..." if race.tied[_TIED_NAMED:] else "")
-        return f"No winner: {len(race.tied)} candidates tie ({names}). The first is evaluated."
+        return f"No winner: {len(race.tied)} candidates tie ({names}). {_TIE_BREAK}"
     return f"Winner: {race.winner}." if race.rounds else f"{race.winner} was the only candidate."
 
 

@@ -35,6 +35,8 @@ class Tuned(Frozen, frozen=True):
     """The cache entries that the races used."""
     has_start: bool = False
     """The starting prompts were evaluated too, which early runs did not."""
+    keeps_ties: bool = False
+    """Candidates that tied at a cut all went on. An early run is repeated as it ran."""
     propose: dict[str, Any] | None = None
     """The proposing model, as an experiment file has a model."""
     proposals: int | None = None

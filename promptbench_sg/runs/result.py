@@ -69,6 +69,7 @@ class Result:
         return self.partial or self.counts["failed"] > 0
 
     def row(self) -> ScoreRow:
+        ece = calibration_error(self.task, self.scored)
         return ScoreRow(
             cell=self.cell,
             task=self.task.name,
@@ -82,7 +83,9 @@ class Result:
             metrics_ci95=self.estimate.metric_intervals,
             counts=self.counts,
             baseline=majority_baseline(self.task, self.scored),
-            ece=calibration_error(self.task, self.scored),
+            ece=ece.value if ece else None,
+            ece_floor=ece.floor if ece else None,
+            ece_ci95=ece.interval if ece else None,
             cost_usd=spent_on(self.records),
             categories=by_category(self.task, self.scored),
         )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from promptbench_sg.analysis.intervals import interval
+from promptbench_sg.analysis.intervals import interval, mean_draws
 from promptbench_sg.core.suites import SUITES, suite_score, suite_tasks
 from promptbench_sg.runs.manifest import Manifest
 from promptbench_sg.runs.result import Result, by_cell
@@ -65,7 +65,8 @@ def whole_suites(by_task: Mapping[str, Result]) -> Iterator[tuple[str, dict[str,
 def _suite_figures(suite: str, members: Mapping[str, Result]) -> dict[str, Any]:
     scores = {name: result.estimate.score for name, result in members.items()}
     score = None if None in scores.values() else suite_score(suite, scores)
-    draws = suite_score(suite, {name: result.estimate.draws for name, result in members.items()})
+    weights = [suite_score(suite, {x: float(x == name) for x in members}) for name in members]
+    draws = mean_draws([result.estimate for result in members.values()], weights)
     return {
         "suite": suite,
         "split": next(iter(members.values())).split,

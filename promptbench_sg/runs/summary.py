@@ -28,6 +28,9 @@ class ScoreRow(Frozen, frozen=True, kw_only=True):
     counts: dict[str, int]
     baseline: float | None
     ece: float | None
+    ece_floor: float | None = None
+    """What a perfectly calibrated model would get on so few items."""
+    ece_ci95: Interval | None = None
     cost_usd: float | None
     categories: dict[str, dict[str, int | float | None]] = {}
     """Category -> `n`, and each metric."""

@@ -1,12 +1,13 @@
 """The answer to "which is best, and by how much?", as a run's summary stores it."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from promptbench_sg.core.cell import AXES
 from promptbench_sg.core.frozen import Frozen, Interval
 from promptbench_sg.core.suites import TITLES
 
 Outcome = Literal["better", "worse", "equivalent", "unclear"]
+Caveat = Literal["unread", "reverses"]
 Why = Literal["clear", "equivalent", "futile", "budget", "exhausted", "failed"]
 RUN = "run"
 """What sides are divided by, where that is no axis."""
@@ -38,6 +39,8 @@ class Effect(Frozen, frozen=True):
     """It speaks of prompts like these, rather than of these alone."""
     n: int
     partial: bool
+    caveat: Caveat | None = None
+    """Why the outcome is `unclear` although the interval leaves out zero."""
 
 
 class Standing(Frozen, frozen=True):
@@ -56,6 +59,16 @@ class Standing(Frozen, frozen=True):
     unread: dict[str, float]
     """Status -> the share of its replies that gave no answer."""
     versions: tuple[str, ...]
+    model: str | None = None
+    cost_per_1000_usd: float | None = None
+    """Of 1,000 answers by direct calls."""
+    seconds_p50: float | None = None
+    seconds_p95: float | None = None
+    timed: float = 0.0
+    """The share of its replies that those two rest on."""
+
+    def view(self) -> dict[str, Any]:
+        return dict.fromkeys(self.__struct_fields__) | {"timed": 0.0} | super().view()
 
     @property
     def headline(self) -> str:
@@ -82,6 +95,14 @@ class Verdict(Frozen, frozen=True):
     """The leader first."""
     conclusion: tuple[str, ...] = ()
     """In plain sentences."""
+    best: str | None = None
+    """The level that is clearly best."""
+    cheapest: str | None = None
+    """The level that is recommended under a margin."""
+
+    def view(self) -> dict[str, Any]:
+        always = {"best": None, "cheapest": None} if self.effects else {}
+        return always | super().view()
 
     @property
     def by(self) -> str:

@@ -15,6 +15,7 @@ from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.figures import total
 from promptbench_sg.core.hashing import digest
 from promptbench_sg.core.record import Record
+from promptbench_sg.runs.costs import spent_on
 from promptbench_sg.runs.result import Result
 
 ENSEMBLE = "ensemble"
@@ -87,6 +88,8 @@ def _record(members: Sequence[Record], answer: Answer) -> Record:
         prediction = answer.majority([each.prediction for each in cast])
         shown = next((each for each in cast if each.prediction == prediction), cast[0])
         votes = dict(Counter(answer.worded(each.prediction) for each in cast).most_common())
+    times = [each.seconds for each in members]  # the members can be asked at once
+    was_batched = any(each.direct_cost_usd is not None for each in members)
     counts = [each.tokens for each in members if each.tokens]
     return shown.changed(
         prediction=prediction,
@@ -97,7 +100,9 @@ def _record(members: Sequence[Record], answer: Answer) -> Record:
         confidence=None,
         shots_used=None,
         extracted_by=next((each.extracted_by for each in cast if each.extracted_by), None),
-        cost_usd=None if failed else total([each.cost_usd for each in members]),
+        cost_usd=None if failed else spent_on(members),
+        direct_cost_usd=total([each.price_usd for each in members]) if was_batched else None,
+        seconds=None if None in times else max(filter(None, times), default=0.0),
         tokens=tuple(map(sum, zip(*counts, strict=True))) or None,
         keys=tuple(dict.fromkeys(key for each in members for key in each.keys)),
     )

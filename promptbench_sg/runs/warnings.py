@@ -16,6 +16,7 @@ _ADVICE = {
     "unparsed": "Try another template, --constrain, or pbsg rescore --extract MODEL",
     "truncated": "Raise the limit with max_tokens=N after the model's name",
     "refused": "They count as wrong",
+    "too_long": "They count as wrong. A longer context would cure that",
 }
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from promptbench_sg.compare.comparison import standing_alone
 from promptbench_sg.compare.findings import Findings
+from promptbench_sg.compare.standings import standing_alone
 from promptbench_sg.report.html.links import Links
 from promptbench_sg.report.html.targets import Targets
 from promptbench_sg.report.pooled import pooled_over

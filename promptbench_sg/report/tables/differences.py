@@ -22,6 +22,7 @@ _VERDICTS = {
     "equivalent": "Within the margin",
     "unclear": "No clear difference",
 }
+_CAVEATS = {"unread": "unread replies account for it", "reverses": "the order reverses"}
 _SAME_ITEMS = "Both sides are scored on the same items. Intervals and p-values are corrected for"
 
 
@@ -30,11 +31,12 @@ def effects_table(effects: Sequence[Effect]) -> Table:
     for each in effects:
         leads = f"B leads on {each.b_leads_on} of {each.prompts} prompts"
         remark = leads if each.prompts > 1 and each.b_leads_on is not None else ""
+        remark = _CAVEATS[each.caveat] if each.caveat else remark
         sides = [(x, level_title(each.by, x)) for x in (each.a, each.b)]
         rows.append(_row(each, sides, each.outcome, remark))
     note = (
         f"{_SAME_ITEMS} the number of pairs: on the headline score by itself, and on the tasks "
-        "together."
+        "together. A side that beats all the others needs less correction."
     )
     return Table(_HEADINGS, rows, f"Differences by {effects[0].by}", note)
 

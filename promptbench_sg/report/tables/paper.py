@@ -75,7 +75,7 @@ def _table(sheet: Sheet, details: bool) -> Table:
 def _beside_the_scores(sheet: Sheet) -> dict[str, list[str]]:
     """The columns that are about a whole row."""
     rows = [sheet.whole(setting) for setting in sheet.settings]
-    only_unparsed = not any(row.counts["refused"] or row.counts["truncated"] for row in rows)
+    only_unparsed = all(row.unread == row.counts["unparsed"] for row in rows)
     unread = [percent(row.unread, row.answered) for row in rows]
     found = {"Unparsed" if only_unparsed else "No answer": unread}
     if any(row.cost_usd for row in rows):

@@ -50,7 +50,7 @@ def _describe(cell: Cell) -> str:
 def _score(row: ScoreRow | SuiteRow) -> Field:
     remarks = ["partial"] if row.partial else []
     if isinstance(row, ScoreRow):
-        words = {"failed": "failed or not sent"}
+        words = {"failed": "failed or not sent", "too_long": "too long"}
         remarks += [f"{n:,} {words.get(kind, kind)}" for kind, n in row.counts.items() if n]
         remarks += [] if row.n_scored or row.counts["failed"] else ["no labels"]
     return Field(
@@ -65,6 +65,7 @@ def _cell(rows: Sequence[ScoreRow], suites: Sequence[SuiteRow]) -> Table:
         Heading("score", "score"),
         Heading("majority", "number"),
         Heading("ece", "number"),
+        Heading("its floor", "number"),
         Heading("metrics"),
     ]
     body = [
@@ -74,14 +75,15 @@ def _cell(rows: Sequence[ScoreRow], suites: Sequence[SuiteRow]) -> Table:
                 Field(f"{row.n_scored or row.n:,}"),
                 _score(row),
                 Field(figure(row.baseline, _DECIMALS)),
-                Field(figure(row.ece, _DECIMALS)),
+                Field(figure(row.ece) + (f" ({span(row.ece_ci95)})" if row.ece_ci95 else "")),
+                Field(figure(row.ece_floor)),
                 Field(", ".join(f"{x} {figure(v, _DECIMALS)}" for x, v in row.metrics.items())),
             ]
         )
         for row in rows
     ]
     blank = Field("")
-    foot = [Row([Field(SUITE_TITLES[x.suite]), blank, _score(x), *[blank] * 3]) for x in suites]
+    foot = [Row([Field(SUITE_TITLES[x.suite]), blank, _score(x), *[blank] * 4]) for x in suites]
     title = f"{_describe(rows[0].cell)}, {rows[0].split} split [{rows[0].cell.id}]"
     return Table(headings, body, title, foot=foot).without_empty_columns()
 

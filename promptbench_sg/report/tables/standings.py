@@ -4,44 +4,72 @@ from collections.abc import Sequence
 
 from promptbench_sg.core.suites import TITLES
 from promptbench_sg.core.text import counted, dollars
-from promptbench_sg.report.table import Field, Heading, Link, Row, Table, figure, ranks, share
+from promptbench_sg.report.table import (
+    Field,
+    Heading,
+    Link,
+    Row,
+    Table,
+    figure,
+    ranks,
+    seconds,
+    share,
+)
 from promptbench_sg.runs.verdict import Standing, Verdict, level_title
 
 _MOST_TASKS_ACROSS = 10
 
 
-def standings_table(verdict: Verdict) -> Table:
-    """Without effects, the sides were not set against each other, and have no ranks."""
+def standings_table(verdict: Verdict, most_rows: int | None = None) -> Table:
+    """Sides that were not all set against each other have no ranks."""
     by, standings = verdict.by, verdict.standings
     fullest = max(standings, key=lambda each: each.n)
+    is_ranked = verdict.effects and max(each.ranks[1] for each in standings) == len(standings)
     headings = [
         Heading("rank", "number", "rank"),
         Heading(by),
         Heading("score", "score", "score"),
-        Heading("cost", "number", "cost"),
+        Heading("$ per 1,000", "number", "cost"),
+        Heading("median s", "number"),
+        Heading("95th s", "number"),
     ]
+    is_priced = any(each.cost_per_1000_usd for each in standings)
+    recommended = [
+        each for each in standings[most_rows or len(standings) :] if each.level == verdict.cheapest
+    ]
+    shown = [*standings[:most_rows], *recommended]
     rows = [
         Row(
             [
-                Field(ranks(*each.ranks) if verdict.effects else ""),
+                Field(ranks(*each.ranks) if is_ranked else ""),
                 Field(
                     level_title(by, each.level), side=each.level, detail=", ".join(each.versions)
                 ),
                 _score(each, fullest),
-                Field("" if each.cost_usd is None else dollars(each.cost_usd), each.cost_usd),
+                Field(dollars(each.cost_per_1000_usd) if is_priced else "", each.cost_per_1000_usd),
+                Field(seconds(each.seconds_p50), each.seconds_p50),
+                Field(seconds(each.seconds_p95), each.seconds_p95, remarks=_timed(each)),
             ]
         )
-        for each in standings
+        for each in shown
     ]
     title = f"Standings on {fullest.headline}, {counted(fullest.n, 'item')}"
-    return Table(headings, rows, title).without_empty_columns()
+    hidden = len(standings) - len(shown)
+    note = f"--details has the other {hidden}." if hidden else ""
+    return Table(headings, rows, title, note).without_empty_columns()
+
+
+def _timed(standing: Standing) -> list[Field]:
+    return [Field(f"{share(standing.timed)} timed")] if 0 < standing.timed < 1 else []
 
 
 def _score(standing: Standing, fullest: Standing) -> Field:
     remarks = [] if standing.n == fullest.n else [Field(f"on {counted(standing.n, 'item')}")]
     remarks += [
         Field(
-            f"{share(part)} {status}", part, link=Link(standing.task, standing.level, None, status)
+            f"{share(part)} {status.replace('_', ' ')}",
+            part,
+            link=Link(standing.task, standing.level, None, status),
         )
         for status, part in standing.unread.items()
     ]
@@ -56,9 +84,9 @@ def _score(standing: Standing, fullest: Standing) -> Field:
     )
 
 
-def tasks_table(verdict: Verdict) -> Table | None:
+def tasks_table(verdict: Verdict, most_rows: int | None = None) -> Table | None:
     """None where there is one task. Many tasks go down the page, rather than across."""
-    by, standings = verdict.by, verdict.standings
+    by, standings = verdict.by, verdict.standings[:most_rows]
     tasks = list(dict.fromkeys(task for each in standings for task in each.tasks))
     if len(tasks) < 2:
         return None

@@ -12,6 +12,7 @@ from promptbench_sg.report.tables.differences import cells_table, effects_table
 from promptbench_sg.report.tables.standings import standings_table, tasks_table
 from promptbench_sg.runs.verdict import Verdict
 
+_ROWS_SHOWN = 10
 _FLIPS_SHOWN = 8
 _PAIRS_IN_FULL = 20
 _CHANGES_SHOWN = 10
@@ -20,9 +21,10 @@ _CHANGES_SHOWN = 10
 def print_verdict(verdict: Verdict, details: bool) -> None:
     if not verdict.effects:
         return
-    print_table(standings_table(verdict))
+    most_rows = None if details or len(verdict.standings) <= _ROWS_SHOWN + 2 else _ROWS_SHOWN
+    print_table(standings_table(verdict, most_rows))
     print_wrapped("\n".join(verdict.conclusion) + "\n")
-    if tasks := tasks_table(verdict):
+    if tasks := tasks_table(verdict, most_rows):
         print_table(tasks)
     if details:
         print_table(effects_table(verdict.effects))

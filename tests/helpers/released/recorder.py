@@ -23,7 +23,7 @@ from helpers.released.models import Hashed, scripted_reply
 from promptbench_sg.cli import run_command
 
 _TIMES = {
-    r"\d{4}-\d\d-\d\d-\d{6}-[0-9a-f]{3}\+*": "<stamp>",
+    r"\d{4}-\d\d-\d\d-\d{6}[-\w.+]*-[0-9a-f]{3}\+*": "<stamp>",
     r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d)?(\+00:00)?": "<time>",
     r'"at": ?[\d.]+': '"at": 0',
     r'"bytes": \d+': '"bytes": 0',

@@ -1,6 +1,6 @@
 // Which items a view lists. A row is an item with its answers from side `a`, and perhaps side `b`.
 
-const UNREAD = ["unparsed", "refused", "truncated"];
+const UNREAD = ["unparsed", "refused", "truncated", "too_long"];
 const isRight = (answer) => answer.outcome === "right";
 const isWrong = (answer) => answer.outcome === "wrong" || answer.outcome === "far off";
 const some = (test) => (row) => row.matching.some(test);
@@ -25,6 +25,7 @@ const PROBLEMS = {
   unparsed: ["Unparsed", null, withStatus("unparsed")],
   refused: ["Refused", null, withStatus("refused")],
   truncated: ["Truncated", null, withStatus("truncated")],
+  too_long: ["Too long", null, withStatus("too_long")],
   extracted: ["Extracted", null, some((answer) => answer.extracted)],
   failed: ["Failed", null, withStatus("failed")],
 };
