@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from promptbench_sg.backends.base import Backend, Fault
 from promptbench_sg.backends.connecting import failure_to_connect, room_for_connections
+from promptbench_sg.backends.credentials import custom_headers, default_headers
 from promptbench_sg.backends.faults import classify
 from promptbench_sg.backends.limits import Allowance, allowances_in
 from promptbench_sg.core.errors import InputError
@@ -106,9 +107,6 @@ class HttpBackend(Backend):
         """One attempt. `shared` says that other requests have the same prefix."""
         raise NotImplementedError
 
-    def client_options(self) -> dict[str, Any]:
-        return {}
-
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[None]:
         import httpx2
@@ -120,13 +118,16 @@ class HttpBackend(Backend):
         host = f"[{self.host}]" if ":" in self.host else self.host
         mounts = dict.fromkeys([f"http://{host}", f"https://{host}"] if self.on_loopback else [])
         address, _, query = self.base_url.partition("?")
+        key = self.key or "none"
         self.client = getattr(sdk, self.client_class)(
-            api_key=self.key or "none",
+            api_key=key,
             base_url=address,
             default_query=dict(httpx2.QueryParams(query)),
             max_retries=0,
             http_client=sdk.DefaultAioHttpClient(limits=limits, mounts=mounts),
-            **self.client_options(),
+            default_headers=default_headers(
+                self.sdk_name, self.spec.provider, address, key, sdk.Omit()
+            ),
         )
         self._connections = None
         _CONNECTED.add(self)
@@ -189,7 +190,8 @@ class HttpBackend(Backend):
     def redact(self, message: str) -> str:
         parts = urlsplit(self.base_url)
         in_query = (value for _, value in parse_qsl(parts.query))
-        for secret in (self.key, parts.query, *in_query):
+        in_headers = (each.rpartition(" ")[2] for each in custom_headers(self.sdk_name).values())
+        for secret in (self.key, parts.query, *in_query, *in_headers):
             if secret and len(secret) >= _SHORTEST_SECRET:
                 message = message.replace(secret, "[hidden]")
         return message if len(message) <= _MAX_MESSAGE else message[:_MAX_MESSAGE] + "..."

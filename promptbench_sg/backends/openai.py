@@ -110,13 +110,6 @@ class OpenAIBackend(OpenAIBatches):
     def address_variables(self) -> list[str]:
         return [*super().address_variables(), *filter(None, [self.named.address_variable])]
 
-    def client_options(self) -> dict[str, Any]:
-        """The SDK would tell any server the user's OpenAI organisation and project."""
-        from openai import Omit
-
-        withheld = dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), Omit())
-        return {} if self.provider.name == OPENAI.name else {"default_headers": withheld}
-
     def check_ready(self) -> None:
         if self.named.needs_address and self.base_url == self.named.url:
             raise InputError(

@@ -39,6 +39,8 @@ class Provider:
         """Every request for a completion that the model's rules allow, batch rows included."""
         self.refused = []
         """What was wrong with the others."""
+        self.headers = []
+        """Those of every request, with their names in lower case."""
         self.delay = lambda call: 0
         self.held = lambda: False
         """While it is true, replies are kept back."""
@@ -91,7 +93,12 @@ class Provider:
             raise self._crashes[0]
 
     async def _start(self):
-        app = web.Application(client_max_size=2**28)
+        @web.middleware
+        async def note_headers(request, handler):
+            self.headers.append({name.lower(): value for name, value in request.headers.items()})
+            return await handler(request)
+
+        app = web.Application(client_max_size=2**28, middlewares=[note_headers])
         completions = [
             ("POST", path, "complete", self._complete)
             for path in ("/v1/chat/completions", "/v1/messages", "/v1/decisions")
