@@ -6,6 +6,8 @@ from typing import Any
 
 from promptbench_sg.core.experiment import Execution
 from promptbench_sg.core.messages import Response
+from promptbench_sg.core.text import counted
+from promptbench_sg.execution.journal import submissions
 from promptbench_sg.execution.pricing import check_priced, prompt_bytes, tier_asked_for
 from promptbench_sg.execution.work import Job, ModelWork
 from promptbench_sg.runs.quote import COSTS, COUNTS, BudgetFit, Price, Quote
@@ -22,37 +24,50 @@ def quote(models: Sequence[ModelWork], how: Execution, notes: Sequence[str]) -> 
             check_priced(model.backend, model.tariff)
     rows: list[Price] = []
     by_rank: dict[int, list[tuple[float, float]]] = defaultdict(list)
+    submitted, paid_for = _rows_of_open_jobs(models), 0
     for model in models:
         by_task: dict[str, Counter[str]] = defaultdict(Counter)
         for job in model.jobs.values():
             by_task[job.task]["cache_hits"] += job.cached
         for job, usage in _expected_usage(model):
-            sums: Any = by_task[job.task]
-            sums.update(
+            sums: Any = Counter(
                 requests=1, input_tokens=usage.input_tokens, output_tokens=usage.output_tokens
             )
             if model.tariff:
                 for batch in (False, True):
                     cost = model.tariff.cost(usage, batch)
                     worst = model.tariff.worst_case(model.backend, job.request, batch)
-                    sums["batch_cost_usd" if batch else "cost_usd"] += cost
-                    sums["batch_max_cost_usd" if batch else "max_cost_usd"] += worst
-                    if batch == how.batch:
+                    sums["batch_cost_usd" if batch else "cost_usd"] = cost
+                    sums["batch_max_cost_usd" if batch else "max_cost_usd"] = worst
+                    if batch == (how.batch or job.key in submitted):
                         by_rank[job.place[0]].append((cost, worst))
+            if job.key in submitted:  # it counts against a cap, but is no new spending
+                paid_for += 1
+            else:
+                by_task[job.task].update(sums)
         for task, sums in by_task.items():
             known = not sums["requests"] or model.tariff
             figures: dict[str, Any] = {name: sums[name] for name in COUNTS}
             figures |= {name: float(sums[name]) if known else None for name in COSTS}
             rows.append(Price(model.title, task, **figures))
     warnings, fit = list(notes), None
-    if any(model.cache.notes("job") for model in models):
-        warnings.append("Rows in open batch jobs are counted, though paid for.")
+    if paid_for:
+        warnings.append(
+            f"The price leaves out {counted(paid_for, 'request')} in open batch jobs, which are "
+            "billed whether or not a run collects them."
+        )
     if how.budget is not None:
         fit = _fit(by_rank, how.budget, len(models))
         if any(model.pending() and not model.backend.capabilities.limit_holds for model in models):
             fit = fit.changed(safe_limit=0)  # with no worst case, nothing is sure to fit
     complete = not any(model.pending() for model in models)
     return Quote(complete, tuple(warnings), tuple(rows), fit, how.batch)
+
+
+def _rows_of_open_jobs(models: Sequence[ModelWork]) -> set[str]:
+    """By their cache keys. The rows of a cancelled job may never have been run."""
+    jobs = submissions(models[0].cache) if models else []
+    return {key for job in jobs if job.job_ids and not job.cancelled for key in job.rows}
 
 
 def _expected_usage(model: ModelWork) -> Iterator[tuple[Job, Response]]:

@@ -22,6 +22,7 @@ from promptbench_sg.planning.parts import in_halves
 from promptbench_sg.procedures.account import account_of, notes_of
 from promptbench_sg.procedures.base import Outcome, Procedure, Reply, Round, Settings, Setup
 from promptbench_sg.procedures.first_replies import FirstReplies
+from promptbench_sg.procedures.large_cost import LargeCost
 from promptbench_sg.procedures.rationales import WithRationales
 from promptbench_sg.prompting.vary import Variant
 from promptbench_sg.runs.quote import Quote
@@ -37,11 +38,20 @@ if TYPE_CHECKING:
 
 def carry_out(settings: Settings, procedure: Callable[[Setup], Procedure]) -> Run | Quote:
     """The run that a procedure produces, or under `--dry-run` its price."""
+    if isinstance(writer := settings.experiment.rationales, ModelSpec):
+        procedure = partial(WithRationales, model=writer, then=procedure)
+    quote = partial(_quote, settings, procedure)
+    if settings.execution.dry_run:
+        return quote()
     with opened(settings) as session:
-        if isinstance(writer := settings.experiment.rationales, ModelSpec):
-            procedure = partial(WithRationales, model=writer, then=procedure)
-        steps = procedure(session.setup)
-        return session.quote(steps) if settings.execution.dry_run else session.run(steps)
+        return session.run(procedure(session.setup), LargeCost(settings.execution, quote))
+
+
+def _quote(settings: Settings, procedure: Callable[[Setup], Procedure]) -> Quote:
+    """A dry run. It has a session of its own, since pricing queues work that may never be sent."""
+    how = replace(settings.execution, dry_run=True)
+    with opened(replace(settings, execution=how)) as session:
+        return session.quote(procedure(session.setup))
 
 
 @contextmanager
@@ -102,12 +112,13 @@ class Session:
         for backend in self._models:
             backend.release()
 
-    def run(self, procedure: Procedure) -> Run:
+    def run(self, procedure: Procedure, large_cost: LargeCost) -> Run:
         rounds = procedure.rounds()
         with suppress(StopIteration):
             work = next(rounds)
+            confirm = partial(large_cost.confirm, only_round=work.last)
             while True:
-                work = rounds.send(self._answer(work))
+                work = rounds.send(self._answer(work, confirm))
         models = list(self._models.values())
         account = account_of(self._settings, self.setup.materials, models)
         reached = bool(self._budget and self._budget.was_reached)
@@ -153,19 +164,25 @@ class Session:
             stopped=any(model.stopped for model in self._models.values()),
         )
 
-    def _answer(self, work: Round) -> Outcome:
+    def _answer(self, work: Round, confirm_cost: Callable[[Sequence[ModelWork]], None]) -> Outcome:
         outcome = self._queue(work)
-        for model in self._models.values():
+        models = list(self._models.values())
+        for model in models:
             if model.title in self._settings.cached_only and model.pending():
                 model.stop(Fault("halt", "The cache lacks them, and --add-model buys only its own"))
-        if not self._how.offline:
-            for model in self._models.values():
-                recheck(model, self._try_directly)
-        waiting = [model for model in self._models.values() if model.pending()]
+        waiting = sum(len(model.pending()) for model in models)
         if self._how.offline:
-            for model in waiting:
+            for model in filter(ModelWork.pending, models):
                 model.stop(Fault("halt", "Not in the cache"))
-        elif waiting:
+            return outcome()
+        if waiting:
+            confirm_cost(models)
+        for model in models:
+            if model.title not in self._settings.cached_only:
+                recheck(model, self._try_directly)
+        if (with_stale_ones := sum(len(model.pending()) for model in models)) > waiting:
+            confirm_cost(models)
+        if with_stale_ones:
             self._send(more_to_come=not work.last)
         return outcome()
 

@@ -1,9 +1,7 @@
 """What a file from someone else may do without asking, and what it may not."""
 
-import io
 import json
 import os
-import sys
 from pathlib import Path
 
 import pytest
@@ -12,7 +10,6 @@ from scripted import Mishap
 
 import promptbench_sg
 from promptbench_sg.api import trust
-from promptbench_sg.core import terminal
 from promptbench_sg.core.experiment import OPTIONS, TUNING_OPTIONS
 from promptbench_sg.core.model_spec import SETTINGS
 
@@ -26,13 +23,6 @@ def stranger(provider, monkeypatch, closed_port):
     monkeypatch.setenv("MY_SECRET", provider.key)
     write_items(2)
     return f"{provider.url}/v1"
-
-
-@pytest.fixture
-def typing(monkeypatch):
-    """Makes this a terminal, on which the user types that."""
-    monkeypatch.setattr(terminal, "can_ask", lambda: True)
-    return lambda text: monkeypatch.setattr(sys, "stdin", io.StringIO(text))
 
 
 def experiment(model=GPT, **more):

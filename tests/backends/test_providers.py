@@ -13,6 +13,7 @@ from helpers.hosted import (
     errors,
     evaluate,
     in_both_modes,
+    warnings_of,
     write_items,
 )
 from scripted import Mishap, Reply
@@ -49,10 +50,6 @@ def backend(model):
 
 def cost_of(run):
     return run.summary["usage"]["cost_usd"]
-
-
-def warnings_of(run):
-    return "\n".join(run.summary["warnings"])
 
 
 def test_every_provider_works_with_no_further_flags(provider):

@@ -18,6 +18,8 @@ from helpers.hosted import (
     in_turn,
     number,
     on_both,
+    statuses,
+    warnings_of,
     write_items,
 )
 from scripted import Mishap, Reply
@@ -28,14 +30,6 @@ from promptbench_sg.core.errors import InputError
 from promptbench_sg.store.cache import Cache
 
 DEEPSEEK, DECISIONS = "deepseek:deepseek-flash", f"{GPT},api=decisions"
-
-
-def warnings_of(run):
-    return "\n".join(run.summary["warnings"])
-
-
-def statuses(run):
-    return [item["status"] for item in run.items()]
 
 
 @pytest.mark.parametrize(

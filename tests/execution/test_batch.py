@@ -14,6 +14,7 @@ from helpers.hosted import (
     errors,
     evaluate,
     in_turn,
+    leave_a_job_open,
     number,
     on_both,
     on_first,
@@ -30,15 +31,6 @@ LOST_REPLY = Mishap(instead="drop", billed=True)
 
 def sizes(provider):
     return [len(job.rows) for job in provider.batches.jobs]
-
-
-def leave_a_job_open(provider, model, items, submission=None):
-    """The provider takes the job, and then cannot be asked about it."""
-    first = on_first("submit", submission)
-    provider.on_request = lambda name: Mishap(503) if name == "poll" else first(name)
-    run = evaluate(model, items, batch=True, patience=0)
-    provider.on_request = lambda name: None
-    assert "stays on record" in errors(run)
 
 
 @on_both

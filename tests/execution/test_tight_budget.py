@@ -14,6 +14,7 @@ from helpers.hosted import (
     in_both_modes,
     in_turn,
     number,
+    warnings_of,
 )
 from scripted import Mishap, Reply
 
@@ -21,10 +22,6 @@ import promptbench_sg
 from promptbench_sg.execution.sender import Sender
 
 OPUS = "anthropic:claude-opus-5-5,effort=high"
-
-
-def warnings(run):
-    return "\n".join(run.summary["warnings"])
 
 
 def thinking_for_a_while(call):
@@ -86,7 +83,7 @@ def test_a_reply_that_a_lower_limit_cut_is_asked_again_and_never_kept(provider, 
     times = Counter(map(number, provider.calls))
     assert times.pop(number(provider.calls[30])) == 2
     assert set(times.values()) == {1}
-    assert "cut 1 of 61 replies" in warnings(run)
+    assert "cut 1 of 61 replies" in warnings_of(run)
     assert run.summary["usage"]["cost_usd"] == pytest.approx(provider.bill)
     assert_all_answered(evaluate(OPUS, offline=True), 60)
 
@@ -135,7 +132,7 @@ def test_a_reply_above_its_worst_case_is_acted_on_at_once(provider):
     provider.reply = lambda call: Reply(by_item(call), output_tokens=call.limit)
     provider.bytes_per_token = 0.01
     run = evaluate(GPT, 277, budget=0.05, concurrency=8)
-    assert "more than its worst case" in warnings(run)
+    assert "more than its worst case" in warnings_of(run)
     assert "budget of $0.05 is reached" in errors(run)
     assert 0.04 < provider.bill <= 0.05
 
@@ -144,7 +141,7 @@ def test_the_cap_is_passed_only_by_what_was_in_flight_and_the_run_says_so(provid
     provider.bytes_per_token = 0.01
     run = evaluate(GPT, 277, budget=0.005, concurrency=8)
     assert len(provider.calls) == 8
-    assert "budget of $0.005 was passed" in warnings(run)
+    assert "budget of $0.005 was passed" in warnings_of(run)
     assert run.summary["usage"]["cost_usd"] == pytest.approx(provider.bill)
 
 

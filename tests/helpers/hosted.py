@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from scripted import Mishap
 
 import promptbench_sg
 
@@ -73,6 +74,14 @@ def bought_again(provider):
     return sum(times.values()) - len(times)
 
 
+def warnings_of(run):
+    return "\n".join(run.summary["warnings"])
+
+
+def statuses(run):
+    return [item["status"] for item in run.items()]
+
+
 def errors(run):
     return "\n".join(run.summary["errors"])
 
@@ -87,6 +96,15 @@ def on_first(name, *mishaps):
     """For `on_request`: the first requests of that name meet these mishaps."""
     remaining = list(mishaps)
     return lambda asked: remaining.pop(0) if asked == name and remaining else None
+
+
+def leave_a_job_open(provider, model, items, submission=None, **options):
+    """The provider takes the job, and then cannot be asked about it."""
+    first = on_first("submit", submission)
+    provider.on_request = lambda name: Mishap(503) if name == "poll" else first(name)
+    run = evaluate(model, items, batch=True, patience=0, **options)
+    provider.on_request = lambda name: None
+    assert "stays on record" in errors(run)
 
 
 def wait_until(condition):

@@ -1,8 +1,12 @@
+import io
+import sys
+
 import pytest
 from scripted import Provider
 
 from helpers.forked import Command
 from helpers.hosted import by_item
+from promptbench_sg.core import terminal
 from promptbench_sg.execution import batch, outage, retry
 
 
@@ -15,6 +19,17 @@ def provider(isolated, monkeypatch):
         for name, value in server.environ().items():
             monkeypatch.setenv(name, value)
         yield server
+
+
+@pytest.fixture
+def typing(monkeypatch):
+    """Makes this a terminal, on which the user types that."""
+
+    def type_in(text):
+        monkeypatch.setattr(terminal, "can_ask", lambda: True)
+        monkeypatch.setattr(sys, "stdin", io.StringIO(text))
+
+    return type_in
 
 
 @pytest.fixture
