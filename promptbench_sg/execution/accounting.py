@@ -7,7 +7,7 @@ from typing import Any
 
 from promptbench_sg.core.figures import total
 from promptbench_sg.core.messages import TOKEN_FIELDS
-from promptbench_sg.core.text import counted
+from promptbench_sg.core.text import counted, dollars
 from promptbench_sg.execution.work import ModelWork
 from promptbench_sg.runs.usage import ModelUsage, Usage
 from promptbench_sg.store.cache import CacheError
@@ -34,6 +34,20 @@ def _usage(model: ModelWork) -> ModelUsage:
         saved_usd=total([response.cost_usd for response in cached]),
         versions=versions(model),
     )
+
+
+def spending_so_far(models: Sequence[ModelWork]) -> str:
+    """What a run that is broken off has cost, since it saves no summary. Empty if nothing."""
+    paid = [model for model in models if model.backend.capabilities.billing != "free"]
+    usage, parts = usage_of(paid), []
+    if (spent := usage.dollars()) != 0:
+        amount = "an unknown sum" if spent is None else dollars(spent)
+        parts.append(f"This run spent {amount} on {counted(usage.count('requests'), 'request')}.")
+    if abandoned := sum(model.abandoned for model in paid):
+        parts.append(f"It left {counted(abandoned, 'request')} in flight, which may be billed.")
+    if most := usage.dollars("possibly_billed_usd"):
+        parts.append(f"What it sent without reading a reply may cost up to {dollars(most)}.")
+    return " ".join(parts)
 
 
 def versions(model: ModelWork) -> tuple[str, ...]:

@@ -34,16 +34,21 @@ class BatchJobs:
     """One model's batch jobs."""
 
     def __init__(
-        self, model: ModelWork, budget: Budget, limits: TokenLimits, how: Execution
+        self,
+        model: ModelWork,
+        budget: Budget,
+        limits: TokenLimits,
+        how: Execution,
+        halted: asyncio.Event,
     ) -> None:
-        self._model, self._cache = model, model.cache
+        self._model, self._cache, self._halted = model, model.cache, halted
         self._backend = cast(HostedBackend, model.backend)
         self._budget, self._limits, self._how = budget, limits, how
         self._identity = dict(model.backend.identity())
         self._failures: Counter[str] = Counter()
         self._shots: dict[str, int] = {}
         self._seen_jobs: set[str] = set()
-        self.queue = BatchQueue(model, how.patience)
+        self.queue = BatchQueue(model, how.patience, halted)
 
     async def process(self, rows: Mapping[Job, Attempt]) -> None:
         """Submit those that no open job covers, then collect every open job that this run needs."""
@@ -174,8 +179,9 @@ class BatchJobs:
 
     async def _delete_files(self, state: JobState) -> None:
         how = replace(self._how, patience=0)  # the replies are safe, so this is worth no wait
-        try:
-            await batch_calls.call(self._model, how, partial(self._backend.delete_job_files, state))
+        delete = partial(self._backend.delete_job_files, state)
+        try:  # even after Ctrl-C, since no later run would come back to them
+            await batch_calls.call(self._model, how, asyncio.Event(), delete)
         except Fault as fault:
             self._backend.notes.append(
                 f"{self._model.title}: a batch job's files could not be deleted from your "
@@ -208,7 +214,7 @@ class BatchJobs:
         pause = FIRST_POLL_SECONDS
         while not (state := await self._call(poll, has_job=True)).ended:
             self._model.activity = f"batch job {job_id}: {state.status}"
-            await clock.sleep(pause)
+            await clock.sleep(pause, unless=self._halted)
             pause = min(pause * 1.3, _LONGEST_POLL_SECONDS)
         return state
 
@@ -287,4 +293,4 @@ class BatchJobs:
                 attempt.doubt(self._budget, attempt.worst)
 
     async def _call(self, action: Callable[[], Awaitable[T]], has_job: bool = False) -> T:
-        return await batch_calls.call(self._model, self._how, action, has_job)
+        return await batch_calls.call(self._model, self._how, self._halted, action, has_job)

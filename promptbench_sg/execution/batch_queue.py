@@ -1,5 +1,6 @@
 """How many rows a provider's batch queue takes at a time, found from its refusals."""
 
+import asyncio
 import math
 
 from promptbench_sg.backends.base import Fault
@@ -12,8 +13,8 @@ _SECONDS_BETWEEN_TRIES = 60
 
 
 class BatchQueue:
-    def __init__(self, model: ModelWork, patience: float) -> None:
-        self._model, self._patience = model, patience
+    def __init__(self, model: ModelWork, patience: float, halted: asyncio.Event) -> None:
+        self._model, self._patience, self._halted = model, patience, halted
         self.room = math.inf
         self._taken_in_a_row = 0
         self._full: Outage | None = None
@@ -34,4 +35,5 @@ class BatchQueue:
             self._full = self._full or Outage.starting_now(fault, self._patience)
             self._full.failed_again(fault)
             self._model.activity = self._full.describe()
-            await clock.sleep(min(_SECONDS_BETWEEN_TRIES, self._full.deadline - clock.now()))
+            seconds = min(_SECONDS_BETWEEN_TRIES, self._full.deadline - clock.now())
+            await clock.sleep(seconds, unless=self._halted)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from promptbench_sg.core.experiment import Execution
 from promptbench_sg.execution.budget import Budget
+from promptbench_sg.execution.interruption import Interruption, interrupted
 from promptbench_sg.execution.sender import Sender
 from promptbench_sg.execution.sending import Sending, Shared
 from promptbench_sg.execution.token_limits import TokenLimits
@@ -19,7 +20,9 @@ def _is_paid(model: ModelWork) -> bool:
     return model.backend.capabilities.billing != "free"
 
 
-async def send_all(models: Sequence[ModelWork], budget: Budget, how: Execution) -> None:
+async def send_all(
+    models: Sequence[ModelWork], budget: Budget, how: Execution, interruption: Interruption
+) -> None:
     """Under a cap, the paid models go in step. Otherwise each goes as fast as it can."""
     if not models:
         return
@@ -31,7 +34,10 @@ async def send_all(models: Sequence[ModelWork], budget: Budget, how: Execution) 
         for sender in senders.values():
             sender.halt(error)
 
-    with Claims.on(models[0].cache.folder) as claims:
+    with (
+        Claims.on(models[0].cache.folder) as claims,
+        interruption.calling(lambda: halt_all(interrupted())),
+    ):
         try:
             async with asyncio.TaskGroup() as tasks:
                 for together in groups:

@@ -10,7 +10,8 @@ from promptbench_sg.core.experiment import Execution
 from promptbench_sg.execution.background import in_background
 from promptbench_sg.execution.budget import Budget
 from promptbench_sg.execution.direct import send_all
-from promptbench_sg.execution.in_process import ask, ask_under_cap, stopping_on_faults
+from promptbench_sg.execution.in_process import ask, ask_under_cap, start, stopping_on_faults
+from promptbench_sg.execution.interruption import Interruption
 from promptbench_sg.execution.pricing import check_priced
 from promptbench_sg.execution.sender import over_http
 from promptbench_sg.execution.work import ModelWork
@@ -32,39 +33,58 @@ def execute(
     for model in models:
         for profile, settings in model.profiles.settings.items():
             model.cache.set_note("profile", profile, settings)
+    interruption = Interruption(models)
+    with interruption.deferred():
+        _ask_all(models, budget, how, keep_loaded, interruption)
+
+
+def _ask_all(
+    models: Sequence[ModelWork],
+    budget: Budget,
+    how: Execution,
+    keep_loaded: bool,
+    interruption: Interruption,
+) -> None:
     remote = [model for model in models if not model.backend.takes_turns]
     local = [model for model in models if model.backend.takes_turns]
     capped = budget.limit < math.inf
     metered = [model for model in local if capped and model.backend.capabilities.billing != "free"]
-    with in_background(partial(_over_http, remote, budget, how)) if remote else nullcontext():
+    sending = partial(_over_http, remote, budget, how, interruption)
+    with in_background(sending) if remote else nullcontext():
         for model in local:
-            if model not in metered:
-                _take_turn(model, how, keep_loaded)
+            if model not in metered and not model.stopped:
+                _take_turn(model, how, keep_loaded, interruption)
     for model in remote:
         if model.overrun and budget.spent > budget.limit:
             model.backend.notes.append(
                 f"The budget of ${budget.limit:g} was passed, by requests to {model.title} that "
                 "were already on their way."
             )
-    ask_under_cap(metered, budget, keep_loaded)  # only now, as the budget serves one thread
+    # Only now, as the budget serves one thread.
+    ask_under_cap(metered, budget, keep_loaded, interruption)
 
 
-def _take_turn(model: ModelWork, how: Execution, keep_loaded: bool) -> None:
+def _take_turn(
+    model: ModelWork, how: Execution, keep_loaded: bool, interruption: Interruption
+) -> None:
     with stopping_on_faults(model):
-        model.activity = "loading"
-        model.backend.start()
+        start(model, interruption)
         if model.backend.capabilities.transport == "http":
-            model.activity = ""
             how = replace(how, patience=0)  # a server that we started does not come back by itself
-            with in_background(partial(_over_http, [model], Budget(None), how)):
+            with in_background(partial(_over_http, [model], Budget(None), how, interruption)):
                 pass
+        elif model.backend.capabilities.billing == "free":
+            with interruption.at_once():
+                ask(model, model.pending())
         else:
             ask(model, model.pending())
     if not keep_loaded:
         model.backend.release()
 
 
-async def _over_http(models: Sequence[ModelWork], budget: Budget, how: Execution) -> None:
+async def _over_http(
+    models: Sequence[ModelWork], budget: Budget, how: Execution, interruption: Interruption
+) -> None:
     cache = models[0].cache
     batched = [model for model in models if model.backend.capabilities.batch]
     try:
@@ -74,8 +94,9 @@ async def _over_http(models: Sequence[ModelWork], budget: Budget, how: Execution
             if batched and (how.batch or cache.notes("job")):
                 from promptbench_sg.execution.waves import run_batches
 
-                await run_batches(batched, budget, how)
-            await send_all([m for m in models if not (how.batch and m in batched)], budget, how)
+                await run_batches(batched, budget, how, interruption)
+            direct = [model for model in models if not (how.batch and model in batched)]
+            await send_all(direct, budget, how, interruption)
     except CacheError as error:
         for model in models:
             model.stop(error)

@@ -8,6 +8,7 @@ from promptbench_sg.backends.base import Fault
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.execution.budget import Budget
 from promptbench_sg.execution.charges import charge_for, worst_case
+from promptbench_sg.execution.interruption import Interruption
 from promptbench_sg.execution.work import Job, ModelWork, in_step
 
 
@@ -21,22 +22,43 @@ def stopping_on_faults(model: ModelWork) -> Iterator[None]:
         model.activity = ""
 
 
+def start(model: ModelWork, interruption: Interruption) -> None:
+    """Loads the model, or starts its server."""
+    model.activity = "loading"
+    with interruption.at_once():
+        if not model.stopped:
+            model.backend.start()
+    model.activity = ""
+
+
 def ask(model: ModelWork, jobs: Sequence[Job]) -> float:
     """Gives what they cost."""
+    if model.stopped:
+        return 0.0
     spent = 0.0
-    for index, outcome in model.backend.respond([job.request for job in jobs]):
-        model.activity, job = "", jobs[index]
-        if isinstance(outcome, Fault):
-            model.fail(job, outcome)
-        else:
-            stored = model.store(job.key, job.profile, outcome)
-            spent += charge_for(stored, model, worst_case(model, job.request))
-        if model.stopped:
-            break
+    # A plugin may have any number in flight, but only its next reply can be waited for.
+    model.in_flight = int(model.backend.capabilities.billing != "free")
+    try:
+        for index, outcome in model.backend.respond([job.request for job in jobs]):
+            job = jobs[index]
+            if isinstance(outcome, Fault):
+                model.fail(job, outcome)
+            else:
+                stored = model.store(job.key, job.profile, outcome)
+                spent += charge_for(stored, model, worst_case(model, job.request))
+            if model.stopped:
+                break
+    except KeyboardInterrupt:
+        model.abandoned += model.in_flight
+        raise
+    finally:
+        model.in_flight = 0
     return spent
 
 
-def ask_under_cap(models: Sequence[ModelWork], budget: Budget, keep_loaded: bool) -> None:
+def ask_under_cap(
+    models: Sequence[ModelWork], budget: Budget, keep_loaded: bool, interruption: Interruption
+) -> None:
     """For plugins, which may cost anything or nothing.
 
     A first reply tells which. A free model then finishes in its turn, and the others go in step.
@@ -44,7 +66,7 @@ def ask_under_cap(models: Sequence[ModelWork], budget: Budget, keep_loaded: bool
     paid = []
     for model in models:
         with stopping_on_faults(model):
-            model.backend.start()
+            start(model, interruption)
             while model.pending() and not model.bought:
                 _ask_next([model], budget, items=1)
             if model.spent:

@@ -47,15 +47,13 @@ def _any_fits(model: ModelWork, jobs: list[Job], send: Callable[[ModelWork], Non
     """Apart from the model's own work: with no key, server or budget, the run is still whole."""
     trial = ModelWork(model.backend, model.cache, model.profiles)
     trial.jobs = {j.key: msgspec.structs.replace(j, response=None, cached=False) for j in jobs}
-    with suppress(InputError):
-        send(trial)
+    try:
+        with suppress(InputError):
+            send(trial)
+    finally:
+        model.add_spending(trial)
     for job in jobs:
         if (tried := trial.jobs[job.key]).response and not tried.cached:
             job.response, job.cached = tried.response, False
             model.cached -= 1
-    model.bought += trial.bought
-    model.discarded += trial.discarded
-    model.cut += trial.cut
-    model.spent += trial.spent
-    model.possibly_billed += trial.possibly_billed
     return bool(trial.bought)

@@ -41,7 +41,7 @@ class Sender:
         self._starts = SharedStarts(self._backend, model.pending())
         model.link.begin_round()
         self._throttle, self._availability = model.link.throttle, model.link.availability
-        self._in_flight = self._failures_in_a_row = 0
+        self._failures_in_a_row = 0
         self._failures_to_stop = max(2 * width, _FEWEST_FAILURES_TO_STOP)
         self._halted = asyncio.Event()
         self._first_is_back: asyncio.Event | None = None
@@ -137,6 +137,10 @@ class Sender:
         sent_at, started = clock.now(), time.monotonic()
         try:
             response = await self._send(job, attempt.limit)
+        except asyncio.CancelledError:
+            model.abandoned += 1
+            attempt.doubt(shared.budget, attempt.to_set_aside)
+            raise
         except Fault as fault:
             if fault.kind == "limited":
                 self._throttle.refused(epoch, fault.retry_after, self._backend.allowances)
@@ -161,13 +165,13 @@ class Sender:
 
     async def _send(self, job: Job, limit: int | None) -> Response:
         shared = self._starts.shares_prefix(job)
-        self._in_flight += 1
+        self._model.in_flight += 1
         try:
             if limit:
                 return await cast(HostedBackend, self._backend).send(job.request, shared, limit)
             return await self._backend.send(job.request, shared)
         finally:
-            self._in_flight -= 1
+            self._model.in_flight -= 1
             self._end_the_wait_for_a_cost()
 
     def _drop_cut(self, sending: Sending) -> None:
@@ -183,7 +187,7 @@ class Sender:
         sending.failures += 1
         sending.first_failed_at = min(sending.first_failed_at, clock.now())
         # Being turned away while others are let in is queueing, and no sign of an outage.
-        queueing = fault.kind == "limited" and self._in_flight
+        queueing = fault.kind == "limited" and self._model.in_flight
         if not (queueing or self._halted.is_set()):
             availability.failed(sending.job.key, fault, sending.first_failed_at, self._how.patience)
         if availability.outage:

@@ -8,20 +8,24 @@ from promptbench_sg.core.experiment import Execution
 from promptbench_sg.execution.batch import BatchJobs
 from promptbench_sg.execution.budget import Budget
 from promptbench_sg.execution.charges import Attempt
+from promptbench_sg.execution.interruption import Interruption
 from promptbench_sg.execution.token_limits import TokenLimits
 from promptbench_sg.execution.work import Job, ModelWork, in_step
 
 _WAVES_ON_A_TIGHT_BUDGET = 3
 
 
-async def run_batches(models: Sequence[ModelWork], budget: Budget, how: Execution) -> None:
+async def run_batches(
+    models: Sequence[ModelWork], budget: Budget, how: Execution, interruption: Interruption
+) -> None:
     """Jobs from an earlier run are collected even without `--batch`: they are paid for."""
-    limits = TokenLimits(models, budget, batch=True)
-    batches = {model: BatchJobs(model, budget, limits, how) for model in models}
-    await asyncio.gather(*(each.process({}) for each in batches.values()))
-    size = math.ceil(_pending(models) / _WAVES_ON_A_TIGHT_BUDGET)
-    while how.batch and (wave := _next_wave(batches, budget, limits, size)):
-        await asyncio.gather(*(batches[model].process(rows) for model, rows in wave.items()))
+    limits, halted = TokenLimits(models, budget, batch=True), asyncio.Event()
+    batches = {model: BatchJobs(model, budget, limits, how, halted) for model in models}
+    with interruption.calling(halted.set):
+        await asyncio.gather(*(each.process({}) for each in batches.values()))
+        size = math.ceil(_pending(models) / _WAVES_ON_A_TIGHT_BUDGET)
+        while how.batch and (wave := _next_wave(batches, budget, limits, size)):
+            await asyncio.gather(*(batches[model].process(rows) for model, rows in wave.items()))
 
 
 def _pending(models: Sequence[ModelWork]) -> int:

@@ -55,6 +55,9 @@ class ModelWork:
     """The most by which a reply has cost more than its worst case."""
     cached: int = 0
     failed: int = 0
+    in_flight: int = 0
+    abandoned: int = 0
+    """The requests that were still in flight when the run was broken off."""
     spent: float = 0.0
     possibly_billed: float = 0.0
     """The worst case of attempts that may have been charged without giving an answer."""
@@ -143,6 +146,14 @@ class ModelWork:
         self.discarded.append(response)
         self.spent += response.cost_usd or 0.0
         return response
+
+    def add_spending(self, other: "ModelWork") -> None:
+        self.bought += other.bought
+        self.discarded += other.discarded
+        self.cut += other.cut
+        self.abandoned += other.abandoned
+        self.spent += other.spent
+        self.possibly_billed += other.possibly_billed
 
     def _cost(self, response: Response, batch: bool) -> float | None:
         """The backend's own figure, or else by its tokens. None where neither is known."""

@@ -1,6 +1,5 @@
 """Carrying out a procedure: its rounds share the models, the cache and the budget."""
 
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -9,9 +8,10 @@ from typing import TYPE_CHECKING
 
 from promptbench_sg.backends.base import Backend, Fault, ModelFacts
 from promptbench_sg.backends.registry import create_backend
+from promptbench_sg.core import terminal
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.model_spec import ModelSpec
-from promptbench_sg.core.text import printable
+from promptbench_sg.execution.accounting import spending_so_far
 from promptbench_sg.execution.pricing import cap_warnings
 from promptbench_sg.execution.recheck import recheck
 from promptbench_sg.execution.results import queue, result_of
@@ -114,11 +114,16 @@ class Session:
 
     def run(self, procedure: Procedure, large_cost: LargeCost) -> Run:
         rounds = procedure.rounds()
-        with suppress(StopIteration):
-            work = next(rounds)
-            confirm = partial(large_cost.confirm, only_round=work.last)
-            while True:
-                work = rounds.send(self._answer(work, confirm))
+        try:
+            with suppress(StopIteration):
+                work = next(rounds)
+                confirm = partial(large_cost.confirm, only_round=work.last)
+                while True:
+                    work = rounds.send(self._answer(work, confirm))
+        except KeyboardInterrupt:
+            if spending := spending_so_far(list(self._models.values())):
+                terminal.say(f"\n{spending}")
+            raise
         models = list(self._models.values())
         account = account_of(self._settings, self.setup.materials, models)
         reached = bool(self._budget and self._budget.was_reached)
@@ -228,7 +233,7 @@ class Session:
 
 
 def _warn(text: str) -> None:
-    print(f"warning: {printable(text)}", file=sys.stderr)
+    terminal.say(f"warning: {text}")
 
 
 def _never_started(model: ModelWork) -> bool:

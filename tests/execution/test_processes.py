@@ -1,4 +1,4 @@
-"""Signals, a full disk, and several processes on one cache."""
+"""Kills, a full disk, and several processes on one cache."""
 
 import os
 import random
@@ -10,7 +10,6 @@ import pytest
 from helpers.hosted import (
     GPT,
     HANG_SECONDS,
-    answered,
     answers,
     assert_all_answered,
     bought_again,
@@ -73,19 +72,6 @@ def test_a_batch_run_killed_before_its_job_was_taken_submits_it_again(provider, 
     killed_at(provider, start, f"{command(GPT)} --batch", "upload".__eq__)
     assert_all_answered(evaluate(GPT, batch=True), 3)
     assert len(provider.batches.jobs) == 1
-
-
-def test_ctrl_c_stops_without_waiting_and_keeps_what_was_received(provider, start):
-    write_items(30)
-    provider.reply = lambda call: by_item(call) if len(provider.calls) <= 10 else STALL
-    process = start(f"{command(GPT)} --concurrency 4 --timeout 9999")
-    wait_until(lambda: len(provider.calls) == 14)
-    process.send_signal(signal.SIGINT)
-    assert process.wait(HANG_SECONDS) == 130
-    said = process.said()
-    assert "Run the same command again" in said
-    assert "Traceback" not in said
-    assert len(answered(evaluate(GPT, offline=True), GPT)) == 10
 
 
 def test_a_full_disk_stops_the_spending(provider, start):

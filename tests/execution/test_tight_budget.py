@@ -42,7 +42,7 @@ def in_flight(monkeypatch):
 
     async def counting(sender, *arguments):
         response = await send(sender, *arguments)
-        counts.append(sender._in_flight + 1)
+        counts.append(sender._model.in_flight + 1)
         return response
 
     monkeypatch.setattr(Sender, "_send", counting)

@@ -4,6 +4,8 @@ import multiprocessing
 import os
 import sys
 
+from helpers.hosted import HANG_SECONDS
+
 _SLOW_TO_IMPORT = ["openai", "anthropic", "aiohttp", "genai_prices", "promptbench_sg.cli.run"]
 
 
@@ -27,6 +29,7 @@ class Command:
         with theirs:
             self._process.start()
         self.pid, self.kill = self._process.pid, self._process.kill
+        self._heard = b""
 
     def send_signal(self, signal):
         os.kill(self.pid, signal)
@@ -36,7 +39,16 @@ class Command:
         self._process.join(seconds)
         return self._process.exitcode
 
+    def wait_to_hear(self, words):
+        """Reads its standard error until that holds the words."""
+        while words.encode() not in self._heard:
+            assert self._errors.poll(HANG_SECONDS), "waited in vain"
+            more = os.read(self._errors.fileno(), 4096)
+            assert more, f"it ended without saying {words!r}: {self._heard.decode()}"
+            self._heard += more
+
     def said(self):
         """Its standard error, once it has ended."""
-        with open(self._errors.fileno(), closefd=False) as errors:
-            return errors.read()
+        with open(self._errors.fileno(), "rb", closefd=False) as errors:
+            self._heard += errors.read()
+        return self._heard.decode()

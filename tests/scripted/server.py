@@ -44,6 +44,8 @@ class Provider:
         self.delay = lambda call: 0
         self.held = lambda: False
         """While it is true, replies are kept back."""
+        self.held_after = 0
+        """How many of the first calls are answered all the same."""
         self.on_request = lambda name: None
         """May give a Mishap. Names: complete, upload, submit, list, poll, results, cancel."""
         self.bytes_per_token = 4
@@ -156,8 +158,9 @@ class Provider:
         self.most_in_flight = max(self.most_in_flight, self.in_flight)
         try:
             answer = self._answer(call)
+            may_be_held = len(self.calls) > self.held_after
             await asyncio.sleep(self.delay(call))
-            while self.held():
+            while may_be_held and self.held():
                 await asyncio.sleep(0.01)
         finally:
             self.in_flight -= 1
