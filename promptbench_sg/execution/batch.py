@@ -6,7 +6,7 @@ import math
 import time
 import uuid
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar, cast
@@ -48,6 +48,7 @@ class BatchJobs:
         self._failures: Counter[str] = Counter()
         self._shots: dict[str, int] = {}
         self._seen_jobs: set[str] = set()
+        self._submitted: set[Job] = set()
         self.queue = BatchQueue(model, how.patience, halted)
 
     async def process(self, rows: Mapping[Job, Attempt]) -> None:
@@ -56,19 +57,29 @@ class BatchJobs:
             await self._submit_fresh(rows)
         except Fault as fault:
             self._model.stop(fault)
-        for submission in self._open():
+        opened = self._open()
+        for submission in opened:
             try:
                 await self._collect(submission)
             except Fault as fault:
                 if not submission.is_on_record(self._cache):
-                    continue  # another process collected it, and deleted its files
+                    continue  # another process collected it
                 if submission.job_ids:
                     advice = "Its batch job stays on record, until collected or pbsg batch forget"
                     self._model.stop(Fault("halt", f"{fault}. {advice}"))
                 self._count_as_billed(submission)
-        for job in rows:
-            self._model.look_up(job)  # another process may have collected it
+        self._take_what_others_collected([*rows, *(j for s in opened for j in self._jobs_in(s))])
         self._model.activity = ""
+
+    def _take_what_others_collected(self, jobs: Sequence[Job]) -> None:
+        """The other process reports their cost, but our cap counts all that we submitted."""
+        for job in jobs:
+            if not job.response and self._model.look_up(job) and job in self._submitted:
+                self._budget.spent += (job.response and job.response.cost_usd) or 0.0
+
+    def _jobs_in(self, submission: Submission) -> list[Job]:
+        """Those of its rows that this run needs."""
+        return list(filter(None, map(self._model.jobs.get, submission.rows)))
 
     async def _submit_fresh(self, rows: Mapping[Job, Attempt]) -> None:
         async with exclusive(self._cache, self._identity):
@@ -140,6 +151,7 @@ class BatchJobs:
                 submission.forget(self._cache)
             raise
         submission.save(self._cache)
+        self._submitted.update(part)
 
     async def _confirm(self, submission: Submission) -> None:
         """For a process that died between submitting and hearing back."""
@@ -159,17 +171,20 @@ class BatchJobs:
     async def _collect(self, submission: Submission) -> None:
         if not submission.job_ids:
             raise Fault("halt", "The provider did not say whether it took the batch job")
-        states = []
+        states = [await self._wait_for(job_id) for job_id in submission.job_ids]
+        self._seen_jobs.update(submission.job_ids)
         unanswered: dict[str, Fault | None] = {}
-        for job_id in submission.job_ids:
-            states.append(await self._wait_for(job_id))
-            await self._call(partial(self._store_rows, submission, states[-1], unanswered))
-            self._seen_jobs.add(job_id)
-        cancelled_meanwhile = was_cancelled(self._cache, submission) and not submission.cancelled
-        submission.forget(self._cache)
+        # The process that stores a job's rows reports their cost, so just one may.
+        async with exclusive(self._cache, self._identity):
+            if not submission.is_on_record(self._cache):
+                return
+            for state in states:
+                await self._call(partial(self._store_rows, submission, state, unanswered))
+            cancelled = was_cancelled(self._cache, submission)
+            submission.forget(self._cache)
         for state in () if submission.guessed else states:
             await self._delete_files(state)
-        if cancelled_meanwhile:
+        if cancelled and not submission.cancelled:  # while this run was waiting for it
             self._model.stop(Fault("halt", "Its batch job was cancelled"))
         elif whole := unanswered.get(""):
             await self._job_failed(submission, whole)
@@ -198,8 +213,7 @@ class BatchJobs:
 
     def _rows_failed(self, submission: Submission, unanswered: Mapping[str, Fault | None]) -> None:
         absent = Fault("passing", "The batch job gave no result for it")
-        jobs = filter(None, map(self._model.jobs.get, submission.rows))
-        missing = [job for job in jobs if not self._model.look_up(job)]
+        missing = [job for job in self._jobs_in(submission) if not self._model.look_up(job)]
         # All are made first, since adapting to one row's fault changes the next body.
         bodies = [self._backend.body(self._request(job), shared=True) for job in missing]
         for job, sent in zip(missing, bodies, strict=True):
@@ -287,9 +301,9 @@ class BatchJobs:
             self._model.fail(job, fault)
 
     def _count_as_billed(self, submission: Submission) -> None:
-        for key in submission.rows:
-            if (job := self._model.jobs.get(key)) and not job.response:
-                attempt = Attempt(self._model, job.request, True, submission.limits.get(key))
+        for job in self._jobs_in(submission):
+            if not job.response:
+                attempt = Attempt(self._model, job.request, True, submission.limits.get(job.key))
                 attempt.doubt(self._budget, attempt.worst)
 
     async def _call(self, action: Callable[[], Awaitable[T]], has_job: bool = False) -> T:

@@ -53,7 +53,7 @@ def was_cancelled(cache: Cache, submission: Submission) -> bool:
 
 @asynccontextmanager
 async def exclusive(cache: Cache, identity: object) -> AsyncIterator[None]:
-    """Keeps two processes from submitting the same rows. The lock dies with its process."""
+    """Lets one process at a time submit or collect a model's rows. The lock dies with it."""
     lock = filelock.FileLock(cache.folder / f"batch-{digest(identity, length=12)}.lock")
     while True:
         try:

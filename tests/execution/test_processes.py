@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from helpers.hosted import (
     wait_until,
     write_items,
 )
-from scripted import Mishap
+from scripted import Mishap, Reply
 
 from promptbench_sg import load_run
 
@@ -128,12 +129,38 @@ def test_the_claims_of_a_dead_or_suspended_process_lapse(provider, start, fate):
         assert_all_answered(waiting.result(HANG_SECONDS), 6)
 
 
-def test_two_processes_on_one_cache_submit_a_job_once(provider, start):
-    write_items(10)
+@on_both
+def test_two_processes_submit_a_job_once_and_report_its_cost_once(provider, start, model):
+    write_items(300)
     provider.batches.held = True
-    processes = [start(f"{command(GPT)} --batch") for _ in range(2)]
+    # A row that is billed without an answer leaves nothing in the cache to show who counted it.
+    broke_off = "insufficient_system_resource" if model == GPT else "schema_enforcement_failed"
+    provider.reply = in_turn(Reply(ends_with=broke_off))
+    processes = [start(f"{command(model)} --batch --out {out}") for out in "ab"]
     wait_until(lambda: len(provider.batches.pollers) >= 2)
+    for process in processes:  # so that both hear at the same moment that the job has ended
+        process.send_signal(signal.SIGSTOP)
     provider.batches.held = False
+    time.sleep(0.5)
+    for process in processes:
+        process.send_signal(signal.SIGCONT)
     assert [process.wait(HANG_SECONDS) for process in processes] == [0, 0]
-    assert len(provider.batches.jobs) == 1
-    assert_all_answered(evaluate(GPT, offline=True), 10)
+    assert [len(job.rows) for job in provider.batches.jobs] == [300, 1]
+    usages = [load_run(out).summary["usage"] for out in "ab"]
+    assert sum(each["cost_usd"] for each in usages) == pytest.approx(provider.bill)
+    assert sum(each["requests"] for each in usages) == 300
+    assert_all_answered(evaluate(model, offline=True), 300)
+
+
+def test_a_cap_counts_its_own_job_that_another_process_collected(provider, start):
+    write_items(100)
+    provider.batches.held = True
+    provider.reply = lambda call: Reply(by_item(call), output_tokens=call.limit)
+    capped = start(f"{command(GPT)} --batch --budget 0.002")
+    wait_until(lambda: provider.batches.pollers)
+    capped.send_signal(signal.SIGSTOP)
+    provider.batches.held = False
+    assert evaluate(GPT, limit=1).summary["usage"]["cost_usd"] == pytest.approx(provider.bill)
+    capped.send_signal(signal.SIGCONT)
+    assert capped.wait(HANG_SECONDS) == 3
+    assert provider.bill <= 0.002
