@@ -41,7 +41,7 @@ CLASSES: Mapping[str, str] = {
         "normalize constrain split limit sample_seed label answer hide show margin until_clear "
         "cache_tag budget dry_run batch offline concurrency attempts patience serve note details "
         "progress price timeout holdout proposals like effort max_tokens temperature price_in "
-        "price_out revision device dtype max_length batch_tokens bos api"
+        "price_out revision device dtype max_length batch_tokens bos api any_version"
     ),
 }
 _ADDRESS = re.compile(r"[a-z][a-z0-9+]{0,9}://[^\s\"\\]{1,200}", re.IGNORECASE)

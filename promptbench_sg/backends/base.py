@@ -147,8 +147,8 @@ class Backend:
 
     @classmethod
     def settings_taken(cls) -> frozenset[str]:
-        free = cls.capabilities.billing == "free"
-        return cls.accepts if free else cls.accepts | {"price_in", "price_out"}
+        prices = () if cls.capabilities.billing == "free" else ("price_in", "price_out")
+        return cls.accepts | {"any_version", *prices}
 
     def __init__(self, spec: ModelSpec) -> None:
         if refused := sorted(spec.settings().keys() - self.settings_taken()):

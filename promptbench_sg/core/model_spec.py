@@ -14,6 +14,7 @@ _COUNTS = ("max_tokens", "max_length", "batch_tokens", "concurrency")
 _NUMBERS = ("temperature", "price_in", "price_out", "timeout")
 _TRANSPORT = ("api_key_env", "price_in", "price_out", "timeout", "concurrency", "device")
 _PARAM = "param."
+_FUNCTION_NAME = re.compile(r"[^,\s]+(,any_version=\w+)?")
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class ModelSpec:
     """Passed on as they are."""
     bos: str | None = None
     api: str | None = None
+    any_version: bool = False
+    """All the versions that its replies report are names for one model."""
     function: Callable[[Any], Any] | None = field(default=None, compare=False)
     """What a `function:` model calls."""
 
@@ -51,11 +54,12 @@ class ModelSpec:
     def settings(self) -> dict[str, Any]:
         """The settings that were given."""
         values = {name: getattr(self, name) for name in SETTINGS}
-        return {name: value for name, value in values.items() if value not in (None, {})}
+        given = ((name, value) for name, value in values.items() if value is not False)
+        return {name: value for name, value in given if value not in (None, {})}
 
     def deciding_settings(self) -> dict[str, Any]:
         """Those that can change a number, wherever the model is served."""
-        ignored = (*_TRANSPORT, "batch_tokens", "label", "base_url")
+        ignored = (*_TRANSPORT, "batch_tokens", "label", "base_url", "any_version")
         return {name: value for name, value in self.settings().items() if name not in ignored}
 
     def identity(self) -> tuple[str, str, dict[str, Any]]:
@@ -150,12 +154,14 @@ def parse_models(value: Any) -> list[ModelSpec]:
     if not any(map(callable, functions.values())):
         return [parse_model(value)]
     for name, function in functions.items():
-        if not (callable(function) and isinstance(name, str) and re.fullmatch(r"[^,\s]+", name)):
+        if not (callable(function) and isinstance(name, str) and _FUNCTION_NAME.fullmatch(name)):
             raise InputError(
                 f"A dict of functions maps names, without commas or spaces, to functions. "
                 f"Its entry {name!r} does not."
             )
-    return [ModelSpec("function", name, function=each) for name, each in functions.items()]
+    return [
+        replace(parse_model(f"function:{name}"), function=each) for name, each in functions.items()
+    ]
 
 
 def with_distinct_titles(models: list[ModelSpec]) -> list[ModelSpec]:
@@ -186,6 +192,10 @@ def _convert(key: str, value: Any, where: str) -> Any:
     if key not in SETTINGS:
         error = unknown("model setting", key, SETTINGS, where)
         raise InputError(f"{error} Other API parameters go as param.NAME=VALUE.")
+    if key == "any_version":
+        if str(value).lower() not in ("true", "false"):
+            raise InputError(f"{where}: {key} must be true or false, not {value!r}.")
+        return str(value).lower() == "true"
     if key in _COUNTS:
         if not re.fullmatch(r"0*[1-9][0-9]{0,8}", str(value)):
             raise InputError(f"{where}: {key} must be a whole number above 0, not {value!r}.")

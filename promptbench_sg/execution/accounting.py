@@ -1,20 +1,23 @@
 """What each model's requests cost, and what went wrong with them."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
 from promptbench_sg.core.figures import total
 from promptbench_sg.core.messages import TOKEN_FIELDS
 from promptbench_sg.core.text import counted, dollars
-from promptbench_sg.execution.work import ModelWork
+from promptbench_sg.execution.work import Job, ModelWork
+from promptbench_sg.runs.manifest import ModelRequests
 from promptbench_sg.runs.usage import ModelUsage, Usage
 from promptbench_sg.store.cache import CacheError
 from promptbench_sg.store.keys import cache_key
 
 _MISSES_TO_EXPLAIN = 20
 _ERRORS_TO_SHOW = 3
+_LAST_TIME = 2**33
 
 
 def usage_of(models: Sequence[ModelWork]) -> Usage:
@@ -32,7 +35,7 @@ def _usage(model: ModelWork) -> ModelUsage:
         cost_usd=total([response.cost_usd for response in billed]),
         possibly_billed_usd=model.possibly_billed,
         saved_usd=total([response.cost_usd for response in cached]),
-        versions=versions(model),
+        versions=_versions_of(model.jobs.values()),
     )
 
 
@@ -50,9 +53,28 @@ def spending_so_far(models: Sequence[ModelWork]) -> str:
     return " ".join(parts)
 
 
-def versions(model: ModelWork) -> tuple[str, ...]:
-    responses = (job.response for job in model.jobs.values())
+def _versions_of(jobs: Iterable[Job]) -> tuple[str, ...]:
+    responses = (job.response for job in jobs)
     return tuple(sorted({each.version for each in responses if each and each.version}))
+
+
+def requests_of(model: ModelWork) -> ModelRequests:
+    """What the manifest says of the model: its profiles, and the replies that were scored."""
+    scored = [job for job in model.jobs.values() if job.response and job.scored]
+    versions = _versions_of(scored)
+    if versions[1:] and model.versions.scored and not model.backend.spec.any_version:
+        versions = (model.versions.scored,)  # the others are its path, as a bundle shortens it
+    times = [job.bought_at for job in scored]
+    return ModelRequests(
+        versions,
+        tuple(map(dict, model.profiles.settings.values())),
+        (_in_iso_8601(min(times)), _in_iso_8601(max(times))) if times else None,
+    )
+
+
+def _in_iso_8601(unix_time: int) -> str:
+    possible = min(max(unix_time, 0), _LAST_TIME)  # an imported entry can claim any
+    return datetime.fromtimestamp(possible, UTC).isoformat(timespec="seconds")
 
 
 def response_warnings(model: ModelWork) -> Iterator[str]:
@@ -83,21 +105,19 @@ def _version_warnings(model: ModelWork) -> Iterator[str]:
     name = "|".join(map(str, model.backend.identity().values()))
     now = next((each.version for each in reversed(model.bought) if each.version), None)
     before = model.cache.note("version", name) if now else None
-    if len(seen := versions(model)) > 1:
-        yield (
-            f"{model.title}: these responses come from different model versions "
-            f"({', '.join(seen)}). For one version alone, run with a new --cache-tag."
-        )
-    elif before and before != now:
+    if before and before != now and not (model.versions.others or model.backend.spec.any_version):
         yield f"{model.title} now reports the version {now}. Earlier runs got {before}."
     if now and not model.stopped:
         model.cache.remember("version", name, now)
 
 
-def errors_of(model: ModelWork, offline: bool) -> Iterator[str]:
+def errors_of(model: ModelWork, offline: bool, among_others: bool) -> Iterator[str]:
     missing = [job for job in model.jobs.values() if job.response is None]
     share = f"{len(missing):,} of {len(model.jobs):,}"
-    if missing and offline:
+    if model.versions.others:
+        advice = past_mixed_versions(model, among_others)
+        yield f"{model.title} stopped, with {share} requests not scored. {advice}"
+    elif missing and offline:
         why = _why_missing(model)
         yield f"{model.title}: {share} responses are missing from the cache. {why}"
     elif model.stopped and (missing or isinstance(model.stopped, CacheError)):
@@ -106,6 +126,12 @@ def errors_of(model: ModelWork, offline: bool) -> Iterator[str]:
     reasons = Counter(job.error for job in missing if job.error)
     for reason, count in reasons.most_common(_ERRORS_TO_SHOW):
         yield f"{model.title}: {counted(count, 'request')} failed. {reason.rstrip('.')}."
+
+
+def past_mixed_versions(model: ModelWork, among_others: bool) -> str:
+    """How to go on with a model that stopped at a reply of another version."""
+    times = (job.bought_at for job in model.jobs.values() if job.response and job.scored)
+    return model.versions.way_on(max(times, default=0), model.profiles.tag, among_others)
 
 
 def _why_missing(model: ModelWork) -> str:

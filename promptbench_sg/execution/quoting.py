@@ -7,6 +7,7 @@ from typing import Any
 from promptbench_sg.core.experiment import Execution
 from promptbench_sg.core.messages import Response
 from promptbench_sg.core.text import counted
+from promptbench_sg.execution.accounting import past_mixed_versions
 from promptbench_sg.execution.journal import submissions
 from promptbench_sg.execution.pricing import check_priced, prompt_bytes, tier_asked_for
 from promptbench_sg.execution.work import Job, ModelWork
@@ -51,6 +52,10 @@ def quote(models: Sequence[ModelWork], how: Execution, notes: Sequence[str]) -> 
             figures |= {name: float(sums[name]) if known else None for name in COSTS}
             rows.append(Price(model.title, task, **figures))
     warnings, fit = list(notes), None
+    mixed = [model for model in models if model.versions.others]
+    for model in mixed:
+        advice = past_mixed_versions(model, among_others=len(models) > 1)
+        warnings.append(f"{model.title} would stop, and is not priced. {advice}")
     if paid_for:
         warnings.append(
             f"The price leaves out {counted(paid_for, 'request')} in open batch jobs, which are "
@@ -60,7 +65,7 @@ def quote(models: Sequence[ModelWork], how: Execution, notes: Sequence[str]) -> 
         fit = _fit(by_rank, how.budget, len(models))
         if any(model.pending() and not model.backend.capabilities.limit_holds for model in models):
             fit = fit.changed(safe_limit=0)  # with no worst case, nothing is sure to fit
-    complete = not any(model.pending() for model in models)
+    complete = not (mixed or any(model.pending() for model in models))
     return Quote(complete, tuple(warnings), tuple(rows), fit, how.batch)
 
 

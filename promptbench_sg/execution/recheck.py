@@ -33,8 +33,7 @@ def recheck(model: ModelWork, send: Callable[[ModelWork], None]) -> None:
             return
         del cramped[:_TRIALS]
     for job in cramped:
-        job.response, job.cached = None, False
-        model.cached -= 1
+        model.reopen(job)
 
 
 def _tokens_with_one_more_shot(model: ModelWork, job: Job) -> float:
@@ -46,7 +45,10 @@ def _tokens_with_one_more_shot(model: ModelWork, job: Job) -> float:
 def _any_fits(model: ModelWork, jobs: list[Job], send: Callable[[ModelWork], None]) -> bool:
     """Apart from the model's own work: with no key, server or budget, the run is still whole."""
     trial = ModelWork(model.backend, model.cache, model.profiles)
-    trial.jobs = {j.key: msgspec.structs.replace(j, response=None, cached=False) for j in jobs}
+    trial.jobs = {
+        job.key: msgspec.structs.replace(job, response=None, cached=False, scored=False)
+        for job in jobs
+    }
     try:
         with suppress(InputError):
             send(trial)
@@ -54,6 +56,6 @@ def _any_fits(model: ModelWork, jobs: list[Job], send: Callable[[ModelWork], Non
         model.add_spending(trial)
     for job in jobs:
         if (tried := trial.jobs[job.key]).response and not tried.cached:
-            job.response, job.cached = tried.response, False
-            model.cached -= 1
-    return bool(trial.bought)
+            model.reopen(job)
+            model.answer(job, tried.response, tried.bought_at)
+    return bool(trial.bought) and not model.stopped

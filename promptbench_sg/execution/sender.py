@@ -55,12 +55,18 @@ class Sender:
         self._halted.set()
         self._availability.stop_waiting()
 
+    def _is_halted(self) -> bool:
+        """A reply of another version also holds back the requests that have their money."""
+        if self._model.versions.others and self._model.stopped and not self._halted.is_set():
+            self.halt(self._model.stopped)
+        return self._halted.is_set()
+
     async def run(self, sending: Sending) -> None:
         model, job = self._model, sending.job
         try:
             await self._starts.take_turn(job, sending.lead)
             await self._wait_to_learn_the_cost(sending)
-            while not (job.response or self._halted.is_set()):
+            while not (job.response or self._is_halted()):
                 if sending.set_aside is None:
                     sending.lead.end()  # those who wait for it may hold the money that it needs
                     if not await self._shared.cover([sending], retry=True):
@@ -101,7 +107,7 @@ class Sender:
         claimed = claims.take(job.key)
         try:
             # Another process may have bought it since the plan was made.
-            if self._halted.is_set() or self._model.look_up(job):
+            if self._model.look_up(job) or self._is_halted():
                 return 0
             if not claimed and not self._claim_has_lapsed(sending):
                 return _SECONDS_BETWEEN_LOOKS_AT_A_CLAIM
@@ -128,7 +134,7 @@ class Sender:
     async def _attempt(self, sending: Sending) -> None:
         shared, model, job, attempt = self._shared, self._model, sending.job, sending.attempt
         epoch = await self._throttle.wait(unless=self._halted)
-        if self._halted.is_set():
+        if self._is_halted():
             return
         if not shared.still_covers(sending):
             shared.uncover(sending)

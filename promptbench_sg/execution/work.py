@@ -1,5 +1,6 @@
 """One model's requests, and the account of what became of them."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,6 +13,7 @@ import msgspec
 from promptbench_sg.backends.base import Backend, Fault
 from promptbench_sg.core.messages import Prefix, Request, Response
 from promptbench_sg.execution.pricing import FREE, Tariff, tariff_for
+from promptbench_sg.execution.versions import Versions, is_same, version_in
 from promptbench_sg.store.cache import Cache
 from promptbench_sg.store.keys import Profiles, cache_key
 
@@ -37,7 +39,11 @@ class Job(msgspec.Struct, eq=False, gc=False):
     cached: bool = False
     error: str | None = None
     unusable: Response | None = None
-    """A failure that the cache holds as if it were a reply."""
+    """What the cache holds for it, where that is no answer to this run."""
+    scored: bool = True
+    """False where a procedure reads the reply itself."""
+    bought_at: int = 0
+    """When its response was bought, as a Unix time."""
 
 
 @dataclass(eq=False)
@@ -65,6 +71,7 @@ class ModelWork:
     activity: str = ""
     accepted: set[str] = field(default_factory=set)
     """The profiles that have a response."""
+    versions: Versions = field(default_factory=Versions)
     on_reply: Callable[[Job], None] | None = None
     """Is told of each response that is bought, once it is stored."""
 
@@ -82,7 +89,7 @@ class ModelWork:
 
         return Link()
 
-    def job(self, request: Request, task: str, place: Place) -> Job:
+    def job(self, request: Request, task: str, place: Place, scored: bool = True) -> Job:
         bare_text = request.prefix.form == "text" and not request.prefix.size
         if bare_text and self.backend.capabilities.takes_messages:
             request = replace(request, prefix=_NO_PREFIX)  # the same message, so the same key
@@ -90,33 +97,68 @@ class ModelWork:
         key = cache_key(profile, request)
         job = self.jobs.get(key)
         if job is None:
-            job = self.jobs[key] = Job(key, profile, request, task, place)
+            job = self.jobs[key] = Job(key, profile, request, task, place, scored=scored)
         elif place < job.place:
             job.place = place
         return job
 
     def look_up(self, job: Job) -> bool:
-        response = None if job.response else self.cache.get(job.key)
-        if response and response != job.request.earlier:
-            self._found(job, response)
+        """Whether it has a response, as it does if another process has bought one meanwhile."""
+        for _, response, bought_at in () if job.response else self.cache.get_many([job.key]):
+            if response != job.request.earlier:
+                self._found(job, response, bought_at)
         return job.response is not None
 
     def look_up_all(self) -> None:
-        for key, response in self.cache.get_many(
-            sorted(k for k, j in self.jobs.items() if not j.response)
-        ):
-            self._found(self.jobs[key], response)
+        missing = sorted(key for key, job in self.jobs.items() if not job.response)
+        found = list(self.cache.get_many(missing))
+        if len(found) < len(missing) and self._copy_from_the_stopped_run(missing):
+            found = list(self.cache.get_many(missing))
+        jobs = self.jobs
+        self.versions.choose((at, each.version) for key, each, at in found if jobs[key].scored)
+        for key, response, bought_at in found:
+            self._found(jobs[key], response, bought_at)
         for profile in self.accepted:  # a repair of the cache may have lost them
             if self.cache.note("profile", profile) is None and profile in self.profiles.settings:
                 self.cache.remember("profile", profile, self.profiles.settings[profile])
 
-    def _found(self, job: Job, response: Response) -> None:
+    def _copy_from_the_stopped_run(self, keys: Sequence[str]) -> bool:
+        """Under the tag that a change of version leads to, that version's replies are reused."""
+        if self.cache.read_only or not (named := version_in(self.profiles.tag)):
+            return False
+        tag, version = named
+        profiles = Profiles(self.backend, tag)
+        jobs = map(self.jobs.__getitem__, keys)
+        by_old_key = {cache_key(profiles.of(job.request), job.request): job for job in jobs}
+        found = self.cache.get_many(list(by_old_key))
+        wanted = [key for key, each, _ in found if each.version and is_same(each.version, version)]
+        with self.cache.transaction():
+            for key in wanted:
+                self.cache.copy(key, by_old_key[key].key, by_old_key[key].profile)
+        return bool(wanted)
+
+    def _found(self, job: Job, response: Response, bought_at: int) -> None:
         if not self.backend.usable(job.request, response):
             job.unusable = response
-            return
-        job.response, job.cached = response, True
-        self.cached += 1
-        self.accepted.add(job.profile)
+        elif self.answer(job, response, bought_at):
+            job.cached = True
+            self.cached += 1
+            self.accepted.add(job.profile)
+
+    def answer(self, job: Job, response: Response, bought_at: int) -> bool:
+        """Gives the job its response, unless that is another version's, which stops the model."""
+        checked = response.version != self.versions.scored and not self.backend.spec.any_version
+        if checked and job.scored and not self.versions.admit(response.version, bought_at):
+            job.response, job.unusable = None, response
+            self.stop(Fault("halt", "Some of the model's replies come from another version"))
+            return False
+        job.response, job.bought_at = response, bought_at
+        return True
+
+    def reopen(self, job: Job) -> None:
+        """Takes a job's response away, so that it is pending again."""
+        self.cached -= job.cached
+        job.response, job.cached = None, False
 
     def pending(self) -> list[Job]:
         if self.stopped:
@@ -130,13 +172,12 @@ class ModelWork:
         self.accepted.add(profile)
         self.spent += response.cost_usd or 0.0
         job = self.jobs.get(key)
-        if job:
-            job.response = response
         stale = (job.unusable or job.request.earlier) if job else None
-        kept = self.cache.put(key, profile, response, stale)
-        if job:
-            job.response = kept
-            if self.on_reply:
+        kept = response
+        try:
+            kept = self.cache.put(key, profile, response, stale)
+        finally:
+            if job and self.answer(job, kept, int(time.time())) and self.on_reply:
                 self.on_reply(job)
         return response
 
@@ -170,7 +211,7 @@ class ModelWork:
             self.stop(fault)
             return True
         if fault.kind == "too_long" and job.request.earlier:  # no more fits than did then
-            self._found(job, job.request.earlier)
+            self._found(job, job.request.earlier, job.bought_at)
             return False
         job.error = str(fault)
         self.failed += 1

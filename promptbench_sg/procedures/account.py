@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 
 from promptbench_sg.core.experiment import absolute_name
 from promptbench_sg.core.version import __version__
-from promptbench_sg.execution.accounting import errors_of, response_warnings, usage_of, versions
+from promptbench_sg.execution.accounting import errors_of, requests_of, response_warnings, usage_of
 from promptbench_sg.execution.pricing import cap_warnings
 from promptbench_sg.execution.work import ModelWork
 from promptbench_sg.planning.material import Material
 from promptbench_sg.procedures.base import Account, Settings
-from promptbench_sg.runs.manifest import Manifest, ModelRequests
+from promptbench_sg.runs.manifest import Manifest
 from promptbench_sg.scoring.parsing import PARSER_VERSION
 
 _LIBRARIES = ("openai", "anthropic", "torch", "transformers", "peft", "jinja2", "numpy")
@@ -22,11 +22,12 @@ def account_of(
     settings: Settings, materials: Sequence[Material], models: Sequence[ModelWork]
 ) -> Account:
     found = [text for model in models for text in response_warnings(model)]
+    offline = settings.execution.offline
     return Account(
         _manifest(settings, materials, models),
         usage_of(models),
         notes=notes_of(settings, materials, models) + found,
-        errors=[text for model in models for text in errors_of(model, settings.execution.offline)],
+        errors=[text for model in models for text in errors_of(model, offline, len(models) > 1)],
         keys=sorted({key for model in models for key, job in model.jobs.items() if job.response}),
     )
 
@@ -64,12 +65,7 @@ def _manifest(
             for each in materials
         },
         data={each.task.name: each.data_files() for each in materials},
-        models={
-            model.title: ModelRequests(
-                versions(model), tuple(map(dict, model.profiles.settings.values()))
-            )
-            for model in models
-        },
+        models={model.title: requests_of(model) for model in models},
         versions={
             "promptbench-sg": __version__,
             "parser": str(PARSER_VERSION),

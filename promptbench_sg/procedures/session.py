@@ -156,7 +156,7 @@ class Session:
         ]
         self._about_units |= dict.fromkeys(text for unit in work.units for text in unit.warnings)
         jobs = [
-            self._models[call.backend].job(call.request, call.task, (number, 0, 0))
+            self._models[call.backend].job(call.request, call.task, (number, 0, 0), scored=False)
             for number, call in enumerate(work.calls)
         ]
         for model in self._models.values():

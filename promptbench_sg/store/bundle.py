@@ -3,7 +3,6 @@
 import gzip
 import json
 import math
-import re
 import zlib
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -18,15 +17,13 @@ from promptbench_sg.core.files import MEGABYTE, atomic_write
 from promptbench_sg.core.messages import TOKEN_FIELDS, Finish, Response
 from promptbench_sg.store.cache import Cache
 from promptbench_sg.store.facts import remember_facts
-from promptbench_sg.store.keys import profile_id
+from promptbench_sg.store.keys import SHORTENED, profile_id, without_path
 
 FORMAT = 1
 KIND = "promptbench-sg cache"
 MAX_BYTES = 4096 * MEGABYTE
 MAX_LINE_BYTES = 8 * MEGABYTE
 _MAX_COMPRESSION = 500
-_PATH = re.compile(r"(?:[/\\~.]|[A-Za-z]:[/\\]).*?([^/\\]+)[/\\]*")
-_SHORTENED = ".../"
 
 
 class _Settings(msgspec.Struct):
@@ -100,9 +97,7 @@ def _settings_of(cache: Cache, profile: str) -> Any:
 
 
 def _without_path(fields: Mapping[str, Any], name: str) -> Mapping[str, Any]:
-    """A compatible server may know its model by the path of the weights."""
-    found = _PATH.fullmatch(fields.get(name) or "")
-    return {**fields, name: _SHORTENED + found[1]} if found else fields
+    return {**fields, name: without_path(fields[name])} if fields.get(name) else fields
 
 
 def import_bundle(cache: Cache, path: Path) -> Imported:
@@ -176,7 +171,7 @@ def _lines(path: Path) -> Iterator[Any]:
 def _check(line: dict[str, Any], profiles: set[str], keys: set[str]) -> None:
     if "settings" in line:
         found = msgspec.convert(line, _ProfileLine)
-        shortened = found.settings.model.startswith(_SHORTENED)
+        shortened = found.settings.model.startswith(SHORTENED)
         valid = shortened or profile_id(line["settings"]) == found.profile
         profiles.add(found.profile)
     elif "facts" in line:

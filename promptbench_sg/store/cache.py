@@ -62,9 +62,9 @@ class _Entry(msgspec.Struct):
     response: Response
 
 
-def _response_in(entry: Any) -> Response | None:
+def _checked_entry(entry: Any) -> _Entry | None:
     try:
-        return msgspec.convert(entry, _Entry, strict=False).response
+        return msgspec.convert(entry, _Entry, strict=False)
     except ValueError:
         return None  # absent, or damaged and so to be fetched again
 
@@ -81,13 +81,16 @@ _decode_response = msgspec.json.Decoder(Response, strict=False).decode
 _decode_short_response = lru_cache(maxsize=4096)(_decode_response)
 
 
-def _response_in_text(text: bytes) -> Response | None:
+def _read_entry(text: bytes) -> tuple[Response, int] | None:
+    """Its response, and when that was bought. None if it is damaged."""
     try:
-        stored = bytes(_decode_entry(text).response)
-        is_short = len(stored) <= _SHORT_RESPONSE
-        return _decode_short_response(stored) if is_short else _decode_response(stored)
+        entry = _decode_entry(text)
+        stored = bytes(entry.response)
+        decode = _decode_short_response if len(stored) <= _SHORT_RESPONSE else _decode_response
+        return decode(stored), entry.at
     except (msgspec.DecodeError, TypeError, ValueError):
-        return _response_in(_parsed(text))  # only Python reads -Infinity and lone surrogates
+        whole = _checked_entry(_parsed(text))  # only Python reads -Infinity and lone surrogates
+        return (whole.response, whole.at) if whole else None
 
 
 def default_folder() -> Path:
@@ -127,15 +130,15 @@ class Cache:
         self._store.close()
 
     def get(self, key: str) -> Response | None:
-        return _response_in(self.entry(key))
+        return next((response for _, response, _ in self.get_many([key])), None)
 
-    def get_many(self, keys: Sequence[str]) -> Iterator[tuple[str, Response]]:
-        """Those that it has."""
+    def get_many(self, keys: Sequence[str]) -> Iterator[tuple[str, Response, int]]:
+        """Those that it has: (key, response, the Unix time at which it was bought)."""
         for start in range(0, len(keys), _KEYS_A_QUERY):
             some = keys[start : start + _KEYS_A_QUERY]
             for key, text in self._texts(f"key IN ({','.join('?' * len(some))})", some):
-                if response := _response_in_text(text):
-                    yield key, response
+                if entry := _read_entry(text):
+                    yield key, entry[0], entry[1]
 
     def put(
         self, key: str, profile: str, response: Response, stale: Response | None = None
@@ -155,6 +158,12 @@ class Cache:
                 self._store.set(key, entry, retry=True)
         return response
 
+    def copy(self, key: str, new_key: str, profile: str) -> None:
+        """Files a response under another key and profile too, unless that key has one."""
+        entry = json.dumps({**self.entry(key), "profile": profile})
+        with self._reporting():
+            self._writable().add(new_key, entry, retry=True)
+
     def entry(self, key: str) -> Any:
         rows = self._rows("key = ?", [key])
         return rows[0][1] if rows else None
@@ -170,7 +179,7 @@ class Cache:
     def restore(self, key: str, text: bytes) -> bool:
         """Adds an entry as another cache stored it. False if it is damaged."""
         entry = _parsed(text)
-        whole = entry is not None if key.startswith(_NOTE) else bool(_response_in(entry))
+        whole = entry is not None if key.startswith(_NOTE) else bool(_checked_entry(entry))
         if whole:
             self.set_entry(key, entry)
         return whole
@@ -180,7 +189,7 @@ class Cache:
         last = ""
         while rows := self._rows(f"key > ? ORDER BY key LIMIT {_KEYS_A_QUERY}", [last]):
             for key, entry in rows:
-                if isinstance(key, str) and not key.startswith(_NOTE) and _response_in(entry):
+                if isinstance(key, str) and not key.startswith(_NOTE) and _checked_entry(entry):
                     yield key, entry
             last = rows[-1][0]
 

@@ -1,12 +1,16 @@
 """Cache keys. Changing how one is made makes users pay again, so tests pin them."""
 
 import hashlib
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from promptbench_sg.backends.base import Backend
 from promptbench_sg.core.hashing import canonical, digest
 from promptbench_sg.core.messages import Request
+
+SHORTENED = ".../"
+_PATH = re.compile(r"(?:[/\\~.]|[A-Za-z]:[/\\]).*?([^/\\]+)[/\\]*")
 
 
 def cache_key(profile: str, request: Request) -> str:
@@ -22,7 +26,7 @@ class Profiles:
 
     def __init__(self, backend: Backend, tag: str | None) -> None:
         self._backend = backend
-        self._tag = tag
+        self.tag = tag
         self._ids: dict[object, str] = {}
         self.settings: dict[str, Mapping[str, Any]] = {}
 
@@ -31,7 +35,7 @@ class Profiles:
         if kind not in self._ids:
             optional = {
                 "weights": self._backend.facts.weights,
-                "cache_tag": self._tag,
+                "cache_tag": self.tag,
                 "repeat": request.repeat,
             }
             settings = {
@@ -85,3 +89,9 @@ class PackedProfiles(Profiles):
 
 def profile_id(settings: Mapping[str, Any]) -> str:
     return digest(settings, length=32)
+
+
+def without_path(name: str) -> str:
+    """A model's name as a bundle has it. A compatible server may name it by its weights' path."""
+    found = _PATH.fullmatch(name)
+    return SHORTENED + found[1] if found else name

@@ -181,8 +181,6 @@ def test_the_reported_version_is_recorded_and_a_change_warned_of(provider, model
     provider.version = "2027-01-01"
     moved = evaluate(model, cache_tag="new").summary["warnings"]
     assert any(f"now reports the version {name}-2027-01-01" in warning for warning in moved)
-    mixed = evaluate(model, 2).summary["warnings"]
-    assert any("different model versions" in warning for warning in mixed)
 
 
 @in_both_modes

@@ -36,6 +36,10 @@ def fill(cache, count):
     return replies
 
 
+def responses_in(cache, keys):
+    return {key: response for key, response, _ in cache.get_many(list(keys))}
+
+
 def test_the_command_that_a_damaged_cache_names_saves_the_rest(provider, pbsg):
     evaluate(GPT, 277, cache="my cache")
     database = Path("my cache", "cache.db")
@@ -69,7 +73,7 @@ def test_whichever_page_is_damaged_only_the_entries_on_it_are_lost():
         overwrite(folder / "cache.db", page, b"\x0d" + noise if page % 3 == 2 else bytes(PAGE))
         saved = repair(folder).responses
         with Cache(folder) as cache:
-            found = dict(cache.get_many(list(replies)))
+            found = responses_in(cache, replies)
         on_page = content[page * PAGE : (page + 1) * PAGE]
         touched = {
             key
@@ -89,7 +93,7 @@ def test_a_repair_reads_the_log_that_a_killed_process_left():
     overwrite(Path("killed", "cache.db"), 0)
     assert repair(Path("killed")).lost == 0
     with Cache(Path("killed")) as cache:
-        assert dict(cache.get_many(list(replies))) == replies
+        assert responses_in(cache, replies) == replies
 
 
 def test_a_run_restores_the_settings_that_a_repair_could_not_save(provider, pbsg):
