@@ -100,6 +100,8 @@ class Capabilities:
     """Its log-probabilities are those of tokens, rather than of whole choices."""
     takes_messages: bool = False
     """Even the text form goes as a chat message, so the chat form is its usual one."""
+    knows_context: bool = False
+    """It knows its context, so `may_fit_more` needs no request to confirm it."""
     name_may_move: bool = False
     """Its name can be an alias that comes to stand for another model."""
     name_may_be_a_folder: bool = False

@@ -7,6 +7,9 @@ from dataclasses import replace
 from promptbench_sg.backends.constraint import answer_in
 from promptbench_sg.core.messages import Request, Response
 
+LOW_COUNT = "prompt_cut"
+"""The reply counts too few tokens for its prompt, which the server may have cut."""
+
 _WORDING = {
     "blocked": (
         "had their prompt blocked by a content filter, and count as refused. The provider gave "
@@ -16,9 +19,10 @@ _WORDING = {
         "have token counts that do not add up. The dearest reading was taken, or the worst case "
         "where there was none. Check the cost against the provider's bill"
     ),
-    "prompt_cut": (
-        "report far fewer tokens than their prompt has, so the server seems to have cut it. Raise "
-        "its context (on Ollama, OLLAMA_CONTEXT_LENGTH), then run with a new --cache-tag"
+    LOW_COUNT: (
+        "report far fewer tokens than their prompt has, as a server does that leaves cached tokens "
+        "out of its count. If it cut the prompt instead, raise its context and use a new "
+        "--cache-tag"
     ),
     "only_reasoning": (
         "are empty but for their reasoning, so any answer is only there, and is not scored. Try "
@@ -52,17 +56,23 @@ def reviewed(request: Request, response: Response) -> Response:
         response = with_caveat(response, "only_reasoning")
     elif ended_itself and constrained and answer_in(text) is None:
         response = with_caveat(response, "schema_ignored")
-    if _prompt_was_cut(request, response.input_tokens):
-        response = with_caveat(response, "prompt_cut")
+    if has_low_count(request, response):
+        response = with_caveat(response, LOW_COUNT)
     return response
 
 
-def _prompt_was_cut(request: Request, tokens: int) -> bool:
-    """Tokenizers differ, but none makes do with fewer tokens than a text has words."""
+def has_low_count(request: Request, response: Response) -> bool:
+    # Some servers report their cached tokens beside the count, rather than as a part of it.
+    tokens = response.input_tokens + response.cache_read_tokens + response.cache_write_tokens
     size = request.prefix.size + len(request.question)
     if size < _SHORTEST_PROMPT_TO_JUDGE or not 0 < tokens < size / _MOST_BYTES_A_TOKEN:
         return False
-    return tokens < _FEWEST_TOKENS_A_WORD * len(request.text().split())
+    return tokens < fewest_tokens(request)
+
+
+def fewest_tokens(request: Request) -> float:
+    """Tokenizers differ, but none makes do with much fewer tokens than a text has words."""
+    return _FEWEST_TOKENS_A_WORD * len(request.text().split())
 
 
 def caveat_warnings(title: str, responses: Iterable[Response]) -> Iterator[str]:

@@ -18,6 +18,7 @@ TOKEN_FIELDS = (
     "cache_write_tokens",
     "reasoning_tokens",
 )
+_TOKENS_ROUND_A_MESSAGE = 4
 
 
 def _utf8(text: str) -> bytes:
@@ -89,6 +90,17 @@ class Request:
     own_choices: bool = False
     """The choices are this item's own texts, so that few other requests have the same."""
 
+    @property
+    def size(self) -> int:
+        """Of the prompt, in UTF-8 bytes."""
+        return self.prefix.size + len(_utf8(self.question))
+
+    def expected_tokens(self, tokens_per_byte: float) -> int:
+        """A rough count of the prompt's tokens, for where no tokenizer is at hand."""
+        prefix = self.prefix
+        turns = 2 * len(prefix.shots) + bool(prefix.instruction) if prefix.form == "chat" else 0
+        return round(self.size * tokens_per_byte) + _TOKENS_ROUND_A_MESSAGE * (turns + 1)
+
     def text(self) -> str:
         return self.prefix.text() + self.question
 
@@ -111,7 +123,7 @@ class Request:
         return dict(zip(question.choices, texts, strict=True))
 
     def can_lose_a_shot(self) -> bool:
-        """Not if that leaves no more than the earlier reply had."""
+        """Whether it has a shot to drop, and would still have more than its earlier reply had."""
         fewest = (self.earlier.shots_used or 0) + 1 if self.earlier else 0
         return len(self.prefix.shots) > fewest
 

@@ -9,6 +9,7 @@ from typing import Any
 from promptbench_sg.core.figures import total
 from promptbench_sg.core.messages import TOKEN_FIELDS
 from promptbench_sg.core.text import counted, dollars
+from promptbench_sg.execution.cut_prompts import limit_behind
 from promptbench_sg.execution.work import Job, ModelWork
 from promptbench_sg.runs.manifest import ModelRequests
 from promptbench_sg.runs.usage import ModelUsage, Usage
@@ -80,6 +81,7 @@ def _in_iso_8601(unix_time: int) -> str:
 def response_warnings(model: ModelWork) -> Iterator[str]:
     yield from _version_warnings(model)
     yield from _cost_warnings(model)
+    yield from _context_warnings(model)
     yield from model.backend.warnings_about(j.response for j in model.jobs.values() if j.response)
 
 
@@ -95,6 +97,17 @@ def _cost_warnings(model: ModelWork) -> Iterator[str]:
             f"{model.title}: a reply cost ${model.overrun:.2g} more than its worst case, so its "
             "price or its token limit is not what it should be. From then on, more was set aside "
             "for each request."
+        )
+
+
+def _context_warnings(model: ModelWork) -> Iterator[str]:
+    responses = (job.response for job in model.jobs.values())
+    limits = (limit_behind(each) for each in responses if each and each.context_setting)
+    if limit := model.cuts.limit or max(filter(None, limits), default=None):
+        yield (
+            f"{model.title}: its server cuts a prompt to {limit:,} tokens without saying so, and "
+            "longer ones are treated as too long. Raise its context (on Ollama, "
+            "OLLAMA_CONTEXT_LENGTH), and run again."
         )
 
 
@@ -136,6 +149,8 @@ def past_mixed_versions(model: ModelWork, among_others: bool) -> str:
 
 def _why_missing(model: ModelWork) -> str:
     """Tries the missing prompts under every other profile that the cache knows."""
+    if any(job.stored and not job.response for job in model.jobs.values()):
+        return "It has replies that cannot be used, as when the server cut their prompt."
     profiles = model.cache.notes("profile")
     missing = (job for job in model.jobs.values() if job.response is None)
     nearest: list[str] | None = None

@@ -46,7 +46,7 @@ class BatchJobs:
         self._budget, self._limits, self._how = budget, limits, how
         self._identity = dict(model.backend.identity())
         self._failures: Counter[str] = Counter()
-        self._shots: dict[str, int] = {}
+        self._sent: dict[Job, Request] = {}
         self._seen_jobs: set[str] = set()
         self._submitted: set[Job] = set()
         self.queue = BatchQueue(model, how.patience, halted)
@@ -89,7 +89,7 @@ class BatchJobs:
             limits = {
                 job: attempt.limit
                 for job, attempt in rows.items()
-                if job.key not in covered and not self._model.look_up(job)
+                if job.key not in covered and not self._model.look_up(job) and self._fit(job)
             }
             for part in self._split(limits):
                 try:
@@ -104,8 +104,15 @@ class BatchJobs:
         ours = (each for each in submissions(self._cache) if each.identity == self._identity)
         return [each for each in ours if not self._model.jobs.keys().isdisjoint(each.rows)]
 
+    def _fit(self, job: Job) -> bool:
+        try:
+            self._sent[job] = self._model.to_send(job)
+        except Fault as fault:
+            self._model.fail(job, fault)
+        return not (job.response or job.error)
+
     def _request(self, job: Job) -> Request:
-        return job.request.with_shots(self._shots.get(job.key, len(job.request.prefix.shots)))
+        return self._sent.get(job, job.request)
 
     def _split(self, limits: Mapping[Job, int | None]) -> Iterator[dict[Job, bytes]]:
         sharers = Counter(job.request.prefix for job in limits)
@@ -259,8 +266,10 @@ class BatchJobs:
                 profile, shots = submission.rows[key]
                 outcome = replace(outcome, shots_used=shots)
                 attempt.charge(self._budget, self._model.store(key, profile, outcome, batch=True))
-                if job:
+                if job and job.response:
                     self._limits.answered(self._model, job, outcome)
+                elif job:
+                    unanswered[key] = None
             if cut:
                 unanswered[key] = None
                 if job and limit:
@@ -276,7 +285,7 @@ class BatchJobs:
 
     def _is_answered(self, key: str, submission: Submission) -> bool:
         cached, job = self._cache.get(key), self._model.jobs.get(key)
-        if not cached or (job and not self._backend.usable(job.request, cached)):
+        if not cached or (job and not job.response and cached == job.stored):
             return False
         return not cached.has_fewer_shots_than(submission.rows[key][1])
 
@@ -290,9 +299,8 @@ class BatchJobs:
             return fault
 
     def _row_failed(self, job: Job, fault: Fault, sent: Mapping[str, Any]) -> None:
-        request = self._request(job)
-        if fault.kind == "too_long" and request.can_lose_a_shot():
-            self._shots[job.key] = len(request.prefix.shots) - 1
+        if fault.kind == "too_long":
+            self._model.shorten(job, self._request(job), fault)
             return
         if not fault.retryable and self._backend.adapt(fault, sent):
             return

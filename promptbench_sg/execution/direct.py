@@ -67,7 +67,7 @@ async def _dispatch(
         for model, _ in members:
             await senders[model].backlog.acquire()
         going = [Sending(model, job) for model, job in members if not model.stopped]
-        if not await shared.cover(going):
+        if shared.awaits_a_probe or not await shared.cover(going):
             return
         for sending in going:
             tasks.create_task(senders[sending.model].run(sending))

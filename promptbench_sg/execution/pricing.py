@@ -71,7 +71,7 @@ class Tariff:
         """No token is shorter than a byte, and no reply is longer than its limit."""
         if self is FREE:
             return 0.0
-        size = prompt_bytes(request) + _TOKENS_ROUND_A_PROMPT
+        size = request.size + _TOKENS_ROUND_A_PROMPT
         size += _TOKENS_ROUND_A_MESSAGE * (2 * len(request.prefix.shots) + 2)
         if request.choices:
             size += _TOKENS_ROUND_A_SCHEMA + len(ascii(request.choices))
@@ -121,10 +121,6 @@ class Tariff:
                 return at_tier
             factor = at_tier.input[0][1] / listed.input[0][1]
         return None if factor is None else standard.times(factor)
-
-
-def prompt_bytes(request: Request) -> int:
-    return request.prefix.size + len(request.question.encode(errors="replace"))
 
 
 def tier_asked_for(backend: Backend) -> str | None:

@@ -9,11 +9,10 @@ from promptbench_sg.core.messages import Response
 from promptbench_sg.core.text import counted
 from promptbench_sg.execution.accounting import past_mixed_versions
 from promptbench_sg.execution.journal import submissions
-from promptbench_sg.execution.pricing import check_priced, prompt_bytes, tier_asked_for
+from promptbench_sg.execution.pricing import check_priced, tier_asked_for
 from promptbench_sg.execution.work import Job, ModelWork
 from promptbench_sg.runs.quote import COSTS, COUNTS, BudgetFit, Price, Quote
 
-_TOKENS_PER_MESSAGE = 4
 _SAFETY_MARGIN = 1.25
 
 
@@ -82,16 +81,12 @@ def _expected_usage(model: ModelWork) -> Iterator[tuple[Job, Response]]:
     written = set()
     for job in jobs:
         prefix = job.request.prefix
-        messages = (
-            2 * len(prefix.shots) + 1 + bool(prefix.instruction) if prefix.form == "chat" else 1
-        )
         cached = uses[prefix] > 1 and backend.caches_prefix(job.request)
         shared = round(prefix.size * density) if cached else 0
         yield (
             job,
             Response(
-                input_tokens=round(prompt_bytes(job.request) * density)
-                + _TOKENS_PER_MESSAGE * messages,
+                input_tokens=job.request.expected_tokens(density),
                 output_tokens=backend.expected_output(job.request),
                 cache_read_tokens=shared if prefix in written else 0,
                 cache_write_tokens=0 if prefix in written else shared,

@@ -9,7 +9,7 @@ from promptbench_sg.backends.base import Fault
 from promptbench_sg.backends.hosted import HostedBackend
 from promptbench_sg.backends.http import HttpBackend
 from promptbench_sg.core.experiment import Execution
-from promptbench_sg.core.messages import Response
+from promptbench_sg.core.messages import Request, Response
 from promptbench_sg.execution import clock
 from promptbench_sg.execution.retry import seconds_before_retry
 from promptbench_sg.execution.sending import Sending, Shared
@@ -59,14 +59,14 @@ class Sender:
         """A reply of another version also holds back the requests that have their money."""
         if self._model.versions.others and self._model.stopped and not self._halted.is_set():
             self.halt(self._model.stopped)
-        return self._halted.is_set()
+        return self._halted.is_set() or self._shared.awaits_a_probe
 
     async def run(self, sending: Sending) -> None:
         model, job = self._model, sending.job
         try:
             await self._starts.take_turn(job, sending.lead)
             await self._wait_to_learn_the_cost(sending)
-            while not (job.response or self._is_halted()):
+            while not (job.response or job.error or self._is_halted()):
                 if sending.set_aside is None:
                     sending.lead.end()  # those who wait for it may hold the money that it needs
                     if not await self._shared.cover([sending], retry=True):
@@ -134,6 +134,7 @@ class Sender:
     async def _attempt(self, sending: Sending) -> None:
         shared, model, job, attempt = self._shared, self._model, sending.job, sending.attempt
         epoch = await self._throttle.wait(unless=self._halted)
+        request = model.to_send(job)
         if self._is_halted():
             return
         if not shared.still_covers(sending):
@@ -142,7 +143,7 @@ class Sender:
         sending.lead.under_way()
         sent_at, started = clock.now(), time.monotonic()
         try:
-            response = await self._send(job, attempt.limit)
+            response = await self._send(job, request, attempt.limit)
         except asyncio.CancelledError:
             model.abandoned += 1
             attempt.doubt(shared.budget, attempt.to_set_aside)
@@ -168,14 +169,15 @@ class Sender:
         else:
             attempt.charge(shared.budget, model.store(job.key, job.profile, response))
             shared.limits.answered(model, job, response)
+            shared.uncover(sending)  # if its prompt was cut, it needs money for another attempt
 
-    async def _send(self, job: Job, limit: int | None) -> Response:
+    async def _send(self, job: Job, request: Request, limit: int | None) -> Response:
         shared = self._starts.shares_prefix(job)
         self._model.in_flight += 1
         try:
             if limit:
-                return await cast(HostedBackend, self._backend).send(job.request, shared, limit)
-            return await self._backend.send(job.request, shared)
+                return await cast(HostedBackend, self._backend).send(request, shared, limit)
+            return await self._backend.send(request, shared)
         finally:
             self._model.in_flight -= 1
             self._end_the_wait_for_a_cost()

@@ -40,6 +40,11 @@ class Shared:
     claims: Claims
     halt_all: Callable[[Exception], None]
 
+    @property
+    def awaits_a_probe(self) -> bool:
+        """A server may be cutting prompts, so no more are sent until that is settled."""
+        return any(model.cuts.suspects for model in self.models)
+
     async def cover(self, group: Sequence[Sending], retry: bool = False) -> bool:
         """Sets money aside for the next attempt of each. If there is none, the models stop."""
         if self.budget.limit == math.inf:

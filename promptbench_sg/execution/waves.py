@@ -37,6 +37,8 @@ def _next_wave(
 ) -> dict[ModelWork, dict[Job, Attempt]]:
     """What the budget covers at its worst. What the wave leaves over pays for the next."""
     models = list(batches)
+    if any(model.cuts.suspects for model in models):
+        return {}  # a server may be cutting prompts, which a probe is to settle first
     pending = _pending(models)
     at_once = pending if pending < 1.5 * size else max(size, len(models))
     wave: dict[ModelWork, dict[Job, Attempt]] = {}

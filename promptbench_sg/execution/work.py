@@ -11,11 +11,14 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from promptbench_sg.backends.base import Backend, Fault
+from promptbench_sg.backends.caveats import LOW_COUNT
 from promptbench_sg.core.messages import Prefix, Request, Response
+from promptbench_sg.execution.cut_prompts import PromptCuts, as_sent
 from promptbench_sg.execution.pricing import FREE, Tariff, tariff_for
 from promptbench_sg.execution.versions import Versions, is_same, version_in
 from promptbench_sg.store.cache import Cache
 from promptbench_sg.store.keys import Profiles, cache_key
+from promptbench_sg.store.migrations import migrated_reply
 
 if TYPE_CHECKING:
     from promptbench_sg.execution.link import Link
@@ -38,8 +41,10 @@ class Job(msgspec.Struct, eq=False, gc=False):
     response: Response | None = None
     cached: bool = False
     error: str | None = None
-    unusable: Response | None = None
-    """What the cache holds for it, where that is no answer to this run."""
+    stored: Response | None = None
+    """What the cache held for it when last seen. That may be no answer to this run."""
+    most_shots: int | None = None
+    """How many shots to send, once more have proved too long."""
     scored: bool = True
     """False where a procedure reads the reply itself."""
     bought_at: int = 0
@@ -72,6 +77,7 @@ class ModelWork:
     accepted: set[str] = field(default_factory=set)
     """The profiles that have a response."""
     versions: Versions = field(default_factory=Versions)
+    cuts: PromptCuts = field(default_factory=PromptCuts)
     on_reply: Callable[[Job], None] | None = None
     """Is told of each response that is bought, once it is stored."""
 
@@ -105,12 +111,11 @@ class ModelWork:
     def look_up(self, job: Job) -> bool:
         """Whether it has a response, as it does if another process has bought one meanwhile."""
         for _, response, bought_at in () if job.response else self.cache.get_many([job.key]):
-            if response != job.request.earlier:
-                self._found(job, response, bought_at)
+            self._found(job, response, bought_at)
         return job.response is not None
 
     def look_up_all(self) -> None:
-        missing = sorted(key for key, job in self.jobs.items() if not job.response)
+        missing = sorted(key for key, job in self.jobs.items() if not (job.response or job.stored))
         found = list(self.cache.get_many(missing))
         if len(found) < len(missing) and self._copy_from_the_stopped_run(missing):
             found = list(self.cache.get_many(missing))
@@ -118,6 +123,8 @@ class ModelWork:
         self.versions.choose((at, each.version) for key, each, at in found if jobs[key].scored)
         for key, response, bought_at in found:
             self._found(jobs[key], response, bought_at)
+        if self.cuts.suspects:
+            self._drop_cached_cuts()
         for profile in self.accepted:  # a repair of the cache may have lost them
             if self.cache.note("profile", profile) is None and profile in self.profiles.settings:
                 self.cache.remember("profile", profile, self.profiles.settings[profile])
@@ -137,22 +144,51 @@ class ModelWork:
                 self.cache.copy(key, by_old_key[key].key, by_old_key[key].profile)
         return bool(wanted)
 
-    def _found(self, job: Job, response: Response, bought_at: int) -> None:
-        if not self.backend.usable(job.request, response):
-            job.unusable = response
-        elif self.answer(job, response, bought_at):
+    def _found(self, job: Job, stored: Response, bought_at: int) -> None:
+        if job.stored and stored == job.stored:
+            return  # it has been passed over already
+        job.stored = stored
+        if response := migrated_reply(self.backend, job.request, stored):
+            self._answer_from_cache(job, response, bought_at)
+
+    def _answer_from_cache(self, job: Job, response: Response, bought_at: int) -> None:
+        if self.answer(job, response, bought_at):
             job.cached = True
             self.cached += 1
             self.accepted.add(job.profile)
+
+    def _drop_cached_cuts(self) -> None:
+        """By their counts alone, since the server that gave them may have been mended since."""
+        counts = (job.response.input_tokens for job in self.jobs.values() if job.response)
+        then = PromptCuts(most_counted=max(counts))
+        then.limit = then.evident_limit((job.request, each) for job, each in self.take_suspects())
+        self.drop_replies_cut_by(then)
+
+    def take_suspects(self) -> list[tuple[Job, Response]]:
+        """The jobs whose replies have a low count of tokens, and are yet to be judged."""
+        keys, self.cuts.suspects = self.cuts.suspects, []
+        return [(job, job.response) for job in map(self.jobs.__getitem__, keys) if job.response]
+
+    def drop_replies_cut_by(self, cuts: PromptCuts) -> list[tuple[Job, Response]]:
+        """Gives them, with their jobs, which are pending again."""
+        answered = ((job, job.response) for job in self.jobs.values() if job.response)
+        dropped = [(job, each) for job, each in answered if cuts.was_cut(job.request, each)]
+        wasted = {id(response) for job, response in dropped if not job.cached}
+        self.discarded += [each for each in self.bought if id(each) in wasted]
+        self.bought = [each for each in self.bought if id(each) not in wasted]
+        for job, _ in dropped:
+            self.reopen(job)
+        return dropped
 
     def answer(self, job: Job, response: Response, bought_at: int) -> bool:
         """Gives the job its response, unless that is another version's, which stops the model."""
         checked = response.version != self.versions.scored and not self.backend.spec.any_version
         if checked and job.scored and not self.versions.admit(response.version, bought_at):
-            job.response, job.unusable = None, response
             self.stop(Fault("halt", "Some of the model's replies come from another version"))
             return False
         job.response, job.bought_at = response, bought_at
+        if LOW_COUNT in response.caveats:
+            self.cuts.suspects.append(job.key)
         return True
 
     def reopen(self, job: Job) -> None:
@@ -165,21 +201,41 @@ class ModelWork:
             return []
         return [job for job in self.jobs.values() if not job.response and not job.error]
 
+    def to_send(self, job: Job) -> Request:
+        """Its request, less the shots that cannot fit. Raises a fault if none of it can."""
+        request = job.request if job.most_shots is None else job.request.with_shots(job.most_shots)
+        return self.cuts.fitted(request, self.backend.tokens_per_byte)
+
+    def shorten(self, job: Job, sent: Request, too_long: Fault) -> None:
+        """After a prompt proved too long, the job goes with a shot fewer, or else it fails."""
+        if sent.can_lose_a_shot():
+            job.most_shots = len(sent.prefix.shots) - 1
+        else:
+            self.fail(job, too_long)
+
     def store(self, key: str, profile: str, response: Response, batch: bool = False) -> Response:
-        """Price it and cache it at once. If the cache fails, this run still has the reply."""
-        response = replace(response, cost_usd=self._cost(response, batch))
+        """Prices a reply and caches it at once. One to a prompt that was cut is only paid for."""
+        job = self.jobs.get(key)
+        if job and self.cuts.was_cut(job.request, response):
+            self.shorten(job, as_sent(job.request, response), self.cuts.too_long())
+            return self.discard(response, batch)
+        response = self.cuts.screened(job.request, response) if job else response
+        kept = response = replace(response, cost_usd=self._cost(response, batch))
         self.bought.append(response)
         self.accepted.add(profile)
         self.spent += response.cost_usd or 0.0
-        job = self.jobs.get(key)
-        stale = (job.unusable or job.request.earlier) if job else None
-        kept = response
         try:
-            kept = self.cache.put(key, profile, response, stale)
-        finally:
-            if job and self.answer(job, kept, int(time.time())) and self.on_reply:
-                self.on_reply(job)
+            kept = self.cache.put(key, profile, response, job.stored if job else None)
+        finally:  # if the cache fails, this run still has the reply
+            if job:
+                job.stored = kept
+                if self.answer(job, kept, int(time.time())) and self.on_reply:
+                    self.on_reply(job)
         return response
+
+    def amend(self, job: Job, response: Response) -> None:
+        """Replaces the job's response by another reading of the same reply."""
+        job.response = job.stored = self.cache.put(job.key, job.profile, response, job.stored)
 
     def discard(self, response: Response, batch: bool = False) -> Response:
         """Price one that was billed, and is not to be kept."""
@@ -210,8 +266,10 @@ class ModelWork:
         if fault.stops_model and not self._may_be_the_item(job, fault):
             self.stop(fault)
             return True
-        if fault.kind == "too_long" and job.request.earlier:  # no more fits than did then
-            self._found(job, job.request.earlier, job.bought_at)
+        if fault.kind == "too_long" and (earlier := job.request.earlier):  # no more fits than did
+            if job.stored and job.stored.shots_used != earlier.shots_used:
+                self.amend(job, earlier)  # a reply that proved to be cut had taken its place
+            self._answer_from_cache(job, earlier, job.bought_at)
             return False
         job.error = str(fault)
         self.failed += 1

@@ -13,6 +13,7 @@ from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.model_spec import ModelSpec
 from promptbench_sg.execution.accounting import spending_so_far
 from promptbench_sg.execution.pricing import cap_warnings
+from promptbench_sg.execution.probe import judge_suspects
 from promptbench_sg.execution.recheck import recheck
 from promptbench_sg.execution.results import queue, result_of
 from promptbench_sg.execution.work import ModelWork
@@ -184,11 +185,16 @@ class Session:
             confirm_cost(models)
         for model in models:
             if model.title not in self._settings.cached_only:
-                recheck(model, self._try_directly)
+                recheck(model, partial(self._try_directly, attempts=1))
         if (with_stale_ones := sum(len(model.pending()) for model in models)) > waiting:
             confirm_cost(models)
         if with_stale_ones:
             self._send(more_to_come=not work.last)
+        while any(model.cuts.suspects for model in models):  # the sending has paused for these
+            for model in models:
+                judge_suspects(model, partial(self._try_directly, attempts=self._how.attempts))
+            if any(map(ModelWork.pending, models)):
+                self._send(more_to_come=not work.last)
         return outcome()
 
     def _send(self, more_to_come: bool) -> None:
@@ -210,10 +216,10 @@ class Session:
         if all(_never_started(model) for model in models):
             raise InputError("\n".join(f"{m.title}: {str(m.stopped).rstrip('.')}." for m in models))
 
-    def _try_directly(self, model: ModelWork) -> None:
+    def _try_directly(self, model: ModelWork, attempts: int) -> None:
         from promptbench_sg.execution.execute import execute
 
-        how = replace(self._how, batch=False, attempts=1)
+        how = replace(self._how, batch=False, attempts=attempts)
         execute([model], self._opened_budget(), how, more_to_come=True)
 
     def _opened_budget(self) -> "Budget":

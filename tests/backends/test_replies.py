@@ -214,12 +214,6 @@ def test_a_newline_as_a_stop_is_applied_here(provider, model, stop):
     assert (item["reply"], provider.refused) == ("\nyes", [])
 
 
-@pytest.mark.parametrize(("words", "cut"), [(3000, False), (9000, True)])
-def test_a_prompt_that_the_server_cut_is_warned_of(provider, words, cut):
-    run = evaluate("ollama:llama3", 1, system="word " * words)
-    assert ("seems to have cut it" in warnings_of(run)) == cut
-
-
 def test_openrouters_inner_error_is_shown_and_acted_on(provider):
     provider.reply = lambda call: Mishap(400, "This model's maximum context length is 9 tokens")
     run = evaluate("openrouter:x/y,max_tokens=5", 1, shots=1)

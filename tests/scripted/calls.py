@@ -31,6 +31,8 @@ class Call:
     cacheable: str = ""
     """The start of the prompt that the provider is asked to cache."""
     batch: bool = False
+    was_cut: bool = False
+    """The model saw only a part of the prompt."""
     arrived: float = 0.0
     usage: Usage | None = None
     """None unless it was billed."""

@@ -1,7 +1,6 @@
 """How each provider departs from OpenAI's Chat Completions. It is served under `/NAME/v1`."""
 
 import json
-from dataclasses import replace
 
 from scripted.calls import Call, Mishap, Reply, invalid
 
@@ -148,7 +147,6 @@ class Ollama(Dialect):
     key_variable = None
     thinkers = ("qwen3",)
     reasoning_field = "reasoning"
-    context_tokens = 4096
 
     def check(self, call):
         super().check(call)
@@ -156,7 +154,7 @@ class Ollama(Dialect):
 
     def reshape(self, answer, call, reply):
         super().reshape(answer, call, reply)
-        usage = replace(call.usage, input=min(call.usage.input, self.context_tokens))
+        usage = call.usage
         counts = {"prompt_tokens": usage.input, "completion_tokens": usage.output}
         answer["usage"] = counts | {"total_tokens": usage.input + usage.output}
 

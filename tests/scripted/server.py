@@ -50,6 +50,12 @@ class Provider:
         """May give a Mishap. Names: complete, upload, submit, list, poll, results, cancel."""
         self.bytes_per_token = 4
         self.context_tokens = 1_000_000
+        self.cuts_to = None
+        """The tokens to which a longer prompt is cut without a word, as by Ollama."""
+        self.drops_turns = False
+        """It first drops the earliest turns, whole, as Ollama does in a chat."""
+        self.hides_cached_tokens = False
+        """Its count leaves out the start that a prompt shares with an earlier one."""
         self.deployments = {}
         """A name of the user's own -> the model behind it."""
         self.version = "2026-11-02"
@@ -189,9 +195,18 @@ class Provider:
             self.refused.append(mishap.message)
             raise
         call.dialect, call.tier = dialect, body.get("service_tier", self.default_tier)
+        self._cut(call)
         call.arrived = time.monotonic()
         self.calls.append(call)
         return call
+
+    def _cut(self, call):
+        while self.cuts_to and self._input_tokens(call) > self.cuts_to:
+            call.was_cut = True
+            turns = [each for each in call.messages[:-1] if each["role"] != "system"]
+            if not (self.drops_turns and turns):
+                break
+            call.messages.remove(turns[0])
 
     def _answer(self, call):
         reply = self.reply(call)
@@ -216,7 +231,11 @@ class Provider:
         return answer | {"usage": reply.usage} if reply.usage else answer
 
     def _charge(self, call, output, thinking=0):
-        call.usage = Usage(self._input_tokens(call), output, thinking=thinking)
+        counted = min(self._input_tokens(call), self.cuts_to or math.inf)
+        if self.hides_cached_tokens and not call.was_cut:
+            shared = (_shared_start(call.prompt, each.prompt) for each in self.billed)
+            counted -= max(map(self._tokens, shared), default=0)
+        call.usage = Usage(counted, output, thinking=thinking)
         if (size := self._tokens(call.cacheable)) >= _SHORTEST_CACHED_PREFIX:
             cached = (call.model, call.cacheable) in self._prompt_cache
             call.usage.read, call.usage.written = (size, 0) if cached else (0, size)
@@ -227,6 +246,11 @@ class Provider:
 
     def _tokens(self, text):
         return math.ceil(len(text.encode()) / self.bytes_per_token)
+
+
+def _shared_start(one, other):
+    parting = (n for n, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1])
+    return one[: next(parting, len(other))]
 
 
 def _dialect_of(request):

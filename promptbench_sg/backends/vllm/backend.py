@@ -31,7 +31,9 @@ _SHARED_PASSAGE_CHARACTERS = 500
 
 class VllmBackend(LocalBackend, HttpBackend):
     accepts = LocalBackend.accepts | HttpBackend.accepts
-    capabilities = Capabilities("http", "free", name_may_be_a_folder=True, can_serve=True)
+    capabilities = Capabilities(
+        "http", "free", knows_context=True, name_may_be_a_folder=True, can_serve=True
+    )
     sdk_name = "openai"
     client_class = "AsyncOpenAI"
     default_url = "http://localhost:8000/v1"

@@ -1,0 +1,64 @@
+"""One request that shows whether a server cuts a prompt, and what follows from its answer."""
+
+import math
+import random
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from promptbench_sg.backends.caveats import LOW_COUNT
+from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.messages import Request, Response
+from promptbench_sg.execution.cut_prompts import as_sent
+from promptbench_sg.execution.work import ModelWork
+from promptbench_sg.store.cache import Cache
+
+Send = Callable[[ModelWork], None]
+"""Asks for a model's pending requests directly."""
+
+
+def probe(model: ModelWork, requests: Iterable[Request], send: Send) -> Response | None:
+    """Sends the longest with a random number before it, so that none of it can be cached.
+
+    The reply is paid for and not kept. None if there was none.
+    """
+    from tempfile import TemporaryDirectory
+
+    request = max(requests, key=lambda each: each.size)
+    instruction = f"{random.SystemRandom().randrange(10**8, 10**9)}\n{request.prefix.instruction}"
+    request = replace(
+        request, prefix=replace(request.prefix, instruction=instruction), earlier=None
+    )
+    with TemporaryDirectory() as folder, Cache(Path(folder)) as scratch:
+        trial = ModelWork(model.backend, scratch, model.profiles)
+        job = trial.job(request, "", (0, 0, 0))
+        try:
+            with suppress(InputError):
+                send(trial)
+        finally:
+            trial.bought, trial.discarded = [], trial.discarded + trial.bought
+            model.add_spending(trial)
+    return job.response
+
+
+def judge_suspects(model: ModelWork, send: Send) -> None:
+    """Keeps the new replies with a low count, or else has all that were cut asked for again."""
+    cuts, suspects = model.cuts, model.take_suspects()
+    if not suspects:
+        return
+    if cuts.limit is None:
+        sent = [as_sent(job.request, response) for job, response in suspects]
+        found = None if model.stopped else probe(model, sent, send)
+        if found is None:
+            cuts.limit = cuts.evident_limit((job.request, each) for job, each in suspects)
+            cuts.read_whole = math.inf  # or every later reply would stop the sending again
+        elif LOW_COUNT in found.caveats:
+            cuts.limit = found.input_tokens
+        else:
+            cuts.read_whole = max(cuts.read_whole, found.input_tokens)
+    for job, response in model.drop_replies_cut_by(cuts):
+        model.shorten(job, as_sent(job.request, response), cuts.too_long())
+    for job, response in suspects:
+        if job.response:
+            model.amend(job, cuts.screened(job.request, response))
