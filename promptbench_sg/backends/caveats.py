@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from promptbench_sg.backends.base import Fault
 from promptbench_sg.backends.constraint import answer_in
 from promptbench_sg.core.messages import Request, Response
 
@@ -32,7 +33,7 @@ _WORDING = {
         "had the instruction at the start of the first user message, as the model takes no "
         "system message"
     ),
-    "schema_ignored": "do not follow the schema, so the server seems to ignore --constrain",
+    "schema_ignored": "have more text than the schema allows, so --constrain may not hold in full",
     "open_schema": (
         "were held to the form of an answer, but not to the item's own choices, as the provider "
         "compiles only a few new schemas a minute. With lettered options, --constrain holds in full"
@@ -48,7 +49,10 @@ def with_caveat(response: Response, name: str) -> Response:
 
 
 def reviewed(request: Request, response: Response) -> Response:
-    """With the caveats that any provider's reply can earn."""
+    """With the caveats that any provider's reply can earn. Raises a fault if it is no answer."""
+    if ignores_the_schema(request, response):
+        problem = "The server ignores the schema of --constrain, so leave that out"
+        raise Fault("setup", problem, usage=response, guessed=True)
     ended_itself = response.finish == "stop"
     text = (response.text or "").strip()
     constrained = request.scoring == "generate" and request.choices
@@ -59,6 +63,13 @@ def reviewed(request: Request, response: Response) -> Response:
     if has_low_count(request, response):
         response = with_caveat(response, LOW_COUNT)
     return response
+
+
+def ignores_the_schema(request: Request, response: Response) -> bool:
+    """Whether a free reply came where only the choices were allowed."""
+    if request.scoring != "generate" or not request.choices or response.finish != "stop":
+        return False
+    return bool(text := (response.text or "").strip()) and '"answer"' not in text
 
 
 def has_low_count(request: Request, response: Response) -> bool:

@@ -150,7 +150,7 @@ def past_mixed_versions(model: ModelWork, among_others: bool) -> str:
 def _why_missing(model: ModelWork) -> str:
     """Tries the missing prompts under every other profile that the cache knows."""
     if any(job.stored and not job.response for job in model.jobs.values()):
-        return "It has replies that cannot be used, as when the server cut their prompt."
+        return "Those that it has are no answers, as when the server had cut their prompt."
     profiles = model.cache.notes("profile")
     missing = (job for job in model.jobs.values() if job.response is None)
     nearest: list[str] | None = None

@@ -6,7 +6,12 @@ Each list is in the order in which its steps were added, and they are applied in
 from collections.abc import Callable, Sequence
 
 from promptbench_sg.backends.base import Backend
-from promptbench_sg.backends.caveats import LOW_COUNT, has_low_count, with_caveat
+from promptbench_sg.backends.caveats import (
+    LOW_COUNT,
+    has_low_count,
+    ignores_the_schema,
+    with_caveat,
+)
 from promptbench_sg.core.messages import Request, Response
 
 ReplyMigration = Callable[[Backend, Request, Response], Response | None]
@@ -20,7 +25,14 @@ def _mark_low_count(backend: Backend, request: Request, response: Response) -> R
     return with_caveat(response, LOW_COUNT) if unmarked else response
 
 
-_HOSTED_REPLIES: Sequence[ReplyMigration] = (_mark_low_count,)
+def _drop_if_unconstrained(
+    backend: Backend, request: Request, response: Response
+) -> Response | None:
+    """Up to release 0.2.0, a reply was kept although the server had ignored `--constrain`."""
+    return None if ignores_the_schema(request, response) else response
+
+
+_HOSTED_REPLIES: Sequence[ReplyMigration] = (_mark_low_count, _drop_if_unconstrained)
 
 
 def migrated_reply(backend: Backend, request: Request, response: Response) -> Response | None:

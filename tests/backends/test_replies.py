@@ -187,6 +187,20 @@ def test_constrain_survives_a_quote_or_newline_in_a_choice(provider, batch):
     assert [item["prediction"] for item in run.items()] == [item["gold"] for item in run.items()]
 
 
+def test_a_server_that_ignores_the_schema_is_stopped_and_its_cached_replies_are_not_used(provider):
+    provider.reply = lambda call: "yes"
+    keys = [item["keys"][0] for item in evaluate(GPT, 9, constrain=True).items()]
+    with Cache() as cache:
+        for key in keys:
+            entry = cache.entry(key)
+            entry["response"]["text"] = "Yes, I think so."
+            cache.set_entry(key, entry)
+    provider.reply, provider.calls = lambda call: Reply("Yes, I think so.", ends_with="stop"), []
+    with pytest.raises(InputError, match="ignores the schema"):
+        evaluate(GPT, constrain=True, concurrency=1)
+    assert len(provider.calls) == 3
+
+
 def test_anthropic_gets_one_schema_where_each_item_has_its_own_choices(provider, sample):
     provider.reply = lambda call: '{"answer": "none of them"}'
     options = {"data": sample, "template": "cloze", "constrain": True}
