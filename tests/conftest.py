@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from helpers import ROOT, stand_ins
 
-from promptbench_sg.backends.providers import PROVIDERS
+from promptbench_sg.backends.hosted.providers import PROVIDERS
 from promptbench_sg.cli import run_command
 from promptbench_sg.cli.demo import SAMPLE
 

@@ -14,8 +14,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from promptbench_sg.backends.http import HttpBackend
-from promptbench_sg.backends.providers import owner_of
+from promptbench_sg.backends.hosted.http import HttpBackend
+from promptbench_sg.backends.hosted.providers import owner_of
 from promptbench_sg.backends.registry import create_backend
 from promptbench_sg.core import terminal
 from promptbench_sg.core.errors import InputError
@@ -147,13 +147,13 @@ def _models(settings: Settings) -> list[ModelSpec]:
 
 def _sent_for(model: ModelSpec, origin: Origin, what: str) -> Iterator[str]:
     backend = create_backend(model)
-    address = backend.base_url if isinstance(backend, HttpBackend) else model.base_url
+    address = backend.credentials.url if isinstance(backend, HttpBackend) else model.base_url
     if address and not is_loopback(address):
         typed = {None, origin.typed_address, *(each.base_url for each in origin.typed_models)}
         is_users = model.base_url in typed or address == _usual_address(model)
         sent = [] if is_users or owner_of(address) else [what]
         if isinstance(backend, HttpBackend) and _misplaces_key(backend, origin, is_users):
-            sent.append(f"the value of {backend.key_variable}")
+            sent.append(f"the value of {backend.credentials.key_variable}")
         if sent:
             yield f"send {' and '.join(sent)} to {_spelt_out(public_url(address))}"
     if model.params not in [each.params for each in origin.typed_models]:
@@ -164,21 +164,21 @@ def _sent_for(model: ModelSpec, origin: Origin, what: str) -> Iterator[str]:
 
 def _misplaces_key(backend: HttpBackend, origin: Origin, at_users_address: bool) -> bool:
     """A variable goes unasked where the user sends it, or to the provider that it is named for."""
-    variable, spec = backend.key_variable, backend.spec
-    if not (backend.key or spec.api_key_env):
+    credentials, spec = backend.credentials, backend.spec
+    if not (credentials.key or spec.api_key_env):
         return False
     typed = {None, *(each.api_key_env for each in origin.typed_models)}
     if at_users_address and spec.api_key_env in typed:
         return False
-    provider = spec.provider if at_users_address else owner_of(backend.base_url)
-    return not (provider and provider.upper() in variable.upper())
+    provider = spec.provider if at_users_address else owner_of(credentials.url)
+    return not (provider and provider.upper() in credentials.key_variable.upper())
 
 
 def _usual_address(model: ModelSpec) -> str | None:
     """The one that the user's environment gives, or else the provider's."""
     with suppress(InputError):
         if isinstance(usual := create_backend(replace(model, base_url=None)), HttpBackend):
-            return usual.base_url
+            return usual.credentials.url
     return None
 
 

@@ -91,7 +91,7 @@ class Capabilities:
     """`paid`: by the token, so unknown without a price. `reported`: free, unless a price is
     given or its responses say what they cost."""
     batch: bool = False
-    """It is a `HostedBackend` whose provider takes batch jobs."""
+    """It is a `HostedBackend` that has `batches`."""
     limit_holds: bool = True
     """No more output is billed than the token limit allows, so a request has a worst case."""
     exact_scores: bool = True
@@ -225,10 +225,6 @@ class Backend:
     def warnings_about(self, responses: Iterable[Response]) -> Iterable[str]:
         """What the user should know about a run's responses, cached or new."""
         return ()
-
-    def usable(self, request: Request, response: Response) -> bool:
-        """False for a stored response that was really a failure, and so is to be asked again."""
-        return True
 
     def listing(self) -> Listing | None:
         return None

@@ -5,7 +5,7 @@ from argparse import Namespace
 from promptbench_sg.api.trust import vet_batch_jobs
 from promptbench_sg.cli.common import print_json
 from promptbench_sg.core.files import user_path
-from promptbench_sg.execution import jobs
+from promptbench_sg.execution.batch import jobs
 from promptbench_sg.report.render.terminal import print_table
 from promptbench_sg.report.table import Table
 from promptbench_sg.store.cache import Cache

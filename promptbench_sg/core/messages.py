@@ -128,10 +128,14 @@ class Request:
         return len(self.prefix.shots) > fewest
 
     def with_shots(self, count: int) -> "Request":
-        """Keeps the first shots, so that a trimmed prompt still shares its start with others."""
+        """The request with its first `count` shots, which still shares its start with others."""
         if count >= len(self.prefix.shots):
             return self
         return replace(self, prefix=replace(self.prefix, shots=self.prefix.shots[:count]))
+
+    def as_sent_for(self, response: "Response") -> "Request":
+        """The request with just the shots that the response had."""
+        return self if response.shots_used is None else self.with_shots(response.shots_used)
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,7 +170,7 @@ class Response:
     tier: str | None = None
     """The provider's level of service, where it is not the standard one."""
     stop_reason: str | None = None
-    """The provider's own word for how the reply ended. Early entries of a cache have none."""
+    """The provider's own word for how the reply ended."""
     caveats: tuple[str, ...] = ()
     """The names of what was amiss with a hosted reply, so that every run using it can warn."""
 

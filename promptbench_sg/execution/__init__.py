@@ -1,1 +1,1 @@
-"""Getting responses: direct and batch sending, pace, retries, budget and prices."""
+"""Getting the responses that the cache lacks, and the account of what became of each request."""

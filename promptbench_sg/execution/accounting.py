@@ -27,14 +27,14 @@ def usage_of(models: Sequence[ModelWork]) -> Usage:
 
 def _usage(model: ModelWork) -> ModelUsage:
     cached = [job.response for job in model.jobs.values() if job.cached and job.response]
-    billed = [*model.bought, *model.discarded]
+    billed = [*model.bill.bought, *model.bill.discarded]
     return ModelUsage(
         model=model.title,
-        requests=len(model.bought),
+        requests=len(model.bill.bought),
         cache_hits=model.cached,
         **{name: sum(getattr(each, name) for each in billed) for name in TOKEN_FIELDS},
         cost_usd=total([response.cost_usd for response in billed]),
-        possibly_billed_usd=model.possibly_billed,
+        possibly_billed_usd=model.bill.possibly_billed,
         saved_usd=total([response.cost_usd for response in cached]),
         versions=_versions_of(model.jobs.values()),
     )
@@ -42,12 +42,12 @@ def _usage(model: ModelWork) -> ModelUsage:
 
 def spending_so_far(models: Sequence[ModelWork]) -> str:
     """What a run that is broken off has cost, since it saves no summary. Empty if nothing."""
-    paid = [model for model in models if model.backend.capabilities.billing != "free"]
+    paid = [model for model in models if not model.is_free]
     usage, parts = usage_of(paid), []
     if (spent := usage.dollars()) != 0:
         amount = "an unknown sum" if spent is None else dollars(spent)
         parts.append(f"This run spent {amount} on {counted(usage.count('requests'), 'request')}.")
-    if abandoned := sum(model.abandoned for model in paid):
+    if abandoned := sum(model.bill.abandoned for model in paid):
         parts.append(f"It left {counted(abandoned, 'request')} in flight, which may be billed.")
     if most := usage.dollars("possibly_billed_usd"):
         parts.append(f"What it sent without reading a reply may cost up to {dollars(most)}.")
@@ -86,15 +86,16 @@ def response_warnings(model: ModelWork) -> Iterator[str]:
 
 
 def _cost_warnings(model: ModelWork) -> Iterator[str]:
-    if model.cut:
+    bill = model.bill
+    if bill.cut_short:
         yield (
             f"{model.title}: to fit the budget, requests went with a lower token limit, which cut "
-            f"{model.cut:,} of {model.cut + len(model.bought):,} replies. Those were paid for and "
-            "dropped, and are asked for again with more room."
+            f"{bill.cut_short:,} of {bill.cut_short + len(bill.bought):,} replies. Those were paid "
+            "for and dropped, and are asked for again with more room."
         )
-    if model.overrun and model.backend.capabilities.limit_holds:
+    if bill.overrun and model.backend.capabilities.limit_holds:
         yield (
-            f"{model.title}: a reply cost ${model.overrun:.2g} more than its worst case, so its "
+            f"{model.title}: a reply cost ${bill.overrun:.2g} more than its worst case, so its "
             "price or its token limit is not what it should be. From then on, more was set aside "
             "for each request."
         )
@@ -112,11 +113,11 @@ def _context_warnings(model: ModelWork) -> Iterator[str]:
 
 
 def _version_warnings(model: ModelWork) -> Iterator[str]:
-    """A hosted name can be an alias that moves to another model."""
+    """Says if the name has moved to another version since the last run that bought from it."""
     if not model.backend.capabilities.name_may_move:
         return
     name = "|".join(map(str, model.backend.identity().values()))
-    now = next((each.version for each in reversed(model.bought) if each.version), None)
+    now = next((each.version for each in reversed(model.bill.bought) if each.version), None)
     before = model.cache.note("version", name) if now else None
     if before and before != now and not (model.versions.others or model.backend.spec.any_version):
         yield f"{model.title} now reports the version {now}. Earlier runs got {before}."
@@ -148,7 +149,7 @@ def past_mixed_versions(model: ModelWork, among_others: bool) -> str:
 
 
 def _why_missing(model: ModelWork) -> str:
-    """Tries the missing prompts under every other profile that the cache knows."""
+    """What sets the missing requests apart from the nearest that the cache has."""
     if any(job.stored and not job.response for job in model.jobs.values()):
         return "Those that it has are no answers, as when the server had cut their prompt."
     profiles = model.cache.notes("profile")

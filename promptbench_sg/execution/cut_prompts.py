@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from promptbench_sg.backends.base import Fault
-from promptbench_sg.backends.caveats import LOW_COUNT, fewest_tokens
+from promptbench_sg.backends.hosted.caveats import LOW_COUNT, fewest_tokens
 from promptbench_sg.core.messages import Request, Response
 
 _SMALLEST_CONTEXT = 64
@@ -37,7 +37,7 @@ class PromptCuts:
         """A count right at the limit also gives a slight cut away."""
         if self.limit is None:
             return False
-        fewest = fewest_tokens(as_sent(request, response))
+        fewest = fewest_tokens(request.as_sent_for(response))
         too_low = LOW_COUNT in response.caveats and fewest > self.limit
         if too_low or response.input_tokens == self.limit:
             self.shortest_cut = min(self.shortest_cut, fewest)
@@ -50,7 +50,7 @@ class PromptCuts:
         if LOW_COUNT in response.caveats and (
             self.limit
             or not self._fills_a_context(response)
-            or fewest_tokens(as_sent(request, response)) <= self.read_whole
+            or fewest_tokens(request.as_sent_for(response)) <= self.read_whole
         ):
             caveats = tuple(name for name in response.caveats if name != LOW_COUNT)
             response = replace(response, caveats=caveats)
@@ -87,10 +87,6 @@ class PromptCuts:
 
     def too_long(self) -> Fault:
         return Fault("too_long", f"The server cuts a prompt to {self.limit:,} tokens")
-
-
-def as_sent(request: Request, response: Response) -> Request:
-    return request if response.shots_used is None else request.with_shots(response.shots_used)
 
 
 def limit_behind(response: Response) -> int | None:

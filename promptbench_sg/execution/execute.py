@@ -6,14 +6,14 @@ from contextlib import AsyncExitStack, nullcontext
 from dataclasses import replace
 from functools import partial
 
+from promptbench_sg.backends.hosted.http import HttpBackend
 from promptbench_sg.core.experiment import Execution
 from promptbench_sg.execution.background import in_background
-from promptbench_sg.execution.budget import Budget
-from promptbench_sg.execution.direct import send_all
+from promptbench_sg.execution.direct.dispatch import send_all
 from promptbench_sg.execution.in_process import ask, ask_under_cap, start, stopping_on_faults
 from promptbench_sg.execution.interruption import Interruption
-from promptbench_sg.execution.pricing import check_priced
-from promptbench_sg.execution.sender import over_http
+from promptbench_sg.execution.money.budget import Budget
+from promptbench_sg.execution.money.pricing import check_priced
 from promptbench_sg.execution.work import ModelWork
 from promptbench_sg.store.cache import CacheError
 
@@ -21,7 +21,7 @@ from promptbench_sg.store.cache import CacheError
 def execute(
     models: Sequence[ModelWork], budget: Budget, how: Execution, more_to_come: bool
 ) -> None:
-    """Remote models run together, while local ones take turns."""
+    """Asks for the models' pending requests. Remote models run together, and local ones in turn."""
     # A model can stay loaded for the next round only if no other needs the hardware.
     keep_loaded = more_to_come and sum(model.backend.takes_turns for model in models) == 1
     models = [model for model in models if model.pending()]
@@ -29,7 +29,7 @@ def execute(
         model.cache.check_writable()  # what cannot be stored must not be bought
         model.backend.check_ready()
         if how.budget is not None:
-            check_priced(model.backend, model.tariff)
+            check_priced(model.backend, model.bill.tariff)
     for model in models:
         for profile, settings in model.profiles.settings.items():
             model.cache.set_note("profile", profile, settings)
@@ -48,14 +48,14 @@ def _ask_all(
     remote = [model for model in models if not model.backend.takes_turns]
     local = [model for model in models if model.backend.takes_turns]
     capped = budget.limit < math.inf
-    metered = [model for model in local if capped and model.backend.capabilities.billing != "free"]
+    metered = [model for model in local if capped and not model.is_free]
     sending = partial(_over_http, remote, budget, how, interruption)
     with in_background(sending) if remote else nullcontext():
         for model in local:
             if model not in metered and not model.stopped:
                 _take_turn(model, how, keep_loaded, interruption)
     for model in remote:
-        if model.overrun and budget.spent > budget.limit:
+        if model.bill.overrun and budget.spent > budget.limit:
             model.backend.notes.append(
                 f"The budget of ${budget.limit:g} was passed, by requests to {model.title} that "
                 "were already on their way."
@@ -73,7 +73,7 @@ def _take_turn(
             how = replace(how, patience=0)  # a server that we started does not come back by itself
             with in_background(partial(_over_http, [model], Budget(None), how, interruption)):
                 pass
-        elif model.backend.capabilities.billing == "free":
+        elif model.is_free:
             with interruption.at_once():
                 ask(model, model.pending())
         else:
@@ -87,15 +87,16 @@ async def _over_http(
 ) -> None:
     cache = models[0].cache
     batched = [model for model in models if model.backend.capabilities.batch]
+    backends = {m: m.backend for m in models if isinstance(m.backend, HttpBackend)}
     try:
         async with AsyncExitStack() as clients:
-            for model in models:
-                await clients.enter_async_context(over_http(model).connected())
+            for backend in backends.values():
+                await clients.enter_async_context(backend.transport.connected())
             if batched and (how.batch or cache.notes("job")):
-                from promptbench_sg.execution.waves import run_batches
+                from promptbench_sg.execution.batch.schedule import run_batches
 
                 await run_batches(batched, budget, how, interruption)
-            direct = [model for model in models if not (how.batch and model in batched)]
+            direct = {m: each for m, each in backends.items() if not (how.batch and m in batched)}
             await send_all(direct, budget, how, interruption)
     except CacheError as error:
         for model in models:

@@ -6,9 +6,8 @@ from contextlib import contextmanager
 
 from promptbench_sg.backends.base import Fault
 from promptbench_sg.core.errors import InputError
-from promptbench_sg.execution.budget import Budget
-from promptbench_sg.execution.charges import charge_for, worst_case
 from promptbench_sg.execution.interruption import Interruption
+from promptbench_sg.execution.money.budget import Budget
 from promptbench_sg.execution.work import Job, ModelWork, in_step
 
 
@@ -32,24 +31,27 @@ def start(model: ModelWork, interruption: Interruption) -> None:
 
 
 def ask(model: ModelWork, jobs: Sequence[Job]) -> float:
-    """Gives what they cost."""
+    """Asks for the jobs, and gives what they cost. A reply with no price is taken at its worst."""
     if model.stopped:
         return 0.0
     spent = 0.0
     # A plugin may have any number in flight, but only its next reply can be waited for.
-    model.in_flight = int(model.backend.capabilities.billing != "free")
+    model.in_flight = int(not model.is_free)
     try:
         for index, outcome in model.backend.respond([job.request for job in jobs]):
             job = jobs[index]
             if isinstance(outcome, Fault):
                 model.fail(job, outcome)
             else:
-                stored = model.store(job.key, job.profile, outcome)
-                spent += charge_for(stored, model, worst_case(model, job.request))
+                cost = model.store(job.key, job.profile, outcome).cost_usd
+                if cost is None:
+                    cost = model.bill.worst_case(job.request)
+                    model.bill.possibly_billed += cost
+                spent += cost
             if model.stopped:
                 break
     except KeyboardInterrupt:
-        model.abandoned += model.in_flight
+        model.bill.abandoned += model.in_flight
         raise
     finally:
         model.in_flight = 0
@@ -59,7 +61,7 @@ def ask(model: ModelWork, jobs: Sequence[Job]) -> float:
 def ask_under_cap(
     models: Sequence[ModelWork], budget: Budget, keep_loaded: bool, interruption: Interruption
 ) -> None:
-    """For plugins, which may cost anything or nothing.
+    """Asks plugins, which may cost anything or nothing, within the budget.
 
     A first reply tells which. A free model then finishes in its turn, and the others go in step.
     """
@@ -67,9 +69,9 @@ def ask_under_cap(
     for model in models:
         with stopping_on_faults(model):
             start(model, interruption)
-            while model.pending() and not model.bought:
+            while model.pending() and not model.bill.bought:
                 _ask_next([model], budget, items=1)
-            if model.spent:
+            if model.bill.spent:
                 paid.append(model)
                 continue
             if model.pending():
@@ -84,12 +86,14 @@ def ask_under_cap(
 
 
 def _ask_next(models: Sequence[ModelWork], budget: Budget, items: int) -> None:
-    """Up to `items` more for each model, as far as the budget covers them at their worst."""
-    dearest = {m: max((each.cost_usd or 0.0 for each in m.bought), default=0.0) for m in models}
+    """Asks each model for up to `items` more, as far as the budget covers them at their worst."""
+    dearest = {
+        m: max((each.cost_usd or 0.0 for each in m.bill.bought), default=0.0) for m in models
+    }
     portion: dict[ModelWork, list[Job]] = defaultdict(list)
     needed = 0.0
     for _, members in zip(range(items), in_step(models), strict=False):
-        needed += sum(max(worst_case(m, job.request), dearest[m]) for m, job in members)
+        needed += sum(max(m.bill.worst_case(job.request), dearest[m]) for m, job in members)
         if not budget.fits(needed) or budget.spent > budget.limit:
             for model in () if portion else models:
                 model.stop(budget.reached(needed))
@@ -99,7 +103,7 @@ def _ask_next(models: Sequence[ModelWork], budget: Budget, items: int) -> None:
     for model, jobs in portion.items():
         with stopping_on_faults(model):
             budget.spent += ask(model, jobs)
-        if budget.spent > budget.limit and model.spent:
+        if budget.spent > budget.limit and model.bill.spent:
             model.backend.notes.append(
                 f"{model.title} reported a higher cost than could be foreseen, so the budget of "
                 f"${budget.limit:g} was passed."

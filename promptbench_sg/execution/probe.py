@@ -7,10 +7,9 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from promptbench_sg.backends.caveats import LOW_COUNT
+from promptbench_sg.backends.hosted.caveats import LOW_COUNT
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.messages import Request, Response
-from promptbench_sg.execution.cut_prompts import as_sent
 from promptbench_sg.execution.work import ModelWork
 from promptbench_sg.store.cache import Cache
 
@@ -37,8 +36,8 @@ def probe(model: ModelWork, requests: Iterable[Request], send: Send) -> Response
             with suppress(InputError):
                 send(trial)
         finally:
-            trial.bought, trial.discarded = [], trial.discarded + trial.bought
-            model.add_spending(trial)
+            trial.bill.write_off(trial.bill.bought)
+            model.bill.add(trial.bill)
     return job.response
 
 
@@ -48,7 +47,7 @@ def judge_suspects(model: ModelWork, send: Send) -> None:
     if not suspects:
         return
     if cuts.limit is None:
-        sent = [as_sent(job.request, response) for job, response in suspects]
+        sent = [job.request.as_sent_for(response) for job, response in suspects]
         found = None if model.stopped else probe(model, sent, send)
         if found is None:
             cuts.limit = cuts.evident_limit((job.request, each) for job, each in suspects)
@@ -58,7 +57,7 @@ def judge_suspects(model: ModelWork, send: Send) -> None:
         else:
             cuts.read_whole = max(cuts.read_whole, found.input_tokens)
     for job, response in model.drop_replies_cut_by(cuts):
-        model.shorten(job, as_sent(job.request, response), cuts.too_long())
+        model.shorten(job, job.request.as_sent_for(response), cuts.too_long())
     for job, response in suspects:
         if job.response:
             model.amend(job, cuts.screened(job.request, response))

@@ -8,8 +8,8 @@ from promptbench_sg.core.experiment import Execution
 from promptbench_sg.core.messages import Response
 from promptbench_sg.core.text import counted
 from promptbench_sg.execution.accounting import past_mixed_versions
-from promptbench_sg.execution.journal import submissions
-from promptbench_sg.execution.pricing import check_priced, tier_asked_for
+from promptbench_sg.execution.batch.journal import submissions
+from promptbench_sg.execution.money.pricing import check_priced, tier_asked_for
 from promptbench_sg.execution.work import Job, ModelWork
 from promptbench_sg.runs.quote import COSTS, COUNTS, BudgetFit, Price, Quote
 
@@ -21,7 +21,7 @@ def quote(models: Sequence[ModelWork], how: Execution, notes: Sequence[str]) -> 
     for model in filter(ModelWork.pending, models):
         model.backend.check_settings()
         if how.budget is not None:
-            check_priced(model.backend, model.tariff)
+            check_priced(model.backend, model.bill.tariff)
     rows: list[Price] = []
     by_rank: dict[int, list[tuple[float, float]]] = defaultdict(list)
     submitted, paid_for = _rows_of_open_jobs(models), 0
@@ -33,10 +33,10 @@ def quote(models: Sequence[ModelWork], how: Execution, notes: Sequence[str]) -> 
             sums: Any = Counter(
                 requests=1, input_tokens=usage.input_tokens, output_tokens=usage.output_tokens
             )
-            if model.tariff:
+            if model.bill.tariff:
                 for batch in (False, True):
-                    cost = model.tariff.cost(usage, batch)
-                    worst = model.tariff.worst_case(model.backend, job.request, batch)
+                    cost = model.bill.tariff.cost(usage, batch)
+                    worst = model.bill.tariff.worst_case(model.backend, job.request, batch)
                     sums["batch_cost_usd" if batch else "cost_usd"] = cost
                     sums["batch_max_cost_usd" if batch else "max_cost_usd"] = worst
                     if batch == (how.batch or job.key in submitted):
@@ -46,7 +46,7 @@ def quote(models: Sequence[ModelWork], how: Execution, notes: Sequence[str]) -> 
             else:
                 by_task[job.task].update(sums)
         for task, sums in by_task.items():
-            known = not sums["requests"] or model.tariff
+            known = not sums["requests"] or model.bill.tariff
             figures: dict[str, Any] = {name: sums[name] for name in COUNTS}
             figures |= {name: float(sums[name]) if known else None for name in COSTS}
             rows.append(Price(model.title, task, **figures))

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import msgspec
 
-from promptbench_sg.backends.caveats import LOW_COUNT
+from promptbench_sg.backends.hosted.caveats import LOW_COUNT
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.execution.cut_prompts import limit_behind
 from promptbench_sg.execution.probe import Send, probe
@@ -78,10 +78,10 @@ def _any_fits(model: ModelWork, jobs: list[Job], send: Send) -> bool:
         with suppress(InputError):
             send(trial)
     finally:
-        model.add_spending(trial)
+        model.bill.add(trial.bill)
     for job in jobs:
         if (tried := trial.jobs[job.key]).response and not tried.cached:
             model.reopen(job)
             job.stored = tried.stored
             model.answer(job, tried.response, tried.bought_at)
-    return bool(trial.bought) and not model.stopped
+    return bool(trial.bill.bought) and not model.stopped

@@ -11,17 +11,18 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from promptbench_sg.backends.base import Backend, Fault
-from promptbench_sg.backends.caveats import LOW_COUNT
+from promptbench_sg.backends.hosted.caveats import LOW_COUNT
 from promptbench_sg.core.messages import Prefix, Request, Response
-from promptbench_sg.execution.cut_prompts import PromptCuts, as_sent
-from promptbench_sg.execution.pricing import FREE, Tariff, tariff_for
+from promptbench_sg.execution.cut_prompts import PromptCuts
+from promptbench_sg.execution.money.bill import Bill
 from promptbench_sg.execution.versions import Versions, is_same, version_in
 from promptbench_sg.store.cache import Cache
 from promptbench_sg.store.keys import Profiles, cache_key
 from promptbench_sg.store.migrations import migrated_reply
 
 if TYPE_CHECKING:
-    from promptbench_sg.execution.link import Link
+    from promptbench_sg.execution.waiting.outage import Availability
+    from promptbench_sg.execution.waiting.throttle import Throttle
 
 _ITEMS_BEFORE_BLAMING_THE_SETUP = 2
 _NO_PREFIX = Prefix("chat")
@@ -53,27 +54,19 @@ class Job(msgspec.Struct, eq=False, gc=False):
 
 @dataclass(eq=False)
 class ModelWork:
+    """One model's jobs in a run, with all that lasts from round to round."""
+
     backend: Backend
     cache: Cache
     profiles: Profiles
     jobs: dict[str, Job] = field(default_factory=dict)
-    bought: list[Response] = field(default_factory=list)
-    discarded: list[Response] = field(default_factory=list)
-    """Billed, but no answer: failures in the shape of a reply, and replies that were cut."""
-    cut: int = 0
-    """The attempts that a token limit lower than the request's own cut short."""
-    overrun: float = 0.0
-    """The most by which a reply has cost more than its worst case."""
     cached: int = 0
     failed: int = 0
     in_flight: int = 0
-    abandoned: int = 0
-    """The requests that were still in flight when the run was broken off."""
-    spent: float = 0.0
-    possibly_billed: float = 0.0
-    """The worst case of attempts that may have been charged without giving an answer."""
     stopped: Exception | None = None
+    """Why no more is sent to it."""
     activity: str = ""
+    """What it is doing or waiting for, for the progress display."""
     accepted: set[str] = field(default_factory=set)
     """The profiles that have a response."""
     versions: Versions = field(default_factory=Versions)
@@ -85,15 +78,25 @@ class ModelWork:
     def title(self) -> str:
         return self.backend.spec.title
 
-    @cached_property
-    def tariff(self) -> Tariff | None:
-        return tariff_for(self.backend)
+    @property
+    def is_free(self) -> bool:
+        return self.backend.capabilities.billing == "free"
 
     @cached_property
-    def link(self) -> "Link":
-        from promptbench_sg.execution.link import Link  # a cached run does without asyncio
+    def bill(self) -> Bill:
+        return Bill(self.backend)
 
-        return Link()
+    @cached_property
+    def throttle(self) -> "Throttle":
+        from promptbench_sg.execution.waiting.throttle import Throttle  # slow, through asyncio
+
+        return Throttle()
+
+    @cached_property
+    def availability(self) -> "Availability":
+        from promptbench_sg.execution.waiting.outage import Availability
+
+        return Availability()
 
     def job(self, request: Request, task: str, place: Place, scored: bool = True) -> Job:
         bare_text = request.prefix.form == "text" and not request.prefix.size
@@ -173,9 +176,7 @@ class ModelWork:
         """Gives them, with their jobs, which are pending again."""
         answered = ((job, job.response) for job in self.jobs.values() if job.response)
         dropped = [(job, each) for job, each in answered if cuts.was_cut(job.request, each)]
-        wasted = {id(response) for job, response in dropped if not job.cached}
-        self.discarded += [each for each in self.bought if id(each) in wasted]
-        self.bought = [each for each in self.bought if id(each) not in wasted]
+        self.bill.write_off(response for job, response in dropped if not job.cached)
         for job, _ in dropped:
             self.reopen(job)
         return dropped
@@ -201,6 +202,11 @@ class ModelWork:
             return []
         return [job for job in self.jobs.values() if not job.response and not job.error]
 
+    def exchanges(self) -> Iterator[tuple[Request, Response | None]]:
+        """Each request that is answered, with its response, and each that is pending."""
+        yield from ((job.request, job.response) for job in self.jobs.values() if job.response)
+        yield from ((job.request, None) for job in self.pending())
+
     def to_send(self, job: Job) -> Request:
         """Its request, less the shots that cannot fit. Raises a fault if none of it can."""
         request = job.request if job.most_shots is None else job.request.with_shots(job.most_shots)
@@ -217,13 +223,11 @@ class ModelWork:
         """Prices a reply and caches it at once. One to a prompt that was cut is only paid for."""
         job = self.jobs.get(key)
         if job and self.cuts.was_cut(job.request, response):
-            self.shorten(job, as_sent(job.request, response), self.cuts.too_long())
-            return self.discard(response, batch)
+            self.shorten(job, job.request.as_sent_for(response), self.cuts.too_long())
+            return self.bill.discard(response, batch)
         response = self.cuts.screened(job.request, response) if job else response
-        kept = response = replace(response, cost_usd=self._cost(response, batch))
-        self.bought.append(response)
+        kept = response = self.bill.buy(response, batch)
         self.accepted.add(profile)
-        self.spent += response.cost_usd or 0.0
         try:
             kept = self.cache.put(key, profile, response, job.stored if job else None)
         finally:  # if the cache fails, this run still has the reply
@@ -237,32 +241,8 @@ class ModelWork:
         """Replaces the job's response by another reading of the same reply."""
         job.response = job.stored = self.cache.put(job.key, job.profile, response, job.stored)
 
-    def discard(self, response: Response, batch: bool = False) -> Response:
-        """Price one that was billed, and is not to be kept."""
-        response = replace(response, cost_usd=self._cost(response, batch))
-        self.discarded.append(response)
-        self.spent += response.cost_usd or 0.0
-        return response
-
-    def add_spending(self, other: "ModelWork") -> None:
-        self.bought += other.bought
-        self.discarded += other.discarded
-        self.cut += other.cut
-        self.abandoned += other.abandoned
-        self.spent += other.spent
-        self.possibly_billed += other.possibly_billed
-
-    def _cost(self, response: Response, batch: bool) -> float | None:
-        """The backend's own figure, or else by its tokens. None where neither is known."""
-        if response.cost_usd is not None:
-            return response.cost_usd
-        paid = self.backend.capabilities.billing == "paid"
-        if self.tariff is None or (paid and (self.tariff is FREE or not response.input_tokens)):
-            return None
-        return self.tariff.cost(response, batch)
-
     def fail(self, job: Job, fault: Fault) -> bool:
-        """Whether that stops the model."""
+        """Takes note of a job's last fault. True if that stops the model."""
         if fault.stops_model and not self._may_be_the_item(job, fault):
             self.stop(fault)
             return True
@@ -276,7 +256,7 @@ class ModelWork:
         return False
 
     def _may_be_the_item(self, job: Job, fault: Fault) -> bool:
-        """Parameters that have been accepted for other items are not what is wrong."""
+        """Whether a fault that names a parameter may be this item's, as when others got through."""
         if fault.kind != "setup" or not fault.guessed:
             return False
         return job.profile in self.accepted or self.failed < _ITEMS_BEFORE_BLAMING_THE_SETUP

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from promptbench_sg.core.experiment import absolute_name
 from promptbench_sg.core.version import __version__
 from promptbench_sg.execution.accounting import errors_of, requests_of, response_warnings, usage_of
-from promptbench_sg.execution.pricing import cap_warnings
+from promptbench_sg.execution.money.pricing import cap_warnings
 from promptbench_sg.execution.work import ModelWork
 from promptbench_sg.planning.material import Material
 from promptbench_sg.procedures.base import Account, Settings

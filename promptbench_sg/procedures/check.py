@@ -2,18 +2,17 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import cast
 
 from promptbench_sg.backends.base import Backend
-from promptbench_sg.backends.http import HttpBackend
+from promptbench_sg.backends.hosted.http import HttpBackend
 from promptbench_sg.backends.registry import create_backend
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.experiment import Execution
 from promptbench_sg.core.figures import total
 from promptbench_sg.core.messages import Prefix, Request, Scoring
 from promptbench_sg.core.model_spec import ModelSpec
-from promptbench_sg.execution.budget import Budget
 from promptbench_sg.execution.execute import execute
+from promptbench_sg.execution.money.budget import Budget
 from promptbench_sg.execution.work import ModelWork
 from promptbench_sg.runs.checked import Checked
 from promptbench_sg.store.cache import Cache
@@ -35,16 +34,15 @@ def check(spec: ModelSpec) -> Checked:
             tries = _try_methods(backend, cache, problems)
         finally:
             backend.release()
-    billed = [response for work in tries for response in (*work.bought, *work.discarded)]
-    kept = [response for work in tries for response in work.bought]
+    billed = [response for work in tries for response in (*work.bill.bought, *work.bill.discarded)]
+    kept = [response for work in tries for response in work.bill.bought]
     warnings = [*backend.notes, *backend.warnings_about(kept)]
-    if kept and tries[0].tariff is None:
+    if kept and tries[0].bill.tariff is None:
         warnings.append(f"The price of {spec.title} is unknown, so --budget needs --price IN,OUT.")
-    over_http = backend.capabilities.transport == "http"
     return Checked(
         model=spec.title,
         error=None if kept else _problem_of(tries[-1]) if tries else problems["generate"],
-        address=cast(HttpBackend, backend).public_url if over_http else None,
+        address=backend.credentials.public_url if isinstance(backend, HttpBackend) else None,
         scoring={str(scoring): problem for scoring, problem in problems.items()},
         reply=next((each.text for each in kept if each.text is not None), None),
         version=next((each.version for each in kept if each.version), None),

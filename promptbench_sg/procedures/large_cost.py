@@ -24,7 +24,7 @@ class LargeCost:
         """Raises InputError unless the pending requests, and the rounds to come, may be bought."""
         if self._agreed or self._how.budget is not None or not terminal.can_ask():
             return
-        if all(model.backend.capabilities.billing == "free" for model in models):
+        if all(model.is_free for model in models):
             return
         from promptbench_sg.execution.quoting import quote
 

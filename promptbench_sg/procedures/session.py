@@ -12,7 +12,7 @@ from promptbench_sg.core import terminal
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.model_spec import ModelSpec
 from promptbench_sg.execution.accounting import spending_so_far
-from promptbench_sg.execution.pricing import cap_warnings
+from promptbench_sg.execution.money.pricing import cap_warnings
 from promptbench_sg.execution.probe import judge_suspects
 from promptbench_sg.execution.recheck import recheck
 from promptbench_sg.execution.results import queue, result_of
@@ -34,7 +34,7 @@ from promptbench_sg.store.facts import establish_facts
 from promptbench_sg.store.keys import PackedProfiles, Profiles
 
 if TYPE_CHECKING:
-    from promptbench_sg.execution.budget import Budget
+    from promptbench_sg.execution.money.budget import Budget
 
 
 def carry_out(settings: Settings, procedure: Callable[[Setup], Procedure]) -> Run | Quote:
@@ -204,14 +204,15 @@ class Session:
 
         models = list(self._models.values())
 
-        def tallies() -> list[Tally]:
-            return [
-                Tally(m.title, len(m.jobs), m.cached, len(m.bought), m.failed, m.spent, m.activity)
-                for m in models
-            ]
+        def tally(model: ModelWork) -> Tally:
+            bill, activity = model.bill, model.activity
+            if bill.overrun and not activity:
+                activity = f"a reply cost ${bill.overrun:.2g} more than its worst case"
+            counts = len(model.jobs), model.cached, len(bill.bought), model.failed
+            return Tally(model.title, *counts, bill.spent, activity)
 
         budget = self._opened_budget()
-        with showing_progress(tallies, self._how.progress):
+        with showing_progress(lambda: list(map(tally, models)), self._how.progress):
             execute(models, budget, self._how, more_to_come)
         if all(_never_started(model) for model in models):
             raise InputError("\n".join(f"{m.title}: {str(m.stopped).rstrip('.')}." for m in models))
@@ -223,7 +224,7 @@ class Session:
         execute([model], self._opened_budget(), how, more_to_come=True)
 
     def _opened_budget(self) -> "Budget":
-        from promptbench_sg.execution.budget import Budget
+        from promptbench_sg.execution.money.budget import Budget
 
         if self._budget is None:
             self._budget = Budget(self._how.budget)
@@ -245,4 +246,6 @@ def _warn(text: str) -> None:
 def _never_started(model: ModelWork) -> bool:
     cause = model.stopped
     at_setup = cause.kind == "setup" if isinstance(cause, Fault) else isinstance(cause, InputError)
-    return at_setup and not isinstance(cause, CacheError) and not (model.bought or model.cached)
+    return (
+        at_setup and not isinstance(cause, CacheError) and not (model.bill.bought or model.cached)
+    )

@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -25,7 +26,9 @@ DATABASE = "cache.db"
 _NOTE = "!"
 _KEYS_A_QUERY = 500
 _SHORT_RESPONSE = 500  # bytes
-_IS_TEXT = f"raw = 1 AND mode = {diskcache.core.MODE_RAW}"
+_TEXT_MODE = 1  # in a row, it marks a value that is plain text rather than a pickle or a file
+_IS_TEXT = f"raw = 1 AND mode = {_TEXT_MODE}"
+_SECONDS_TO_WAIT_FOR_A_LOCK = 60
 _DEFAULTS = {field.name: field.default for field in fields(Response)}
 
 
@@ -34,19 +37,19 @@ class CacheError(InputError):
 
 
 class _TextOnly(diskcache.Disk):  # type: ignore[misc]
-    """diskcache unpickles any row marked as a pickle, which would run a planted one."""
+    """Stores text alone. diskcache's own `Disk` would run a pickle that was planted in a row."""
 
     def get(self, key: Any, raw: bool) -> Any:
         return key if raw and isinstance(key, str) else "~"
 
     def store(self, value: str, read: bool, key: Any = None) -> tuple[int, int, None, str]:
-        return 0, diskcache.core.MODE_RAW, None, value
+        return 0, _TEXT_MODE, None, value
 
     def fetch(self, mode: int, filename: str, value: Any, read: bool) -> Any:
-        return value if mode == diskcache.core.MODE_RAW else None
+        return value if mode == _TEXT_MODE else None
 
     def remove(self, file_path: str) -> None:
-        """Our values are never files, so a row that names one is not to be obeyed."""
+        """Removes nothing. Our values are never files, so a row that names one is not ours."""
 
 
 def _parsed(text: Any) -> Any:
@@ -98,21 +101,24 @@ def default_folder() -> Path:
 
 
 class Cache:
+    """diskcache does the writing. Reading is by SQL, as diskcache reads just one row a query."""
+
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder or default_folder()
         database = self.folder / DATABASE
-        self._store: Any
+        self._store: Any = None
+        self._readers: dict[int, sqlite3.Connection] = {}
+        """One for each thread."""
         with self._reporting():
             self.read_only = database.exists() and not (
                 os.access(database, os.W_OK) and os.access(self.folder, os.W_OK)
             )
-            if self.read_only:
-                self._store = _open_to_read(database)
-            else:
+            if not self.read_only:
                 self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 self._store = diskcache.Cache(
                     str(self.folder), disk=_TextOnly, eviction_policy="none"
                 )
+        self._database = database.absolute()
         version = self.note("format", "")
         if version is None and not self.read_only:
             self.set_note("format", "", FORMAT)
@@ -126,8 +132,11 @@ class Cache:
         self.close()
 
     def close(self) -> None:
-        """Closes the calling thread's connection."""
-        self._store.close()
+        """Closes the calling thread's connections."""
+        if reader := self._readers.pop(threading.get_ident(), None):
+            reader.close()
+        if not self.read_only:
+            self._store.close()
 
     def get(self, key: str) -> Response | None:
         return next((response for _, response, _ in self.get_many([key])), None)
@@ -215,6 +224,7 @@ class Cache:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
+        """Makes the block's writes one. Reads within it see the cache as it was before."""
         with self._reporting(), self._writable().transact(retry=True):
             yield
 
@@ -234,11 +244,12 @@ class Cache:
         return [(key, _parsed(text)) for key, text in self._texts(condition, values)]
 
     def _texts(self, condition: str, values: Sequence[str]) -> list[tuple[str, bytes]]:
-        """(key, its JSON). diskcache reads one row a query, which is three times as slow."""
+        """(key, its JSON) for the rows that meet a condition in SQL."""
         query = f"SELECT key, CAST(value AS BLOB) FROM Cache WHERE {_IS_TEXT} AND {condition}"
         try:
-            run = self._store.execute if self.read_only else self._store._sql_retry
-            return list(run(query, values).fetchall())
+            if (thread := threading.get_ident()) not in self._readers:
+                self._readers[thread] = _open_to_read(self._database, self.read_only)
+            return self._readers[thread].execute(query, values).fetchall()
         except sqlite3.Error as error:
             raise self._error(error) from None
 
@@ -260,8 +271,15 @@ class Cache:
         return CacheError(f"The cache in {self.folder} cannot be used: {reason}.{hint}")
 
 
-def _open_to_read(database: Path) -> sqlite3.Connection:
-    # Even a reader creates a write-ahead log where there is none, unless the file is immutable.
-    has_log = database.with_name(f"{database.name}-wal").exists()
-    address = f"{database.absolute().as_uri()}?{'mode=ro' if has_log else 'immutable=1'}"
-    return sqlite3.connect(address, uri=True, check_same_thread=False)
+def _open_to_read(database: Path, read_only: bool) -> sqlite3.Connection:
+    address = database.as_uri()
+    if read_only:
+        # Even a reader creates a write-ahead log where there is none, unless the file is immutable.
+        has_log = database.with_name(f"{database.name}-wal").exists()
+        address += "?mode=ro" if has_log else "?immutable=1"
+    reader = sqlite3.connect(
+        address, _SECONDS_TO_WAIT_FOR_A_LOCK, uri=True, check_same_thread=False
+    )
+    for setting in ("mmap_size", "cache_size"):
+        reader.execute(f"PRAGMA {setting} = {diskcache.DEFAULT_SETTINGS[f'sqlite_{setting}']}")
+    return reader

@@ -1,47 +1,65 @@
 """How what earlier releases stored is read today. Nothing is rewritten, and no key changes.
 
-Each list is in the order in which its steps were added, and they are applied in that order.
+The steps for each kind of stored thing are listed from the oldest, and applied in that order.
 """
 
 from collections.abc import Callable, Sequence
 
 from promptbench_sg.backends.base import Backend
-from promptbench_sg.backends.caveats import (
+from promptbench_sg.backends.hosted.backend import HostedBackend
+from promptbench_sg.backends.hosted.caveats import (
     LOW_COUNT,
     has_low_count,
     ignores_the_schema,
     with_caveat,
 )
+from promptbench_sg.backends.hosted.schema import answer_in
 from promptbench_sg.core.messages import Request, Response
 
-ReplyMigration = Callable[[Backend, Request, Response], Response | None]
-"""A cached reply as today's code would have stored it. None if it would not have been kept."""
+# Cached replies. A step gives one as today's code would have stored it, or None if that would not
+# have kept it, so that it is asked for again.
 
 
-def _mark_low_count(backend: Backend, request: Request, response: Response) -> Response:
+def _drop_if_broken_off(
+    backend: HostedBackend, request: Request, reply: Response
+) -> Response | None:
+    """Release 0.1.0 kept a reply that the provider broke off. Only its text can show that."""
+    if not _is_from_0_1(reply) or reply.finish != "stop":
+        return reply
+    if backend.provider.name == "deepseek" and not reply.text:
+        return None
+    was_constrained = backend.provider.name == "anthropic" and request.choices
+    return None if was_constrained and answer_in(reply.text or "") is None else reply
+
+
+def _mark_low_count(backend: HostedBackend, request: Request, reply: Response) -> Response:
     """Release 0.1.0 did not look for prompts that the server had cut."""
-    sent = request.with_shots(response.shots_used) if response.shots_used is not None else request
-    unmarked = response.stop_reason is None and has_low_count(sent, response)
-    return with_caveat(response, LOW_COUNT) if unmarked else response
+    unmarked = _is_from_0_1(reply) and has_low_count(request.as_sent_for(reply), reply)
+    return with_caveat(reply, LOW_COUNT) if unmarked else reply
 
 
-def _drop_if_unconstrained(
-    backend: Backend, request: Request, response: Response
+def _drop_if_free_text(
+    backend: HostedBackend, request: Request, reply: Response
 ) -> Response | None:
     """Up to release 0.2.0, a reply was kept although the server had ignored `--constrain`."""
-    return None if ignores_the_schema(request, response) else response
+    return None if request.choices and ignores_the_schema(request, reply) else reply
 
 
-_HOSTED_REPLIES: Sequence[ReplyMigration] = (_mark_low_count, _drop_if_unconstrained)
+def _is_from_0_1(reply: Response) -> bool:
+    return reply.stop_reason is None
 
 
-def migrated_reply(backend: Backend, request: Request, response: Response) -> Response | None:
-    if not backend.usable(request, response):
-        return None
-    capabilities = backend.capabilities
-    if capabilities.transport == "http" and capabilities.takes_messages:
+_HOSTED_REPLIES: Sequence[Callable[[HostedBackend, Request, Response], Response | None]] = (
+    _drop_if_broken_off,
+    _mark_low_count,
+    _drop_if_free_text,
+)
+
+
+def migrated_reply(backend: Backend, request: Request, stored: Response) -> Response | None:
+    """What a cached reply is worth today. None if it is no answer."""
+    reply: Response | None = stored
+    if isinstance(backend, HostedBackend):
         for step in _HOSTED_REPLIES:
-            if not (migrated := step(backend, request, response)):
-                return None
-            response = migrated
-    return response
+            reply = reply and step(backend, request, reply)
+    return reply

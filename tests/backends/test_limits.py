@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from promptbench_sg.backends.faults import classify
-from promptbench_sg.backends.limits import allowances_in
+from promptbench_sg.backends.hosted.faults import classify
+from promptbench_sg.backends.hosted.limits import allowances_in
 
 RETRY_INFO = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "34s"}
 SPENT = {"x-ratelimit-remaining-requests": "0", "x-ratelimit-reset-requests": "1m2.5s"}

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from promptbench_sg import evaluate
-from promptbench_sg.backends.providers import PROVIDERS
+from promptbench_sg.backends.hosted.providers import PROVIDERS
 from promptbench_sg.backends.registry import create_backend
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.model_spec import parse_model
@@ -39,8 +39,8 @@ def test_the_live_service_answers(sample, model, options):
         pytest.skip(f"spends up to ${BUDGET_USD}: set PBSG_LIVE=1 and the provider's key")
     backend = create_backend(parse_model(model))
     free = backend.capabilities.billing == "free"
-    if free and not any(map(os.environ.get, backend.address_variables())):
-        pytest.skip(f"needs {backend.address_variables()[0]}")
+    if free and not any(map(os.environ.get, variables := backend.named.address_variables())):
+        pytest.skip(f"needs {variables[0]}")
     try:
         backend.check_ready()
     except InputError as missing:

@@ -18,12 +18,12 @@ from helpers.hosted import (
 )
 from scripted import Mishap, Reply
 
-from promptbench_sg.backends.providers import PROVIDERS
+from promptbench_sg.backends.hosted.providers import PROVIDERS
 from promptbench_sg.backends.registry import create_backend
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.messages import Prefix, Request, Response
 from promptbench_sg.core.model_spec import parse_model
-from promptbench_sg.execution import pricing
+from promptbench_sg.execution.money import pricing
 
 EXAMPLES = {
     "openai": "gpt-6.2-sol",
@@ -123,7 +123,7 @@ def test_a_known_host_gets_its_habits_and_its_key(monkeypatch):
     monkeypatch.setenv("MISTRAL_API_KEY", "theirs")
     mistral = backend("openai:mistral-large-4,seed=3,base_url=https://api.mistral.ai/v1")
     assert {"top_p": 1, "random_seed": 3}.items() <= mistral.body(ASK, shared=False).items()
-    assert mistral.key == "theirs"
+    assert mistral.credentials.key == "theirs"
     deepseek = backend("openai:deepseek-flash,base_url=https://api.deepseek.com/v1")
     assert "thinking" not in deepseek.body(ASK, shared=False)
     assert deepseek.body(RANK, shared=False)["thinking"] == {"type": "disabled"}
@@ -133,13 +133,13 @@ def test_a_known_host_gets_its_habits_and_its_key(monkeypatch):
 
 def test_addresses_are_taken_as_their_users_have_them(monkeypatch):
     monkeypatch.setenv("OLLAMA_BASE_URL", "http://127.0.0.1:11434")
-    assert backend("ollama:x").base_url == "http://127.0.0.1:11434/v1"
+    assert backend("ollama:x").credentials.url == "http://127.0.0.1:11434/v1"
     monkeypatch.delenv("AZURE_BASE_URL")
     monkeypatch.delenv("AZURE_OPENAI_ENDPOINT", raising=False)
     with pytest.raises(InputError, match="set AZURE_BASE_URL"):
         backend("azure:x").check_ready()
     monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", "https://ours.openai.azure.com/")
-    assert backend("azure:x").base_url == "https://ours.openai.azure.com/openai/v1"
+    assert backend("azure:x").credentials.url == "https://ours.openai.azure.com/openai/v1"
 
 
 def test_a_plugin_keeps_a_name_that_a_row_has_too(answers, tmp_path):

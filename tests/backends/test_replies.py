@@ -25,7 +25,7 @@ from helpers.hosted import (
 from scripted import Mishap, Reply
 
 import promptbench_sg
-from promptbench_sg.backends.faults import Blocked, classify
+from promptbench_sg.backends.hosted.faults import Blocked, classify
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.store.cache import Cache
 

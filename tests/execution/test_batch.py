@@ -22,9 +22,9 @@ from helpers.hosted import (
 )
 from scripted import Mishap
 
-from promptbench_sg.backends.anthropic import AnthropicBackend
-from promptbench_sg.backends.openai import OpenAIBackend
-from promptbench_sg.execution import clock
+from promptbench_sg.backends.hosted.batches.anthropic import AnthropicBatches
+from promptbench_sg.backends.hosted.batches.openai import OpenAIBatches
+from promptbench_sg.execution.waiting import clock
 
 LOST_REPLY = Mishap(instead="drop", billed=True)
 
@@ -42,10 +42,10 @@ def test_batch_and_direct_replies_share_the_cache(provider, model):
 
 
 @on_both
-@pytest.mark.parametrize(("limit", "value"), [("requests", 4), ("bytes", 2000)])
+@pytest.mark.parametrize(("limit", "value"), [("rows", 4), ("bytes", 2000)])
 def test_jobs_are_split_to_the_providers_limits(provider, monkeypatch, model, limit, value):
-    for backend in (OpenAIBackend, AnthropicBackend):
-        monkeypatch.setattr(backend, f"batch_max_{limit}", value)
+    for api in (OpenAIBatches, AnthropicBatches):
+        monkeypatch.setattr(api, f"max_{limit}", value)
     provider.batches.max_rows = 5
     assert_all_answered(evaluate(model, 10, batch=True), 10)
     assert sum(sizes(provider)) == 10

@@ -27,8 +27,8 @@ from helpers.hosted import (
 from scripted import Mishap
 
 from promptbench_sg import InputError
-from promptbench_sg.backends.faults import classify
-from promptbench_sg.backends.hosted import rows_in
+from promptbench_sg.backends.hosted.batches.base import rows_in
+from promptbench_sg.backends.hosted.faults import classify
 
 PASSING = [
     *(Mishap(status) for status in (408, 409, 429, 500, 502, 503, 529)),

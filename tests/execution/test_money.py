@@ -24,7 +24,7 @@ from promptbench_sg.backends.registry import create_backend
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.messages import Response
 from promptbench_sg.core.model_spec import parse_model
-from promptbench_sg.execution.pricing import tariff_for
+from promptbench_sg.execution.money.pricing import tariff_for
 
 THINKERS = ["openai:gpt-6.2-sol", "anthropic:claude-opus-5-5"]
 

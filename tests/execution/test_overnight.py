@@ -22,8 +22,8 @@ from helpers.hosted import (
 from scripted import Mishap, Provider, Reply
 
 from promptbench_sg import tune
-from promptbench_sg.execution import clock, outage, retry, shared_starts
-from promptbench_sg.execution.link import Link
+from promptbench_sg.execution.direct import shared_starts
+from promptbench_sg.execution.waiting import clock, outage
 from promptbench_sg.report.terminal import progress
 
 SOL = "openai:gpt-6.2-sol"
@@ -32,7 +32,7 @@ SOL = "openai:gpt-6.2-sol"
 @pytest.fixture
 def speed(provider, monkeypatch):
     """Restores the real waits, and makes the clock that many times as fast."""
-    monkeypatch.setattr(retry, "FIRST_WAIT_SECONDS", 0.25)
+    monkeypatch.setattr(clock, "SHORTEST_WAIT_SECONDS", 0.25)
     monkeypatch.setattr(outage, "MINUTE", 60)
     return lambda times: monkeypatch.setattr(clock, "SPEED", times)
 
@@ -118,12 +118,10 @@ def test_items_that_always_fail_are_not_taken_for_an_outage(provider, speed):
 
 def test_an_outage_between_rounds_is_waited_out(provider, speed, monkeypatch, real_data):
     speed(100)
-    rounds = []
-    monkeypatch.setattr(
-        Link, "begin_round", lambda link, begin=Link.begin_round: rounds.append(begin(link))
-    )
+    rounds, begin = [], outage.Availability.begin_round
+    monkeypatch.setattr(outage.Availability, "begin_round", lambda each: rounds.append(begin(each)))
     provider.reply = lambda call: "yes"
-    provider.on_request = spell = Spell(Mishap(503), 120, lambda _: len(rounds) > 1)
+    provider.on_request = spell = Spell(Mishap(503), 120, lambda _: len(rounds) > 2)
     assert tune(GPT, "rte", data=real_data / "superglue", holdout=10, shots=0, limit=4).complete
     assert spell.met
 
@@ -223,11 +221,11 @@ def test_a_slow_502_counts_for_what_could_be_written_meanwhile(provider):
         return Mishap(502)
 
     provider.reply = slow_failure
-    doubt = evaluate(SOL, 1, budget=5).summary["usage"]["possibly_billed_usd"]
-    assert doubt >= 500 * 10 / 1e6
+    most = evaluate(SOL, 1, budget=5).summary["usage"]["possibly_billed_usd"]
+    assert most >= 500 * 10 / 1e6
 
 
-def test_at_the_cap_doubt_is_told_apart_from_spending(provider):
+def test_at_the_cap_what_may_be_billed_is_told_apart_from_spending(provider):
     provider.reply = in_turn("yes", then=lambda call: Mishap(504))
     said = errors(evaluate(SOL, 5, budget=0.5, concurrency=1))
     assert f"${provider.bill:.4g} is used, lost attempts may have cost $0." in said

@@ -6,9 +6,9 @@ import math
 
 import pytest
 
-from promptbench_sg.backends.limits import Allowance
-from promptbench_sg.execution import clock
-from promptbench_sg.execution.throttle import Throttle
+from promptbench_sg.backends.hosted.limits import Allowance
+from promptbench_sg.execution.waiting import clock
+from promptbench_sg.execution.waiting.throttle import Throttle
 
 RATE, BURST, LATENCY = 50, 10, 0.2
 

@@ -19,7 +19,7 @@ from helpers.hosted import (
 from scripted import Mishap, Reply
 
 import promptbench_sg
-from promptbench_sg.execution.sender import Sender
+from promptbench_sg.execution.direct.sender import Sender
 
 OPUS = "anthropic:claude-opus-5-5,effort=high"
 

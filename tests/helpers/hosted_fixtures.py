@@ -7,13 +7,14 @@ from scripted import Provider
 from helpers.forked import Command
 from helpers.hosted import by_item
 from promptbench_sg.core import terminal
-from promptbench_sg.execution import batch, outage, retry
+from promptbench_sg.execution.batch import calls
+from promptbench_sg.execution.waiting import clock, outage
 
 
 @pytest.fixture
 def provider(isolated, monkeypatch):
-    monkeypatch.setattr(retry, "FIRST_WAIT_SECONDS", 0.001)
-    monkeypatch.setattr(batch, "FIRST_POLL_SECONDS", 0.001)
+    monkeypatch.setattr(clock, "SHORTEST_WAIT_SECONDS", 0.001)
+    monkeypatch.setattr(calls, "FIRST_POLL_SECONDS", 0.001)
     monkeypatch.setattr(outage, "MINUTE", 0.2)
     with Provider(reply=by_item) as server:
         for name, value in server.environ().items():

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from promptbench_sg.backends.base import Capabilities, Fault, ModelFacts
-from promptbench_sg.backends.http import HttpBackend
+from promptbench_sg.backends.hosted.http import CONNECTION_SETTINGS, HttpBackend
+from promptbench_sg.backends.hosted.providers import Provider
 from promptbench_sg.backends.local import LocalBackend
 from promptbench_sg.backends.tokens import Encoded
 from promptbench_sg.backends.vllm.encoding import Encoder
@@ -30,19 +31,15 @@ _SHARED_PASSAGE_CHARACTERS = 500
 
 
 class VllmBackend(LocalBackend, HttpBackend):
-    accepts = LocalBackend.accepts | HttpBackend.accepts
+    accepts = LocalBackend.accepts | CONNECTION_SETTINGS
     capabilities = Capabilities(
         "http", "free", knows_context=True, name_may_be_a_folder=True, can_serve=True
     )
-    sdk_name = "openai"
-    client_class = "AsyncOpenAI"
-    default_url = "http://localhost:8000/v1"
-    default_concurrency = 256
-    needs_key = False
+    named = Provider("vllm", "http://localhost:8000/v1", "VLLM_API_KEY", None, concurrency=256)
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)
-        self.base_url = self.base_url.removesuffix("/v1") + "/v1"
+        self.credentials.url = f"{self._root}/v1"
         self.server: Server | None = None
         self._card: Card | None = None
         self._encoder = Encoder(self._call, self)
@@ -89,7 +86,7 @@ class VllmBackend(LocalBackend, HttpBackend):
 
     def start(self) -> None:
         if self.server:
-            self.base_url = self.server.start()
+            self.credentials.url = self.server.start()
 
     def release(self) -> None:
         if self.server:
@@ -129,11 +126,12 @@ class VllmBackend(LocalBackend, HttpBackend):
 
     @property
     def _inspector(self) -> Inspector:
-        return Inspector(self._root, self.key, self.spec.name, self.on_loopback)
+        credentials = self.credentials
+        return Inspector(self._root, credentials.key, self.spec.name, credentials.on_loopback)
 
     @property
     def _root(self) -> str:
-        return self.base_url.removesuffix("/v1")
+        return self.credentials.url.removesuffix("/v1")
 
     @property
     def _context_setting(self) -> str | None:
@@ -151,8 +149,8 @@ class VllmBackend(LocalBackend, HttpBackend):
         cut = response.finish == "length" and response.output_tokens < self.token_limit(request)
         return cut or response.has_fewer_shots_than(len(request.prefix.shots))
 
-    async def send(self, request: Request, shared: bool) -> Response:
-        with self.faults():
+    async def send(self, request: Request, shared: bool, limit: int | None) -> Response:
+        with self.transport.faults():
             encoded, response = await self._encoder.fit(request), request.earlier
             if response is None or self._improves_on(response, encoded):
                 response = await self._answer(request, encoded)
@@ -177,10 +175,9 @@ class VllmBackend(LocalBackend, HttpBackend):
         return await self._call("/v1/completions", body)
 
     async def _call(self, path: str, body: Mapping[str, Any]) -> Any:
+        body = {"model": self.spec.name, **body}
         try:
-            return await self.post(
-                self._root + path, {"model": self.spec.name, **body}, self.timeout()
-            )
+            return (await self.transport.post(self._root + path, body, self.timeout())).json
         except Fault as fault:
             if fault.kind == "item" and "chat template" in str(fault):
                 raise Fault("setup", "The model has no chat template. Use --form text") from None

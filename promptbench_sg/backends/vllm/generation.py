@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from promptbench_sg.backends.base import Fault
-from promptbench_sg.backends.hosted import count
+from promptbench_sg.backends.hosted.usage import count
 from promptbench_sg.backends.local import LocalBackend
 from promptbench_sg.backends.thinking import (
     finished_thought,

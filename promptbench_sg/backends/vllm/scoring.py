@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from promptbench_sg.backends.base import Fault
-from promptbench_sg.backends.hosted import count
+from promptbench_sg.backends.hosted.usage import count
 from promptbench_sg.backends.tokens import Encoded, Tokens
 from promptbench_sg.backends.weights import short_name
 from promptbench_sg.core.messages import Response

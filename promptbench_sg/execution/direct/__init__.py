@@ -1,0 +1,1 @@
+"""Requests sent one by one, many at a time."""
