@@ -1,7 +1,7 @@
 """What an open model's chat template shows of its needs: a start token, and how it thinks."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -27,6 +27,14 @@ Render = Callable[[Mapping[str, Any]], str]
 def may_have_needs(template: str) -> bool:
     """A quick look at a template's source, which spares most older models the examination."""
     return bool(_SIGNS_OF_A_NEED.search(template))
+
+
+def without_system_role(messages: Sequence[dict[str, str]]) -> list[dict[str, str]]:
+    """For a template that refuses a system message: the instruction opens the user's turn."""
+    if messages[0]["role"] != "system":
+        return list(messages)
+    system, first, *rest = messages
+    return [first | {"content": f"{system['content']}\n\n{first['content']}"}, *rest]
 
 
 def examined(facts: ModelFacts, render: Render, adds_a_start: bool) -> ModelFacts:

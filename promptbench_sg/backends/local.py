@@ -39,7 +39,6 @@ class LocalBackend(Backend):
         if spec.effort and self._own_switches:
             name = min(self._own_switches)
             raise InputError(f"{spec.title}: give effort or the template's {name}, not both.")
-        self._scores_inside_a_thought = False
         self.thinks = spec.effort in _THINKING_TOKENS
         if self.thinks:
             self.default_scoring = "generate"  # type: ignore[misc]
@@ -74,7 +73,11 @@ class LocalBackend(Backend):
         elif self.thinks or self._switches_off or self.prompt_ending:
             parameters["effort"] = self.spec.effort or "none"
         elif request.scoring == "logit" and self._own_switch_is_on:
-            self._scores_inside_a_thought = True
+            raise InputError(
+                f"{self.spec.title} has thinking turned on in chat_template_kwargs, so its choices "
+                "would be scored where a thought should begin. Use --scoring generate, or leave "
+                "that out."
+            )
         return parameters
 
     def check_examined(self, found: ModelFacts) -> None:
@@ -117,11 +120,6 @@ class LocalBackend(Backend):
 
     def warnings_about(self, responses: Iterable[Response]) -> Iterator[str]:
         responses = list(responses)
-        if self._scores_inside_a_thought:
-            yield (
-                f"{self.spec.title} has thinking turned on in chat_template_kwargs, so its choices "
-                "are scored where a thought should begin. Leave that out, or give effort instead."
-            )
         if shares := [each.unknown_share for each in responses if each.unknown_share]:
             mean = sum(shares) / len(shares)
             yield (

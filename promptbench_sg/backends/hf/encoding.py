@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import TemplateError
 
 from promptbench_sg.backends.base import Fault, ModelFacts
-from promptbench_sg.backends.chat_templates import examined
+from promptbench_sg.backends.chat_templates import examined, without_system_role
 from promptbench_sg.backends.local import LocalBackend
 from promptbench_sg.backends.tokens import (
     Encoded,
@@ -129,4 +129,6 @@ def _render(tokenizer: Any, messages: list[dict[str, str]], options: Mapping[str
             )
         )
     except TemplateError as error:
+        if messages[0]["role"] == "system":
+            return _render(tokenizer, without_system_role(messages), options)
         raise Fault("setup", f"Its chat template refuses the prompt: {error}") from None

@@ -3,6 +3,9 @@
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
+from promptbench_sg.backends.base import Fault
+from promptbench_sg.backends.chat_templates import without_system_role
+from promptbench_sg.backends.faults import SYSTEM_ROLE
 from promptbench_sg.backends.local import LocalBackend
 from promptbench_sg.backends.tokens import (
     Encoded,
@@ -25,6 +28,7 @@ class Encoder:
     def __init__(self, call: Call, backend: LocalBackend) -> None:
         self._call, self._backend = call, backend
         self._marks: dict[str, Tokens] = {}
+        self._takes_system_role = True
         self.limit = 0
         """The context, as the server last gave it."""
 
@@ -75,11 +79,7 @@ class Encoder:
         return split_choices(encodings, shots, opener)
 
     async def _chat(self, request: Request) -> Tokens:
-        options = self._backend.chat_options
-        body = {"messages": request.messages()}
-        tokens = await self._tokenize(
-            {**body, "chat_template_kwargs": options} if options else body
-        )
+        tokens = await self._messages(request.messages())
         if not (ending := self._backend.prompt_ending):
             return tokens
         # The ending may merge with the last token, as two line breaks do.
@@ -87,6 +87,19 @@ class Encoder:
         if last.isspace():
             return tokens[:-1] + await self._mark(last + ending)
         return tokens + await self._mark(ending)
+
+    async def _messages(self, messages: list[dict[str, str]]) -> Tokens:
+        options = self._backend.chat_options
+        body = {"messages": messages if self._takes_system_role else without_system_role(messages)}
+        try:
+            return await self._tokenize(
+                {**body, "chat_template_kwargs": options} if options else body
+            )
+        except Fault as fault:
+            if fault.param != SYSTEM_ROLE or body["messages"][0]["role"] != "system":
+                raise
+            self._takes_system_role = False
+            return await self._messages(messages)
 
     async def _text(self, text: str) -> Tokens:
         start = self._backend.start_token

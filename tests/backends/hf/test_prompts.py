@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from helpers import chat_templates as templates
 from helpers import tiny_models
+from helpers.own_tasks import CASES
 from helpers.plain_pass import assert_exact
 
 from promptbench_sg import InputError, evaluate
@@ -110,7 +111,20 @@ def test_a_switch_of_the_users_own_keeps_its_entries(unexamined_run):
     off, on = (f',param.chat_template_kwargs={{"enable_thinking":{x}}}' for x in ("false", "true"))
     unexamined_run(off, form="chat")
     assert requests(run(off, form="chat")) == 0
-    assert any("thought should begin" in each for each in run(on, form="chat").summary["warnings"])
+    with pytest.raises(InputError, match="where a thought should begin"):
+        run(on, form="chat")
+    assert run(f"{on},max_tokens=2", form="chat", scoring="generate").complete
+
+
+def test_without_a_system_role_the_instruction_opens_the_users_turn():
+    model, words = save((CASES / "no_system.jinja").read_text())
+    result = run(form="chat", template="instruct", shots=[0, 1])
+    words.chat_template = (
+        "{% for m in messages %}{% if loop.index0 != 1 %}<|im_start|>"
+        "{{ 'user' if loop.first else m.role }}{{ '\\n' }}{% endif %}{{ m.content }}"
+        "{{ '\\n\\n' if loop.first else '<|im_end|>\\n' }}{% endfor %}<|im_start|>assistant{{ '\\n' }}"
+    )
+    assert_exact(result, model, words)
 
 
 @pytest.mark.parametrize("template", [templates.SWITCHED, templates.SWITCHED_AND_OPEN])
