@@ -51,6 +51,7 @@ def _describes_task(value: Mapping[str, Any]) -> bool:
 
 def _task(given: Any, name: str, options: Mapping[str, Any]) -> Task:
     """A dict has the keys of a task file, with rows where that has the names of files."""
+    from promptbench_sg.planning.material import columns_to_hide
     from promptbench_sg.tasks.own import task_from_rows
 
     keys: dict[str, Any] = dict(given) if isinstance(given, Mapping) else {"data": given}
@@ -72,9 +73,10 @@ def _task(given: Any, name: str, options: Mapping[str, Any]) -> Task:
         )
     keys |= {key: options[key] for key in ("label", "answer") if options.get(key)}
     rows = {"val" if split == "dev" else split: _rows(each) for split, each in splits.items()}
-    rationales = read_options({"rationales": options.get("rationales")}).get("rationales")
-    hide = (rationales,) if isinstance(rationales, str) else ()  # a column, rather than a model
-    return task_from_rows(rows or _rows(data), str(keys.pop("name", name)), keys, hide)
+    read = read_options({key: options.get(key) for key in ("hide", "show", "rationales")})
+    hide = columns_to_hide(read.get("hide", ()), read.get("rationales"))
+    name = str(keys.pop("name", name))
+    return task_from_rows(rows or _rows(data), name, keys, hide, read.get("show", ()))
 
 
 def _rows(data: Any) -> Any:

@@ -53,8 +53,13 @@ def _shown(
     return shown | {"choices": request.texts_of(question), "gold": item.gold}
 
 
-def prompts(options: Mapping[str, Any], item_id: str | None) -> Iterator[dict[str, Any]]:
-    """One item's request in every cell, from the same plan that a run would carry out."""
+def prompts(
+    options: Mapping[str, Any], item_id: str | None
+) -> tuple[list[dict[str, Any]], list[str]]:
+    """One item's request in every cell, from the plan that a run would carry out.
+
+    Also gives the warnings about the data, such as those of leaks.
+    """
     generates = "generate" in str(options.get("scoring")) or options.get("constrain")
     generates = generates or options.get("rationales")
     stand_in = [_ANY_HOSTED if generates else _ANY_LOCAL]
@@ -64,6 +69,7 @@ def prompts(options: Mapping[str, Any], item_id: str | None) -> Iterator[dict[st
             material.items = [i for i in material.items if item_id in (None, i.example.id)][:1]
             if not material.items:
                 raise InputError(f"{material.task.name} has no item {item_id} in this split.")
+        found = []
         for unit in plan(session.setup.materials, session.setup.backends):
             [ask], [item] = unit.asks, unit.material.items
             request = ask.request
@@ -72,4 +78,5 @@ def prompts(options: Mapping[str, Any], item_id: str | None) -> Iterator[dict[st
                 del shown["model"]
             else:
                 shown["parameters"] = unit.backend.shown_parameters(request)
-            yield shown
+            found.append(shown)
+        return found, [text for each in session.setup.materials for text in each.warnings()]

@@ -8,7 +8,7 @@ from promptbench_sg.api.settings import settle
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.task import Example
 from promptbench_sg.core.template_source import in_yaml
-from promptbench_sg.planning.material import Item, Material, gather
+from promptbench_sg.planning.material import Item, Material, check_columns, gather
 from promptbench_sg.planning.template_choice import ALL
 from promptbench_sg.prompting.offers import mismatch
 from promptbench_sg.prompting.template import Template
@@ -32,11 +32,14 @@ def check_templates(options: Mapping[str, Any]) -> tuple[list[dict[str, Any]], l
     # With none on offer, asking for all of them gives the error.
     keys = {each: _keys(each) or each.templates.keys([ALL]) for each in materials}
     rows = [_check(each, key) for each in materials for key in keys[each]]
-    return rows, [text for each in materials for text in each.templates.warnings()]
+    return rows, [text for each in materials for text in each.template_warnings()]
 
 
 def _materials(options: Mapping[str, Any]) -> list[Material]:
-    return gather(settle({"models": ["hf:any"], **options}).experiment)
+    experiment = settle({"models": ["hf:any"], **options}).experiment
+    materials = gather(experiment)
+    check_columns(materials, experiment)
+    return materials
 
 
 def _keys(material: Material) -> list[str]:

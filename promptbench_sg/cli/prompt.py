@@ -24,7 +24,9 @@ def prompt(args: Namespace) -> None:
     if args.run is None:
         if args.output or args.cell:
             raise InputError("Each of -o and --cell needs a run, as in pbsg prompt RUN -o FILE.")
-        _print(prompts(options, args.item), args.json)
+        found, warnings = prompts(options, args.item)
+        _print(found, args.json)
+        tell("warning", warnings)
         return
     tasks = options.pop("tasks", [None])
     if options or len(tasks) > 1:

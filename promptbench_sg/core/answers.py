@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import median
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
@@ -20,19 +20,34 @@ class ReplyParser(Protocol):
     """`scoring.readers`, which knows English where a kind of answer knows what to look for."""
 
     def parse_choice(
-        self, reply: str, choices: Mapping[str, Sequence[str]], *, cut: bool = ...
+        self, reply: str, choices: Mapping[str, Sequence[str]], *, cut: bool = ..., key: str = ...
     ) -> str | None: ...
 
     def parse_number(
-        self, reply: str, low: float, high: float, *, cut: bool = ...
+        self, reply: str, low: float, high: float, *, cut: bool = ..., key: str = ...
     ) -> float | None: ...
 
-    def parse_phrase(self, reply: str, question: str, *, cut: bool = ...) -> str | None: ...
+    def parse_phrase(
+        self, reply: str, question: str, *, cut: bool = ..., key: str = ..., whole: bool = ...
+    ) -> str | None: ...
 
-    def parse_quantity(self, reply: str, question: str, *, cut: bool = ...) -> str | None: ...
+    def parse_quantity(
+        self, reply: str, question: str, *, cut: bool = ..., key: str = ..., or_words: bool = ...
+    ) -> str | None: ...
+
+    def parse_formula(
+        self, reply: str, question: str, *, cut: bool = ..., key: str = ...
+    ) -> str | None: ...
 
     def parse_labels(
-        self, reply: str, choices: Mapping[str, str], question: str, *, cut: bool = ...
+        self,
+        reply: str,
+        choices: Mapping[str, str],
+        question: str,
+        *,
+        cut: bool = ...,
+        key: str = ...,
+        aliases: Mapping[str, str] = ...,
     ) -> tuple[str, ...] | None: ...
 
 
@@ -40,6 +55,8 @@ class ReplyParser(Protocol):
 class Answer:
     """One label among some. The other kinds override what differs for them."""
 
+    gold_column: str = field(default="", kw_only=True)
+    """Its name is the first key under which a JSON reply's answer is looked for."""
     name: ClassVar[str]
     default_metrics: ClassVar[tuple[str, ...]] = ("accuracy",)
     same_choices_throughout: ClassVar[bool] = True
@@ -61,7 +78,7 @@ class Answer:
             label: (text, aliases[label]) if label in aliases else (text,)
             for label, text in question.choices.items()
         }
-        return parser.parse_choice(reply, texts, cut=cut)
+        return parser.parse_choice(reply, texts, cut=cut, key=self.gold_column)
 
     def read_extracted(self, text: str, question: Question, parser: ReplyParser) -> Prediction:
         """From a user's own parser, which may give a label as well as a choice's text."""
@@ -133,6 +150,13 @@ class Classes(Answer):
     numbered: bool = False
     name = "class"
 
+    def correct(self, record: "Record") -> bool | None:
+        """Where two of an item's options have the same text, either is right."""
+        is_right = super().correct(record)
+        if is_right is False and isinstance(options := (record.fields or {}).get("options"), dict):
+            return record.gold in options and options[record.gold] == options.get(record.prediction)
+        return is_right
+
     def labels_of(self, choices: Mapping[Any, Any]) -> dict[str, Any] | None:
         return by_number(self.labels, choices) if self.numbered else None
 
@@ -161,7 +185,7 @@ class Number(Answer):
     def read(
         self, reply: str, question: Question, parser: ReplyParser, cut: bool = False
     ) -> Prediction:
-        number = parser.parse_number(reply, self.low, self.high, cut=cut)
+        number = parser.parse_number(reply, self.low, self.high, cut=cut, key=self.gold_column)
         if number is not None:
             return float(number)
         in_words = any(point != text for point, text in question.choices.items())

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from promptbench_sg.core.answers import Answer, ReplyParser, by_number
 from promptbench_sg.core.gold import Gold, Prediction
 from promptbench_sg.core.messages import Question
-from promptbench_sg.core.short_answers import same_answer, token_f1
+from promptbench_sg.core.quantities import with_decimal_comma
+from promptbench_sg.core.short_answers import is_cut_from, same_answer, token_f1
 
 if TYPE_CHECKING:  # `pbsg --help` does without msgspec
     from promptbench_sg.core.record import Record
@@ -21,7 +22,7 @@ class Text(Answer):
     """A short free answer. The gold may list several that are acceptable."""
 
     name = "text"
-    default_metrics = ("em", "f1")
+    default_metrics: ClassVar[tuple[str, ...]] = ("em", "f1")
     same_choices_throughout = False
     is_one_choice = False
     may_be_the_question = True
@@ -32,7 +33,7 @@ class Text(Answer):
     def read(
         self, reply: str, question: Question, parser: ReplyParser, cut: bool = False
     ) -> Prediction:
-        return parser.parse_phrase(reply, question.text, cut=cut)
+        return parser.parse_phrase(reply, question.text, cut=cut, key=self.gold_column)
 
     def read_extracted(self, text: str, question: Question, parser: ReplyParser) -> Prediction:
         return text.strip() or None
@@ -42,12 +43,18 @@ class Text(Answer):
             return None
         if record.prediction is None:
             return False
-        # A reply that is just the gold is right, even if the gold reads like a sentence.
-        whole, golds = (record.reply or "").strip(), _accepted(record.gold)
-        return whole in golds or any(same_answer(str(record.prediction), gold) for gold in golds)
+        given, reply = str(record.prediction), record.reply or ""
+        return any(self.is_said(gold, given, reply) for gold in _accepted(record.gold))
+
+    def is_said(self, gold: str, given: str, reply: str) -> bool:
+        """The reader never sees the gold, so it may keep only a part of one that is said whole."""
+        return self.same(given, gold) or reply.strip() == gold or is_cut_from(gold, given, reply)
+
+    def same(self, given: str, gold: str) -> bool:
+        return same_answer(given, gold)
 
     def majority(self, cast: Sequence[Prediction]) -> Prediction:
-        return max(cast, key=lambda one: sum(same_answer(str(each), str(one)) for each in cast))
+        return max(cast, key=lambda one: sum(self.same(str(each), str(one)) for each in cast))
 
     def overlap(self, record: "Record") -> float:
         """Token F1 with the nearest gold."""
@@ -60,16 +67,77 @@ class Text(Answer):
 
 
 @dataclass(frozen=True)
-class ExactNumber(Text):
+class Sentence(Text):
+    """A free answer where the golds are sentences, so that a reply's sentence is kept whole."""
+
+    def read(
+        self, reply: str, question: Question, parser: ReplyParser, cut: bool = False
+    ) -> Prediction:
+        return parser.parse_phrase(reply, question.text, cut=cut, key=self.gold_column, whole=True)
+
+
+@dataclass(frozen=True)
+class MostlyNumber(Text):
+    """A free answer where a few golds are words, and the others numbers."""
+
+    def read(
+        self, reply: str, question: Question, parser: ReplyParser, cut: bool = False
+    ) -> Prediction:
+        return parser.parse_quantity(
+            reply, question.text, cut=cut, key=self.gold_column, or_words=True
+        )
+
+
+@dataclass(frozen=True)
+class _Value(Text):
+    """A free answer of which a part is worth nothing."""
+
+    def is_said(self, gold: str, given: str, reply: str) -> bool:
+        return self.same(given, gold)
+
+    def overlap(self, record: "Record") -> float:
+        return float(bool(self.correct(record)))
+
+
+@dataclass(frozen=True)
+class ExactNumber(_Value):
     """A free answer where every gold is a number, so that a reply is searched for one."""
 
     def read(
         self, reply: str, question: Question, parser: ReplyParser, cut: bool = False
     ) -> Prediction:
-        return parser.parse_quantity(reply, question.text, cut=cut)
+        return parser.parse_quantity(reply, question.text, cut=cut, key=self.gold_column)
 
     def read_extracted(self, text: str, question: Question, parser: ReplyParser) -> Prediction:
         return self.read(text, question, parser)
+
+
+@dataclass(frozen=True)
+class CommaNumber(ExactNumber):
+    """Its golds have decimal commas. A model may follow them, or write as in English."""
+
+    def same(self, given: str, gold: str) -> bool:
+        value = with_decimal_comma(gold)
+        return same_answer(given, value) or same_answer(with_decimal_comma(given), value)
+
+
+@dataclass(frozen=True)
+class Formula(_Value):
+    """A mathematical answer, which is right in any form that equals the gold."""
+
+    name = "math"
+    default_metrics = ("accuracy",)
+    extraction_task = "What is the reply's final answer? Copy only that, in LaTeX."
+
+    def read(
+        self, reply: str, question: Question, parser: ReplyParser, cut: bool = False
+    ) -> Prediction:
+        return parser.parse_formula(reply, question.text, cut=cut, key=self.gold_column)
+
+    def same(self, given: str, gold: str) -> bool:
+        from promptbench_sg.core.formulas import same_formula
+
+        return same_formula(given, gold)
 
 
 @dataclass(frozen=True)
@@ -86,7 +154,14 @@ class LabelSet(Answer):
     def read(
         self, reply: str, question: Question, parser: ReplyParser, cut: bool = False
     ) -> Prediction:
-        return parser.parse_labels(reply, question.choices, question.text, cut=cut)
+        return parser.parse_labels(
+            reply,
+            question.choices,
+            question.text,
+            cut=cut,
+            key=self.gold_column,
+            aliases=question.aliases,
+        )
 
     def read_extracted(self, text: str, question: Question, parser: ReplyParser) -> Prediction:
         found = self.read(text, question, parser)

@@ -3,47 +3,67 @@
 import re
 import unicodedata
 from collections import Counter
-from fractions import Fraction
 from functools import lru_cache
 
-NUMBER = (
-    r"(?:(?<![\w)])-)?[$€£¥]?(?:\d{1,20}/[1-9]\d{0,19}|\d{1,3}(?:,\d{3}){1,12}(?:\.\d{1,30})?"
-    r"|(?:\d{1,40}(?:\.\d{1,30})?|(?<![\w.])\.\d{1,30})(?:[eE][-+]?\d{1,3})?)(?!\d)"
+from promptbench_sg.core.notation import is_formula
+from promptbench_sg.core.quantities import (
+    NUMBER,
+    NUMBER_WORDS,
+    as_number,
+    as_quantity,
+    with_plain_numbers,
 )
-_UNITS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen"
-_WORDS = [*_UNITS.split(), "fifteen", "sixteen", "seventeen", "eighteen", "nineteen"]
-_TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
-NUMBER_WORDS = {word: value for value, word in enumerate(_WORDS)} | {
-    f"{ten}-{_WORDS[unit]}" if unit else ten: 10 * tens + unit
-    for tens, ten in enumerate(_TENS, 2)
-    for unit in range(10)
-}
-_IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff"  # written without spaces, so each is a word
-_TOKEN = rf"({NUMBER})|[{_IDEOGRAPHS}]|[^\s\d+*/=<>^#{_IDEOGRAPHS}-]+|[\d+*/=<>^#]"
-_ARTICLES = {"a", "an", "the"}
+
+UNANSWERABLE = "unanswerable"
+"""The gold of a question that has no answer, and how a prompt asks to be told so."""
+ARTICLES = {"a", "an", "the"}
+IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff"
+"""They are written without spaces, so each is a word."""
+
+_TOKEN = (
+    rf"({NUMBER})|([+=<>^]|(?<=[a-z])(?:[#*]|-(?![\s\w-])|-$))"  # C#, A* and B-
+    rf"|[{IDEOGRAPHS}]|[^\s\d+*/=<>^#{IDEOGRAPHS}-]+|\d"
+)
+_NO_ANSWER = (
+    r"\b(?:unanswerable|not answerable|no answer\b|(?:insufficient|not (?:have |give |provide )?"
+    r"(?:enough|sufficient)|no) (?:information|data|details?|context)"
+    r"|(?:can ?not|unable to|impossible to|not possible to|no way to)(?: be)?(?: \w+ly)? "
+    r"(?:determin|answer|calculat|comput|know|tell|say\b|solve)"
+    r"|(?:passage|context|text|problem|question|it) does not "
+    r"(?:\w+ly )?(?:say|state|specify|mention|tell)"
+    r"|not (?:\w+ly )?(?:stated|specified|mentioned|(?:given|provided|found) in the "
+    r"(?:passage|context|text)))"
+)
 
 
-def as_number(text: str) -> Fraction | None:
-    """`1,250.0`, `$1250` and `2500/2` are one number. So are `twelve` and `12`."""
-    text = _folded(text).strip().removesuffix(".").rstrip("% ")
-    if text in NUMBER_WORDS:
-        return Fraction(NUMBER_WORDS[text])
-    if re.fullmatch(r"-?\d{1,3}(?:[ .'’]\d{3}){1,12},\d{1,30}|-?\d{1,30},(?:\d\d?|\d{4,30})", text):
-        text = re.sub(r"[ .'’]", "", text).replace(",", ".")  # a decimal comma
-    elif re.fullmatch(r"-?\d{1,3}(?:[ '’]\d{3}){1,12}(?:\.\d{1,30})?", text):
-        text = re.sub(r"[ '’]", "", text)
-    if re.fullmatch(rf"\+?{NUMBER}", text):
-        return Fraction(re.sub(r"[$€£¥,]", "", text))
-    return None
+def caseless(text: str) -> str:
+    """Turkish has an i with a dot and one without, and `casefold` pairs them up wrongly."""
+    return text.casefold().replace("i\u0307", "i").replace("ı", "i")
+
+
+def says_no_answer(text: str) -> bool:
+    """Whether it says, in English, that the question cannot be answered."""
+    spelt_out = re.sub(r"n['’]t\b", " not", re.sub(r"can['’]t", "cannot", text.casefold()))
+    return bool(re.search(_NO_ANSWER, spelt_out))
 
 
 def same_answer(given: str, gold: str) -> bool:
     """A number may have words such as its unit after it, if the gold has none."""
-    if (value := as_number(gold)) is None:
+    if gold == UNANSWERABLE:
+        return says_no_answer(given)
+    if (value := as_quantity(gold)) is None:
         return tokens(given) == tokens(gold)
-    first, *rest = given.split() or [""]
+    first, *rest = with_plain_numbers(given).split() or [""]
     is_unit = len(rest) <= 2 and all(word.isalpha() and not _scales(word) for word in rest)
-    return value == as_number(given) or (is_unit and value == as_number(first))
+    return value == as_quantity(given) or (is_unit and value == as_number(first))
+
+
+def is_cut_from(gold: str, phrase: str, reply: str) -> bool:
+    """Whether the phrase, wherever it stands in the reply, is a part of the gold said in full."""
+    if not set(tokens(phrase)) <= set(tokens(gold)):
+        return False
+    whole, part, said = (f" {'  '.join(tokens(text))} " for text in (gold, phrase, reply))
+    return 0 < said.count(part) == said.count(whole) * whole.count(part)
 
 
 def token_f1(given: str, gold: str) -> float:
@@ -53,24 +73,20 @@ def token_f1(given: str, gold: str) -> float:
     return 2 * shared / (len(tokens(given)) + len(tokens(gold))) if shared else 0.0
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=1 << 12)
 def tokens(text: str) -> tuple[str, ...]:
     """Without case, articles or punctuation. Numbers go by value, and signs such as + stay."""
-    text = _folded(text)
-    if not any(map(str.isalnum, text)):  # the answer is its punctuation, as in "] )"
-        return tuple("".join(text.split()))
+    text = caseless(with_plain_numbers(text)).strip()
+    # In "] )" and in "2(x+1)", the punctuation is the answer.
+    if not any(map(str.isalnum, text)) or is_formula(text.removesuffix(".")):
+        return tuple(re.findall(r"\d+(?:\.\d+)?|\S", text.removesuffix(".") or text))
     found = (
-        str(as_number(token[0])) if token[1] else _without_punctuation(token[0])
-        for token in re.finditer(_TOKEN, re.sub(r"[,;:_](?!\d)", " ", text))
+        str(as_number(token[0])) if token[1] else token[2] or _without_punctuation(token[0])
+        for token in re.finditer(_TOKEN, re.sub(r"[,;:_](?!\d)|\.$", " ", text).rstrip())
     )
     words = [str(NUMBER_WORDS.get(word, word)) for word in found if word]
     # The last word is no article: "vitamin A".
-    return (*(word for word in words[:-1] if word not in _ARTICLES), *words[-1:])
-
-
-def _folded(text: str) -> str:
-    text = unicodedata.normalize("NFKC", text).casefold()
-    return text.replace("−", "-").replace("–", "-").replace("⁄", "/")
+    return (*(word for word in words[:-1] if word not in ARTICLES), *words[-1:])
 
 
 def _without_punctuation(word: str) -> str:

@@ -7,10 +7,28 @@ from typing import Any, Literal
 
 from promptbench_sg.core.answers import Answer, Classes, Number, OwnChoices
 from promptbench_sg.core.gold import Gold as Gold
-from promptbench_sg.core.open_answers import ExactNumber, LabelSet, Text
+from promptbench_sg.core.open_answers import (
+    CommaNumber,
+    ExactNumber,
+    Formula,
+    LabelSet,
+    MostlyNumber,
+    Sentence,
+    Text,
+)
 
-Kind = Literal["", "text", "exact_number", "labels"]
+Kind = Literal[
+    "", "text", "sentence", "mostly_number", "exact_number", "comma_number", "math", "labels"
+]
 """The kinds of answer that a task's labels and scale do not tell."""
+_FREE_ANSWERS = {
+    "text": Text,
+    "sentence": Sentence,
+    "mostly_number": MostlyNumber,
+    "exact_number": ExactNumber,
+    "comma_number": CommaNumber,
+    "math": Formula,
+}
 
 
 def label_key(label: object) -> str:
@@ -64,7 +82,7 @@ class Leak:
     """Something in the items from which their gold can be told."""
 
     path: tuple[str, ...]
-    """A field, and the keys inside it. Empty if it is no one field."""
+    """A field, and the keys inside it."""
     sentence: str
     certain: bool
 
@@ -117,17 +135,24 @@ class Task:
     kind: Kind = ""
     numbered: bool = False
     """The data writes its labels as 0, 1, 2, and so may a template's `choices`."""
+    gold_column: str = ""
+    """In a user's data, the name of the column, or of the key inside it, that holds the gold."""
+    lacks: tuple[str, ...] = ()
+    """The names in --hide and --show that are no column here. Another task may have them."""
 
     @property
     def answer(self) -> Answer:
         """The kind of answer that it asks for."""
+        column = self.gold_column
         if self.kind == "labels":
-            return LabelSet(self.labels, self.numbered)
+            return LabelSet(self.labels, self.numbered, gold_column=column)
         if self.kind:
-            return Text() if self.kind == "text" else ExactNumber()
+            return _FREE_ANSWERS[self.kind](gold_column=column)
         if self.scale:
-            return Number(*self.scale)
-        return Classes(self.labels, self.numbered) if self.labels else OwnChoices()
+            return Number(*self.scale, gold_column=column)
+        if self.labels:
+            return Classes(self.labels, self.numbered, gold_column=column)
+        return OwnChoices(gold_column=column)
 
     def is_scored_like(self, other: "Task") -> bool:
         return (self.metrics, self.scale, self.kind) == (other.metrics, other.scale, other.kind)

@@ -14,8 +14,9 @@ from promptbench_sg.core.experiment import Experiment
 from promptbench_sg.core.hashing import digest
 from promptbench_sg.core.messages import Form, Scoring
 from promptbench_sg.core.task import Task
-from promptbench_sg.planning.material import Material
+from promptbench_sg.planning.material import Material, check_columns
 from promptbench_sg.planning.rationales import Given, Written
+from promptbench_sg.planning.read_back import check_read_back
 from promptbench_sg.prompting.library import SUFFIX
 from promptbench_sg.prompting.prompter import Prompter
 from promptbench_sg.prompting.shots import Picker
@@ -69,6 +70,7 @@ def _check_answer(task: Task, experiment: Experiment) -> None:
 def check_methods(
     backends: Sequence[Backend], materials: Sequence[Material], experiment: Experiment
 ) -> None:
+    check_columns(materials, experiment)
     for material in materials:
         _check_answer(material.task, experiment)
     used = [(x, each) for x in backends for material in materials for each in scorings(x, material)]
@@ -95,6 +97,10 @@ def check_methods(
             raise InputError("--rationales needs room to reason. Add --scoring generate.")
         if experiment.constrain:
             raise InputError("--rationales needs room to reason, and --constrain leaves none.")
+    for material in materials:
+        if any("generate" in scorings(backend, material) for backend in backends):
+            for name in material.template_names("generate"):
+                check_read_back(material, name)
 
 
 def pairings(material: Material, backend: Backend) -> Iterator[Pairing]:

@@ -11,6 +11,7 @@ from typing import Any
 from promptbench_sg.analysis.metrics import check_metrics
 from promptbench_sg.core.answers import Classes
 from promptbench_sg.core.cell import Cell
+from promptbench_sg.core.errors import InputError, unknown
 from promptbench_sg.core.experiment import Experiment
 from promptbench_sg.core.frozen import Frozen
 from promptbench_sg.core.hashing import digest, permutation
@@ -182,14 +183,17 @@ class Material:
         return self._prompters[name, variant]
 
     def _check_for_leaks(self, name: str, template: Template) -> None:
-        self._leaks_shown += check_leaks(self.split, template, is_plain=name == PLAIN)
+        self._leaks_shown += check_leaks(self.split, template, self.experiment, name == PLAIN)
         is_own = not self.task.suite and name != PLAIN
         if is_own and any(self.experiment.shots) and template.source.name not in self._ignored:
             self._ignored[template.source.name] = ignored_in_duplicates(self.split, template)
 
     def readers_warnings(self) -> list[str]:
         texts = (text for split in self._splits_used().values() for text in split.warnings)
-        return list(dict.fromkeys([*texts, *self.templates.warnings(), *self._leaks_shown]))
+        return list(dict.fromkeys([*texts, *self.template_warnings()]))
+
+    def template_warnings(self) -> list[str]:
+        return list(dict.fromkeys([*self.templates.warnings(), *self._leaks_shown]))
 
     def warnings(self) -> list[str]:
         found = [*self.readers_warnings(), *self._rare_labels()]
@@ -231,8 +235,24 @@ class Material:
 
 
 def gather(experiment: Experiment, recorded: Recorded | None = None) -> list[Material]:
-    hide = (experiment.rationales,) if isinstance(experiment.rationales, str) else ()
-    tasks = find_tasks(experiment.tasks, experiment.label, experiment.answer, hide=hide)
+    hide = columns_to_hide(experiment.hide, experiment.rationales)
+    tasks = find_tasks(experiment.tasks, experiment.label, experiment.answer, hide, experiment.show)
     for task in tasks:
         check_metrics(task)
     return [Material(task, experiment, recorded or {}) for task in tasks]
+
+
+def columns_to_hide(hide: Sequence[str], rationales: object) -> tuple[str, ...]:
+    """A column of rationales is for the shots alone."""
+    return (*hide, rationales) if isinstance(rationales, str) else (*hide,)
+
+
+def check_columns(materials: Sequence[Material], experiment: Experiment) -> None:
+    """Each name in --hide and --show must be a column of one of the user's own tasks."""
+    own = [each for each in materials if each.task.gold_column]
+    flags = dict.fromkeys(experiment.hide, "--hide") | dict.fromkeys(experiment.show, "--show")
+    for name, flag in flags.items():
+        if not own:
+            raise InputError(f"{flag} names a column of your own data, and no task here is one.")
+        if all(name in each.task.lacks for each in own):
+            raise unknown("column", name, own[0].split.examples[0].fields, flag)

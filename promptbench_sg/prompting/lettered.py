@@ -5,6 +5,7 @@ from string import ascii_uppercase
 from typing import Any
 
 from promptbench_sg.core.hashing import permutation
+from promptbench_sg.core.option_order import movable, rearranged
 
 
 def _letter(position: int) -> str:
@@ -18,11 +19,13 @@ class Lettered:
     def __init__(self, options: Mapping[Any, Any] | Iterable[Any], order: int = 0) -> None:
         pairs = list(options.items() if isinstance(options, Mapping) else ((o, o) for o in options))
         if order:
+            places = turned = movable([str(text) for _, text in pairs])
             # Rotations come first: they put every option under every letter, and never repeat.
-            rounds, shift = divmod(order, len(pairs) or 1)
+            rounds, shift = divmod(order, len(places) or 1)
             if rounds:
-                pairs = [pairs[index] for index in permutation(len(pairs), "letters", rounds)]
-            pairs = pairs[shift:] + pairs[:shift]
+                turned = [places[index] for index in permutation(len(places), "letters", rounds)]
+            turned = turned[shift:] + turned[:shift]
+            pairs = [pairs[place] for place in rearranged(len(pairs), places, turned)]
         self.texts = {label: str(text) for label, text in pairs}
         self.choices = _Letters((label, _letter(i)) for i, label in enumerate(self.texts))
         self.choices.texts = self.texts

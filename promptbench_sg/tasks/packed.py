@@ -1,7 +1,7 @@
 """A user's own task as plain JSON: the items as they were read, without their files."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import MISSING, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, get_type_hints
 
@@ -12,8 +12,18 @@ from promptbench_sg.core.frozen import checked
 from promptbench_sg.core.task import Example, Split, Task
 
 _DESCRIBING = [each for each in fields(Task) if each.name != "load"]
+_TYPES = get_type_hints(Task)
+# With their defaults, since a pack lacks the fields that were added after it was made.
 _Description: Any = msgspec.defstruct(
-    "Task", [(each.name, get_type_hints(Task)[each.name]) for each in _DESCRIBING]
+    "Task",
+    [
+        (
+            each.name,
+            _TYPES[each.name],
+            msgspec.NODEFAULT if each.default is MISSING else each.default,
+        )
+        for each in _DESCRIBING
+    ],
 )
 
 

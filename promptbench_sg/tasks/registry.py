@@ -27,14 +27,18 @@ def is_file_task(name: str) -> bool:
 
 
 def find_task(
-    name: str, label: str | None = None, answer: str | None = None, hide: Sequence[str] = ()
+    name: str,
+    label: str | None = None,
+    answer: str | None = None,
+    hide: Sequence[str] = (),
+    show: Sequence[str] = (),
 ) -> Task:
     if name.lower() in BENCHMARKS:
         return BENCHMARKS[name.lower()].as_task()
     if is_file_task(name):
         from promptbench_sg.tasks.own import load_task
 
-        return load_task(user_path(name), label, answer, hide)
+        return load_task(user_path(name), label, answer, hide, show)
     if point := plugins("tasks").get(name):
         task = load_plugin(point)
         if not isinstance(task, Task) or task.load is None:
@@ -48,6 +52,7 @@ def find_tasks(
     label: str | None = None,
     answer: str | None = None,
     hide: Sequence[str] = (),
+    show: Sequence[str] = (),
 ) -> list[Task]:
     """Suites stand for their tasks, without the diagnostics. A `Task` stands for itself."""
     wanted: dict[object, str | Task] = {}
@@ -68,7 +73,7 @@ def find_tasks(
             )
     tasks: dict[str, Task] = {}
     for each in wanted.values():
-        task = each if isinstance(each, Task) else find_task(each, label, answer, hide)
+        task = each if isinstance(each, Task) else find_task(each, label, answer, hide, show)
         if task.name in tasks:
             raise InputError(
                 f"Two tasks are both named {task.name!r}. Rename the file "

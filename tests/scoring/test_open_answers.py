@@ -1,11 +1,13 @@
 """Free answers and sets of labels: reading a reply, and telling whether it is right."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from promptbench_sg.core.short_answers import same_answer, token_f1
-from promptbench_sg.scoring.readers import parse_labels, parse_phrase, parse_quantity
+from promptbench_sg.core import formulas
+from promptbench_sg.core.short_answers import is_cut_from, same_answer, token_f1
+from promptbench_sg.scoring.readers import parse_formula, parse_labels, parse_phrase, parse_quantity
 
 SUM = "Question: A box holds 9 eggs. How many are in 2 boxes?\nAnswer:"
 
@@ -30,6 +32,37 @@ SUM = "Question: A box holds 9 eggs. How many are in 2 boxes?\nAnswer:"
         (" 18\n\nQuestion: And 3 boxes?\nAnswer: 27", "18"),
         ("<think>The answer is 5</think>18 eggs", "18"),
         ('{"reasoning": "2 x 9", "answer": 18}', "18"),
+        ("The answer is 2½ cups.", "2.5"),
+        ("The answer is negative 5.", "-5"),
+        ("So $\\boxed{1,\\!000}$", "1,000"),
+        ("Es sind 1.250.000 Eier.", "1250000"),
+        ("Answer: 18 eggs in 7 boxes", "18"),
+        ("The answer is 12. Wait, 9 + 9 = 18.", "18"),
+        ("She has 18. Check: 18 - 9 = 9.", "18"),
+        ("18 eggs are in there. There are 9 in each of 2 boxes.", "18"),
+        ("There are 18 eggs. I am 100% sure.\nConfidence: 0.9", "18"),
+        ("The answer is 18.\n\nIf there were 3 boxes, the answer would be 27.", "18"),
+        ("Since 3 are broken, she needs exactly 1 box", "1"),
+        ("She finished in 7 - 1 = 6th place.", "6"),
+        ('{"eggs": 18, "confidence": 0.9}', "18"),
+        ('It is 5, I think. {"answer": 1,200}', "1,200"),
+        ('{"eggs": 18, "boxes": 2}', None),
+        ('{"answer": null, "reasoning": "9 + 9 = 18"}', None),
+        ("\\boxed{18} or \\boxed{19}", None),
+        ("The answer is 18 - 3", None),
+        ("The answer is 3\\sqrt{2}", None),
+        ("The answer is 2**3", None),
+        ("The answer is 5k", None),
+        ("The answer is 2 hours 30 minutes", None),
+        ("It takes 150 minutes, or 2.5 hours.", None),
+        ("He has 5 apples and 7 pears.", None),
+        ("It is more than 20.", None),
+        ("We have 9 + 3 = 12. Then we multiply that by 2.", None),
+        ("They hold 18 eggs. If there were 3 boxes, there would be 27.", None),
+        ("Kim has 4 aunts. Without more, I cannot determine the number.", None),
+        ("Sorry, I can't help with 2 boxes.", None),
+        ("Die Antwort ist nicht 5.", None),
+        ("Die Antwort ist 1.250.", None),
         ("Either 18 or 19.", None),
         ("I do not know.", None),
         ("", None),
@@ -64,6 +97,16 @@ def test_a_reply_that_was_cut_off_has_no_result_yet():
         ("Who wrote Hamlet?", "Sure! Based on the text, it must be Marlowe.", "Marlowe"),
         ("Who wrote Hamlet?", "The author you want is Marlowe.", "Marlowe"),
         ("Who wrote Hamlet?", "Shakespeare wrote Hamlet.", "Shakespeare"),
+        ("Who wrote Hamlet?", '{"author": "Marlowe", "reason": "A guess"}', "Marlowe"),
+        ("Who wrote Hamlet?", "1. Marlowe\n2. Bacon", None),
+        ("Who wrote Hamlet?", "As an AI, I have no view. It was Marlowe.", None),
+        (
+            "When was Ann refused entry?",
+            "Ann Lee was refused entry in 1972.",
+            "Ann Lee was refused entry in 1972",
+        ),
+        ("How many firms are led by women?", "As of 2021, 32 firms are led by women.", "32"),
+        ("What is the sum?", "The answer is $7$.", "7"),
         ("Which river is longest?", "Mississippi River", "Mississippi River"),
         (
             "Passage: Ann is the mayor of Rome.\nQ: Who leads?",
@@ -90,6 +133,15 @@ def test_a_phrase(question, reply, expected):
         ("18 eggs", "18", True),
         ("Apollo 11.0", "apollo 11", True),
         ("(a)", "A", True),
+        ("9 apples", "9 (apples)", True),
+        ("2.5", "2 1/2", True),
+        ("over 1,500,000", "over 1.5 million", True),
+        ("x^2-1", "x^2 - 1", True),
+        ("ışık", "IŞIK", True),
+        ("x^2 + 1", "x^2 - 1", False),
+        ("x + 1/2", "(x + 1)/2", False),
+        ("B", "B-", False),
+        ("A", "A*", False),
         ("5 million", "5", False),
         ("-5", "5", False),
         ("3.5", "35", False),
@@ -100,6 +152,58 @@ def test_a_phrase(question, reply, expected):
 )
 def test_when_two_answers_are_the_same(given, gold, same):
     assert same_answer(given, gold) == same
+
+
+def test_a_phrase_that_was_cut_from_the_gold():
+    assert is_cut_from("Ming dynasty", "Ming", "The Ming Dynasty completed it.")
+    assert not is_cut_from("New York", "York", "York. It is not New York.")
+    assert not is_cut_from("New York", "York", "It is York.")
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        (r"First \boxed{1}. So $\boxed{\frac{1}{\sqrt{x^{2}}}}$", r"\frac{1}{\sqrt{x^{2}}}"),
+        ("Final answer:\n\\[\n\\frac{1}{2}\n\\]\nI hope that helps.", r"\frac{1}{2}"),
+        (r"We get $x = 3$, so the area is $9\pi$.", r"9\pi"),
+        ("The answer is $5$, since $2+3=5$.", "5"),
+        ("The roots are $1$ and $2$.", "1, 2"),
+        ("The area is 2x + 2.", "2x + 2"),
+        (r'{"answer": "\frac{1}{2}"}', r"\frac{1}{2}"),
+        ("She has 18 eggs.", "18"),
+        ("It is $1$ or $2$.", None),
+        ("It has 2x + 1 apples.", None),
+        ("I cannot determine $x$.", None),
+    ],
+)
+def test_a_formula(reply, expected):
+    assert parse_formula(reply, SUM) == expected
+
+
+@pytest.mark.parametrize(
+    ("given", "gold", "same"),
+    [
+        ("sqrt(2)/2", r"\frac{1}{\sqrt{2}}", True),
+        ("x² + 2x + 1", "(x+1)^2", True),
+        ("156", r"156^\circ", True),
+        ("371043400", r"371,\!043,\!400", True),
+        ("1.5", r"x = \frac{3}{2}", True),
+        ("0.33", "1/3", False),
+        ("(3,2)", "(2,3)", False),
+        ("won", "now", False),
+    ],
+)
+def test_when_two_formulas_are_the_same(given, gold, same):
+    assert formulas.same_formula(given, gold) == same
+
+
+def test_a_formula_that_never_ends_is_wrong_on_any_thread(monkeypatch):
+    formulas._JUDGE.stop()
+    monkeypatch.setattr(formulas, "_SECONDS", 1.0)
+    with ThreadPoolExecutor(1) as pool:
+        found = pool.map(formulas.same_formula, ["9^{9^{9^{9^9}}}", "1+6"], ["7", "7"], timeout=60)
+        assert list(found) == [False, True]
+    formulas._JUDGE.stop()
 
 
 def test_token_f1():
@@ -135,10 +239,32 @@ def test_a_set_of_labels(reply, expected):
 
 
 @pytest.mark.parametrize(
-    "piece", ["1", "1,", "answer: ", "**", "\\boxed{", "joy not ", "a is ", "["]
+    ("reply", "expected"),
+    [
+        ("The answer is AC.", "AC"),
+        ("A. tin\nC. Vitamin B", "AC"),
+        ("tin and wool", "AB"),
+        ('{"picks": ["A", "C"], "reason": "unlike B"}', "AC"),
+        ("The correct options are A and C. Option B is a textile.", "AC"),
+        ("Die Antwort ist A, C.", "AC"),
+        ("A is a metal. B is a textile.", None),
+        ("A, aber nicht B", None),
+        ("A or B", None),
+        ("A, and maybe C", None),
+    ],
+)
+def test_a_set_of_letters(reply, expected):
+    texts = {"A": "tin", "B": "wool", "C": "Vitamin B"}
+    found = parse_labels(reply, {x: x for x in texts}, "", aliases=texts)
+    assert found == (expected and tuple(expected))
+
+
+@pytest.mark.parametrize(
+    "piece",
+    ["1", "1,", "1 ", "answer: ", "**", "\\boxed{", "joy not ", "a is ", "[", "$", '{"a":', "1. "],
 )
 def test_no_reply_takes_long(piece):
     started, reply = time.process_time(), piece * 100_000
-    parse_quantity(reply, SUM), parse_labels(reply, EMOTIONS, SUM)
+    parse_quantity(reply, SUM), parse_labels(reply, EMOTIONS, SUM), parse_formula(reply, SUM)
     same_answer(parse_phrase(reply, SUM) or "", "1 a")
     assert time.process_time() - started < 10  # quadratic work would take many minutes

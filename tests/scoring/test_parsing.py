@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+import real_replies
 from helpers import FIXTURES, ROOT
 
 from promptbench_sg.core.messages import Prefix
@@ -31,20 +32,15 @@ def test_example_reply(row):
             assert is_refusal(text) == row["expect"], text
 
 
-def test_real_replies(real_data):
-    def parse(row):
-        aliases = row.get("aliases", {})
-        choices = {
-            label: [text, aliases[label]] if label in aliases else [text]
-            for label, text in row["choices"].items()
-        }
-        return parse_choice(row["text"], choices, cut=row.get("cut", False))
-
-    rows = [row for row in read_rows(real_data / "real-replies.jsonl") if not row.get("unclear")]
-    misread = [label for row in rows if (label := parse(row)) != row["expect"]]
-    assert len(rows) == 4374
-    assert len(misread) <= 0.01 * len(rows)
-    assert len([label for label in misread if label is not None]) <= 3
+@pytest.mark.parametrize("half", real_replies.HALVES)
+def test_real_replies(real_data, half):
+    counts = real_replies.tally(real_replies.replies(real_data, half))
+    for source, right, false in [
+        (real_replies.CLASSES, 0.99, 0.002),
+        ("zeroeval-prose", 0.94, 0.02),
+    ]:
+        count = counts[source]
+        assert count["right"] >= right * count.total() and count["false"] <= false * count.total()
 
 
 def test_shared_replies(real_data):
@@ -56,6 +52,12 @@ def test_shared_replies(real_data):
     rows = read_rows(real_data / "replies.jsonl")
     assert rows
     assert [row for row in rows if parse(row) != row["expect"]] == []
+
+
+def test_json_is_read_under_the_given_key_first():
+    reply = '{"answer": "Yes, it will", "relevant": "no", "sure": "yes"}'
+    assert parse_choice(reply, YES_NO, key="relevant") == "false"
+    assert parse_number('{"fluency": 2, "score": 4}', 0, 5, key="fluency") == 2
 
 
 def test_label_names_are_not_matched():
@@ -133,7 +135,7 @@ def test_a_reply_that_recurs_is_read_once(monkeypatch):
     from promptbench_sg.scoring.parsing import reader
 
     calls, read = [], reader.read
-    monkeypatch.setattr(reader, "read", lambda *args, cut: calls.append(1) or read(*args, cut=cut))
+    monkeypatch.setattr(reader, "read", lambda *args, **how: calls.append(1) or read(*args, **how))
     labels = {parse_choice("All in all, I pick yes.", dict(YES_NO)) for _ in range(50)}
     assert (labels, len(calls)) == ({"true"}, 1)
 

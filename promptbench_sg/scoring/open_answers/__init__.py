@@ -1,4 +1,4 @@
-"""Reading replies that choose no single label: phrases, exact numbers and sets of labels.
+"""Reading replies that choose no single label: phrases, numbers, formulas and sets of labels.
 
 None of these readers sees the gold.
 """

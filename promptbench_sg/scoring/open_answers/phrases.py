@@ -1,58 +1,112 @@
-"""A short free answer, out of a sentence around it."""
+"""A free answer in words: the sentence that gives it, or the phrase in that sentence."""
 
 import re
 
-from promptbench_sg.scoring.open_answers.said import said, unmarked
+from promptbench_sg.core.short_answers import says_no_answer
+from promptbench_sg.scoring.open_answers.quantities import parse_quantity
+from promptbench_sg.scoring.open_answers.said import (
+    BOLD,
+    REASON,
+    SENTENCE_END,
+    Said,
+    said,
+    unmarked,
+)
 from promptbench_sg.scoring.parsing import is_refusal
 
-# A full stop after an initial or a title ends no sentence.
-SENTENCE_END = re.compile(
-    r"(?<!\b[A-Z])(?<!\b(?:Mr|Dr|St|Jr|vs|Mt))(?<!\bMrs)[.!?]\s+(?=[A-Z*])|\n|。"
-)
-REASON = re.compile(r",? (?:because|since)\b|, (?:which|as|so) | [-–—] ")
-BOLD = re.compile(r"\*\*([^*\n]{1,200})\*\*")
 _INTERJECTION = re.compile(r"(?:sure|certainly|of course|okay|hmm+|good question)[.!]\s+", re.I)
 _OPENER = re.compile(
     r"(?:(?:sure|well|so|therefore|thus|hence|okay|hmm+)[,!] )?"
     r"(?:(?:based on|according to|after \w+ing|having) [^,]{1,60}, )?"
-    r"(?:I(?: would|'d| will|'ll)? (?:think|believe|say|guess|go with)(?: that)? )?"
-    r"(?:(?:it|that|this|he|she|they)(?:'s| is| was| are| were| would be| must be) )?",
+    r"(?:I(?: would|'d| will|'ll)? (?:think|believe|say|guess|get|go with)(?: that)? )?"
+    r"(?:the result is )?",
     re.IGNORECASE,
 )
+_IT_IS = re.compile(r"\A(?:it|that|this|he|she|they)(?:'s| is| was| are| were| \w+ be) ", re.I)
 _CONCLUSION = re.compile(r"(?:so|therefore|thus|hence)\b,? ", re.IGNORECASE)
 _COPULA = re.compile(r" (?:is|are|was|were) (?:(?:[a-z]+(?:ed|en|wn|lt|rn) )?(?:by|in|on|at|as) )?")
 _IS_THE_ANSWER = re.compile(r" is (?:the|my) (?:\w+ )?answer$")
 _DOES_NOT_KNOW = re.compile(
-    r"I(?:'m| am)? (?:sorry|not sure|unable|can(?:'t|not| not)|do(?:n't| not) (?:know|have))\b"
+    r"I(?:'m| am)? (?:sorry|not sure|unable|can(?:'t|not| not) (?:say|tell|recall|find)"
+    r"|do(?:n't| not) (?:know|have (?:\w+ )?(?:access|information)))\b|As an AI\b"
 )
+_NUMBERED_LIST = re.compile(r"1[.)] .*\n2[.)] ", re.DOTALL)
+_ASKS_FOR_A_CLAUSE = re.compile(r"\bwhy\b|\bhow (?:do|did|can)|\bwhat (?:\w+ )?happen", re.I)
+_ASKS_FOR_A_NAME = re.compile(r"\b(?:who|whom|whose|which)\b", re.IGNORECASE)
+_ROLE = re.compile(r"\A[Tt]he(?: (?!of|in|at|to|from|by|for|and|not)[a-z]+){1,3} (?=[A-Z][^,]*$)")
 _SMALL_WORDS = {"the", "a", "an", "of", "in", "on", "at", "by", "to", "is", "are", "was", "were"}
+_SHORT = 4  # words
 
 
-def parse_phrase(reply: str, question: str, *, cut: bool = False) -> str | None:
-    parts = said(reply, question, cut)
-    lines = [line for line in _without_interjection(parts.text).split("\n") if line.strip()]
-    while len(lines) > 1 and lines[0].rstrip().endswith(":"):
-        del lines[0]
-    sentences = list(filter(None, SENTENCE_END.split(parts.declared or "\n".join(lines))))
-    if not sentences or (parts.unfinished and (len(sentences) == 1 or len(sentences[0]) > 60)):
+def parse_sentence(reply: str, question: str, cut: bool, key: str) -> str | None:
+    parts = said(reply, question, cut, key, str.strip)
+    sentence = _answering_sentence(parts)
+    if not parts.declared and is_refusal(reply):
         return None
-    concludes = not parts.declared and _CONCLUSION.match(sentences[-1])
-    sentence = sentences[-1][concludes.end() :] if concludes else sentences[0]
-    if _DOES_NOT_KNOW.match(sentence.replace("’", "'")) or is_refusal(reply):
+    return _trimmed(_without_opener(sentence))
+
+
+def parse_phrase(reply: str, question: str, cut: bool, key: str) -> str | None:
+    parts = said(reply, question, cut, key, str.strip)
+    if parts.is_field:
+        return _trimmed(unmarked(parts.declared))
+    sentence, asking = _answering_sentence(parts), _asking(question)
+    if says_no_answer(sentence):
+        return _trimmed(sentence)
+    if not parts.declared and (
+        _DOES_NOT_KNOW.match(sentence.replace("’", "'")) or is_refusal(reply)
+    ):
         return None
-    asked = _asked_words(question)
-    bold = [each for each in BOLD.findall(parts.text) if not _words(each) <= asked]
+    asked = _stems(asking)
+    bold = [each for each in BOLD.findall(parts.text) if not _stems(each) <= asked]
     bold = [each for each in bold if each in sentence and not each.endswith(":")]
     if len(bold) == 1 and not parts.declared and not re.search(r"\b(?:not|or)\b", sentence):
         return _trimmed(bold[0])
-    sentence = _trimmed(REASON.split(sentence)[0]) or ""
-    sentence = _IS_THE_ANSWER.sub("", _OPENER.sub("", sentence, count=1))
-    return _trimmed(sentence if parts.declared else _without_question(sentence, asked))
+    whole, sentence = sentence, _without_opener(sentence)
+    if _ASKS_FOR_A_CLAUSE.search(asking):
+        return _trimmed(sentence)
+    is_counted = "how many" in asking.lower() and len(sentence.split()) > _SHORT
+    if is_counted and (number := parse_quantity(reply, question, cut, key)):
+        return number
+    sentence = _IS_THE_ANSWER.sub("", _trimmed(REASON.split(sentence)[0]) or "")
+    if not parts.declared and (phrase := _without_question(sentence, asked)) != sentence:
+        sentence = _ROLE.sub("", phrase) if "who" in asked else phrase  # "the artist Ida Lund"
+    return _trimmed(sentence) or _trimmed(whole)
 
 
-def _without_interjection(text: str) -> str:
-    opening = _INTERJECTION.match(text)
-    return unmarked(text[opening.end() :] if opening else text)
+def parse_quantity_or_phrase(reply: str, question: str, cut: bool, key: str) -> str | None:
+    """A long reply with several numbers and no clear result gives neither."""
+    phrase, number = (parse(reply, question, cut, key) for parse in (parse_phrase, parse_quantity))
+    if phrase is None:
+        return number
+    if verdict := re.match(r"(?i)(yes|no)[,.!] ", phrase):
+        return verdict[1]
+    has_digits = bool(re.search(r"\d", phrase))
+    if says_no_answer(phrase) or (_ASKS_FOR_A_NAME.search(_asking(question)) and not has_digits):
+        return phrase
+    is_plain = len(phrase.split()) <= _SHORT or not re.search(r"\d", reply)
+    return number or (phrase if is_plain else None)
+
+
+def _answering_sentence(parts: Said) -> str:
+    """The declared one, or a last one that concludes, or else the first. Empty if there is none."""
+    if parts.is_field:
+        return parts.declared
+    opening = _INTERJECTION.match(parts.text)
+    text = unmarked(parts.declared or parts.text[opening.end() if opening else 0 :])
+    lines = [line for line in text.split("\n") if line.strip()]
+    while len(lines) > 1 and lines[0].rstrip().endswith(":"):
+        del lines[0]
+    sentences = list(filter(None, SENTENCE_END.split("\n".join(lines))))
+    if not sentences or (parts.unfinished and (len(sentences) == 1 or len(sentences[0]) > 60)):
+        return ""
+    if not parts.declared and (concludes := _CONCLUSION.match(sentences[-1])):
+        return sentences[-1][concludes.end() :]
+    return "" if _NUMBERED_LIST.match("\n".join(lines)) else sentences[0]
+
+
+def _without_opener(sentence: str) -> str:
+    return _IT_IS.sub("", _OPENER.sub("", sentence, count=1)) or sentence
 
 
 def _trimmed(text: str) -> str | None:
@@ -60,31 +114,41 @@ def _trimmed(text: str) -> str | None:
     return bare or text.strip() or None
 
 
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"\w+", text.casefold())) - _SMALL_WORDS
+def _stems(text: str) -> set[str]:
+    """Cut short, so that "painted" restates "painting"."""
+    return {word[:5] for word in re.findall(r"\w+", text.casefold()) if word not in _SMALL_WORDS}
 
 
-def _asked_words(question: str) -> set[str]:
-    """Those of the question itself, and not of a passage, which also holds the answer."""
+def _asking(question: str) -> str:
+    """The question itself, without a passage, which also holds the answer."""
     sentences = re.split(r"(?<=[.?!])\s|\n", question[-4_000:])
     asking = [each for each in sentences if each.endswith("?")]
-    return _words(asking[-1] if asking else " ".join(sentences[-2:]))
+    return asking[-1] if asking else " ".join(sentences[-2:])
 
 
 def _without_question(sentence: str, asked: set[str]) -> str:
-    """A sentence such as "The capital of France is Paris" adds one word to its question."""
+    """A sentence such as "The capital of France is Paris" adds one word to its question.
+
+    A part is dropped only if it has no name, number or denial that the question lacks.
+    """
+
+    def adds_nothing(text: str) -> bool:
+        telling = re.findall(r"(?<=\s)[A-Z]\w+|\d+|\b(?:not|never|no)\b", text)
+        return _stems(" ".join(telling)) <= asked
 
     def restates(text: str) -> bool:
-        return len(_words(text) & asked) * 2 > len(_words(text))
+        return len(_stems(text) & asked) * 2 >= len(_stems(text)) > 0
 
     for copula in reversed(list(_COPULA.finditer(sentence))):
         before, after = sentence[: copula.start()], sentence[copula.end() :]
-        if restates(before) != restates(after):
-            return after if restates(before) else before
-        if re.match(r"(?i)(?:the|its|his|her|their|my) ", before) and not restates(after):
+        introduces = restates(before) or re.match(r"(?i)(?:the|its|his|her|their|my) ", before)
+        if restates(after) and not restates(before) and adds_nothing(f" {after}"):
+            return before
+        if introduces and not restates(after) and adds_nothing(before):
             return after
     words = sentence.split()
-    new = [at for at, word in enumerate(words) if not _words(word) <= asked]
-    if new and len(_words(" ".join(words[: new[0]] + words[new[-1] + 1 :]))) >= 2:
-        return " ".join(words[new[0] : new[-1] + 1])
-    return sentence
+    new = [at for at, word in enumerate(words) if not _stems(word) <= asked]
+    kept = " ".join(words[new[0] : new[-1] + 1]) if new else sentence
+    return (
+        kept if len(_stems(sentence) - _stems(kept)) >= 2 and not _stems(kept) & asked else sentence
+    )

@@ -1,65 +1,267 @@
-"""The number that a reply gives as its result."""
+"""The number that a reply gives as its result.
+
+The reader does not take the last number that it sees. It rules out what cannot be the result,
+such as the terms of a sum and the question's own figures, and answers only if one number is left.
+"""
 
 import re
+from fractions import Fraction
+from functools import lru_cache
+from typing import NamedTuple
 
-from promptbench_sg.core.short_answers import NUMBER, NUMBER_WORDS, as_number
-from promptbench_sg.scoring.open_answers.phrases import BOLD, REASON, SENTENCE_END
-from promptbench_sg.scoring.open_answers.said import said, unmarked
+from promptbench_sg.core.quantities import (
+    NUMBER,
+    NUMBER_WORDS,
+    as_number,
+    as_quantity,
+    with_plain_numbers,
+)
+from promptbench_sg.core.short_answers import IDEOGRAPHS, says_no_answer
+from promptbench_sg.scoring.open_answers.said import BOLD, said, unmarked
+from promptbench_sg.scoring.parsing import is_refusal
+from promptbench_sg.scoring.parsing.language import THE_ANSWER_IS
 
-_DIGITS = re.compile(rf"(?<![\w.,]){NUMBER}|(?<=,){NUMBER}")
-_IN_WORDS = re.compile(r"\b[a-z]+(?:-[a-z]+)?\b", re.IGNORECASE)
-_ALTERNATIVES = re.compile(r"\d%?,? or \$?-?\d|between \$?\d[\d.,]* and \$?\d|\d to \$?\d")
-_DENIED = re.compile(rf"(?:\bnot|n't|rather than|instead of) {NUMBER}")
-_LARGE = {"thousand": 10**3, "million": 10**6, "billion": 10**9}
+_LETTER = rf"[^\W\d{IDEOGRAPHS}]"
+# Not a part of a name, a time, a date or an ordinal: CO2, 3:30, 1.2.2024, 3rd, an 8-point buck.
+_DIGITS = re.compile(
+    rf"(?<!{_LETTER})(?<![\d.])(?<!\d[:/])(?<!\^){NUMBER}"
+    r"(?![:/.]\d|(?:st|nd|rd|th|[kKMB]|[a-fi-z])\b|-[a-z]{2}|\^(?!\\circ|\{\\circ))"
+)
+_IN_WORDS = re.compile(r"\b[a-z]+(?:-[a-z]+)?\b")
+_SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMrs)(?<!\bsq)[.!?]\s+(?![a-z])|\n|。")
+_NUMBERING = re.compile(r"(?:^|(?<=  ))[ \t>#*]*(\d{1,2})[.)](?= +\S)", re.MULTILINE)
+_NO_FIGURES = re.compile(  # bullets, "Step 2", and how sure the model is
+    r"^[ \t]*[-•](?= )|\bstep \d+|\bconfidence\b\D{0,12}[\d./]+"
+    r"|\d[\d.]{0,5}% (?:sure|certain|confident)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_EQUALS = re.compile(r"(?<![<>!])=|≈|\\approx|\bequals?\b(?! (?:number|amount|part))")
+_OPERATOR = (
+    r"(?:[-+*×÷·]|(?<!\d)/|/ |(?<![a-z])x|\\times|\\cdot|\\div|plus|minus|times"
+    r"|(?:divided|multiplied) by)"
+)
+_SUM = re.compile(
+    rf"\d%?\)?(?: [a-z]+){{0,2}} ?{_OPERATOR} ?\(?[$€£¥]?\.?\d|\d ?(?:\\?sqrt|\\?pi\b|[√π])"
+    r"|(?:sqrt|√)[ {(]*\d|\d ?[-+*] ?[a-z]\b|\b[a-z] ?[-+*] ?\d|\\[dt]?frac"
+)
+_ALTERNATIVES = re.compile(
+    r"\d%?,? or (?:maybe |possibly )?\$?-?\d|between \$?\d[\d.,]* and \$?\d|\d to \$?\d"
+    r"|\b(?:more|less|fewer|greater) than \$?\d[\d.,]*%?\W*$"
+)
+_DENIED = re.compile(rf"(?:\bnot|n't|\bnever|rather than|instead of)(?: [a-z]+){{0,2}} {NUMBER}")
+_DENIED_ABROAD = re.compile(
+    r"\b(?:nicht|kein\w*|pas|non(?!-)|não|niet|no (?:es|son)|не)\b|不是|ではな", re.IGNORECASE
+)
+_ANOTHER_PART = re.compile(r"[,;] |\b(?:and|or|but|is)\b|\d [a-z]+ \d")  # 2 hours 30 minutes
+_SUPPOSES = re.compile(r"\W*(?:if|had)\b.*\b(?:were|had|instead)\b.*\bwould\b", re.IGNORECASE)
+_ASIDE = re.compile(r"(?<=\S) \([^()]*\)")
+_REASON = re.compile(r"(?<=\S),? (?:because|since|given that)\b|, as ")
+_CONSEQUENCE = re.compile(
+    r"[,;] (?:and )?(?:so|thus|therefore|hence|then|meaning|leaving|giving|making|totall?ing"
+    r"|resulting)\b|\b(?:which|that) (?:is|means|gives|makes|leaves|\w+s(?: up| down)? to)\b"
+    r"|\b(?:add|subtract|multipl|divid)[^.]{1,120}? to get\b|\brounded(?: up| down)? to(?= \$?\d)",
+    re.IGNORECASE,
+)
+_PREMISE = re.compile(r"\A\W*(?:\w+, )?(?:since|because|if|after|with|given|as)\b.*, ", re.I)
+_CHECKS = re.compile(r"\W*(?:(?:let(?:'s| us| me)|to|we can) )?(?:double-)?(?:check|verif)", re.I)
+_CONCLUDES = re.compile(r"\W*(?:so|therefore|thus|hence)\b", re.IGNORECASE)
+_STEP = re.compile(
+    r"(?:\A\W*(?:\w+, )?|\b(?:we|I|then|and)(?:'ll| will| need to| can| also| first)? )"
+    r"(?:add|subtract|multiply|divide|calculate)\b",
+    re.IGNORECASE,
+)
+_OPERAND = re.compile(r"\b(?:by|from|add|subtract) \$?\d\D*$", re.IGNORECASE)
+_UNSURE = re.compile(r"\bI(?:'m| am)? (?:not sure|unable|can(?:'t|not)|do(?:n't| not) know)\b")
+_THINGS_COUNTED = re.compile(r"how many (?:more |fewer |total )?(\w{3,}?)(?:e?s)?\b", re.IGNORECASE)
 
 
-def parse_quantity(reply: str, question: str, *, cut: bool = False) -> str | None:
+class _Asked(NamedTuple):
+    figures: frozenset[Fraction | None]
+    things: str
+    """What "how many" asks to count, without its plural ending."""
+
+
+def parse_quantity(reply: str, question: str, cut: bool, key: str) -> str | None:
     """The declared answer, or else a first line that is only a number, or else the last result."""
-    parts = said(reply.replace("−", "-"), question, cut)
-    text = unmarked(parts.text)
+    parts = said(reply, question, cut, key, lambda value: as_quantity(value) is not None)
+    text, asked = _plain(parts.text), _asked(question)
     first_line, _, rest = text.partition("\n")
-    alone = as_number(first_line) is not None
-    if alone and not parts.declared and (rest or not parts.unfinished):
+    is_alone = as_number(first_line) is not None and not parts.declared
+    if is_alone and (rest or not parts.unfinished) and not _revises(rest, first_line, asked):
         return first_line.strip().removesuffix(".")
-    if parts.unfinished:
+    if parts.unfinished or is_alone or _has_two_values(text):
         return None
-    declared = SENTENCE_END.split(parts.declared)[0]
-    if _numbers(declared):
-        return _result(declared, question, first=True)
-    sentences = [each for each in SENTENCE_END.split(text) if _DIGITS.search(each)]
-    last = sentences[-1] if sentences else text
-    bold = [each for each in map(unmarked, BOLD.findall(parts.text)) if _numbers(each)]
-    if len(bold) == 1 and not re.match(r"(?i)step|\d+\. ", bold[0]) and "=" not in last:
-        return _result(bold[0], question, first=True)
-    return _result(last, question, first=False)
+    if declared := _sentences(_plain(parts.declared)):
+        if _declines(declared[0]):
+            return None
+        if _numbers(declared[0]):
+            return _result(declared[0], asked, is_declared=True)
+        return _last_result(declared[1:], asked)
+    if is_refusal(reply):
+        return None
+    sentences = _sentences(text)
+    last = _last_result(sentences, asked)
+    # A result that is put first, or in bold, is the answer unless the working ends in another.
+    marked = [each for each in map(_plain, BOLD.findall(parts.text)) if _is_just_a_number(each)]
+    if len(marked) != 1:
+        marked = [each for each in sentences[:1] if _is_just_a_number(each)]
+    if not marked or any(map(_declines, sentences[-1:])):
+        return last
+    [number] = _numbers(marked[0])
+    is_last_said = any(number in _numbers(each) for each in sentences[-1:])
+    if last is None:
+        if sentences[:1] == [number]:
+            return number
+        return number if is_last_said and not _ALTERNATIVES.search(sentences[-1]) else None
+    return last if as_number(last) == as_number(number) else None
 
 
-def _result(sentence: str, question: str, first: bool) -> str | None:
+def _plain(text: str) -> str:
+    text = unmarked(with_plain_numbers(text)).replace("’", "'").replace("**", "^")
+    text = re.sub(r"\b(?:negative|(?<=is )minus) (?=\d)", "-", text)
+    return re.sub(r"(= \d+)(?:st|nd|rd|th)\b", r"\1", text)
+
+
+def _sentences(text: str) -> list[str]:
+    if len(_NUMBERING.findall(text)) > 1 or re.match(r"1[.)] .*\d", text):
+        text = _NUMBERING.sub("", text)
+    found = _SENTENCE_END.split(_NO_FIGURES.sub("", text))
+    return [each.strip() for each in found if re.search(r"\w", each)]
+
+
+@lru_cache(maxsize=64)
+def _asked(question: str) -> _Asked:
+    text = _plain(question[-4_000:])
+    words = (word for word in _IN_WORDS.findall(text.lower()) if word in NUMBER_WORDS)
+    figures = frozenset(map(as_number, [*_DIGITS.findall(text), *words]))
+    return _Asked(figures, "".join(_THINGS_COUNTED.findall(text)[-1:]).lower())
+
+
+def _declines(sentence: str) -> bool:
+    return says_no_answer(sentence) or bool(_UNSURE.search(sentence))
+
+
+def _has_two_values(text: str) -> bool:
+    """In "Die Antwort ist 1.250", the point may mark thousands, or be used as in English."""
+    declared = rf"(?:{THE_ANSWER_IS})(?<![{IDEOGRAPHS}은]) *-?[1-9]\d{{0,2}}[.,]\d{{3}}(?![.,]?\d)"
+    return bool(re.search(declared, text.lower()))
+
+
+def _revises(rest: str, first_line: str, asked: _Asked) -> bool:
+    """Whether what follows a bare number goes on to conclude another."""
+    last = _sentences(rest)[-1:]
+    if not last or not re.match(rf"{_CONCLUDES.pattern}|\W*(?:wait|actually)\b", last[0], re.I):
+        return False
+    result = _last_result(last, asked)
+    return result is not None and as_number(result) != as_number(first_line)
+
+
+def _is_just_a_number(text: str) -> bool:
+    """With at most two words, such as its unit."""
+    words = text.split()
+    is_figure = bool(words) and as_number(words[0]) is not None and ":" not in text
+    return is_figure and len(words) <= 3 and len(_numbers(text)) == 1
+
+
+def _last_result(sentences: list[str], asked: _Asked) -> str | None:
+    """Goes back past remarks and checks, to the last sentence that has something new to say."""
+    sentences = _without_checks(sentences, asked)
+    has_digits = any(map(_DIGITS.search, sentences))
+    for position, sentence in reversed(list(enumerate(sentences))):
+        if _declines(sentence):
+            return None
+        # Beside digits, "one" is seldom a number.
+        is_remark = has_digits and not _DIGITS.search(sentence) and not _concludes(sentence)
+        values = set() if is_remark else set(map(as_number, _numbers(sentence)))
+        if not values and not _STEP.search(sentence):
+            continue
+        earlier = list(filter(_DIGITS.search, sentences[:position]))
+        is_new = values - asked.figures - set(map(as_number, _numbers("\n".join(earlier))))
+        is_worked = _EQUALS.search(sentence) or _CONSEQUENCE.search(sentence)
+        states_result = (is_new and not _OPERAND.search(sentence)) or (values and is_worked)
+        if _STEP.search(sentence) and not states_result:
+            return None  # it stops before its last step
+        if earlier and _SUPPOSES.match(sentence):
+            return None  # the question, or only a remark, may be what supposes
+        previous = _result(earlier[-1], asked) if earlier and not is_new else None
+        restates = values <= asked.figures and not (is_worked or _concludes(sentence))
+        if restates and previous and as_number(previous) not in values:
+            return previous if len(values) > 1 else None
+        return _result(sentence, asked, previous)
+    return None
+
+
+def _concludes(sentence: str) -> bool:
+    return bool(_CONCLUDES.match(sentence) or _PREMISE.match(sentence))
+
+
+def _without_checks(sentences: list[str], asked: _Asked) -> list[str]:
+    """After "Check:", a reply works its result back into the question's figures."""
+    start = next((n for n, each in enumerate(sentences) if n and _CHECKS.match(each)), 0)
+    if not start or _concludes(sentences[-1]) or not _DIGITS.search(sentences[start - 1]):
+        return sentences
+    last = next(filter(_DIGITS.search, reversed(sentences)))
+    checked, claimed = (as_number(_result(x, asked) or "") for x in (last, sentences[start - 1]))
+    return sentences[:start] if checked in {claimed, None, *asked.figures} else []
+
+
+def _result(
+    sentence: str, asked: _Asked, previous: str | None = None, is_declared: bool = False
+) -> str | None:
+    """`previous` is the result of the sentence before, which this one may only repeat."""
     sentence = _DENIED.sub("", sentence)
-    # What stands in brackets, or after "because", is the working.
-    for shorter in (re.sub(r" \([^()]*\)", "", sentence), REASON.split(sentence)[0]):
-        if len(shorter) < len(sentence) and _numbers(shorter) and ", so " not in sentence:
-            sentence = shorter
-    if "=" in sentence and _numbers(sentence.rpartition("=")[2]):
-        sentence, first = sentence.rpartition("=")[2], first or ", so " not in sentence
-    numbers = _numbers(sentence)
-    if not numbers or _ALTERNATIVES.search(sentence):
+    if is_declared and _is_just_a_number(lead := _CONSEQUENCE.split(sentence)[0]):
+        sentence = sentence if "round" in sentence else lead
+    sentence = _main_clause(sentence)
+    *working, stated = _EQUALS.split(sentence)
+    if not _numbers(stated) and working:
+        working, stated = [], sentence
+    numbers = _numbers(stated)
+    if not numbers or any(x.search(stated) for x in (_SUM, _ALTERNATIVES, _DENIED_ABROAD)):
         return None
-    if first:
+    by_value = {as_number(each): each for each in numbers}
+    if len(by_value) == 1:
         return numbers[0]
-    given = set(map(as_number, _numbers(question[-4_000:])))
-    return ([each for each in numbers if as_number(each) not in given] or numbers)[-1]
+    new = [each for value, each in by_value.items() if value not in asked.figures]
+    if (working or is_declared) and _DIGITS.match(stated.strip()):
+        goes_on = _ANOTHER_PART.search(stated) and set(new) - {numbers[0]}
+        return None if goes_on else numbers[0]
+    counted = [x for x in numbers if asked.things and _counts(x, asked.things, stated)]
+    repeated = [by_value[x] for x in [as_number(previous or "")] if x in by_value]
+    if len(new) == 1:
+        return new[0]
+    picks = [each for each in (counted, repeated) if len(each) == 1]
+    return picks[0][0] if picks and picks[0] == picks[-1] else None
+
+
+def _main_clause(sentence: str) -> str:
+    """What follows "so" outweighs the rest. What is in brackets or after "because" is working."""
+    sentence = next((x for x in _CONSEQUENCE.split(sentence)[::-1] if _DIGITS.search(x)), sentence)
+    if _numbers(claim := _REASON.split(sentence)[0]):
+        sentence = claim
+    if _numbers(conclusion := _PREMISE.sub("", sentence)):
+        sentence = conclusion
+    outside = _ASIDE.sub("", sentence)
+    is_term = re.search(rf"(?:{_OPERATOR}|=) \([^()]*\d[^=]*$", sentence)
+    return outside if _numbers(outside) and not is_term else sentence
+
+
+def _counts(number: str, things: str, text: str) -> bool:
+    return bool(
+        re.search(
+            rf"(?<![\d.,]){re.escape(number)}(?: (?!per |an? |each )[a-z]+)?? {things}",
+            text.lower(),
+        )
+    )
 
 
 def _numbers(text: str) -> list[str]:
     """Words count only where there are no digits, since "one" is often no number."""
-    found = []
-    for number in _DIGITS.finditer(text):
-        scale = re.match(r" (thousand|million|billion)\b", text[number.end() : number.end() + 10])
-        value = as_number(number[0])
-        written = re.sub("[$€£¥]", "", number[0])
-        found.append(str(value * _LARGE[scale[1]]) if scale and value else written)
-    if found or re.search(r"\b(?:hundred|thousand|[mb]illion|half)\b", text):
-        return found
-    words = [word.lower() for word in _IN_WORDS.findall(text) if word.lower() in NUMBER_WORDS]
-    return [str(NUMBER_WORDS[word]) for word in words] if len(set(words)) == 1 else []
+    if re.search(r"\d", text):
+        return [re.sub("[$€£¥]", "", each) for each in _DIGITS.findall(text)]
+    text = re.sub(r"\b(?:no|this|that|the|which|each|any) one\b|\bone of\b", "", text.lower())
+    if re.search(
+        r"\b(?:hundred|thousand|[mb]illion|half|dozen|third|quarter|minus|negative)", text
+    ):
+        return []
+    return [str(NUMBER_WORDS[word]) for word in _IN_WORDS.findall(text) if word in NUMBER_WORDS]

@@ -1,67 +1,83 @@
 """The part of a reply that holds its answer."""
 
-import json
 import re
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from promptbench_sg.scoring.parsing.fields import answer_fields, is_object, last_box
+from promptbench_sg.scoring.parsing.language import THE_ANSWER_IS
 from promptbench_sg.scoring.parsing.traces import spoken
 
-_CHARACTERS_READ = 4_000
+# A full stop after an initial or an abbreviation ends no sentence.
+SENTENCE_END = re.compile(
+    r"(?<!\b[A-Zv])(?<!\b(?:Mr|Ms|Dr|St|Jr|Sr|vs|Mt|Ft|Lt|Co))(?<!\b(?:Mrs|Gen|Rev|Inc|Col))"
+    r"(?<!\bProf)[.!?]\s+(?=[A-Z*])|\n|。"
+)
+REASON = re.compile(r",? (?:because|since)\b|, (?:which|as|so) |(?<=\w\w) [–—] |(?<=[a-z]{3}) - ")
+BOLD = re.compile(r"\*\*([^*\n]{1,200})\*\*")
+
+_CHARACTERS_READ, _SEARCHED_FOR_FIELDS = 4_000, 12_000
+_FIELD_NAMES = ("label", "labels", "answers", "result", "prediction")
 _CUE = re.compile(
-    r"(?:\b(?:answers?|result|labels?)\b[*_ ]{0,4}"
-    r"(?:(?:is|are|was|would be|should be)\b *:?|[:=：])"
-    r"|<answer>|\[answer\]|^#### (?=[-$\d]))[*_]{0,2}\s*+(?P<answer>.+)",
+    r"(?:\b(?<!wrong )(?<!incorrect )(?:answers?|labels?|final result|(?<=\Athe )result)[*_ ]{0,4}"
+    r"(?:(?:is|are|was|would be|should be)\b *:?|[:=：])|\bresult[*_ ]{0,4}:"
+    rf"|\[answer\]|^#### (?=[-$\d])|(?:{THE_ANSWER_IS}) *[:：]?)[*_]{{0,2}}\s*+(?=\S)",
     re.IGNORECASE | re.MULTILINE,
 )
-_BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]{0,200}\}){1,300})\}")
-_MARKUP = re.compile(
-    r"\*\*|__|`+|</answer>.*|\\(?:text|mathrm)\{|\\[()\[\]!,]|(?<=\d)\{(?=,)|(?<=,)\}"
-)
+_SUPPOSED = re.compile(r"\b(?:if|unless|otherwise)\b[^.\n]*\Z", re.IGNORECASE)
+_TAKEN_BACK = re.compile(r"\b(?:wait|oops|actually|my mistake|scratch that)[,.!:]", re.IGNORECASE)
+_MARKUP = re.compile(r"(?<![\w)])\*\*|\*\*(?![\w(])|__|`+|\\[()\[\]!]")
 _CAPTION = re.compile(r"^(\w[\w ]{0,30}):", re.MULTILINE)
+_ANOTHER_QUESTION = re.compile(r"\n\n\w{1,12} ?[:：][^\n]{0,400}[?？] *(?:\n|\Z)")
 
 
 @dataclass(frozen=True)
 class Said:
     text: str
     """The reply without its traces, and without further examples that the model made up."""
-    declared: str
-    """What follows its last "Answer:", or stands in its box or its JSON. Often empty."""
-    unfinished: bool
+    declared: str = ""
+    """What stands in its JSON or its box, or all that follows its last "Answer:". Often empty."""
+    is_field: bool = False
+    """`declared` is the answer and nothing else."""
+    unfinished: bool = False
 
 
-def said(reply: str, question: str, cut: bool) -> Said:
-    whole = spoken(reply).strip()
-    text = _before_next_example(whole, question)
+def said(
+    reply: str, question: str, cut: bool, key: str, is_answer: Callable[[str], object]
+) -> Said:
+    """`is_answer` tells whether a JSON field under any other name than `key` could be it."""
+    text = _before_next_example(spoken(reply).strip(), question)[-_SEARCHED_FOR_FIELDS:]
     unfinished = cut and reply.rstrip().endswith(text[-40:])
+    values = answer_fields(text, key, is_answer, _FIELD_NAMES)
+    if not values and (box := last_box(text)):
+        values = [box.value]
+    if values:
+        return Said(values[0].strip(), values[0].strip(), is_field=True)
+    if is_object(text) and re.search("[\"'] ?:", text):
+        return Said("")  # JSON with no answer in it, unlike the set {x: x > 0}
     text = text[-_CHARACTERS_READ:]
-    if inside := _json_answer(text):
-        return Said(inside, inside, False)
-    if boxes := _BOXED.findall(text):
-        return Said(text, unmarked(boxes[-1]), False)
     cues = list(_CUE.finditer(text))
-    if not cues:
-        return Said(text, "", unfinished)
-    return Said(text, unmarked(cues[-1]["answer"]), unfinished and cues[-1].end() == len(text))
+    stated = [x for x in cues if not _SUPPOSED.search(text, max(x.start() - 200, 0), x.start())]
+    if not (cues := stated or cues):
+        return Said(text, unfinished=unfinished)
+    declared = text[cues[-1].end() :]
+    if correction := _TAKEN_BACK.search(declared, 1):
+        return Said(declared[correction.end() :].strip(), unfinished=unfinished)
+    return Said(text, declared, unfinished=unfinished and "\n" not in declared)
 
 
 def unmarked(text: str) -> str:
-    text = re.sub(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}", r"\1/\2", text)
+    """Without Markdown, and without the LaTeX around plain words and numbers."""
+    text = re.sub(r"\\(?:text|mathrm|textbf|mathbf)\{([^{}]*)\}", r"\1", text)
+    text = re.sub(r"(?<![\\\w])\$\$?(\S(?:[^$\n]*[^\s$\\])?)\$\$?(?!\w)", r"\1", text)
     return _MARKUP.sub("", text).replace("\\$", "$").replace("\\%", "%").strip()
 
 
 def _before_next_example(text: str, question: str) -> str:
-    """A base model goes on with another item, which opens as the question did."""
-    caption = _CAPTION.match(question)
-    return text.partition(f"\n{caption[0]}")[0].strip() if caption else text
-
-
-def _json_answer(text: str) -> str:
-    with suppress(ValueError, RecursionError):
-        value = json.loads(text.strip("`").removeprefix("json"))
-        if isinstance(value, dict):
-            named = [each for key, each in value.items() if re.search("(?i)answer|label", key)]
-            value = next(reversed(named or (list(value.values()) if len(value) == 1 else [])), None)
-            if isinstance(value, str | int | float | list) and not isinstance(value, bool):
-                return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return ""
+    """A base model goes on with another item, which opens as the question did or asks anew."""
+    if caption := _CAPTION.match(question):
+        text = text.partition(f"\n{caption[0]}")[0].strip()
+    asked = _ANOTHER_QUESTION.search(text)
+    if asked and _CUE.search(text, 0, asked.start()) and "final" not in text[asked.end() :].lower():
+        return text[: asked.start()]
+    return text

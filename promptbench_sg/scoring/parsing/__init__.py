@@ -13,7 +13,7 @@ from .echo import without_echo
 
 __all__ = ["PARSER_VERSION", "is_refusal", "parse_choice", "parse_number", "without_echo"]
 
-PARSER_VERSION = 2
+PARSER_VERSION = 3
 """Runs record it. Raise it with any change that reads some reply differently."""
 
 _SHORT = 500  # characters
@@ -33,31 +33,36 @@ def _remembered(parse: Callable[Concatenate[str, P], T]) -> Callable[Concatenate
 
 
 def parse_choice(
-    reply: str, choices: Mapping[str, Sequence[str]], *, cut: bool = False
+    reply: str, choices: Mapping[str, Sequence[str]], *, cut: bool = False, key: str = ""
 ) -> str | None:
     """Return the label the reply chooses, or None if it does not clearly choose one.
 
     `choices` maps each label to the texts that stand for it: first the one the prompt asked for,
-    then aliases. `cut` says that the reply hit the token limit.
+    then aliases. `cut` says that the reply hit the token limit. `key` is the first under which
+    a JSON reply's answer is looked for.
     """
     hashable = [(label, tuple(texts)) for label, texts in choices.items()]
-    return _choice(reply, tuple(hashable), cut)
+    return _choice(reply, tuple(hashable), cut, key)
 
 
 @_remembered
-def _choice(reply: str, choices: tuple[tuple[str, tuple[str, ...]], ...], cut: bool) -> str | None:
+def _choice(
+    reply: str, choices: tuple[tuple[str, tuple[str, ...]], ...], cut: bool, key: str
+) -> str | None:
     if labels := bare_labels(reply, dict(choices)):
         return labels[0] if len(labels) == 1 else None
 
     from .labels import finder_for
     from .reader import read
 
-    answer = read(reply, finder_for(choices), cut=cut)
+    answer = read(reply, finder_for(choices), cut=cut, key=key)
     return answer if isinstance(answer, str) else None
 
 
 @_remembered
-def parse_number(reply: str, low: float, high: float, *, cut: bool = False) -> float | None:
+def parse_number(
+    reply: str, low: float, high: float, *, cut: bool = False, key: str = ""
+) -> float | None:
     """Return the score the reply gives, or None if it gives no single score from low to high."""
     if (value := bare_number(reply)) is not None:
         return value if low <= value <= high else None
@@ -65,7 +70,7 @@ def parse_number(reply: str, low: float, high: float, *, cut: bool = False) -> f
     from .reader import read
     from .scores import ScoreFinder
 
-    answer = read(reply, ScoreFinder(low, high), cut=cut)
+    answer = read(reply, ScoreFinder(low, high), cut=cut, key=key)
     return answer if isinstance(answer, float) else None
 
 

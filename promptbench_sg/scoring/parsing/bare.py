@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+from promptbench_sg.core.short_answers import caseless
+
 # Strictest first, so that exact spelling decides between "US", "Us" and "US.".
 _FORMS: tuple[Callable[[str], str], ...] = (
     str,
     str.strip,
     lambda text: text.strip().removesuffix("."),
     lambda text: text.strip().removesuffix(".").casefold(),
+    lambda text: caseless(text.strip().removesuffix(".")),
 )
 
 

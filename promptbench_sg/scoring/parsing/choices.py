@@ -7,6 +7,8 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
+from promptbench_sg.core.short_answers import caseless
+
 from . import spellings
 from .homographs import is_number
 from .markup import plain
@@ -107,6 +109,6 @@ def _tokens(text: str) -> tuple[str, ...]:
 def _folded(token: str) -> str:
     """Return the form in which tokens are compared: words without case, numbers by value."""
     if token.isdecimal() or not is_number(token):
-        return token.casefold()
+        return caseless(token)
     value = Decimal(token.replace(",", "" if _THOUSANDS.fullmatch(token) else "."))
     return f"{value.normalize():f}"

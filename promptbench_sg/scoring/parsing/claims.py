@@ -5,6 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from . import cues
+from .language import is_english
 from .mentions import Answer, Finder, Mention
 from .sentences import PLACEHOLDER, Sentence
 
@@ -75,6 +76,8 @@ def _claim(mention: Mention, heading: str, before: str, after: str, finder: Find
         other = finder.opposite(mention.answer)
         return None if other is None else Claim(other, _force_in_prose(before, after))
 
+    if mention.answer is None and cues.REPORTED.search(before):
+        return None  # somebody else's doubt
     force = _force(mention, heading, before, after)
     if mention.is_list:
         # Listing the options is an echo, unless the list is given as the answer.
@@ -83,7 +86,20 @@ def _claim(mention: Mention, heading: str, before: str, after: str, finder: Find
         return Claim(None, min(force, Force.CONCLUDED))
     if force is Force.PASSING and mention.needs_cue:
         return None
+    is_understood = force >= Force.ALONE or _is_set_apart(mention, before, after)
+    if not is_understood and not is_english(f"{before} {after}"):
+        return None  # any of the words around it may be a denial
     return Claim(mention.answer, force, mention.by_alias)
+
+
+def _is_set_apart(mention: Mention, before: str, after: str) -> bool:
+    """Tell whether words that we know lead up to the mention, or follow it."""
+    if mention.self_evident or cues.ENDORSED.match(after) or cues.CORRECTION.search(before):
+        return True
+    if mention.in_full and not before:
+        return True
+    opens = cues.NOTHING_BEFORE.fullmatch(_clause(before)) or cues.INTRODUCED.search(before)
+    return bool(opens and cues.NOTHING_AFTER.match(after))
 
 
 def _force(mention: Mention, heading: str, before: str, after: str) -> Force:
@@ -106,6 +122,7 @@ def _force(mention: Mention, heading: str, before: str, after: str) -> Force:
     stands_apart = cues.NOTHING_BEFORE.fullmatch(clause) and len(after) < 2
     is_corrected = ends_phrase and cues.CORRECTION.search(before)
     is_main_verb = not mention.needs_cue and cues.ABOUT_THE_WHOLE.match(clause)
+    is_main_verb = is_main_verb or (mention.is_predicate and ends_phrase)
     if stands_apart or is_corrected or is_main_verb or mention.self_evident:
         return _force_in_prose(before, after)
     if cues.PREDICATED.search(before):

@@ -7,6 +7,8 @@ Give each alternative an example that fails without it: benchmarks/parser_rules.
 
 import re
 
+from .language import THE_ANSWER_IS
+
 _ANSWER = (
     r"(?:answer|label|verdict|choice|option|classification|class|category|prediction|decision"
     r"|relation(?:ship)?|response|score|rating|respuesta|réponse|antwort)"
@@ -36,10 +38,10 @@ def _before(pattern: str) -> re.Pattern[str]:
 NOTHING_BEFORE = re.compile(  # "Well, probably §"
     r"(?:(?:based on|according to|given) the [^,§]{1,60},)?"
     r"(?:[^\w§]|\b(?:the|option|choice|letter|well|sure|okay|hmm|most|about|solid|an?"
-    r"|(?!rarely)\w{3,14}ly)\b)*+"
+    r"|(?!rarely)\w{3,14}(?<!y)ly)\b)*+"
 )
 NOTHING_AFTER = re.compile(  # "§, ...", "§ because ..."
-    r" ?(?:\Z|[^\w\s'])|です"
+    r" ?(?:\Z|[^\w\s'])|です|的\."
     r"| (?:because|since|as|based|according|but|the|it|this|there|they|s?he|you|i|indeed|sir)\b"
 )
 VERB_FOLLOWS = re.compile(r"\) \w+s \w")  # "Option (§) says that"
@@ -50,7 +52,7 @@ DECLARED = _before(  # "Answer: §", "the label is §", "I would say §"
     rf"|{_I} (?:say|think(?= \Z)|choose|pick|select|answer|go(?:ing)? with|lean towards?"
     r"|opt for|guess)"
     rf"|{_I} (?:rate|give|score|assign|classify|label|call)\b[^.:;§]{{0,70}}?"
-    r"|§\):|\Aa:|答案[是为]?|答えは?"
+    rf"|\bfinal {_ANSWER} is [^.:§]{{1,60}}:|§\):|\Aa:|{THE_ANSWER_IS}"
 )
 STANCE = re.compile(rf"{_I} \Z")  # "I strongly §"
 NAMES_OPTION = re.compile(
@@ -67,6 +69,7 @@ PREDICATED = _before(  # "the review is §"
     r"|indicates|suggests|have|has|deserves?|gets?|counts?|(?:score|rating|total) of)"
     r"|\bmak(?:es|ing)(?: it| the \w+)?|[は是]"
 )
+INTRODUCED = _before(r"[:=は是]|->")
 CONCLUDING = re.compile(
     r"\b(?:so(?! (?:far|much|that))|therefore|thus|hence|overall|ultimately|final|on balance"
     r"|in (?:conclusion|summary|short)|(?:this|that|which) (?:means|makes|leaves))\b"
@@ -107,6 +110,7 @@ HEDGED = re.compile(  # "it might be §", "rather than §", "reply with §"
     r"|\btoo \w+ for \Z"
 )
 CONCEDED = re.compile(r"\b(?:(?:al)?though|while|despite|at first glance)\b,?[^,;]*\Z")
+REPORTED = re.compile(r"\b\w+(?:(?<!seem)(?<!appear)s|ed|ing) that (?:it|there) is \Z")
 LESS_THAN = re.compile(r"\bless § than \Z")
 REVERSED = re.compile(r"\b(?:anything but|the opposite of) ")
 SUBJECT_CLAUSE = re.compile(  # its "not" or "could" is no part of the verdict

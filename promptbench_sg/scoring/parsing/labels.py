@@ -19,6 +19,7 @@ _NEGATIVE = re.compile(
 _VALUE_ENDS = re.compile(r"$|[.,!\n]| [(-]| (?:because|is)\b")
 _STARS = re.compile(r" stars?\b")
 _LETTER_TO_TEXT = re.compile(r"[ .:)\],=(-]{1,5}")
+_VERB = re.compile(r"(?:[a-z]+s (?:an?|no|not|the)|is|has) ")
 _GOES_ON = re.compile(" [a-z]")
 _LONGEST_RATING = 11  # from 0 to 10
 _WRAPPING = " \n\t*`\"'“”"
@@ -54,7 +55,7 @@ class LabelFinder:
             if letter and aliased and _is_text_of(letter, text, start, end):
                 # "B. Water flowed" is one mention, void if its halves disagree.
                 answer = letter.answer if letter.answer in aliased else None
-                found[-1], letter = Mention(letter.start, end, answer), None
+                found[-1], letter = Mention(letter.start, end, answer, in_full=True), None
                 continue
             best = best_spellings(alike, text, start)
             if start in numbering and (best[0].priority is Priority.ALIAS or len(numbering) > 1):
@@ -97,6 +98,7 @@ class LabelFinder:
             self_evident=counts_things and not self._may_be_rating,
             by_alias=best[0].priority is Priority.ALIAS,
             affirms=_affirms(choice),
+            is_predicate=best[0].priority is Priority.ASKED_FOR and bool(_VERB.match(choice)),
         )
 
 

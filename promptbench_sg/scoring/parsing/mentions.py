@@ -14,6 +14,8 @@ class Mention(NamedTuple):
     is_list: bool = False  # several answers in a row, as "yes or no"
     by_alias: bool = False  # an option's own words, which reasoning also uses in passing
     affirms: bool = False  # so a denial undoes it: "True: not supported", unlike "False: ..."
+    in_full: bool = False  # an option's letter and its text, as in "B. Water flowed"
+    is_predicate: bool = False  # brings its own verb, as "contains an error"
 
 
 class Finder(Protocol):

@@ -3,13 +3,13 @@
 import re
 
 # Capitalised neighbours that leave a name meaning the same thing.
-_TITLES = (
+TITLES = (
     "mr|mrs|ms|dr|professor|sir|lord|president|minister|chancellor|senator|governor|mayor|secretary"
     "|judge|king|queen|prince|princess|pope|general|captain|coach|manager|ceo|striker|defender"
 )
 _PROSE = "the|it|this|because|answer|option|explanation"
 _OPENERS = r"\w{3,}ly|so|therefore|not|in"
-_HARMLESS_BEFORE = re.compile(rf"{_TITLES}|{_PROSE}|{_OPENERS}|\w+'s", re.IGNORECASE)
+_HARMLESS_BEFORE = re.compile(rf"{TITLES}|{_PROSE}|{_OPENERS}|\w+'s", re.IGNORECASE)
 _HARMLESS_AFTER = re.compile(rf"{_PROSE}|inc|fc", re.IGNORECASE)
 _JOINT = r"(?: | of (?:the )?| & |-)"
 _WORD_BEFORE = re.compile(rf"(?<![\w'])([\w']+)({_JOINT})\Z")

@@ -4,7 +4,7 @@ import re
 
 from . import cues
 from .claims import Force
-from .fields import answer_fields, is_object
+from .fields import Field, answer_fields, is_object, last_box
 from .markup import plain
 from .mentions import Answer, Finder
 from .runon import without_run_on
@@ -15,25 +15,60 @@ from .verdict import verdict
 _READ_WHOLE, _OPENING, _CLOSING, _LAST_LINES = 12_000, 1500, 2500, 300
 _BREAK = re.compile(r"\n|[.!?] ")
 _QUOTED_SUBJECT = re.compile(r'["“]\w[^"“”\n]{8,400}+["”](?= is )')
+_NAMES_AN_OPTION = re.compile(r"\(?[A-Z]\)?")
+_ONLY_DECLARES = re.compile(r"\s*(?:the )?answer(?: is:?|:) ", re.IGNORECASE)
 
 
-def read(reply: str, finder: Finder, *, cut: bool) -> Answer | None:
+def read(reply: str, finder: Finder, *, cut: bool, key: str) -> Answer | None:
     """Return the answer the reply gives, or None."""
     text = spoken(reply)
     if not text:
         return None
-    if (answer := finder.bare(text)) is not None:
-        return answer
+    for bare in (text, _ONLY_DECLARES.sub("", text, count=1)):
+        if (answer := finder.bare(bare)) is not None:
+            return answer
     text = without_run_on(_ends(text), finder)
     cut = cut and reply.endswith(text[-40:])  # otherwise only the discarded part was cut off
-    values = answer_fields(text)
+    values = answer_fields(text, key, lambda value: _bare_field(value, finder) is not None)
+    if not values and (box := last_box(text, finder.bare)):
+        return _read_boxed(text, box, finder, cut=cut)
     if not values and not is_object(text):
         declared = None if cut else _declared_last(text, finder)
         return _read_prose(text, finder, cut=cut) if declared is None else declared
     for value in (_correction_after_fields(text), *values):
-        if value and (answer := _read_prose(value, finder, cut=False)) is not None:
+        if (
+            value
+            and not _is_list(value)
+            and (answer := _read_prose(value, finder, cut=False)) is not None
+        ):
             return answer
     return None
+
+
+def _is_list(value: str) -> bool:
+    return value.startswith("[") and bool(re.search(r"""["'\d]\s*,\s*["'\d]""", value))
+
+
+def _bare_field(value: str, finder: Finder) -> Answer | None:
+    """Return the answer if a field holds that alone, however it spells it."""
+    text = plain(value).strip("[]")
+    whole = [each.answer for each in finder.mentions(text) if each.end - each.start == len(text)]
+    return whole[0] if whole else finder.bare(value)
+
+
+def _read_boxed(text: str, box: Field, finder: Finder, *, cut: bool) -> Answer | None:
+    """A box holds the answer, unless it is the result of some working, such as a judge's own."""
+    correction = _correction_after_fields(text)
+    if correction and (answer := _read_prose(correction, finder, cut=False)) is not None:
+        return answer
+    later = verdict(plain(_last(text[box.end :], _CLOSING)), finder, cut=cut)
+    declared = later.answer if later.force is Force.DECLARED else None
+    if (boxed := _read_prose(box.value, finder, cut=False)) is not None:
+        return boxed if declared in (None, boxed) else None
+    if declared is not None or not box.value or _NAMES_AN_OPTION.fullmatch(plain(box.value)):
+        return declared
+    claim = verdict(plain(text), finder, cut=cut)
+    return claim.answer if claim.force >= Force.CONCLUDED else None
 
 
 def _declared_last(text: str, finder: Finder) -> Answer | None:
@@ -71,5 +106,7 @@ def _ends(text: str) -> str:
 
 def _last(text: str, length: int) -> str:
     """Return the whole sentences among the last characters, if any start there."""
+    if len(text) <= length:
+        return text
     start = _BREAK.search(text, len(text) - length, len(text.rstrip()))
     return text[start.end() :] if start else text[-length:]

@@ -1,5 +1,6 @@
 """Other ways to write a choice's text, and the answers models give that were not offered."""
 
+import re
 from collections.abc import Iterator
 
 from .counts import NUMBER_WORDS
@@ -59,6 +60,8 @@ def other_spellings(text: str) -> Iterator[str]:
     if words.startswith("not "):
         yield "non" + words.removeprefix("not")
         yield from (f"not {form}" for form in _FAMILY_OF.get(words.removeprefix("not "), ()))
+    if numbered := re.fullmatch(r"([^\W\d_]{3,})( ?)(\d+)", words):  # "option1" and "option 1"
+        yield f"{numbered[1]}{'' if numbered[2] else ' '}{numbered[3]}"
     if text in _NUMBERS:
         yield _NUMBERS[text]
     if text in _ORDINALS:

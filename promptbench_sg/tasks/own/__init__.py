@@ -19,25 +19,34 @@ SUFFIXES = frozenset({*READERS, ".toml"})
 
 
 def load_task(
-    path: Path, label: str | None = None, answer: str | None = None, hide: Sequence[str] = ()
+    path: Path,
+    label: str | None = None,
+    answer: str | None = None,
+    hide: Sequence[str] = (),
+    show: Sequence[str] = (),
 ) -> Task:
     """Reads and checks a data file, or a task file and all that it names.
 
-    `label` is the gold column and `answer` its kind. They override a task file's. `hide` adds
-    to the hidden columns, and may name some that this task lacks.
+    `label` is the gold column and `answer` its kind. They override a task file's. `hide` and
+    `show` add to its own, and may name columns that this task lacks.
     """
     overrides = {key: value for key, value in {"label": label, "answer": answer}.items() if value}
     read_settings = read_task_file if path.suffix.lower() == ".toml" else for_data_file
-    return assemble(replace(read_settings(path, overrides), also_hide=tuple(hide)), read_data_file)
+    settings = replace(read_settings(path, overrides), also_hide=(*hide,), also_show=(*show,))
+    return assemble(settings, read_data_file)
 
 
 def task_from_rows(
-    data: Any, name: str, settings: Mapping[str, Any] | None = None, hide: Sequence[str] = ()
+    data: Any,
+    name: str,
+    settings: Mapping[str, Any] | None = None,
+    hide: Sequence[str] = (),
+    show: Sequence[str] = (),
 ) -> Task:
     """`data` is a list of dicts or an Arrow table, or a mapping from splits to either.
 
-    `settings` has the keys of a task file. One whose value is None is left out. `hide` is as
-    for `load_task`.
+    `settings` has the keys of a task file. One whose value is None is left out. `hide` and
+    `show` are as for `load_task`.
     """
     by_split = {}
     if isinstance(data, Mapping):
@@ -48,6 +57,6 @@ def task_from_rows(
             raise unknown("split", stray[0], SPLITS, name)
     values = {key: value for key, value in (settings or {}).items() if value is not None}
     checked = for_memory(name, [split for split in SPLITS if split in by_split], values)
-    checked = replace(checked, also_hide=tuple(hide))
+    checked = replace(checked, also_hide=(*hide,), also_show=(*show,))
     held = {part.path: by_split.get(split, data) for split, part in checked.parts.items()}
     return assemble(checked, lambda path, hints: from_memory(held[path], path, hints))

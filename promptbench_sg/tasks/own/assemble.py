@@ -1,32 +1,33 @@
 """From settings and their tables to a task."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from promptbench_sg.core.errors import InputError, unknown
-from promptbench_sg.core.task import Example, Split, Task
+from promptbench_sg.core.task import Example, Leak, Split, Task
 from promptbench_sg.tasks.own.columns import (
     Columns,
     Read,
     choose_columns,
     read_tables,
     unknown_column,
+    with_header_advice,
 )
-from promptbench_sg.tasks.own.gold.choices import has_scores, option_columns, option_lists
+from promptbench_sg.tasks.own.gold.choices import has_scores, one_option, several_options
 from promptbench_sg.tasks.own.gold.classes import classes
 from promptbench_sg.tasks.own.gold.free_text import free_text
 from promptbench_sg.tasks.own.gold.label_column import LabelColumn, read_label_column
 from promptbench_sg.tasks.own.gold.label_sets import label_sets
 from promptbench_sg.tasks.own.gold.numeric import numeric
+from promptbench_sg.tasks.own.gold.option_order import right_among_wrong, with_gold_moved
 from promptbench_sg.tasks.own.gold.target import Target, class_key
 from promptbench_sg.tasks.own.leaks.columns import find_leaks
 from promptbench_sg.tasks.own.leaks.duplicates import duplicate_warnings, identifiers
 from promptbench_sg.tasks.own.plain import plain_template
 from promptbench_sg.tasks.own.settings import SPLITS, Part, Settings
 from promptbench_sg.tasks.own.table import (
-    NO_HEADER_ADVICE,
     Row,
     Table,
     errors_with,
@@ -52,6 +53,7 @@ def assemble(settings: Settings, read: Read) -> Task:
     warnings += [*target.warnings, *columns.warnings]
     parts = _with_stand_ins(settings.parts)
     texts = (f for f in columns.shown if all(isinstance(r.cells[f], str) for r in column.rows))
+    is_chat = any(table.is_chat for table in tables.values())
     task = Task(
         name=settings.name,
         metrics=settings.metrics,
@@ -63,7 +65,9 @@ def assemble(settings: Settings, read: Read) -> Task:
         description=settings.description,
         text_fields=tuple(texts),
         template=settings.template,
-        plain_template=plain_template(columns.shown, target, settings),
+        plain_template=plain_template(columns.shown, target, settings, is_chat),
+        gold_column=field_name(settings.label.rpartition(".")[2]) or column.field,
+        lacks=columns.lacking,
     )
 
     @cache
@@ -71,7 +75,7 @@ def assemble(settings: Settings, read: Read) -> Task:
         items, others = examples[part], examples[parts["train"]] if "train" in parts else ()
         ignored = identifiers(items, columns.shown, settings)
         repeats = duplicate_warnings(items, others, ignored, settings.name)
-        leaks = find_leaks(task, items, columns.shown, settings)
+        leaks = tuple(_leaks(task, items, columns, target, settings))
         notes = (*warnings, *repeats)
         return Split(items, tables[part].sha256, warnings=notes, leaks=leaks, identifiers=ignored)
 
@@ -85,6 +89,20 @@ def assemble(settings: Settings, read: Read) -> Task:
         return replace(checked(parts[split]), shared_with=tuple(shared))
 
     return replace(task, metrics=_metrics(task, settings), load=load)
+
+
+def _leaks(
+    task: Task, items: Sequence[Example], columns: Columns, target: Target, settings: Settings
+) -> Iterator[Leak]:
+    wanted = columns.wanted | set(map(field_name, settings.choice_columns))
+    yield from find_leaks(task, items, columns.shown, wanted, by_place=bool(settings.choices))
+    for field in target.in_gold_order:
+        if field != "options" and field not in columns.wanted:
+            sentence = (
+                f"{task.name}: the column {field!r} gives the answer away: the file always has the "
+                "right option at the same place. The field `options` has them in a seeded order."
+            )
+            yield Leak((field,), sentence, certain=True)
 
 
 def _with_stand_ins(given: Mapping[str, Part]) -> dict[str, Part]:
@@ -110,15 +128,16 @@ def _check_label_column(tables: Mapping[Part, Table], settings: Settings) -> Non
             f"{part}: which column holds the gold labels? Name it with --label, or with `label` "
             f"or `label_file` in a task file. The columns are {listing(table.fields)}."
         )
-        raise InputError(f"{question} {NO_HEADER_ADVICE}" if table.header_assumed else question)
+        raise InputError(with_header_advice(question, table))
 
 
 def _target(column: LabelColumn, settings: Settings) -> Target:
-    if isinstance(settings.choices, str):
-        return option_lists(column, settings)
+    if settings.gold_is_an_option:
+        return right_among_wrong(column, settings)
     if settings.choices:
-        return option_columns(column, settings)
-    by_answer = {"number": numeric, "text": free_text, "labels": label_sets}
+        with_options = several_options if settings.answer == "labels" else one_option
+        return with_gold_moved(with_options(column, settings), column, settings)
+    by_answer = {"number": numeric, "text": free_text, "math": free_text, "labels": label_sets}
     return by_answer.get(settings.answer, classes)(column, settings)
 
 
@@ -140,6 +159,7 @@ def _examples(
             answer.gold,
             labels=() if own_labels == target.labels else own_labels,
             group=_required(row, group_field) if group_field else "",
+            cluster="" if group_field else row.within,
             hidden={field: row.cells.get(field, "") for field in columns.hidden} or None,
         )
     return tuple(examples.values())

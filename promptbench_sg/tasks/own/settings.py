@@ -1,11 +1,11 @@
 """What a data file cannot say about itself."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.patterns import UserPattern
 from promptbench_sg.tasks.own.table import Hints, field_name
 
 SPLITS = ("train", "val", "test")
@@ -38,12 +38,13 @@ class Settings:
     class_names: tuple[str, ...] = ()
     missing: tuple[str, ...] | None = None
     """None if the user has not said."""
-    pattern: re.Pattern[str] | None = None
+    pattern: UserPattern | None = None
     separator: str = ""
     hide: tuple[str, ...] = ()
-    also_hide: tuple[str, ...] = ()
-    """Columns that a run has another use for. Not every task of the run need have them."""
     show: tuple[str, ...] = ()
+    also_hide: tuple[str, ...] = ()
+    also_show: tuple[str, ...] = ()
+    """These two come from the run, and override the others. Not every task need have them."""
     choices: str | tuple[str, ...] = ()
     """One column that holds all of an item's options, or a column for each."""
     label_is: str = ""
@@ -63,6 +64,12 @@ class Settings:
     @property
     def choice_columns(self) -> tuple[str, ...]:
         return (self.choices,) if isinstance(self.choices, str) else self.choices
+
+    @property
+    def gold_is_an_option(self) -> bool:
+        """The label column holds the right option, and the other `choices` the wrong ones."""
+        columns = list(map(field_name, self.choice_columns))
+        return self.label_field in columns and len(columns) > 1
 
     @property
     def named_columns(self) -> list[str]:

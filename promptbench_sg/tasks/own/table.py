@@ -19,9 +19,8 @@ from promptbench_sg.tasks.own.limits import MAX_NESTING, check_shape
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
 _PYTHON_LIST = re.compile(rf"\[(?:\s*+(?:{_QUOTED})\s*+,?)++\s*+\]")
-NO_HEADER_ADVICE = (
-    'If the file has no header, name its columns in a task file: columns = ["text", "label"].'
-)
+_PYTHON_FLAGS = re.compile(rf"\{{(?:\s*+(?:{_QUOTED}):\s*+(?:True|False|[\d.]++),?)++\s*+\}}")
+ONE_TEXT_A_LINE = 'For one text a line, with no header, set columns = ["text"].'
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,7 @@ class Hints:
     expected: frozenset[str] = frozenset()
     """Fields by which to tell the header from the titles above it."""
     label: str = "label"
+    has_label_file: bool = False
     columns: tuple[str, ...] = ()
     rows: str = ""
     sheet: str = ""
@@ -47,9 +47,11 @@ class Row:
     """Field -> text, or a list or object."""
     key: str = ""
     """The name under which it stands, in a JSON object of rows."""
+    within: str = ""
+    """What it is nested in with other rows, as questions are in their paragraph."""
 
     def with_cell(self, field: str, value: Any) -> "Row":
-        return Row(self.source, self.number, self.cells | {field: value}, self.key)
+        return Row(self.source, self.number, self.cells | {field: value}, self.key, self.within)
 
     def error(self, problem: str) -> InputError:
         return InputError(f"{self.source} {self.number}: {problem}")
@@ -72,7 +74,8 @@ class Table:
     class_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Field -> the names that a schema gives to its numbers."""
     header_assumed: bool = False
-    """The field names come from a line that may have been an item."""
+    """The field names come from a line that looks like an item."""
+    is_chat: bool = False
     sha256: str = ""
 
 
@@ -102,6 +105,17 @@ def listing(names: Iterable[str]) -> str:
 def toml_list(names: Iterable[str]) -> str:
     """For advice that can be pasted into a task file."""
     return json.dumps(list(names), ensure_ascii=False)
+
+
+def name_the_columns(count: int) -> str:
+    """The `columns` of a task file, as an example for rows of this many cells."""
+    texts = ["text"] if count <= 2 else [f"text{n}" for n in range(1, min(count, 12))]
+    return f"columns = {toml_list([*texts, 'label'])}"
+
+
+def no_header_advice(columns: int) -> str:
+    example = name_the_columns(columns)
+    return f"If the file has no header, name its columns in a task file: {example}."
 
 
 def unify_newlines(text: str) -> str:
@@ -213,6 +227,8 @@ def _literal(text: str) -> Any:
     try:
         if _PYTHON_LIST.fullmatch(text):  # one by one, since numpy leaves out the commas
             return [ast.literal_eval(each) for each in re.findall(_QUOTED, text)]
+        if _PYTHON_FLAGS.fullmatch(text):
+            return ast.literal_eval(text)
     except (ValueError, SyntaxError):
         pass
     return None

@@ -1,6 +1,5 @@
 """Reading a task file's keys, or the same keys from a program."""
 
-import re
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -8,11 +7,12 @@ from typing import Any
 
 from promptbench_sg.core.errors import InputError, unknown
 from promptbench_sg.core.files import read_toml, user_path
+from promptbench_sg.core.patterns import UserPattern
 from promptbench_sg.core.task import label_key
 from promptbench_sg.tasks.own.settings import SPLITS, Part, Settings
 from promptbench_sg.tasks.own.table import Hints, cell_text, field_names, tidy
 
-_ANSWERS = ("class", "number", "text", "labels")
+_ANSWERS = ("class", "number", "text", "math", "labels")
 _FILE_KEYS = ("data", *SPLITS, "rows", "sheet", "delimiter", "encoding")
 _KEYS = (
     *("name", "description", "label", "label_file", "answer", "labels", "class_names", "missing"),
@@ -31,10 +31,10 @@ _EXCLUSIVE = (
 _ANSWERS_THAT_TAKE = {
     "labels": ("class", "labels"),
     "class_names": ("class", "labels"),
-    "choices": ("class",),
+    "choices": ("class", "labels"),
     "positive": ("class",),
     "range": ("number",),
-    "separator": ("text", "labels"),
+    "separator": ("text", "math", "labels"),
 }
 
 
@@ -77,7 +77,7 @@ def _settings(keys: "_Keys", parts: Mapping[str, Part]) -> Settings:
         separator=keys.separator(),
         hide=keys.any_texts("hide"),
         show=keys.any_texts("show"),
-        choices=keys.text("choices") if one_column else keys.columns("choices"),
+        choices=keys.text("choices") if one_column else keys.columns("choices", at_least=2),
         label_is=keys.one_of("label_is", ("letter", "text", "column")) or "",
         first_index=keys.one_of("first_index", (0, 1)),
         scale=keys.scale(),
@@ -87,7 +87,7 @@ def _settings(keys: "_Keys", parts: Mapping[str, Part]) -> Settings:
         positive=keys.text("positive"),
         template=str(keys.file("template").absolute()) if "template" in keys.values else "",
         hints=Hints(
-            columns=keys.columns("columns"),
+            columns=keys.columns("columns", at_least=1),
             delimiter=keys.delimiter(),
             encoding=keys.text("encoding"),
         ),
@@ -141,18 +141,21 @@ class _Keys:
     def answer(self) -> str:
         answer = self.one_of("answer", _ANSWERS) or ("number" if "range" in self.values else "")
         for key, answers in _ANSWERS_THAT_TAKE.items():
-            if key in self.values and (answer or "class") not in answers:
+            lists_distractors = key == "separator" and "choices" in self.values
+            if key in self.values and (answer or "class") not in answers and not lists_distractors:
                 wanted = " or ".join(f'"{each}"' for each in answers)
                 raise InputError(f"{self.path}: `{key}` applies only where `answer` is {wanted}.")
         return answer
 
-    def pattern(self) -> re.Pattern[str] | None:
+    def pattern(self) -> UserPattern | None:
         if "pattern" not in self.values:
             return None
+        if not isinstance(self.values["pattern"], str):
+            raise self._wrong("pattern", "a regular expression, like '#### (.+)'")
         try:
-            return re.compile(self.values["pattern"])
-        except (re.error, TypeError, OverflowError, RecursionError):
-            raise self._wrong("pattern", "a regular expression, like '#### (.+)'") from None
+            return UserPattern(self.values["pattern"])
+        except InputError as error:
+            raise InputError(f"{self.path}, `pattern`: {error}") from None
 
     def separator(self) -> str:
         value = self.values.get("separator", "")
@@ -191,8 +194,8 @@ class _Keys:
                 values[key] = table[split]
         return values
 
-    def columns(self, key: str) -> tuple[str, ...]:
-        columns = self.texts(key, at_least=2)
+    def columns(self, key: str, at_least: int) -> tuple[str, ...]:
+        columns = self.texts(key, at_least)
         field_names(columns, f"{self.path}, `{key}`")
         return columns
 

@@ -79,9 +79,28 @@ def test_splits_that_spell_their_labels_differently():
     assert warnings(splits("abc", "ab")) == ""
 
 
-@pytest.mark.parametrize("labels", [[0, 1, "neg", "pos"], ["not spam", "not_spam", "spam"]])
+@pytest.mark.parametrize("labels", [["not spam", "not_spam", "spam"], ["İyi", "iyi", "kötü"]])
 def test_one_file_with_two_spellings(labels):
-    assert "are scored as different classes" in warnings(labelled(labels))
+    with pytest.raises(InputError, match="Write them alike"):
+        labelled(labels)
+
+
+def test_numbers_beside_as_many_words_may_be_their_codes():
+    assert "are scored as different classes" in warnings(labelled([0, 1, "neg", "pos"]))
+
+
+def test_a_full_stop_makes_no_other_label():
+    assert golds(labelled(["no", "no.", "etc."])) == ["no", "no", "etc."]
+    assert load_task(CASES / "label_period.toml").labels == ("billing", "delivery")
+
+
+def test_many_different_numbers_are_results_unless_they_count_up():
+    with pytest.raises(InputError, match=r"14 different numbers.*--answer text"):
+        load_task(CASES / "many_numbers.toml")
+    with pytest.raises(InputError, match="273 different numbers"):
+        labelled([*range(273)] * 3)
+    assert len(labelled([*range(77)] * 3).labels) == 77
+    assert len(load_task(CASES / "many_numbers.toml", answer="class").labels) == 14
 
 
 @pytest.mark.parametrize(

@@ -145,7 +145,6 @@ REFUSED = {
     "title.csv": ("Sentiment, March\n\n" + TOP, "line 1 or 3 could be the header"),
     "near.csv": ("text,sentimnt\na,b\n", "Did you mean 'sentimnt'"),
     "nul.csv": (TOP + "c\0,no\n", "line 4 holds a NUL"),
-    "stop.csv": (TOP + "c,no.\n", "line 4: the label 'no.' differs"),
     "error.csv": (TOP + "c,#N/A\n", "line 4: the label is the spreadsheet error"),
     "empty.csv": ("", "no rows"),
     "header.csv": ("text,sentiment\n", "no rows"),

@@ -18,29 +18,81 @@ def leaks(task):
 def test_a_rationale_is_refused_before_anything_is_sent(answers):
     answers["m"] = lambda request: "A"
     with pytest.raises(
-        InputError, match=r"""'rationale' gives the answer.*hide = \["rationale"]"""
+        InputError, match=r"""(?s)'rationale' gives the answer.*hide = \["rationale"]"""
     ):
         evaluate("fake:m", str(CASES / "leak.toml"))
     assert stand_ins.ASKED == []
 
 
 @pytest.mark.parametrize(
-    ("setting", "template", "is_shown", "is_remarked"),
+    ("setting", "options", "is_shown"),
     [
-        ('hide = ["rationale"]', "", False, False),
-        ('show = ["rationale"]', "", True, False),
-        ("", "{{ question }}", False, False),
-        ("", "{{ question }} {{ rationale }}", True, True),
+        ('hide = ["rationale"]', {}, False),
+        ('show = ["rationale"]', {}, True),
+        ("", {"hide": "rationale"}, False),
+        ("", {"show": ["Rationale"]}, True),
+        ('show = ["rationale"]', {"hide": "rationale"}, False),
+        ('hide = ["rationale"]', {"show": "rationale"}, True),
+        ("", {"template": "{{ question }}"}, False),
+        ("", {"template": "{% macro shot_answer(x) %}{{ x }}{% endmacro %}{{ question }}"}, False),
+        ("", {"template": "{{ question }} {{ rationale }}", "show": "rationale"}, True),
     ],
 )
-def test_the_ways_on(answers, setting, template, is_shown, is_remarked):
+def test_the_ways_on(answers, setting, options, is_shown):
     answers["m"] = lambda request: "A"
     settings = f'choices = "options"\nlabel = "correct"\n{setting}'
     path = task_file((CASES / "leak.jsonl").read_text(), settings, "a.jsonl")
-    options = {"template": str(write("t.jinja", template))} if template else {}
     run = evaluate("fake:m", str(path), **options)
     assert ("Double it" in stand_ins.ASKED[0].question) == is_shown
-    assert any("rationale" in warning for warning in run.summary["warnings"]) == is_remarked
+    assert not any("rationale" in warning for warning in run.summary["warnings"])
+
+
+@pytest.mark.parametrize(
+    "template",
+    ["{{ question }} {{ rationale }}", "{% set instruction = rationale %}{{ question }}"],
+)
+def test_a_users_own_template_is_refused_too(answers, template):
+    with pytest.raises(InputError, match=r"Take it out of the template.*--show rationale"):
+        evaluate("fake:m", str(CASES / "leak.toml"), template=template)
+
+
+def test_hide_and_show_must_name_a_column_of_some_task(answers, pbsg):
+    answers["m"] = lambda request: "A"
+    leak, other = CASES / "leak.toml", CASES / "twins.csv"
+    assert pbsg(f"run -m fake:m -t {leak},{other} --hide rationale").status == 0
+    assert "Did you mean 'rationale'?" in pbsg(f"run -m fake:m -t {leak} --hide rational").err
+    assert "no task here is one" in pbsg("run -m fake:m -t parity --show number").err
+    rows = [{"text": f"a b {n}", "tag": NAMES[k], "label": NAMES[k]} for n, k in enumerate(CLASSES)]
+    evaluate("fake:m", rows, hide="tag", limit=1)
+    assert "Tag" not in stand_ins.ASKED[-1].question
+    with pytest.raises(InputError, match="--hide: unknown column 'tug'"):
+        evaluate("fake:m", rows, hide="tug")
+
+
+def test_a_hidden_column_stays_hidden_in_a_repeat_and_a_pack(answers, pbsg):
+    answers["m"] = lambda request: "A"
+    first = pbsg(f"run -m fake:m -t {CASES / 'leak.toml'} --hide rationale --out run --json").json
+    assert pbsg("pack run --with-data -o run.zip").status == 0
+    for source in ("run", "run.zip"):
+        assert pbsg(f"run {source} --offline --json").json["results"] == first["results"]
+
+
+@pytest.mark.parametrize(
+    ("case", "column", "status"),
+    [
+        ("leak_filled", "complaint_topic", 0),
+        ("leak_raters", "raters.votes", 2),
+        ("leak_accepted", "accepted", 2),
+        ("leak_formula", "formula", 2),
+    ],
+)
+def test_prompt_prints_a_finding_and_its_cure_works(pbsg, case, column, status):
+    command = f"prompt -t {CASES / case}.toml"
+    outcome = pbsg(command)
+    assert outcome.status == status and f"--hide {column}" in " ".join(outcome.err.split())
+    for flag in ("--hide", "--show"):
+        cured = pbsg(f"{command} {flag} {column}")
+        assert (cured.status, "answer away" in cured.err) == (0, False)
 
 
 NAMES = ["negative", "neutral", "positive"]
@@ -57,9 +109,13 @@ CLASSES = [DRAW.randrange(3) for _ in range(90)]
         (lambda n, k: f"Having read it {n} times, I find it {NAMES[k]}.", True),
         (lambda n, k: f"Label: {NAMES[k]}. Checked by editor {n}.", True),
         (lambda n, k: NAMES[k if n % 6 else k - 1], False),
-        (lambda n, k: f"{NAMES[k]}/{n}.txt", False),
+        (lambda n, k: f"{NAMES[k]}/{n}.txt", True),
+        (lambda n, k: f"{'xyz'[k]}{n}", False),
+        (lambda n, k: [NAMES[k], NAMES[n % 3], NAMES[k]], True),
+        (lambda n, k: [0.8 if each == k else n / 900 for each in range(3)], True),
+        (lambda n, k: "" if k else f"complaint {n}", False),
         (lambda n, k: f"One might call it {NAMES[k]} on the whole, given points {n} and 2", False),
-        (lambda n, k: k + n / 100, False),
+        (lambda n, k: k + n / 200, True),
         (lambda n, k: n, None),
         (lambda n, k: "positive", None),
         (lambda n, k: NAMES[n % 3], None),
@@ -96,8 +152,22 @@ def test_leaks_of_the_other_kinds_of_answer():
     assert leaks(own_task(rows, 'answer = "text"')) == {"solution": True}
     rows = [{"text": f"a b {n}", "percent": n * 2.5, "label": n / 8} for n in range(40)]
     assert leaks(own_task(rows, "range = [0, 5]")) == {"percent": True}
-    rows = [{"q": f"Which is {n}?", "options": [n, "x"], "label": "A"} for n in range(12)]
-    assert leaks(own_task(rows, 'choices = "options"')) == {"": False}
+
+
+def test_a_column_that_is_filled_for_one_class_of_many():
+    rows = [
+        {"text": f"a b {n}", "fee": "" if n % 12 else n, "label": f"c{n % 12}"} for n in range(240)
+    ]
+    assert leaks(own_task(rows)) == {"fee": False}
+
+
+def test_the_features_of_a_table_and_the_ids_of_a_sorted_file_are_not_refused():
+    rows = [
+        {"width": k + n / 200, "depth": n % 7, "label": NAMES[k]} for n, k in enumerate(CLASSES)
+    ]
+    assert leaks(own_task(rows)) == {"width": False}
+    rows = [{"n": n, "text": f"a b {n}", "label": NAMES[n // 100]} for n in range(300)]
+    assert leaks(own_task(rows)) == {"n": False}
 
 
 def test_a_leak_inside_an_object():
@@ -113,6 +183,7 @@ def test_a_leak_inside_an_object():
 
 BENCHMARK_FILES = {
     **{f"superglue/{name}/val.jsonl": "" for name in ("BoolQ", "CB", "RTE", "WiC", "WSC", "COPA")},
+    **{f"superglue/{name}/train.jsonl": "" for name in ("CB", "WSC")},
     "superglue/COPA/train.jsonl": 'choices = ["choice1", "choice2"]\nfirst_index = 0',
     "superglue/AX-b/AX-b.jsonl": "",
     "superglue/AX-g/AX-g.jsonl": "",

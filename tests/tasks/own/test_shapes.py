@@ -6,10 +6,19 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from helpers.own_tasks import CASES, examples, golds, own_task, write
+from helpers.own_tasks import (
+    CASES,
+    examples,
+    gold_as_asked,
+    golds,
+    own_task,
+    run_saying,
+    score,
+    write,
+)
 from helpers.tables import CLEAN, EXPECTED, RECORDS, TABLE, items, parquet, workbook
 
-from promptbench_sg import InputError, evaluate
+from promptbench_sg import InputError
 from promptbench_sg.tasks.own import load_task, task_from_rows
 from promptbench_sg.tasks.registry import find_task
 
@@ -193,6 +202,12 @@ REAL = {
     "banking77_test.csv": 'label = "category"',
     "xcopa_val.it.jsonl": 'choices = ["choice1", "choice2"]\nfirst_index = 0\nid = "idx"',
     "mrpc-validation.arrow": 'id = "idx"',
+    "asdiv.jsonl": 'label = "answer"\nanswer = "text"\nhide = ["formula"]',
+    "svamp.jsonl": 'label = "Answer"\nanswer = "text"\nhide = ["Equation"]',
+    "agieval_math.jsonl": 'label = "answer"\nanswer = "math"\nhide = ["other"]',
+    "truthfulqa.csv": 'label = "answer"\nanswer = "text"\nhide = ["Correct Answers"]',
+    "xquad_en.json": 'label = "answers"\nanswer = "text"',
+    "klue_sts.json": 'label = "labels.label"\nrange = [0, 5]\nhide = ["annotations"]',
     "../bbh/boolean_expressions.json": 'label = "target"',
     "../bbh/date_understanding.json": 'label = "target"',
     "../bbh/object_counting.json": 'label = "target"\nanswer = "text"',
@@ -204,14 +219,29 @@ def test_a_model_that_knows_the_gold_scores_100(name, real_data, answers):
     folder = real_data / "other/shapes"
     path = write("t.toml", f"data = '{folder / name}'\n{REAL[name].format(folder=folder)}")
     assert len(path.read_text().splitlines()) <= 6
-    answers["probe"] = lambda request: "?"
-    said = {}
-    for record in evaluate("fake:probe", str(path)).results[0].records:
-        gold = record.gold if isinstance(record.gold, tuple) else [record.gold]
-        texts = [record.question.choices.get(each, each) for each in gold]
-        words = " and ".join(texts) if name.startswith("goemotions") else texts[0]
-        said[record.question.text] = f"Having thought it over, I'd say the answer is {words}."
-    answers["m"] = lambda request: said[request.question]
-    run = evaluate("fake:m", str(path))
-    assert run.summary["results"][0]["score"] == 100
+
+    def in_a_sentence(record):
+        words = gold_as_asked(record)
+        if name.startswith("goemotions"):
+            words = " and ".join(record.gold)
+        return f"Having thought it over, I'd say the answer is {words}."
+
+    run = run_saying(str(path), in_a_sentence)
+    assert score(run) == pytest.approx(100)
     assert not any("answer away" in warning for warning in run.summary["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [
+        ("asdiv.jsonl", "formula"),
+        ("agieval_math.jsonl", "other.solution"),
+        ("truthfulqa.csv", "correct_answers"),
+        ("klue_sts.json", "annotations.annotations"),
+    ],
+)
+def test_the_real_leaks_are_refused(name, column, real_data, pbsg):
+    settings = REAL[name].rpartition("\nhide")[0]
+    write("t.toml", f"data = '{real_data / 'other/shapes' / name}'\n{settings}")
+    outcome = pbsg("prompt -t t.toml")
+    assert outcome.status == 2 and f"{column!r} gives the answer away" in outcome.err

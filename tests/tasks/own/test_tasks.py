@@ -112,7 +112,7 @@ def test_splits_must_have_the_same_columns(load):
         ('train = "x.csv"', "not both"),
         ('answer = "txt"', "`answer` must be 'class' or"),
         ('answer = "text"\nlabels = ["a", "b"]', "`labels` applies only where"),
-        ("pattern = '('", "a regular expression"),
+        ("pattern = '('", "not a valid regular expression"),
         ("pattern = 'x(.)'", "line 2: `pattern` finds no answer"),
         ('metrics = ["em"]', "`group`"),
         ('positive = "yess"', "Did you mean 'Yes'"),

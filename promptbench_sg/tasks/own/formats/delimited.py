@@ -15,7 +15,7 @@ from promptbench_sg.tasks.own.formats.grid import from_grid
 from promptbench_sg.tasks.own.formats.header import HEADER_SEARCH_LINES, find_header
 from promptbench_sg.tasks.own.formats.lines import Line, filled_lines
 from promptbench_sg.tasks.own.limits import MAX_FILE_BYTES, check_cells
-from promptbench_sg.tasks.own.table import Hints, Table, field_name
+from promptbench_sg.tasks.own.table import Hints, Row, Table, field_name
 
 _EXCEL_DECLARATION = re.compile(r'"?sep=([^\n"])"?[ ,;\t]*(?=\n)', re.IGNORECASE)
 _FASTTEXT_LABEL = "__label__"
@@ -33,6 +33,8 @@ def read_delimited(text: str, path: Path, hints: Hints) -> Table:
     source, delimiter = f"{path}, line", hints.delimiter
     if declared := _EXCEL_DECLARATION.match(text):
         text, delimiter = text[declared.end() :], delimiter or declared[1]
+    if len(hints.columns) == 1 and not delimiter and path.suffix.lower() != ".csv":
+        return _read_lines(text, hints.columns[0], source)
     if not delimiter and text.lstrip().startswith(_FASTTEXT_LABEL):
         return _read_fasttext(text, hints, source)
     if not delimiter:
@@ -50,6 +52,14 @@ def read_delimited(text: str, path: Path, hints: Hints) -> Table:
         if delimiter == " " and hints.columns:
             return _read_spaced(text, hints, source)
         raise
+
+
+def _read_lines(text: str, column: str, source: str) -> Table:
+    """One text a line, in which commas and quotes are just characters."""
+    field = field_name(column)
+    lines = filled_lines((Line(n, [x]) for n, x in enumerate(text.split("\n"), 1)), source)
+    lines = lines[1:] if lines and lines[0].cells == [column] else lines
+    return Table((field,), [Row(source, line.number, {field: line.cells[0]}) for line in lines])
 
 
 def _is_label_then_text(text: str, hints: Hints, share: float) -> bool:

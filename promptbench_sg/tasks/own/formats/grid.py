@@ -5,17 +5,18 @@ from collections.abc import Container, Iterable
 
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.task import label_key
-from promptbench_sg.tasks.own.formats.header import check_is_header, header_position
+from promptbench_sg.tasks.own.formats.header import check_is_header, header_position, may_be_an_item
 from promptbench_sg.tasks.own.formats.lines import Line
 from promptbench_sg.tasks.own.limits import check_shape
 from promptbench_sg.tasks.own.table import (
-    NO_HEADER_ADVICE,
+    ONE_TEXT_A_LINE,
     Hints,
     Row,
     Table,
     errors_with,
     field_name,
     field_names,
+    no_header_advice,
     quote,
 )
 
@@ -40,9 +41,13 @@ def from_grid(
     # Files that were joined end to end repeat their header.
     header_keys = [label_key(cell) for cell in named.values()]
     body = [line for line in body if list(map(label_key, _pick(line, named))) != header_keys]
+    is_guess = not hints.columns and hints.expected.isdisjoint(fields)
+    advice = [] if hints.columns else [ONE_TEXT_A_LINE]
+    is_guess = is_guess and (len(fields) == 1 or may_be_an_item(header, body))
+    if not hints.has_label_file:
+        advice = [no_header_advice(len(fields))] if is_guess else []
     if delimited and named:
-        is_guess = not hints.columns and hints.expected.isdisjoint(fields)
-        with errors_with([NO_HEADER_ADVICE] if is_guess else []):
+        with errors_with(advice):
             _check_lengths(body, max(named) + 1, len(header.cells), source)
     warnings = [] if hints.columns else check_is_header(header, body, hints, source)
     _check_unnamed_columns(body, named, hidden, source)
@@ -52,7 +57,7 @@ def from_grid(
         if any(map(str.strip, cells := _pick(line, named)))
     ]
     unseen = tuple(field for column, field in zip(named, fields, strict=True) if column in hidden)
-    return Table(fields, rows, tuple(warnings), unseen, header_assumed=not hints.columns)
+    return Table(fields, rows, tuple(warnings), unseen, header_assumed=is_guess)
 
 
 def _pick(line: Line, columns: Iterable[int]) -> list[str]:

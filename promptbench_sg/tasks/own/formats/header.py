@@ -9,7 +9,7 @@ from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.task import label_key
 from promptbench_sg.tasks.own.formats.lines import Line
 from promptbench_sg.tasks.own.limits import MAX_COLUMNS
-from promptbench_sg.tasks.own.table import NO_HEADER_ADVICE, Hints, field_name, quote
+from promptbench_sg.tasks.own.table import Hints, field_name, no_header_advice, quote
 
 HEADER_SEARCH_LINES = 50
 _LONGEST_HEADER = 500
@@ -54,7 +54,8 @@ def _check_above(lines: list[Line], position: int, source: str) -> None:
             raise InputError(
                 f"{source} {header.number} names the label column, but the header seems to be "
                 f"{quote(first)}, ... above it. If that is a title, remove it or leave an empty "
-                f"row below it. If not, name one of its columns with --label. {NO_HEADER_ADVICE}"
+                f"row below it. If not, name one of its columns with --label. "
+                f"{no_header_advice(width)}"
             )
 
 
@@ -66,7 +67,8 @@ def _check_below(header: Line, below: Line, hints: Hints, source: str) -> None:
     if hints.expected & set(upper) <= moved:
         raise InputError(
             f"{source} {header.number} or {below.number} could be the header. If the first is a "
-            f"title, remove it. If the second is an item, move it further down. {NO_HEADER_ADVICE}"
+            f"title, remove it. If the second is an item, move it further down. "
+            f"{no_header_advice(header.filled)}"
         )
 
 
@@ -78,10 +80,7 @@ def check_is_header(header: Line, body: Sequence[Line], hints: Hints, source: st
     names = _names(header)
     if hints.label not in names:
         return []
-    columns = [
-        [label_key(line.cells[at]) for line in body[:_ROWS_COMPARED] if at < len(line.cells)]
-        for at in range(len(names))
-    ]
+    columns = _columns_below(header, body)
     at = names.index(hints.label)
     if not _could_be_label(label_key(header.cells[at]), columns[at]):
         return []
@@ -92,7 +91,8 @@ def check_is_header(header: Line, body: Sequence[Line], hints: Hints, source: st
     ]
     doubt = (
         f"{source} {header.number} may be an item rather than a header: "
-        f"{quote(header.cells[at])} is like the labels below it. {NO_HEADER_ADVICE} "
+        f"{quote(header.cells[at])} is like the labels below it. "
+        f"{no_header_advice(header.filled)} "
         "If it is the header, `columns` may repeat it."
     )
     if any(_looks_like_names(cell, column) for cell, column in others):
@@ -100,6 +100,26 @@ def check_is_header(header: Line, body: Sequence[Line], hints: Hints, source: st
     if any(_looks_like_data(cell, column) for cell, column in others):
         raise InputError(doubt)
     return [doubt]
+
+
+def may_be_an_item(header: Line, body: Sequence[Line]) -> bool:
+    """For a first line that names no column which we expect."""
+    cells = zip(map(label_key, header.cells), _columns_below(header, body), strict=False)
+    pairs = [(cell, column) for cell, column in cells if cell and column]
+    if any(cell in column or _NUMBER.fullmatch(cell) for cell, column in pairs):
+        return True
+    return any(_looks_like_data(*x) for x in pairs) and not all(map(_is_heading, header.cells))
+
+
+def _is_heading(cell: str) -> bool:
+    return len(cell.split()) <= 3 and not cell.rstrip().endswith((".", "!", "。"))
+
+
+def _columns_below(header: Line, body: Sequence[Line]) -> list[list[str]]:
+    return [
+        [label_key(line.cells[at]) for line in body[:_ROWS_COMPARED] if at < len(line.cells)]
+        for at in range(min(len(header.cells), MAX_COLUMNS))
+    ]
 
 
 def _could_be_label(cell: str, column: Sequence[str]) -> bool:

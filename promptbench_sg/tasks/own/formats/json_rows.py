@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from promptbench_sg.core.errors import InputError
-from promptbench_sg.tasks.own.formats.json_shapes import from_document, from_rows
+from promptbench_sg.tasks.own.formats.json_shapes import from_document, from_nested, from_rows
+from promptbench_sg.tasks.own.formats.nested_rows import steps_down
 from promptbench_sg.tasks.own.limits import MAX_NESTING
 from promptbench_sg.tasks.own.table import Hints, Table, quote
 
@@ -28,6 +29,8 @@ def read_json(text: str, path: Path, hints: Hints) -> Table:
         may_be_one_row = path.suffix.lower() in (".jsonl", ".ndjson") and not hints.rows
         if isinstance(document, list) or (isinstance(document, dict) and not may_be_one_row):
             return from_document(document, hints, path)
+    if steps := steps_down([value for _, value in start], hints.rows, hints):
+        return from_nested([value for _, value in chain(start, values)], steps, hints, path)
     return from_rows(chain(start, values), hints, f"{path}, line")
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from promptbench_sg.core.errors import InputError, unknown
 from promptbench_sg.core.task import label_key
 from promptbench_sg.core.text import counted
+from promptbench_sg.tasks.own.formats.nested_rows import rows_inside, steps_down
 from promptbench_sg.tasks.own.table import (
     Hints,
     Table,
@@ -15,13 +16,17 @@ from promptbench_sg.tasks.own.table import (
     field_name,
     from_records,
     listing,
+    name_the_columns,
 )
 
 
 def from_document(document: list[Any] | dict[str, Any], hints: Hints, path: Path) -> Table:
     source = f"{path}, item"
-    rows = _follow(document, hints.rows, path) if isinstance(document, dict) else document
+    rows, inside = _follow(document, hints.rows, path)
     if isinstance(rows, list):
+        steps = steps_down(rows, inside, hints)
+        if steps or (inside and rows is not document):
+            return from_nested(rows, steps or inside.split("."), hints, path)
         return from_rows(enumerate(rows, 1), hints, source)
     if _is_by_column(rows, hints):
         return _from_columns(rows, source)
@@ -44,6 +49,13 @@ def from_document(document: list[Any] | dict[str, Any], hints: Hints, path: Path
     return from_document(rows[inner[0]], replace(hints, rows=""), path)
 
 
+def from_nested(values: Sequence[Any], steps: Sequence[str], hints: Hints, path: Path) -> Table:
+    found = rows_inside(values, steps, path)
+    table = from_rows(enumerate((row for _, row in found), 1), hints, f"{path}, item")
+    rows = [replace(row, within=f"{steps[-1]} {found[row.number - 1][0]}") for row in table.rows]
+    return replace(table, rows=rows)
+
+
 def from_rows(values: Iterable[tuple[int, Any]], hints: Hints, source: str) -> Table:
     """Each row is an object, or an array in the order of `columns` or of a first row of names."""
 
@@ -52,6 +64,8 @@ def from_rows(values: Iterable[tuple[int, Any]], hints: Hints, source: str) -> T
         for position, (number, value) in enumerate(values):
             if isinstance(value, Mapping):
                 yield number, value
+            elif len(columns) == 1 and isinstance(value, str):
+                yield number, {columns[0]: value}
             elif not isinstance(value, list | tuple):
                 raise InputError(
                     f'{source} {number}: a row must be an object, like {{"text": "...", '
@@ -77,7 +91,7 @@ def _named(row: Sequence[Any], columns: Sequence[str], where: str) -> dict[str, 
     if not columns:
         raise InputError(
             f"{where}: the row is an array, whose values have no names. Name them in a task file: "
-            'columns = ["text", "label"].'
+            f"{name_the_columns(len(row))}."
         )
     if len(row) != len(columns):
         raise InputError(
@@ -86,17 +100,17 @@ def _named(row: Sequence[Any], columns: Sequence[str], where: str) -> dict[str, 
     return dict(zip(columns, row, strict=True))
 
 
-def _follow(document: dict[str, Any], wanted: str, path: Path) -> list[Any] | dict[str, Any]:
-    """`wanted` is a key, or several with dots between."""
-    if not wanted:
-        return document
+def _follow(document: Any, wanted: str, path: Path) -> tuple[list[Any] | dict[str, Any], str]:
+    """`wanted` is a key, or several with dots between. Also gives those that lead into a list."""
+    if not wanted or isinstance(document, list):
+        return document, wanted
     known = {key: value for key, value in document.items() if isinstance(value, list | dict)}
     by_key = {label_key(key): value for key, value in known.items()}
     if label_key(wanted) in by_key:
-        return by_key[label_key(wanted)]
+        return by_key[label_key(wanted)], ""
     first, _, rest = wanted.partition(".")
-    if isinstance(inner := by_key.get(label_key(first)), dict):
-        return _follow(inner, rest, path)
+    if label_key(first) in by_key:
+        return _follow(by_key[label_key(first)], rest, path)
     raise unknown("list of rows", wanted, known, str(path))
 
 

@@ -16,6 +16,7 @@ from promptbench_sg.tasks.own.formats.json_rows import json_values
 from promptbench_sg.tasks.own.formats.json_shapes import from_rows
 from promptbench_sg.tasks.own.limits import MAX_FILE_BYTES
 from promptbench_sg.tasks.own.table import (
+    ONE_TEXT_A_LINE,
     Hints,
     Row,
     Table,
@@ -44,10 +45,13 @@ def with_labels(table: Table, path: Path, id_field: str, hints: Hints) -> Table:
     labels = _read(unify_newlines(decoded.text), path, table, id_field, label)
     if isinstance(labels, dict):
         labels = _by_id(labels, table.rows, id_field, path)
+    elif len(hints.columns) == 1 and len(table.rows) < len(labels) == table.rows[-1].number:
+        labels = [labels[row.number - 1] for row in table.rows]  # an empty line has a label too
     elif len(labels) != len(table.rows):
         raise InputError(
             f"{path} has {counted(len(labels), 'label')} for {counted(len(table.rows), 'row')}. "
             "It needs one a line, in the order of the rows, or their `id` beside each."
+            + (f" {ONE_TEXT_A_LINE}" if table.header_assumed else "")
         )
     cells = (typed_cell(each, str(path)) for each in labels)
     return replace(

@@ -1,68 +1,144 @@
 """Targets whose options vary by item."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from string import ascii_lowercase, ascii_uppercase
 
+from promptbench_sg.core.open_answers import NO_LABELS
+from promptbench_sg.core.option_order import is_about_the_others
 from promptbench_sg.tasks.own.gold.label_column import LabelColumn
+from promptbench_sg.tasks.own.gold.lists import entries
 from promptbench_sg.tasks.own.gold.options import Options, read_options, without_letters
 from promptbench_sg.tasks.own.gold.target import MISSING_ADVICE, RowAnswer, Target, class_key
 from promptbench_sg.tasks.own.settings import Settings
-from promptbench_sg.tasks.own.table import Row, field_name, listing, quote
+from promptbench_sg.tasks.own.table import Row, field_name, listing, quote, structured, toml_list
 
 _LETTERS = {letter: position for position, letter in enumerate(ascii_lowercase)}
-_INSTRUCTION = "Answer with the letter of the correct option."
+_ONE = "Answer with the letter of the correct option."
+_SEVERAL = "Answer with the letter of every correct option, separated by commas."
 _ROWS_SAMPLED = 200
 
 
-def option_columns(column: LabelColumn, settings: Settings) -> Target:
-    """A column for each option, as in MMLU. The columns' names are the labels."""
-    labels = settings.choice_columns
-    fields = [field_name(label) for label in labels]
-    lettered = _carry_letters([[r.text(f) for f in fields] for r in column.rows[:_ROWS_SAMPLED]])
+def one_option(column: LabelColumn, settings: Settings) -> Target:
+    is_list = isinstance(settings.choices, str)
+    return (_option_lists if is_list else _option_columns)(column, settings)
+
+
+def several_options(column: LabelColumn, settings: Settings) -> Target:
+    """Any number of an item's options may be right. The labels are their letters."""
+    options_of = _option_reader(column, settings)
 
     def read(row: Row) -> RowAnswer:
-        texts = [row.text(field) for field in fields]
-        shown = (lettered and without_letters(texts)) or Options(texts)
+        shown, written = options_of(row)
+        filled = [place for place, text in enumerate(shown.texts) if text]
+        if shown.scores is not None:
+            filled.sort(key=lambda place: neutral_order(shown.texts[place]))
+        options = by_letter([shown.texts[place] for place in filled], row)
+        if (places := _right_places(row, shown, written, settings)) is None:
+            return RowAnswer(None, options)
+        return RowAnswer(
+            tuple(x for x, at in zip(options, filled, strict=True) if at in places), options
+        )
+
+    return lettered_target(read, column, settings, _beside_scores(column, settings))
+
+
+def lettered_target(
+    read: Callable[[Row], RowAnswer],
+    column: LabelColumn,
+    settings: Settings,
+    hidden: tuple[str, ...],
+) -> Target:
+    """For items whose options are labelled A, B and so on."""
+    answers = list(map(read, column.rows))
+    labels = tuple(ascii_uppercase[: max(len(each.options or ()) for each in answers)])
+    if settings.answer != "labels":
+        return Target(read, _ONE, labels, hidden=hidden)
+    if_none = f" If none is, answer: {NO_LABELS}." if any(x.gold == () for x in answers) else ""
+    return Target(read, _SEVERAL + if_none, labels, kind="labels", hidden=hidden)
+
+
+def by_letter(texts: Sequence[str], row: Row) -> dict[str, str]:
+    if len(texts) > len(ascii_uppercase):
+        raise row.error(f"an item can have up to 26 options here, and this has {len(texts)}.")
+    return _at_least_two(dict(zip(ascii_uppercase, texts, strict=False)), row)
+
+
+def neutral_order(text: str) -> tuple[bool, str]:
+    """By their texts, with "None of the above" last."""
+    return is_about_the_others(text), text
+
+
+def _option_reader(
+    column: LabelColumn, settings: Settings
+) -> Callable[[Row], tuple[Options, list[str]]]:
+    """From a row to its options without any letters of their own, and their texts as written."""
+    fields = list(map(field_name, settings.choice_columns))
+
+    def written(row: Row) -> Options:
+        if isinstance(settings.choices, str):
+            return read_options(row, fields[0])
+        return Options([row.text(field) for field in fields])
+
+    lettered = _carry_letters([written(row).texts for row in column.rows[:_ROWS_SAMPLED]])
+
+    def read(row: Row) -> tuple[Options, list[str]]:
+        found = written(row)
+        if lettered and found.scores is None and (bare := without_letters(found.texts)):
+            return Options(bare.texts, found.keys or bare.keys), found.texts
+        return found, found.texts
+
+    return read
+
+
+def _option_columns(column: LabelColumn, settings: Settings) -> Target:
+    """A column for each option, as in MMLU. The columns' names are the labels."""
+    labels, options_of = settings.choice_columns, _option_reader(column, settings)
+
+    def read(row: Row) -> RowAnswer:
+        shown, written = options_of(row)
         options = _at_least_two({k: v for k, v in zip(labels, shown.texts, strict=True) if v}, row)
-        position = _gold_position(row, shown, texts, fields, settings)
+        position = _gold_position(row, shown, written, settings)
         return RowAnswer(None if position is None else labels[position], options)
 
-    return Target(read, _INSTRUCTION, labels)
+    return Target(read, _ONE, labels)
 
 
-def option_lists(column: LabelColumn, settings: Settings) -> Target:
+def _option_lists(column: LabelColumn, settings: Settings) -> Target:
     """One column with all the options. Their texts are the labels, unless they have letters."""
-    field = field_name(settings.choice_columns[0])
-    lettered = _carry_letters([read_options(r, field).texts for r in column.rows[:_ROWS_SAMPLED]])
+    options_of = _option_reader(column, settings)
 
     def read(row: Row) -> RowAnswer:
-        found = shown = read_options(row, field)
-        if found.scores is not None:
-            return _best_scored(row, found, found.scores, settings)
-        if lettered and (bare := without_letters(found.texts)):
-            shown = Options(bare.texts, found.keys or bare.keys)
+        shown, written = options_of(row)
+        if shown.scores is not None:
+            return _best_scored(row, shown, shown.scores, settings)
         texts = [text for text in shown.texts if text]
         # Its letters stay as the file has them, even where two options are the same.
         keeps_letters = shown.keys and len(texts) <= len(ascii_uppercase)
         labels = ascii_uppercase if keeps_letters else texts
         options = _at_least_two(dict(zip(labels, texts, strict=False)), row)
-        position = _gold_position(row, shown, found.texts, (), settings)
+        position = _gold_position(row, shown, written, settings)
         if position is None:
             return RowAnswer(None, options)
         right = tuple(label for label, text in options.items() if text == shown.texts[position])
         return RowAnswer(right[0] if len(right) == 1 else right, options)
 
-    # Some BIG-bench tasks spell the answer out in `target`, or explain it in `comment`.
-    hidden = (field, "target", "comment") if has_scores(column.rows, settings) else ()
-    return Target(read, _INSTRUCTION, hidden=hidden)
+    return Target(read, _ONE, hidden=_beside_scores(column, settings))
+
+
+def _beside_scores(column: LabelColumn, settings: Settings) -> tuple[str, ...]:
+    """Some BIG-bench tasks spell the answer out in `target`, or explain it in `comment`."""
+    if not has_scores(column.rows, settings):
+        return ()
+    return field_name(settings.choice_columns[0]), "target", "comment"
 
 
 def _best_scored(
     row: Row, found: Options, scores: dict[str, float], settings: Settings
 ) -> RowAnswer:
     # BIG-bench lists the best option first, so the file's order gives the gold away.
-    options = _at_least_two({text: text for text in sorted(scores)}, row)
-    position = _gold_position(row, found, found.texts, (), settings)
+    options = _at_least_two({text: text for text in sorted(scores, key=neutral_order)}, row)
+    position = _gold_position(row, found, found.texts, settings)
     if position is not None:
         return RowAnswer(found.texts[position], options)
     top = max(scores.values())
@@ -91,27 +167,48 @@ def _at_least_two(options: dict[str, str], row: Row) -> dict[str, str]:
     return options
 
 
-def _gold_position(
-    row: Row, options: Options, written: list[str], fields: Sequence[str], settings: Settings
-) -> int | None:
-    """`written` are the options as the file has them, with any letters of their own."""
-    gold, texts = row.text(settings.label_field), options.texts
-    if not gold:
+def _right_places(
+    row: Row, options: Options, written: list[str], settings: Settings
+) -> set[int] | None:
+    """The gold lists its options, or runs their letters together, or has a 0 or 1 for each."""
+    field = settings.label_field
+    golds = entries(row, field, "")
+    if golds is None and options.scores is not None:
+        return {at for at, text in enumerate(options.texts) if options.scores[text] > 0}
+    if golds and structured(row, field) is None and golds[0] not in (*options.texts, *written):
+        separator = settings.separator or next((x for x in "|;," if x in golds[0]), " ")
+        golds = [*golds[0]] if re.fullmatch("[A-Z]+", golds[0]) else entries(row, field, separator)
+    if golds is None:
         return None
+    are_flags = len(golds) == len(written) and {*golds} <= {"0", "1", "true", "false"}
+    if are_flags and (settings.first_index is None or len({*golds}) < len(golds)):
+        return {at for at, flag in enumerate(golds) if flag in ("1", "true")}
+    return {_position_of(gold, row, options, written, settings) for gold in golds}
+
+
+def _gold_position(
+    row: Row, options: Options, written: list[str], settings: Settings
+) -> int | None:
+    if isinstance(row.cells.get(settings.label_field), list):
+        raise row.error("the gold is a list. For several right options, pass --answer labels.")
+    gold = row.text(settings.label_field)
+    return _position_of(gold, row, options, written, settings) if gold else None
+
+
+def _position_of(
+    gold: str, row: Row, options: Options, written: list[str], settings: Settings
+) -> int:
+    """`written` are the options as the file has them, with any letters of their own."""
+    texts = options.texts
+    fields = [] if isinstance(settings.choices, str) else list(map(field_name, settings.choices))
     readings = _readings(gold, options, written, fields, settings)
     if not readings:
-        is_number = class_key(gold).isdecimal() and settings.first_index is None
-        fix = (
-            "If it counts the options, set `first_index` to 0 or 1."
-            if is_number
-            else "Give an option's letter or its text."
-        )
+        fix = _how_to_name(gold, settings)
         raise row.error(
             f"the answer {quote(gold)} is not one of {listing(texts)}. {fix} {MISSING_ADVICE}"
         )
     agreed = sorted(set.intersection(*readings.values()))
-    # In a list, equal texts are one label. In columns, they are two.
-    if len({position if fields else texts[position] for position in agreed}) != 1:
+    if len({texts[position] for position in agreed}) != 1:  # equal texts are one answer
         meanings = " or ".join(
             f"option {position + 1} (by its {way})"
             for way, positions in readings.items()
@@ -124,6 +221,18 @@ def _gold_position(
     if not texts[agreed[0]]:
         raise row.error(f"the answer {quote(gold)} names an empty option. Fill it in.")
     return agreed[0]
+
+
+def _how_to_name(gold: str, settings: Settings) -> str:
+    if class_key(gold).isdecimal() and settings.first_index is None:
+        return "If it counts the options, set `first_index` to 0 or 1."
+    if re.fullmatch("[A-H](?:[,;| ]*[A-H])+", gold) and settings.answer != "labels":
+        return "For several right options, pass --answer labels."
+    columns = toml_list([settings.label or "label", *settings.choice_columns])
+    return (
+        "Give an option's letter or its text. If `choices` has only the wrong options, add the "
+        f"right one: choices = {columns}."
+    )
 
 
 def _readings(

@@ -11,7 +11,7 @@ from promptbench_sg.tasks.own.gold.classes import (
     labels_by_key,
 )
 from promptbench_sg.tasks.own.gold.label_column import LabelColumn
-from promptbench_sg.tasks.own.gold.lists import entries, find_separator
+from promptbench_sg.tasks.own.gold.lists import entries, find_separator, flags
 from promptbench_sg.tasks.own.gold.spellings import check_splits_agree, spelling_warnings
 from promptbench_sg.tasks.own.gold.target import RowAnswer, Target, class_key
 from promptbench_sg.tasks.own.settings import Settings
@@ -29,16 +29,20 @@ def label_sets(column: LabelColumn, settings: Settings) -> Target:
         cell = row.cells.get(column.field)
         if isinstance(cell, str) and class_key(cell) in whole:
             return [cell]
+        if (marks := flags(row, column.field)) is not None:
+            return [label for label, applies in marks.items() if applies]
         return entries(row, column.field, separator)
 
     if not labels:
         found = {
-            part: Counter(label for row in rows for label in listed(row) or ())
+            part: Counter(
+                x for row in rows for x in [*(flags(row, column.field) or listed(row) or ())]
+            )
             for part, rows in column.by_part.items()
         }
         labels = best_spellings(sum(found.values(), Counter()))
         _check_found(labels, [each for row in column.rows if (each := listed(row))], settings)
-        warnings += check_splits_agree(found, settings) + spelling_warnings(labels, settings.name)
+        warnings += check_splits_agree(found, settings) + spelling_warnings(labels, settings)
         if all(label.isdecimal() for label in labels):
             labels = tuple(sorted(labels, key=lambda label: (len(label), label)))
     by_key = labels_by_key(labels, settings)

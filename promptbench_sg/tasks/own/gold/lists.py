@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from promptbench_sg.tasks.own.gold.target import class_key
-from promptbench_sg.tasks.own.table import Row, cell_text, quote, structured, tidy
+from promptbench_sg.tasks.own.table import Row, cell_text, field_name, quote, structured, tidy
 
 _SEPARATORS = ("|", ";", ",", "\n")
 _ALSO_INSIDE_NAMES = ("+", "/", " ")
@@ -54,6 +54,23 @@ def find_separator(cells: Sequence[str]) -> str:
     return next((each for each in _ALSO_INSIDE_NAMES if _list_with(each, tried)), ",")
 
 
+def flags(row: Row, field: str) -> dict[str, bool] | None:
+    """A cell that maps each label to whether it applies, as {"bread": 1, "eggs": 0} does."""
+    found = structured(row, field)
+    if not isinstance(found, dict):
+        return None
+    marks = {tidy(str(label)): mark for label, mark in found.items() if mark is not None}
+    if not all(isinstance(mark, int | float) for mark in marks.values()):
+        return None
+    if odd := [label for label, mark in marks.items() if mark not in (0, 1)]:
+        raise row.error(
+            f"{quote(field)} gives {quote(odd[0])} the value {marks[odd[0]]}. In a map of labels, "
+            "each is 0 or 1. To score that key as a rating, pass "
+            f"--label {field}.{field_name(odd[0])} --answer number."
+        )
+    return {label: bool(mark) for label, mark in marks.items()}
+
+
 def entries(row: Row, field: str, separator: str) -> list[str] | None:
     """None for an empty cell, which is not the empty list."""
     listed: Any = structured(row, field)
@@ -70,7 +87,7 @@ def entries(row: Row, field: str, separator: str) -> list[str] | None:
     if isinstance(listed, dict):
         raise row.error(
             f"{quote(field)} holds an object. Name the key inside it with a dot, as in "
-            f"--label {field}.{next(iter(listed), 'KEY')}."
+            f"--label {field}.{field_name(str(next(iter(listed), 'KEY')))}."
         )
     values = listed if isinstance(listed, list) else [listed]
     values = [each.get("text", each) if isinstance(each, dict) else each for each in values]

@@ -74,8 +74,9 @@ def _marks(keys: set[str], named: bool, settings: Settings) -> tuple[set[str], s
         return marks - set(map(class_key, settings.class_names)), set()
     if settings.choices:  # "NA" may be an option. What is none is refused
         return set(), set()
-    if settings.answer == "text":
-        return keys & _WRITTEN_BY_PROGRAMS, set()
+    if settings.answer in ("text", "math"):
+        results = {"undefined"} if settings.answer == "math" else set()
+        return (keys & _WRITTEN_BY_PROGRAMS) - results, set()
     marks = keys & (_WRITTEN_BY_PROGRAMS | _WRITTEN_BY_PEOPLE)
     if settings.answer == "number":
         return marks, set() if settings.scale else lone_negative

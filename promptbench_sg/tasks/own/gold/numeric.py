@@ -24,7 +24,7 @@ _SUMMARY_WORDS = {"total", "grand total", "sum", "average", "mean"}
 
 def numeric(labels: LabelColumn, settings: Settings) -> Target:
     rows, column = labels.rows, labels.field
-    marks = _decimal_marks(rows, column)
+    marks = decimal_marks(rows, column)
     check_for_summary(rows, column)
     low, high = settings.scale or _range_of(rows, column, marks, settings)
 
@@ -71,7 +71,7 @@ def _range_of(
     return finite[0], finite[-1]
 
 
-def _decimal_marks(rows: Sequence[Row], column: str) -> set[str]:
+def decimal_marks(rows: Sequence[Row], column: str) -> set[str]:
     """Those of the cells that can be read in only one way."""
     readings = (_readings(row.text(column)) for row in rows)
     return {mark for each in readings if len(each) == 1 for mark in each}
@@ -79,10 +79,11 @@ def _decimal_marks(rows: Sequence[Row], column: str) -> set[str]:
 
 def check_for_summary(rows: Sequence[Row], column: str) -> None:
     """A spreadsheet's total would pass for one more item, and sway the score."""
-    last = rows[-1]
-    if _SUMMARY_WORDS.isdisjoint(label_key(cell).rstrip(":") for cell in last.cells.values()):
+    cells = rows[-1].cells.values() if rows else ()
+    if _SUMMARY_WORDS.isdisjoint(label_key(cell).rstrip(":") for cell in cells):
         return
-    marks = _decimal_marks(rows, column)
+    last = rows[-1]
+    marks = decimal_marks(rows, column)
     others = [min(each) for row in rows[:-1] if (each := _likely_values(row.text(column), marks))]
     summaries = (sum(others), sum(others) / len(others)) if others else ()
     for value in _likely_values(last.text(column), marks):

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
+from promptbench_sg.core.short_answers import caseless
 from promptbench_sg.tasks.own.gold.target import class_key
 from promptbench_sg.tasks.own.settings import Part, Settings
 from promptbench_sg.tasks.own.table import listing
@@ -43,19 +44,27 @@ def check_splits_agree(found: Mapping[Part, Counter[str]], settings: Settings) -
     return warnings
 
 
-def spelling_warnings(labels: Sequence[str], name: str) -> list[str]:
-    """Within one file, as when two exports were joined."""
+def spelling_warnings(labels: Sequence[str], settings: Settings) -> list[str]:
+    """Within one file, as when two exports were joined. What is clearly one label is refused."""
     by_letters = defaultdict(list)
     for label in labels:
-        by_letters[re.sub(r"""[\s_"'()]|(?<=\w)-(?=\D)""", "", class_key(label))].append(label)
+        by_letters[re.sub(r"""[\s_"'()]|(?<=\w)-(?=\D)""", "", caseless(class_key(label)))].append(
+            label
+        )
     alike = [label for group in by_letters.values() if len(group) > 1 for label in group]
+    if alike:
+        otherwise = " If they are different, list all the classes as `labels` in a task file."
+        raise settings.error(
+            f"the labels {listing(alike)} differ only in spaces or punctuation. Write them alike."
+            + ("" if settings.answer == "labels" else otherwise)
+        )
     numbers = sum(label.isdecimal() for label in labels)
     words = sum(not re.search(r"\d", label) for label in labels)
     halves = 2 <= numbers == words == len(labels) / 2 <= _FEW_CLASSES
-    if not alike and not halves:
+    if not halves:
         return []
     return [
-        f"{name}: {listing(alike or labels)} are scored as different classes. If some are one "
+        f"{settings.name}: {listing(labels)} are scored as different classes. If some are one "
         "class, write them alike. If not, list them as `labels` in a task file."
     ]
 

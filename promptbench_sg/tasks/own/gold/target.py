@@ -29,6 +29,8 @@ class Target:
     kind: Kind = ""
     hidden: tuple[str, ...] = ()
     """Columns other than the label's that give the gold away."""
+    in_gold_order: tuple[str, ...] = ()
+    """Columns of options in which the right one always stands at the same place."""
     warnings: tuple[str, ...] = ()
 
 

@@ -1,21 +1,27 @@
-"""Finding a column from which the gold can be copied."""
+"""Finding the side columns that alone predict the gold."""
 
+import math
 import re
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import pairwise
-from statistics import StatisticsError, correlation
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from promptbench_sg.core.open_answers import Text
 from promptbench_sg.core.task import Example, Leak, Task
-from promptbench_sg.tasks.own.leaks.paired_items import PairedItems, Path, Votes, cell_of, paths_in
-from promptbench_sg.tasks.own.settings import Settings
-from promptbench_sg.tasks.own.table import field_name, toml_list
+from promptbench_sg.tasks.own.leaks import guessers
+from promptbench_sg.tasks.own.leaks.held_out import Sample
+from promptbench_sg.tasks.own.table import cell_text, field_name
 
-_CUE = r" (?:answer|ans|label|correct|gold|boxed)(?: (?:is|was|be|option|choice|answer|the))*"
+Path = tuple[str, ...]
+
+_FAR_BETTER, _NEARLY_ALL, _NEVER = 0.5, 0.9, math.inf
+_SOME = 0.1
+"""A cell that declares its gold gives it away, whatever the other rows' cells do."""
+_ROWS_COPIED, _ROWS_LEARNT, _CELLS_LEARNT = 300, 2_000, 60_000
+_FEWEST_COPIES = 4
 _PASSAGES = re.compile(r"passage|context|article|paragraph|document|story|support|evidence|premise")
+_CANDIDATES = re.compile(r"options|choices|candidates|entities")
 _MAIN_TEXTS = {"text", "body", "content", "question", "input", "review", "sentence", "message"}
 _EXPLANATIONS = re.compile(
     r"rationale|explanation|justification|long_answer|^(?:solution|reasoning|cot)$"
@@ -25,153 +31,170 @@ _EXPLANATIONS = re.compile(
 @dataclass(frozen=True)
 class _Finding:
     how: str
-    certain: bool
+    certain: bool = False
+
+
+@dataclass(frozen=True)
+class _Column:
+    path: Path
+    length: float
+    """The mean length of its cells, or 0 if they are ids, numbers or other single words."""
+    others: Sequence[float]
+    """The same for each other column that the plain prompt shows."""
+
+    @property
+    def rival(self) -> float:
+        return max(self.others, default=0)
+
+    @property
+    def is_the_input(self) -> bool:
+        """It is what the model is there to read, and so is meant to hold the answer."""
+        is_only_text = not self.rival and (self.length or not self.others)
+        return bool(is_only_text or (self.length and self.is_named(_PASSAGES)))
+
+    @property
+    def is_side(self) -> bool:
+        return self.length < self.rival or not self.length
+
+    def is_named(self, names: re.Pattern[str]) -> bool:
+        return bool(names.search(self.path[-1].lower()))
+
+    def cells(self, sample: Sample) -> list[str]:
+        return [_cell(example, self.path) for example in sample.examples]
 
 
 def find_leaks(
-    task: Task, examples: Sequence[Example], shown: Sequence[str], settings: Settings
-) -> tuple[Leak, ...]:
-    items = PairedItems(task, [each for each in examples if each.gold is not None], settings)
-    if not items.examples:
-        return ()
-    wanted = {*map(field_name, settings.show), *map(field_name, settings.choice_columns)}
-    fields = [f for f in examples[0].fields if f != "options" or not settings.choices]
-    paths = [
-        p for f in fields if f not in wanted for p in paths_in(items.examples[0].fields[f], (f,))
-    ]
-    lengths = {path: items.prose_length(path) for path in paths}
-    lengths |= {(f,): items.prose_length((f,)) for f in shown if f in wanted}
-    leaks = []
+    task: Task, examples: Sequence[Example], shown: Sequence[str], wanted: set[str], by_place: bool
+) -> Iterator[Leak]:
+    """`wanted` are the columns that the model is meant to see. `by_place` is as for `Sample`."""
+    labelled = [each for each in examples if each.gold is not None]
+    if len(labelled) < _FEWEST_COPIES:
+        return
+    few = Sample(task, labelled, _ROWS_COPIED, by_place)
+    fields = [field for field in labelled[0].fields if field != "options" or not by_place]
+    paths = dict.fromkeys(
+        path for each in few.examples[:20] for f in fields for path in _paths(each.fields[f], (f,))
+    )
+    lengths = {path: _prose_length([_cell(x, path) for x in few.examples]) for path in paths}
+    size = max(min(_ROWS_LEARNT, _CELLS_LEARNT // max(len(paths), 1)), _ROWS_COPIED)
+    many = Sample(task, labelled, size, by_place)
+    options = [sum(map(len, labelled[0].fields["options"].values()))] if by_place else []
+    longest = sorted((x for x in paths if x[0] in shown), key=lengths.__getitem__)[-2:]
     for path in paths:
-        name = ".".join(path)
-        others = [size for other, size in lengths.items() if other != path and other[0] in shown]
-        if items.has_options:
-            others.append(sum(map(len, items.examples[0].fields["options"].values())))
-        found = _examine(items, path, lengths[path], others)
-        if found and field_name(name) not in wanted:
-            leaks.append(Leak(path, _sentence(task.name, name, found, any(others)), found.certain))
-    return (*leaks, *_by_position(items))
-
-
-def _sentence(task: str, name: str, found: _Finding, has_other_text: bool) -> str:
-    verb = "gives" if found.certain else "may give"
-    remedy = f"Keep it out of prompts with hide = {toml_list([name])} in a task file."
-    if not has_other_text and not found.certain:
-        remedy = f"Take the answer out of it, or set hide = {toml_list([name])} in a task file."
-    return (
-        f"{task}: the column {name!r} {verb} the answer away: {found.how}. {remedy} If the model "
-        f"is meant to see it, set show = {toml_list([name])}."
-    )
-
-
-def _examine(
-    items: PairedItems, path: Path, length: float, others: Sequence[float]
-) -> _Finding | None:
-    """`length` is that of this column's prose, and `others` that of each other shown column."""
-    rival = max(others, default=0)
-    copies = items.votes(path, _is)
-    if copies.share >= 0.95 and len(copies.votes) >= 4 and others:
-        return _Finding("it repeats the gold", copies.is_significant)
-    is_passage = bool(_PASSAGES.search(path[-1].lower()))
-    cues = items.votes(path, _after_cue)
-    if (not rival and (length or not others)) or (
-        is_passage and length
-    ):  # it is what the model is there to read
-        stated = cues.is_significant and cues.share >= 0.1
-        return (
-            _Finding(f"it states the gold in {cues.share:.0%} of rows", False) if stated else None
+        if any(field_name(".".join(path[:end])) in wanted for end in range(1, len(path) + 1)):
+            continue
+        column = _Column(
+            path, lengths[path], [*options, *(lengths[x] for x in longest if x != path)]
         )
-    states = items.votes(path, lambda cell, gold: _after_cue(cell, gold) or _ends(cell, gold))
-    if states.share >= 0.5 and states.is_significant and length > 0 and copies.share < 0.5:
-        return _Finding(f"it states the gold, as in {items.sample(path, states)}", True)
-    if (length < rival or not length) and (found := _by_value(items, path)):
-        return replace(found, certain=found.certain and rival > 0)
-    if copies.share >= 0.6 and copies.is_significant:
-        return _Finding("it equals the gold in most rows", False)
-    if (cues.share >= 0.1 and cues.is_significant) or (
-        states.share == 1 and len(states.votes) >= 4
-    ):
-        return _Finding(f"it states the gold, as in {items.sample(path, states)}", False)
-    explains = bool(_EXPLANATIONS.search(path[-1].lower())) and length > 0
-    if explains or not isinstance(
-        items.task.answer, Text
-    ):  # a passage is meant to hold a free answer
-        is_main_text = length >= rival and path[-1] in _MAIN_TEXTS
-        mentions = items.votes(path, _mentions)
-        if mentions.share >= 0.6 and mentions.is_significant and not is_main_text:
-            return _Finding(f"it names the gold, as in {items.sample(path, mentions)}", explains)
-    if explains:
-        return _Finding("its name suggests that it explains the gold", False)
-    return _by_number(items, path)
+        findings = [*_copies(column, few), *_learnt(column, many), *_by_name(column)]
+        if findings:
+            found = max(findings, key=lambda finding: finding.certain)
+            gives = f"{'.'.join(path)!r} {'gives' if found.certain else 'may give'} the answer away"
+            yield Leak(path, f"{task.name}: the column {gives}: {found.how}.", found.certain)
 
 
-def _is(cell: str, answer: str) -> int:
-    return len(cell) if cell == answer else 0
+def _copies(column: _Column, sample: Sample) -> Iterator[_Finding]:
+    cells = column.cells(sample)
+    for match, verb, doubtful, certain in _ways_to_copy(column, sample.task):
+        guesses = guessers.copied(sample, cells, match)
+        skill = sample.skill(guesses)
+        is_copy = match is guessers.repeats and skill.share == 1  # even in a few rows
+        if skill.share >= doubtful and (skill.is_significant or is_copy):
+            right = [cell for cell, hit in zip(cells, sample.own == guesses, strict=True) if hit]
+            example = right[0].strip()
+            shown = repr(example if len(example) <= 40 else f"...{example[-37:]}")
+            how = f"it {verb} the gold in {len(right) / len(cells):.0%} of rows, as in {shown}"
+            yield _Finding(how, skill.share >= certain and skill.is_significant)
 
 
-def _ends(cell: str, answer: str) -> int:
-    return len(cell) if cell.endswith(answer) else 0
+def _ways_to_copy(
+    column: _Column, task: Task
+) -> Iterator[tuple[guessers.Match, str, float, float]]:
+    """Each with its wording, and the skill from which it is doubtful, and from which certain."""
+    if column.others:
+        doubtful = _NEARLY_ALL if column.is_the_input else _FAR_BETTER
+        yield guessers.repeats, "repeats", doubtful, _NEARLY_ALL
+    if column.is_the_input:
+        yield guessers.declares, "states", _SOME, _NEVER
+        return
+    # Nobody hits on a free answer by chance, so half of the rows are enough.
+    is_free = isinstance(task.answer, Text)
+    yield guessers.concludes, "states", _FAR_BETTER, _FAR_BETTER if column.length else _NEARLY_ALL
+    yield guessers.declares, "states", _SOME, _FAR_BETTER
+    if not column.is_named(_CANDIDATES):
+        yield guessers.lists, "lists", _FAR_BETTER, _FAR_BETTER if is_free else _NEARLY_ALL
+    if column.length and column.is_named(_EXPLANATIONS):
+        yield guessers.mentions, "names", _FAR_BETTER, _FAR_BETTER
+    elif not is_free and (column.is_side or column.path[-1] not in _MAIN_TEXTS):
+        yield guessers.mentions, "names", _FAR_BETTER, _NEARLY_ALL if column.is_side else _NEVER
 
 
-def _mentions(cell: str, answer: str) -> int:
-    return cell.rfind(answer) + len(answer) if answer in cell else 0
+def _learnt(column: _Column, sample: Sample) -> Iterator[_Finding]:
+    """What the other rows teach of how the column goes with the gold."""
+    cells = column.cells(sample)
+    counts = Counter(cells)
+    if column.is_the_input or len(counts) < 2:
+        return
+    is_rating = bool(sample.task.scale)
+    # A model cannot tell much from an id, and a sorted file's ids follow the gold.
+    is_id = len(counts) == len(cells) and not is_rating and not re.search("[., ]", "".join(cells))
+    for what, guesses in _learners(column, sample, cells):
+        skill = (sample.skill_at_rating if is_rating else sample.skill)(guesses)
+        if skill.is_significant and skill.share >= (_NEARLY_ALL if is_id else _FAR_BETTER):
+            how = f"on held-out rows, {what} removes {skill.share:.0%} of the error of guessing"
+            # With no text beside them, the columns are the item's features, and meant to predict.
+            yield _Finding(how, skill.share >= _NEARLY_ALL and column.rival > 0 and not is_id)
+        elif what.startswith("whether") and sample.skill_at_one_gold(guesses).share >= _FAR_BETTER:
+            yield _Finding(f"on held-out rows, {what} tells one of the golds from the others")
 
 
-def _after_cue(cell: str, answer: str) -> int:
-    ends = [cue.end() for cue in re.finditer(_CUE, cell) if cell.startswith(answer, cue.end())]
-    return ends[-1] + len(answer) if ends else 0
+def _learners(
+    column: _Column, sample: Sample, cells: Sequence[str]
+) -> Iterator[tuple[str, list[int]]]:
+    """What is looked at, and the guesses from it."""
+    counts = Counter(cells)
+    [(usual, times)] = counts.most_common(1)
+    if "" in counts or times > len(cells) / 2:
+        usual = "" if "" in counts else usual
+        what = f"whether it is {usual[:40]!r}" if usual else "whether it is filled"
+        yield what, guessers.looked_up(sample, [cell == usual for cell in cells])
+    # Sentences that a few items share, as the two of a minimal pair do, are no names of classes.
+    are_names = sum(len(cell.split()) for cell in counts) <= 3 * len(counts)
+    if column.is_side and times > 1 and (are_names or len(counts) <= len(cells) / 10):
+        yield "its value", guessers.looked_up(sample, cells)
+    if not column.length and re.search(r"[^\W\d]", cells[0]):  # as in pos/17.txt
+        shapes = [re.sub(r"\d+", "0", cell) for cell in cells]
+        yield "its form", guessers.looked_up(sample, shapes)
+    for values in guessers.summaries(cells) if len(counts) > 2 else ():
+        guess = guessers.by_line if sample.task.scale else guessers.by_neighbours
+        yield "its number", guess(sample, values)
 
 
-def _by_value(items: PairedItems, path: Path) -> _Finding | None:
-    """The gold under other names: `label_text`, stars, or CoLA's asterisk."""
-    golds: dict[str, Counter[object]] = defaultdict(Counter)
-    for example in items.counted:
-        golds[cell_of(example, path)][items.key(example)] += 1
-    # Sentences that a few items share, as the two of a minimal pair do, are no names.
-    are_names = sum(len(value.split()) for value in golds) <= 3 * len(golds)
-    if len(golds) > len(items.counted) / (2 if are_names else 10):
-        return None
-
-    def vote(example: Example, partner: Example) -> int:
-        others = golds[cell_of(example, path)] - Counter([items.key(example)])
-        usual = others.most_common(1)[0][0] if others else None
-        return int(usual == items.key(example)) - int(usual == items.key(partner))
-
-    votes = Votes([vote(*pair) for pair in items.pairs])
-    if votes.share < 0.85 or not votes.is_significant:
-        return None
-    is_recoding = len(golds) <= 2 * len(set(map(items.key, items.counted))) + 6
-    if votes.share >= 0.95:
-        return _Finding("each of its values goes with one gold", is_recoding)
-    return _Finding("its values nearly always tell the gold", False)
+def _by_name(column: _Column) -> Iterator[_Finding]:
+    """What gives the gold away by its meaning alone is beyond every guesser."""
+    if column.length and column.is_named(_EXPLANATIONS) and not column.is_the_input:
+        yield _Finding("its name suggests that it explains the gold")
 
 
-def _by_number(items: PairedItems, path: Path) -> _Finding | None:
-    """A score from which the gold was made, or the row number of a sorted file."""
-    with suppress(ValueError, StatisticsError, OverflowError):
-        values = [float(cell_of(example, path).replace(",", ".")) for example in items.counted]
-        if len(values) < 20:
-            return None
-        if items.task.scale:
-            strength = abs(correlation(values, [float(str(e.gold)) for e in items.counted]))
-            how = f"its correlation with the gold is {strength:.2f}"
-            return _Finding(how, strength > 0.995) if strength > 0.95 else None
-        order = sorted(range(len(values)), key=values.__getitem__)
-        keys = [items.key(items.counted[at]) for at in order]
-        changes = sum(one != other for one, other in pairwise(keys))
-        by_chance = len(keys) - sum(n * n for n in Counter(keys).values()) / len(keys)
-        if len(set(values)) > len(values) / 2 and changes < 0.15 * by_chance and by_chance >= 9:
-            return _Finding("in the order of its numbers, the golds are sorted", False)
-    return None
-
-
-def _by_position(items: PairedItems) -> list[Leak]:
-    """Some files list the right option first, and expect their readers to shuffle."""
-    places = set(map(items.key, items.examples)) if items.has_options else set()
-    if len(places) != 1 or len(items.examples) < 10:
-        return []
-    sentence = (
-        f"{items.task.name}: the right option is always at the same place, so a model that "
-        "favours one letter can score 100. Shuffle the options in the file."
+def _prose_length(cells: Sequence[str]) -> float:
+    with_words = sum(
+        bool(re.search(r"[^\W\d].*\s\S|\s[^\W\d]|[^\x00-\x7f]", x[:200].strip())) for x in cells
     )
-    return [Leak((), sentence, certain=False)]
+    return sum(map(len, cells)) / len(cells) if with_words * 4 >= len(cells) else 0
+
+
+def _paths(value: Any, path: Path) -> Iterator[Path]:
+    if not isinstance(value, dict) or len(value) > 50:
+        yield path
+        return
+    for key, inner in value.items():
+        yield from _paths(inner, (*path, key))
+
+
+def _cell(example: Example, path: Path) -> str:
+    value: Any = example.fields
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return (
+        str(value) if isinstance(value, str | bytes) else cell_text(None if value == [] else value)
+    )

@@ -31,7 +31,9 @@ def identifiers(
     # In "What is the sum?", 17, 25, the numbers are the item.
     if len(set(zip(*rest, strict=True))) <= max(1, len(sample) // 20):
         serial = [field for field in serial if rest and _ID_NAME.search(field)]
-    return (*serial, *(field_name(name) for name in settings.named_columns))
+    # A column of choices that is called `options` has become the field of that name.
+    named = [field_name(name) for name in settings.named_columns]
+    return (*serial, *(field for field in named if field != "options" or not settings.choices))
 
 
 def duplicate_warnings(
