@@ -61,7 +61,7 @@ class _Reader:
 
 
 def _read(record: Record, task: str, reader: _Reader, parser: Parser | None) -> Record:
-    if record.status == "failed" or record.question is None:
+    if record.status in ("failed", "too_long") or record.question is None:
         return record
     answer, reply, prediction = reader.answer, record.reply or "", None
     said = parsing.without_echo(reply, record.prefix, record.question.text)

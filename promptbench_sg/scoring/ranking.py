@@ -69,7 +69,7 @@ def _without_mean(all_shares: Sequence[Shares]) -> list[Shares]:
 
 
 def _choose(record: Record, shares: Shares, answer: Answer) -> Record:
-    if record.status == "failed":
+    if record.status in ("failed", "too_long"):
         return record
     prediction, confidence = answer.weigh(shares) if shares else (None, None)
     if prediction is not None:

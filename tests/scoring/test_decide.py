@@ -37,3 +37,10 @@ def test_a_reply_that_was_cut_is_not_read_as_the_same_words_were_when_whole():
     question = Question("Which pet?", {"cat": "cat", "dog": "dog"})
     reply = "Let me think step by step. It purrs, so it is a cat"
     assert predictions((question, reply, "stop"), (question, reply, "length")) == ["cat", None]
+
+
+@pytest.mark.parametrize("scoring", ["generate", "logit"])
+def test_an_item_that_is_too_long_stays_so(scoring):
+    record = Record("0", "cat", status="too_long", question=Question("Which?", LETTERS))
+    cell = Cell("model", "template", scoring=scoring)
+    assert decide([record], Task("pets", ("accuracy",), tuple(LETTERS)), cell) == [record]

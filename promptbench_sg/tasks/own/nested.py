@@ -26,6 +26,8 @@ def take_out(table: Table, name: str) -> Table:
     rows = []
     for row in table.rows:
         found = _get(row.cells[parent], steps)
+        if row.cells[parent] == [] and not steps[0].isdecimal():
+            found = []  # no answers, rather than no label
         row = row.with_cell(field, "" if found is _ABSENT else _cell(found, row))
         row.cells[parent] = _without(row.cells[parent], steps)
         rows.append(row)

@@ -122,7 +122,8 @@ def test_without_a_system_role_the_instruction_opens_the_users_turn():
     words.chat_template = (
         "{% for m in messages %}{% if loop.index0 != 1 %}<|im_start|>"
         "{{ 'user' if loop.first else m.role }}{{ '\\n' }}{% endif %}{{ m.content }}"
-        "{{ '\\n\\n' if loop.first else '<|im_end|>\\n' }}{% endfor %}<|im_start|>assistant{{ '\\n' }}"
+        "{{ '\\n\\n' if loop.first else '<|im_end|>\\n' }}{% endfor %}"
+        "<|im_start|>assistant{{ '\\n' }}"
     )
     assert_exact(result, model, words)
 

@@ -35,7 +35,7 @@ def test_a_question_gets_the_context_that_it_is_nested_in():
     assert first.fields == shared | {"id": "0", "question": "Who built it?"}
     assert (first.gold, second.gold, first.cluster) == ("Ana", "1901", second.cluster)
     document = json.loads((CASES / "nested_qa.json").read_text())
-    with pytest.raises(InputError, match="unknown list of rows 'qa'. Did you mean 'qas'"):
+    with pytest.raises(InputError, match=r"unknown list of rows 'qa'\. Did you mean 'qas'"):
         own_task(document, 'rows = "data.paragraphs.qa"')
 
 
@@ -68,6 +68,8 @@ def test_squad_2_needs_no_rows_and_scores_what_has_no_answer(answers, data, name
 
 def test_an_empty_list_can_mean_no_label():
     assert golds(labelled([["a"], []], 'answer = "text"\nmissing = ["[]"]')) == ["a", None]
+    rows = [{"q": "x", "answers": [{"text": "a"}]}, {"q": "y", "answers": []}]
+    assert golds(own_task(rows, 'answer = "text"\nlabel = "answers.text"')) == ["a", "unanswerable"]
     assert warnings(labelled([["a"], []], 'answer = "text"\nmissing = []')) == ""
     write("a.json", [{"q": "x", "label": ["a"]}]), write("b.json", [{"q": "y", "label": []}])
     task = load_task(write("t.toml", 'train = "a.json"\ntest = "b.json"\nanswer = "text"'))
@@ -169,7 +171,7 @@ def test_one_text_a_line():
 
 def test_a_map_of_labels():
     assert golds(case("score_map")) == [("bread",), ("bread", "eggs")]
-    task = labelled(["{'a': True, 'b': False}", '{"a": 0, "b": 0}'], 'answer = "labels"')
+    task = labelled(["{'a': True, 'b': False}", '{"a": "0", "b": 0}'], 'answer = "labels"')
     assert (task.labels, golds(task)) == (("a", "b"), [("a",), ()])
     assert golds(labelled([{"a": 1, "b": 0}, {"a": 0, "b": 1}])) == ["a", "b"]
     with pytest.raises(InputError, match=r"gives 'a' the value 0\.7"):

@@ -68,5 +68,5 @@ def _text(content: Any, row: Row) -> str:
     parts = content if isinstance(content, list) else [content]
     texts = [part.get("text") if isinstance(part, dict) else part for part in parts]
     if not all(isinstance(text, str | int | float) for text in texts):
-        raise row.error("a turn holds something other than text, such as an image or a tool call.")
+        raise row.error("a turn has no text, or holds something else, such as an image.")
     return "\n".join(typed_cell(text, f"{row.source} {row.number}") for text in texts)

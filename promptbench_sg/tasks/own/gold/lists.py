@@ -11,6 +11,7 @@ from promptbench_sg.tasks.own.table import Row, cell_text, field_name, quote, st
 _SEPARATORS = ("|", ";", ",", "\n")
 _ALSO_INSIDE_NAMES = ("+", "/", " ")
 _VALUES_TRIED, _LONGEST_LIST = 3_000, 300
+_MARKS_AS_TEXT = {"1": 1, "1.0": 1, "true": 1, "0": 0, "0.0": 0, "false": 0}
 _BRACKETED = re.compile(r"""\[\s*(?:["'].*["']|\d[\d\s,]*+)?\s*\]""", re.DOTALL)
 
 
@@ -60,6 +61,10 @@ def flags(row: Row, field: str) -> dict[str, bool] | None:
     if not isinstance(found, dict):
         return None
     marks = {tidy(str(label)): mark for label, mark in found.items() if mark is not None}
+    if len(marks) > 1:
+        marks = {
+            x: _MARKS_AS_TEXT.get(str(mark).strip().lower(), mark) for x, mark in marks.items()
+        }
     if not all(isinstance(mark, int | float) for mark in marks.values()):
         return None
     if odd := [label for label, mark in marks.items() if mark not in (0, 1)]:
