@@ -24,9 +24,8 @@ from promptbench_sg.scoring import readers
 _WORDINGS = ("{}", "{}.", "The answer is {}.")
 _GOLDS_SAID, _GOLDS_COMPARED = 200, 2_000
 _MERE_PUNCTUATION = re.escape(".,;:!?'\"“”‘’«»()[]$€£%/_–—-。、")
-_SHORT_WORDS = ("yes", "no")
 _NOTABLE_SHARE = 0.02
-"""Of the different golds. Among thousands, two may well differ as "IT" and "it" do."""
+"""Of the different golds. Among thousands, two may well differ as "IT" and "It" do."""
 
 
 def check_read_back(material: Material, template: str) -> None:
@@ -36,18 +35,15 @@ def check_read_back(material: Material, template: str) -> None:
 
         check_library()
     if task.suite and not (template.endswith(".jinja") and answer.same_choices_throughout):
-        return  # the test suite does this for the prompts that are shipped or published
+        return  # a benchmark's golds and shipped prompts are the same in every run
     prompter = material.prompter(template, Variant())
     wordings = _WORDINGS[:1] if material.experiment.constrain else _WORDINGS
     misread = {}
     for example in _sample(material.items):
         rendered = prompter.render(example)
-        shown = answer.shown_in_shot(
-            example.gold, rendered.question.choices, rendered.declares_choices
-        )
-        if shown is not None and (
-            fault := _fault(shown.strip(), wordings, example, rendered.question, answer)
-        ):
+        question = rendered.question
+        shown = answer.shown_in_shot(example.gold, question.choices, rendered.declares_choices)
+        if shown and (fault := _fault(shown.strip(), wordings, example, question, answer)):
             misread[shown] = fault
     if misread:
         fault, cure = next(iter(misread.values())), _cure(list(misread), answer)
@@ -76,9 +72,7 @@ def _fault(
         read = answer.read(reply, question, readers)
         record = Record(example.id, example.gold, read, "ok", reply, fields=example.fields)
         if read is None or (answer.is_mistake(record) and not isinstance(answer, Number)):
-            outcome = (
-                "has no readable answer" if read is None else f"is read as {answer.worded(read)!r}"
-            )
+            outcome = "has no answer" if read is None else f"is read as {answer.worded(read)!r}"
             return f"For item {example.id}, the reply {reply!r:.200} {outcome}."
     return ""
 
@@ -115,8 +109,15 @@ def _merged(golds: Sequence[str], answer: Text) -> Iterator[tuple[str, str]]:
         alike[tokens(gold) if as_quantity(gold) is None else as_quantity(gold)].append(gold)
     for first, *others in alike.values():
         for other in others:
-            if _essence(first) != _essence(other) and answer.same(first, other):
+            differ = _essence(first) != _essence(other) or _are_two_symbols(first, other)
+            if differ and answer.same(first, other):
                 yield first, other
+
+
+def _are_two_symbols(one: str, other: str) -> bool:
+    """As CO and Co are, unlike UK and uk."""
+    are_short = all(re.fullmatch("[A-Z][A-Za-z]", each) for each in (one, other))
+    return are_short and one.lower() not in ("no", "ok")
 
 
 def _essence(gold: str) -> object:
@@ -125,8 +126,6 @@ def _essence(gold: str) -> object:
         return re.findall(r"^0+(?=\d)", gold)  # 007 is a code, and not the number 7
     text = re.sub(r"(?<=\d),(?=\d{3})|(?<=[^\W\d])\.", "", with_plain_numbers(gold))
     words = re.findall(rf"\d+(?:\.\d+)?|[^\W\d_]+|[^\s{_MERE_PUNCTUATION}]", text)
-    if len(words) == 1 and len(words[0]) <= 3 and caseless(words[0]) not in _SHORT_WORDS:
-        return caseless(words[0][0]) + words[0][1:]  # CO is not Co
     values = (as_number(word) for word in words)
     plain = (caseless(x) if n is None else str(n) for x, n in zip(words, values, strict=True))
     return "".join(word for word in plain if word not in ARTICLES)

@@ -51,7 +51,7 @@ def test_different_golds_that_become_equal(answers, labels):
 
 def test_one_gold_in_two_spellings_is_fine(answers):
     answers["m"] = lambda request: "4"
-    labels = ["four", "4.0", "Six", "six", "the Broncos", "Broncos.", "U.S.", "US", "TWO", "two"]
+    labels = ["four", "4.0", "Six", "six", "the Broncos", "Broncos.", "U.S.", "US", "UK", "uk"]
     assert evaluate("fake:m", task(labels, 'answer = "text"')).complete
 
 

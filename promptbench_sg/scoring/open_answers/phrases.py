@@ -53,6 +53,8 @@ def parse_phrase(reply: str, question: str, cut: bool, key: str) -> str | None:
     sentence, asking = _answering_sentence(parts), _asking(question)
     if says_no_answer(sentence):
         return _trimmed(sentence)
+    if sentence.startswith(("1. ", "1) ")) and _NUMBERED_LIST.search(parts.text):
+        return None  # steps, or several answers
     if not parts.declared and (
         _DOES_NOT_KNOW.match(sentence.replace("’", "'")) or is_refusal(reply)
     ):
@@ -102,7 +104,7 @@ def _answering_sentence(parts: Said) -> str:
         return ""
     if not parts.declared and (concludes := _CONCLUSION.match(sentences[-1])):
         return sentences[-1][concludes.end() :]
-    return "" if _NUMBERED_LIST.match("\n".join(lines)) else sentences[0]
+    return lines[0] if _NUMBERED_LIST.match("\n".join(lines)) else sentences[0]
 
 
 def _without_opener(sentence: str) -> str:

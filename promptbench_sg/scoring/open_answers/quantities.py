@@ -25,9 +25,10 @@ _LETTER = rf"[^\W\d{IDEOGRAPHS}]"
 # Not a part of a name, a time, a date or an ordinal: CO2, 3:30, 1.2.2024, 3rd, an 8-point buck.
 _DIGITS = re.compile(
     rf"(?<!{_LETTER})(?<![\d.])(?<!\d[:/])(?<!\^){NUMBER}"
-    r"(?![:/.]\d|(?:st|nd|rd|th|[kKMB]|[a-fi-z])\b|-[a-z]{2}|\^(?!\\circ|\{\\circ))"
+    r"(?![:/.]\d|,\d{3}|(?:st|nd|rd|th|[kKMB]|[a-fi-z])\b|-[a-z]{2}|\^(?!\\circ|\{\\circ))"
 )
 _IN_WORDS = re.compile(r"\b[a-z]+(?:-[a-z]+)?\b")
+_LONGER_NUMBER = re.compile(r"\b(?:hundred|thousand|[mb]illion|half|dozen|third|quarter|minus|neg)")
 _SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMrs)(?<!\bsq)[.!?]\s+(?![a-z])|\n|。")
 _NUMBERING = re.compile(r"(?:^|(?<=  ))[ \t>#*]*(\d{1,2})[.)](?= +\S)", re.MULTILINE)
 _NO_FIGURES = re.compile(  # bullets, "Step 2", and how sure the model is
@@ -48,7 +49,9 @@ _ALTERNATIVES = re.compile(
     r"\d%?,? or (?:maybe |possibly )?\$?-?\d|between \$?\d[\d.,]* and \$?\d|\d to \$?\d"
     r"|\b(?:more|less|fewer|greater) than \$?\d[\d.,]*%?\W*$"
 )
-_DENIED = re.compile(rf"(?:\bnot|n't|\bnever|rather than|instead of)(?: [a-z]+){{0,2}} {NUMBER}")
+_DENIED = re.compile(
+    rf"(?:\bnot|n't|\bnever|rather than|instead of)(?: think \w+)?(?: [a-z]+){{0,2}} {NUMBER}"
+)
 _DENIED_ABROAD = re.compile(
     r"\b(?:nicht|kein\w*|pas|non(?!-)|não|niet|no (?:es|son)|не)\b|不是|ではな", re.IGNORECASE
 )
@@ -97,23 +100,22 @@ def parse_quantity(reply: str, question: str, cut: bool, key: str) -> str | None
         if _numbers(declared[0]):
             return _result(declared[0], asked, is_declared=True)
         return _last_result(declared[1:], asked)
-    if is_refusal(reply):
-        return None
-    sentences = _sentences(text)
+    return None if is_refusal(reply) else _undeclared(_sentences(text), parts.text, asked)
+
+
+def _undeclared(sentences: list[str], as_written: str, asked: _Asked) -> str | None:
+    """A number that is put first, or in bold, is the answer unless the working ends in another."""
     last = _last_result(sentences, asked)
-    # A result that is put first, or in bold, is the answer unless the working ends in another.
-    marked = [each for each in map(_plain, BOLD.findall(parts.text)) if _is_just_a_number(each)]
+    marked = [each for each in map(_plain, BOLD.findall(as_written)) if _is_just_a_number(each)]
     if len(marked) != 1:
-        marked = [each for each in sentences[:1] if _is_just_a_number(each)]
-    if not marked or any(map(_declines, sentences[-1:])):
+        marked = list(filter(_is_just_a_number, sentences[:1]))
+    if not marked or not sentences or any(map(_declines, sentences)):
         return last
     [number] = _numbers(marked[0])
-    is_last_said = any(number in _numbers(each) for each in sentences[-1:])
-    if last is None:
-        if sentences[:1] == [number]:
-            return number
-        return number if is_last_said and not _ALTERNATIVES.search(sentences[-1]) else None
-    return last if as_number(last) == as_number(number) else None
+    if last is not None:
+        return last if as_number(last) == as_number(number) else None
+    is_said_last = number in _numbers(sentences[-1]) and not _ALTERNATIVES.search(sentences[-1])
+    return number if is_said_last or sentences[0] == number else None
 
 
 def _plain(text: str) -> str:
@@ -171,8 +173,8 @@ def _last_result(sentences: list[str], asked: _Asked) -> str | None:
         if _declines(sentence):
             return None
         # Beside digits, "one" is seldom a number.
-        is_remark = has_digits and not _DIGITS.search(sentence) and not _concludes(sentence)
-        values = set() if is_remark else set(map(as_number, _numbers(sentence)))
+        is_read = not has_digits or _DIGITS.search(sentence) or _concludes(sentence)
+        values = set(map(as_number, _numbers(sentence))) if is_read else set()
         if not values and not _STEP.search(sentence):
             continue
         earlier = list(filter(_DIGITS.search, sentences[:position]))
@@ -183,8 +185,11 @@ def _last_result(sentences: list[str], asked: _Asked) -> str | None:
             return None  # it stops before its last step
         if earlier and _SUPPOSES.match(sentence):
             return None  # the question, or only a remark, may be what supposes
+        is_remark = not (is_worked or _concludes(sentence))
+        if is_remark and any(map(_declines, sentences[:position])):
+            return None  # it has declined, and only says what it does know
         previous = _result(earlier[-1], asked) if earlier and not is_new else None
-        restates = values <= asked.figures and not (is_worked or _concludes(sentence))
+        restates = is_remark and values <= asked.figures
         if restates and previous and as_number(previous) not in values:
             return previous if len(values) > 1 else None
         return _result(sentence, asked, previous)
@@ -247,12 +252,8 @@ def _main_clause(sentence: str) -> str:
 
 
 def _counts(number: str, things: str, text: str) -> bool:
-    return bool(
-        re.search(
-            rf"(?<![\d.,]){re.escape(number)}(?: (?!per |an? |each )[a-z]+)?? {things}",
-            text.lower(),
-        )
-    )
+    phrase = rf"(?<![\d.,]){re.escape(number)}(?: (?!per |an? |each )[a-z]+)?? {things}"
+    return bool(re.search(phrase, text.lower()))
 
 
 def _numbers(text: str) -> list[str]:
@@ -260,8 +261,6 @@ def _numbers(text: str) -> list[str]:
     if re.search(r"\d", text):
         return [re.sub("[$€£¥]", "", each) for each in _DIGITS.findall(text)]
     text = re.sub(r"\b(?:no|this|that|the|which|each|any) one\b|\bone of\b", "", text.lower())
-    if re.search(
-        r"\b(?:hundred|thousand|[mb]illion|half|dozen|third|quarter|minus|negative)", text
-    ):
+    if _LONGER_NUMBER.search(text):
         return []
     return [str(NUMBER_WORDS[word]) for word in _IN_WORDS.findall(text) if word in NUMBER_WORDS]

@@ -36,11 +36,8 @@ def read(reply: str, finder: Finder, *, cut: bool, key: str) -> Answer | None:
         declared = None if cut else _declared_last(text, finder)
         return _read_prose(text, finder, cut=cut) if declared is None else declared
     for value in (_correction_after_fields(text), *values):
-        if (
-            value
-            and not _is_list(value)
-            and (answer := _read_prose(value, finder, cut=False)) is not None
-        ):
+        answer = _read_prose(value, finder, cut=False) if value and not _is_list(value) else None
+        if answer is not None:
             return answer
     return None
 
