@@ -19,7 +19,7 @@ from promptbench_sg.compare.comparison import Comparison
 from promptbench_sg.compare.sides import sides_by
 from promptbench_sg.compare.stopping import Sequential
 from promptbench_sg.core.cell import Cell
-from promptbench_sg.core.experiment import Comparing
+from promptbench_sg.core.experiment import Comparing, Experiment
 from promptbench_sg.core.record import Record
 from promptbench_sg.runs.manifest import Manifest
 from promptbench_sg.runs.result import Result
@@ -160,7 +160,7 @@ class Suite:
         strata = {
             name: Stratum(1 / 8, size, price) for name, (size, *_, price) in SUPERGLUE.items()
         }
-        comparison = Sequential("model", "ab", strata, margin)
+        comparison = Sequential(strata, Manifest(experiment=Experiment(margin=margin)))
         for sizes in comparison.rounds():
             comparison.look(results := self.results(sizes))
         looks = comparison.looks(results)

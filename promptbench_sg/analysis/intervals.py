@@ -16,7 +16,6 @@ from promptbench_sg.core.task import Task
 
 RESAMPLES = 4000
 _RATINGS_TO_RESAMPLE = 30
-_MACRO = 1.0
 _WEIGHTS_AT_ONCE = 1_000_000
 
 
@@ -77,7 +76,7 @@ def _without_bias(scoring: Scorer, metric: str, draws: Array) -> Array:
     noise = draws - np.nanmean(draws)
     spread, least = float(np.nanstd(draws)), float(np.linalg.norm(found.deviations))
     noise = noise * max(least / spread, 1) if spread else noise
-    return np.asarray(np.clip(found.score - found.bias + _MACRO * noise, 0, 100))
+    return np.asarray(np.clip(found.score - found.bias + noise, 0, 100))
 
 
 def mean_draws(estimates: Sequence[Estimate], weights: Sequence[float]) -> Array:

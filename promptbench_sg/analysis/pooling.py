@@ -170,7 +170,9 @@ class Contrast:
         templates = {s: each for s, each in self.scatters.items() if s.axis is _TEMPLATE}
         if any(source.side for source in templates):
             return min(len(source.levels) for source in templates), None, None
-        gaps = np.concatenate([each.gaps for each in templates.values()] or [[self.gap.value]])
+        gaps = np.concatenate(
+            [each.gaps for each in templates.values()] or [np.array([self.gap.value])]
+        )
         return len(gaps), int((gaps < -1e-9).sum()), int((gaps > 1e-9).sum())
 
 

@@ -7,7 +7,6 @@ from promptbench_sg.api.settings import settle
 from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.messages import Question, Request
-from promptbench_sg.core.model_spec import parse_model
 from promptbench_sg.core.record import Record
 from promptbench_sg.core.task import Example
 from promptbench_sg.planning.units import plan
@@ -26,15 +25,14 @@ def sent_prompts(
     results = [x for x in of_cell(of_task(run.results, task), cell) if x.records[0].prefix]
     if not results:
         raise InputError("That run holds no prompts.")
-    models = map(parse_model, run.manifest.option("models") or ())
-    settings = {model.title: model.deciding_settings() for model in models}
     for result in results:
         record = next((each for each in result.records if item_id in (None, each.id)), None)
-        if not (record and record.prefix and record.question):
+        request = record and record.sent(result.cell.scoring)
+        if not (record and request and record.question):
             raise InputError(f"{result.task.name} has no item {item_id} in this run.")
-        request = Request(record.prefix, record.question.text, result.cell.scoring or "generate")
         shown = _shown(result.cell, result.task.name, record, request, record.question)
-        parameters = settings.get(result.cell.model)
+        spec = run.manifest.model(result.cell.model)
+        parameters = spec and spec.deciding_settings()
         yield {
             "cell": result.cell.id,
             **shown,

@@ -218,6 +218,11 @@ class Backend:
         """Whether the provider's prompt cache will hold this prefix, if other requests share it."""
         return False
 
+    @property
+    def context_setting(self) -> str | None:
+        """What limits the context of its server, where that is known without asking the model."""
+        return None
+
     def may_fit_more(self, request: Request, response: Response) -> bool:
         """Whether a cached response was cramped by a context that may since have grown."""
         return False

@@ -34,7 +34,7 @@ def prompt(args: Namespace) -> None:
         raise InputError(f"A run's prompts are settled, so {flag} does not apply. See --cell.")
     run = load_run(args.run)
     if args.output:
-        _write(run, tasks[0], args.cell, args.output, args.json)
+        _write(run, tasks[0], args)
     else:
         _print(sent_prompts(run, tasks[0], args.cell, args.item), args.json)
 
@@ -61,24 +61,25 @@ def _print(found: Iterable[Mapping[str, Any]], as_json: bool) -> None:
         print(printable("\n".join(lines)), end="\n\n")
 
 
-def _write(run: "Run", task: str | None, cell: str | None, path: Path, as_json: bool) -> None:
+def _write(run: "Run", task: str | None, args: Namespace) -> None:
     from promptbench_sg.export.prompt import Prompt
     from promptbench_sg.export.recipe import one_result, recipe_of
     from promptbench_sg.export.template import flags_for, write_template
 
+    path: Path = args.output
     if path.suffix not in (".jinja", ".json"):
         raise InputError(f"-o takes a name that ends in .jinja or .json, not {path}.")
-    result = one_result(run, task, cell)
+    result = one_result(run, task, args.cell)
     recipe = recipe_of(run.manifest, result)
     if path.suffix == ".json":
-        files = [Prompt(recipe).save(path)]
+        files = [Prompt(recipe).save(path, args.force)]
         use = f"promptbench_sg.load_prompt({str(path)!r})"
     else:
-        files = write_template(recipe, run.manifest, result, path)
+        files = write_template(recipe, run.manifest, result, path, args.force)
         use = shlex.join(["--template", str(path), *flags_for(run.manifest, result.cell)])
         if recipe.reading.has_own_parser:
             tell("warning", ["A template cannot hold the parser that this run was rescored by."])
-    if as_json:
+    if args.json:
         print_json({"files": list(map(str, files)), "use": use})
     else:
         print(printable(f"Wrote {', '.join(map(str, files))}\nUse it with: {use}"))

@@ -6,7 +6,8 @@ from typing import Any
 from promptbench_sg.api.templates import check_templates, list_templates
 from promptbench_sg.cli import BAD_INPUT
 from promptbench_sg.cli.common import options_of, print_json, tell
-from promptbench_sg.report.terminal.layout import print_table
+from promptbench_sg.report.render.terminal import print_table
+from promptbench_sg.report.table import Table
 
 
 def templates(args: Namespace) -> int:
@@ -17,11 +18,12 @@ def templates(args: Namespace) -> int:
     if args.json:
         print_json(names)
     else:
-        print_table(
+        table = Table.of_texts(
             ["task", "templates"],
             [[task, ", ".join(each)] for task, each in names.items()],
             note="" if "template" in options else "SuperGLUE's tasks also have --template panel.",
         )
+        print_table(table)
     tell("warning", warnings)
     return 0
 
@@ -31,7 +33,7 @@ def _check(options: dict[str, Any], as_json: bool) -> int:
     if as_json:
         print_json(rows)
     else:
-        print_table(
+        table = Table.of_texts(
             ["task", "template", ">items", ">shortest", ">median", ">longest", "result"],
             [
                 [
@@ -44,6 +46,7 @@ def _check(options: dict[str, Any], as_json: bool) -> int:
             ],
             note="Lengths are characters, without shots. A token is about four.",
         )
+        print_table(table)
     problems = [problem for row in rows for problem in row["problems"]]
     tell("warning", warnings)
     tell("error", problems)

@@ -267,6 +267,6 @@ def _scope(found: Comparison) -> Iterator[Claim]:
         yield NotCounted(outside)
     cells = [cell for side in found.sides for cell in side.cells]
     is_about_prompts = found.by == "template" or (found.by == RUN and one_model and tries > 2)
-    if any(cell.scoring for cell in cells) and not is_about_prompts:
-        if not all(pair.over_prompts for pair in found.headlines):
-            yield OnlyThesePrompts(max(pair.prompts for pair in found.headlines))
+    were_prompted = any(cell.scoring for cell in cells)
+    if were_prompted and not (is_about_prompts or all(x.over_prompts for x in found.headlines)):
+        yield OnlyThesePrompts(max(pair.prompts for pair in found.headlines))

@@ -53,15 +53,27 @@ def _varying(results: Iterable[Result], settings: Mapping[Result, Setting]) -> s
 
 
 def _are_reruns(runs: Sequence[Run], settings: Mapping[Result, Setting], gating: bool) -> bool:
-    first, *later = ({result.cell.model for result in run.results} for run in runs)
-    if not later or (gating and all(models & first for models in later)):
-        return bool(later)
+    """Whether they ask again what one of them asked, so that each model meets itself."""
+    models = [{result.cell.model for result in run.results} for run in runs]
+    if len(runs) == 1 or (gating and all(each & models[0] for each in models)):
+        return len(runs) > 1
     tasks = set.intersection(*({result.task.name for result in run.results} for run in runs))
-    if not tasks or any(models != first for models in later):
+    shared = set.intersection(*models)
+    if not tasks or shared not in models:
         return False
-    on_those = [[r for r in run.results if r in settings and r.task.name in tasks] for run in runs]
-    used = {frozenset((r.cell.model, *settings[r].values()) for r in each) for each in on_those}
-    return len(first) == 1 or len(used) == 1
+    run_of = {
+        result: run
+        for run in runs
+        for result in run.results
+        if result in settings and result.task.name in tasks and result.cell.model in shared
+    }
+    used = {
+        frozenset((r.cell.model, *settings[r].values()) for r in run_of if run_of[r] is run)
+        for run in runs
+    }
+    if all(each == shared for each in models):
+        return len(shared) == 1 or len(used) == 1
+    return len(used) == 1 and _are_other_replies(list(run_of), run_of)
 
 
 def _by_model_and_setting(

@@ -8,8 +8,6 @@ from promptbench_sg.core.text import counted, listed
 from promptbench_sg.runs.run import Run
 from promptbench_sg.runs.verdict import RUN, level_title
 
-_FEW_ITEMS_SHARED = 0.5
-
 
 def notes_on(found: Comparison, runs: Sequence[Run]) -> list[str]:
     notes = (*_absent(found, runs), *_left_out(found), *_fewer_items(found), *_methods(found))

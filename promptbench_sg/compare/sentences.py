@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from promptbench_sg.analysis.pooling import FEWEST_PROMPTS
 from promptbench_sg.compare import claims, settling
 from promptbench_sg.compare.caveats import UNREAD
-from promptbench_sg.compare.comparison import Comparison
+from promptbench_sg.compare.comparison import SAVING, Comparison
 from promptbench_sg.compare.pairs import Pair
 from promptbench_sg.compare.sides import Side
 from promptbench_sg.core.cell import Axis
 from promptbench_sg.core.suites import TITLES
-from promptbench_sg.core.text import counted, dollars, listed, some_of
+from promptbench_sg.core.text import counted, listed, price, some_of
 from promptbench_sg.runs.verdict import Stopped, level_title
 
 _WHY = {
@@ -72,8 +72,8 @@ class _Wording:
                 yield f"{self._some(sides)} tie on {where}, so none of them is best."
             case claims.Highest(side, close):
                 yield (
-                    f"{self._at_its_best(side)} scores highest on {where}, but is not clearly ahead "
-                    f"of {self._some(close)}."
+                    f"{self._at_its_best(side)} scores highest on {where}, but is not clearly "
+                    f"ahead of {self._some(close)}."
                 )
             case claims.Lead(side, pair):
                 yield self._lead(side, pair)
@@ -107,7 +107,10 @@ class _Wording:
             case claims.Within(sides):
                 yield f"Shown to be within {margin} of the best: {self._some(sides)}."
             case claims.Cheapest(side) if side is found.leader:
-                yield f"Of those within {margin} of the best, none is cheaper than {name(side)} by 5% or more."
+                yield (
+                    f"Of those within {margin} of the best, none is cheaper than {name(side)} by "
+                    f"{SAVING:.0%} or more."
+                )
             case claims.Cheapest(side):
                 yield (
                     f"The cheapest that is shown to be within {margin} of the best is "
@@ -169,7 +172,7 @@ class _Wording:
         own, theirs = self._found.price(side), self._found.price(other)
         if not (own or theirs):
             return ""
-        return f", at {dollars(own)} for 1,000 items against {dollars(theirs)}"
+        return f", at {price(own)} for 1,000 items against {price(theirs)}"
 
     def _losses(self, side: Side, pairs: Mapping[str, Pair]) -> str:
         return listed(
@@ -223,7 +226,8 @@ class _Wording:
         if untimed := [side for side, seconds in times.items() if seconds is None]:
             yield f"Not timed, and so not recommended: {self._some(untimed)}."
         if claim.fastest_leader and claim.fastest_leader is not self._found.leader:
-            yield f"Of those that are fast enough, {self._name(claim.fastest_leader)} scores highest."
+            name = self._name(claim.fastest_leader)
+            yield f"Of those that are fast enough, {name} scores highest."
 
     def _stopped(self, stopped: Stopped) -> Iterator[str]:
         limit = self._found.leader.runs[0].manifest.options.limit
@@ -280,8 +284,8 @@ def _settling(claim: settling.Settling, has_margin: bool) -> str:
             )
         case settling.MoreRows(_, visible):
             return (
-                f"These rows can show a gap of about {visible:.1f} points, and one as small as this "
-                f"would take over 50 times as many.{hint}"
+                f"These rows can show a gap of about {visible:.1f} points, and one as small as "
+                f"this would take over 50 times as many.{hint}"
             )
         case settling.AllUsed(visible):
             return (
@@ -303,4 +307,4 @@ def _chance(chance: float) -> str:
 
 
 def _for(cost: float | None) -> str:
-    return f", for about {dollars(cost)} more" if cost else ""
+    return f", for about {price(cost)} more" if cost else ""

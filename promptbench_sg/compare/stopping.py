@@ -86,9 +86,9 @@ class Sequential:
     def _undecided(self, found: Comparison, rivals: Mapping[Side, Pair]) -> list[Pair]:
         """The leader's pairs that the question still hangs on."""
         leader, margin = found.leader, self._margin
-        if untrusted := [x for x in rivals.values() if not can_be_trusted(x.gap, x.items)]:
-            if any(self.is_in(pair.rival_of(leader).cells[0]) for pair in untrusted):
-                return untrusted
+        untrusted = [x for x in rivals.values() if not can_be_trusted(x.gap, x.items)]
+        if any(self.is_in(pair.rival_of(leader).cells[0]) for pair in untrusted):
+            return untrusted
         if margin is None:
             contenders = [rivals[side] for side in found.contenders_of(leader) if side in rivals]
             return [x for x in contenders if x.lead_at(leader, _level(found))[0] <= 0]

@@ -7,7 +7,8 @@ from typing import Literal
 
 Form = Literal["text", "chat"]
 Scoring = Literal["logit", "generate"]
-Finish = Literal["stop", "length", "refusal"]
+Finish = Literal["stop", "length", "refusal", "too_long"]
+"""`too_long` is no reply: the prompt does not fit the model even without shots."""
 Step = tuple[str, tuple[tuple[str, float], ...]]
 """A generated token, and the likeliest tokens at its position with their log-probabilities."""
 
@@ -124,7 +125,8 @@ class Request:
 
     def can_lose_a_shot(self) -> bool:
         """Whether it has a shot to drop, and would still have more than its earlier reply had."""
-        fewest = (self.earlier.shots_used or 0) + 1 if self.earlier else 0
+        had_a_reply = self.earlier and self.earlier.finish != "too_long"
+        fewest = (self.earlier.shots_used or 0) + 1 if self.earlier and had_a_reply else 0
         return len(self.prefix.shots) > fewest
 
     def with_shots(self, count: int) -> "Request":
@@ -173,8 +175,15 @@ class Response:
     """The provider's own word for how the reply ended."""
     caveats: tuple[str, ...] = ()
     """The names of what was amiss with a hosted reply, so that every run using it can warn."""
+    direct_cost_usd: float | None = None
+    """What it would have cost by a direct call, where it was bought in a batch job."""
+    seconds: float | None = None
+    """How long the attempt that brought it took, where that was a direct call over HTTP."""
 
     def has_fewer_shots_than(self, count: int | None) -> bool:
+        """Whether a reply with that many would be a better one, as any is where none fitted."""
+        if self.finish == "too_long":
+            return True
         return self.shots_used is not None and self.shots_used < (count or 0)
 
 

@@ -1,5 +1,6 @@
 """Text for people: counts, lists, and what comes from users' files and from models."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -48,3 +49,10 @@ def dollars(amount: float | None) -> str:
         if amount >= 1 or not amount
         else f"${amount:.{4 if amount >= 0.001 else 6}f}"
     )
+
+
+def price(amount: float | None) -> str:
+    """A rate or a forecast, for which two figures are enough. A bill takes `dollars`."""
+    if amount is None or amount >= 0.1 or not amount:
+        return dollars(amount) if amount is None else f"${amount:,.2f}"
+    return f"${amount:.{1 - math.floor(math.log10(amount))}f}"

@@ -33,6 +33,11 @@ class PromptCuts:
     shortest_cut: float = math.inf
     """The `fewest_tokens` of the shortest prompt that it cut."""
 
+    @property
+    def setting(self) -> str | None:
+        """As a response that the limit cramped records it."""
+        return _CUT_AT.format(self.limit) if self.limit else None
+
     def was_cut(self, request: Request, response: Response) -> bool:
         """A count right at the limit also gives a slight cut away."""
         if self.limit is None:
@@ -55,7 +60,7 @@ class PromptCuts:
             caveats = tuple(name for name in response.caveats if name != LOW_COUNT)
             response = replace(response, caveats=caveats)
         if self.limit and response.has_fewer_shots_than(len(request.prefix.shots)):
-            return replace(response, context_setting=_CUT_AT.format(self.limit))
+            return replace(response, context_setting=self.setting)
         return response
 
     def evident_limit(self, replies: Iterable[tuple[Request, Response]]) -> int | None:

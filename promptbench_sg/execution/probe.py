@@ -31,7 +31,7 @@ def probe(model: ModelWork, requests: Iterable[Request], send: Send) -> Response
     )
     with TemporaryDirectory() as folder, Cache(Path(folder)) as scratch:
         trial = ModelWork(model.backend, scratch, model.profiles)
-        job = trial.job(request, "", (0, 0, 0))
+        job = trial.job(request, "", (0, 0, 0), scored=False)
         try:
             with suppress(InputError):
                 send(trial)
@@ -59,5 +59,5 @@ def judge_suspects(model: ModelWork, send: Send) -> None:
     for job, response in model.drop_replies_cut_by(cuts):
         model.shorten(job, job.request.as_sent_for(response), cuts.too_long())
     for job, response in suspects:
-        if job.response:
+        if job.response is response:
             model.amend(job, cuts.screened(job.request, response))

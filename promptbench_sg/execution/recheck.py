@@ -63,6 +63,8 @@ def _past_refusals(model: ModelWork, jobs: list[Job], send: Send) -> list[Job]:
 
 def _tokens_with_one_more_shot(model: ModelWork, job: Job) -> float:
     assert job.response
+    if job.response.finish == "too_long":
+        return job.request.with_shots(0).expected_tokens(model.backend.tokens_per_byte)
     shot = job.request.prefix.shots[job.response.shots_used or 0]
     return job.response.input_tokens + len("".join(shot).encode()) * model.backend.tokens_per_byte
 

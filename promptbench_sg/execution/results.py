@@ -42,16 +42,20 @@ def result_of(queued: Queued) -> Result:
 
 def _record(queued: Queued, item: Item, ask: Ask, job: Job, prior: Job | None) -> Record:
     cell, response = queued.unit.cell, job.response
+    keys = (job.key, prior.key) if prior else (job.key,)
     fields: dict[str, Any]
     if response is None or (prior and prior.response is None):
         jobs = [job, prior] if prior else [job]
         error = next((each.error for each in jobs if each.error), None)
         fields = {"error": error or str(queued.model.stopped or "Not sent")}
         fields["keys"] = tuple(each.key for each in jobs if each.response)
+    elif response.finish == "too_long":
+        fields = {"status": "too_long", "error": response.stop_reason, "keys": keys}
     else:
         fields = evidence(response, ask.question, cell)
-        fields.update(status="unparsed", shots_used=response.shots_used, cost_usd=response.cost_usd)
-        fields["keys"] = (job.key, prior.key) if prior else (job.key,)
+        fields.update(status="unparsed", shots_used=response.shots_used, keys=keys)
+        fields.update(cost_usd=response.cost_usd, direct_cost_usd=response.direct_cost_usd)
+        fields["seconds"] = response.seconds
         if response.input_tokens or response.output_tokens:
             fields["tokens"] = (
                 response.input_tokens,

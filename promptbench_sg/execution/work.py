@@ -18,7 +18,7 @@ from promptbench_sg.execution.money.bill import Bill
 from promptbench_sg.execution.versions import Versions, is_same, version_in
 from promptbench_sg.store.cache import Cache
 from promptbench_sg.store.keys import Profiles, cache_key
-from promptbench_sg.store.migrations import migrated_reply
+from promptbench_sg.store.migrations.replies import migrated_reply
 
 if TYPE_CHECKING:
     from promptbench_sg.execution.waiting.outage import Availability
@@ -151,7 +151,7 @@ class ModelWork:
         if job.stored and stored == job.stored:
             return  # it has been passed over already
         job.stored = stored
-        if response := migrated_reply(self.backend, job.request, stored):
+        if response := migrated_reply(self.backend, job.request, stored, self.bill.by_tokens):
             self._answer_from_cache(job, response, bought_at)
 
     def _answer_from_cache(self, job: Job, response: Response, bought_at: int) -> None:
@@ -204,7 +204,8 @@ class ModelWork:
 
     def exchanges(self) -> Iterator[tuple[Request, Response | None]]:
         """Each request that is answered, with its response, and each that is pending."""
-        yield from ((job.request, job.response) for job in self.jobs.values() if job.response)
+        answered = ((job.request, job.response) for job in self.jobs.values() if job.response)
+        yield from (each for each in answered if each[1].finish != "too_long")
         yield from ((job.request, None) for job in self.pending())
 
     def to_send(self, job: Job) -> Request:
@@ -247,13 +248,26 @@ class ModelWork:
             self.stop(fault)
             return True
         if fault.kind == "too_long" and (earlier := job.request.earlier):  # no more fits than did
-            if job.stored and job.stored.shots_used != earlier.shots_used:
+            if earlier.finish == "too_long":
+                self.amend(job, earlier := self._too_long(fault))
+            elif job.stored and job.stored.shots_used != earlier.shots_used:
                 self.amend(job, earlier)  # a reply that proved to be cut had taken its place
             self._answer_from_cache(job, earlier, job.bought_at)
             return False
-        job.error = str(fault)
         self.failed += 1
+        if fault.kind == "too_long" and job.scored:
+            job.stored = self.cache.put(job.key, job.profile, self._too_long(fault), job.stored)
+            self.answer(job, job.stored, int(time.time()))
+        else:
+            job.error = str(fault)
         return False
+
+    def _too_long(self, fault: Fault) -> Response:
+        """The cache keeps this for offline runs and packs. `recheck` sees if the context grows."""
+        setting = self.cuts.setting or self.backend.context_setting
+        return Response(
+            finish="too_long", shots_used=0, context_setting=setting, stop_reason=str(fault)
+        )
 
     def _may_be_the_item(self, job: Job, fault: Fault) -> bool:
         """Whether a fault that names a parameter may be this item's, as when others got through."""

@@ -20,7 +20,7 @@ from promptbench_sg.packs.description import OF_THIS_MACHINE, Anonymiser, Descri
 from promptbench_sg.runs.manifest import Manifest, manifest_from
 from promptbench_sg.store.bundle import Imported, import_bundle
 from promptbench_sg.store.cache import Cache
-from promptbench_sg.store.run_migrations import with_looks
+from promptbench_sg.store.migrations.runs import with_looks
 from promptbench_sg.tasks.packed import unpacked
 
 # A pack chooses what is run. Where things are read and written is the choice of whoever runs it.

@@ -58,7 +58,7 @@ def _manifest(
     loaded = {name: sys.modules[name] for name in _LIBRARIES if name in sys.modules}
     return Manifest(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
-        experiment=settings.experiment.to_table(),
+        experiment=settings.experiment.as_recorded(),
         budget=settings.execution.budget,
         templates={
             each.task.name: {absolute_name(name): source for name, source in each.sources.items()}

@@ -69,7 +69,7 @@ def opened(settings: Settings) -> Iterator["Session"]:
             for name in material.template_names(scoring):
                 material.prompter(name, Variant()).render(material.items[0].example)
     if how.out:
-        planned = settings.repeated.changed(experiment=experiment.to_table())
+        planned = settings.repeated.changed(experiment=experiment.as_recorded())
         folder.check_target(how.out, planned.view())
     with Cache(how.cache) as cache:
         session = Session(settings, cache, materials, backends)

@@ -10,7 +10,7 @@ from promptbench_sg.core.template_source import TemplateSource
 from promptbench_sg.runs.verdict import Stopped
 
 if TYPE_CHECKING:
-    _Experiment = Any  # TEMPORARY
+    _Experiment = Experiment
 else:  # msgspec cannot check one, so `manifest_from` reads it
     _Experiment = Any
 
@@ -106,17 +106,12 @@ class Manifest(Frozen, frozen=True):
     looks: Looks | None = None
 
     def view(self) -> dict[str, Any]:
-        experiment = self.experiment
-        table = experiment.to_table() if isinstance(experiment, Experiment) else experiment
-        return Frozen.view(self.changed(experiment=table))
+        return Frozen.view(self.changed(experiment=self.experiment and self.experiment.to_table()))
 
     @property
     def options(self) -> Experiment:
         """Those that it ran with. For predictions made elsewhere, the defaults."""
-        if isinstance(self.experiment, dict):  # TEMPORARY
-            return Experiment.from_table(self.experiment, "")
-        found: Experiment = self.experiment or _DEFAULTS
-        return found
+        return self.experiment or _DEFAULTS
 
     @property
     def reading(self) -> Rescoring:
@@ -126,9 +121,6 @@ class Manifest(Frozen, frozen=True):
 
     def after(self, step: Rescoring) -> "Manifest":
         return self.changed(rescored=(*self.rescored, step))
-
-    def option(self, name: str) -> Any:  # TEMPORARY
-        return self.options.to_table().get(name)
 
     def model(self, title: str) -> ModelSpec | None:
         """By the name that a cell has for it."""

@@ -86,11 +86,7 @@ class Run:
     def mixed_versions(self) -> dict[str, tuple[str, ...]]:
         """The models whose scores come from several versions, as early runs could."""
         specs = filter(None, map(self.manifest.model, self.manifest.models))
-        used = {
-            x.title: self.manifest.models[x.title].versions
-            for x in specs
-            if not getattr(x, "any_version", False)
-        }
+        used = {x.title: self.manifest.models[x.title].versions for x in specs if not x.any_version}
         return {title: versions for title, versions in used.items() if len(versions) > 1}
 
     def cache_keys(self) -> set[str]:

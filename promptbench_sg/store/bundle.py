@@ -59,8 +59,6 @@ class Imported:
 
 def export_bundle(cache: Cache, path: Path, keys: Collection[str] | None = None) -> int:
     """Everything, or just `keys`. Gives the number of responses."""
-    if path.resolve().parent == cache.folder.resolve() and path.name.startswith("cache.db"):
-        raise InputError(f"{path} is the cache itself. Name another file.")
     entries = cache.entries() if keys is None else ((key, cache.entry(key)) for key in sorted(keys))
     profiles: dict[str, Any] = {}
     count = 0
@@ -187,10 +185,11 @@ def _check(line: dict[str, Any], profiles: set[str], keys: set[str]) -> None:
 def _plausible(response: Response) -> bool:
     top = [value for _, pairs in response.steps or () for _, value in pairs]
     counts = [getattr(response, name) for name in TOKEN_FIELDS]
+    amounts = [x or 0 for x in (response.cost_usd, response.direct_cost_usd, response.seconds)]
     return (
-        (response.text is not None or bool(response.logprobs))
+        (response.text is not None or bool(response.logprobs) or response.finish == "too_long")
         and response.finish in get_args(Finish)
-        and all(map(math.isfinite, [*(response.logprobs or ()), *top, response.cost_usd or 0]))
-        and min(*counts, response.shots_used or 0) >= 0
+        and all(map(math.isfinite, [*(response.logprobs or ()), *top, *amounts]))
+        and min(*counts, *amounts, response.shots_used or 0) >= 0
         and min(response.token_counts or [1]) > 0
     )

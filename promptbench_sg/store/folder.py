@@ -31,7 +31,7 @@ from promptbench_sg.store.items import (
     item_lines,
     read_part,
 )
-from promptbench_sg.store.run_migrations import with_looks
+from promptbench_sg.store.migrations.runs import with_looks
 
 FORMAT = 1
 MANIFEST, SUMMARY = "run.json", "summary.json"

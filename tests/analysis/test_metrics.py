@@ -117,7 +117,7 @@ def test_the_human_row_gives_the_glue_score():
 def test_calibration_error():
     plain = records(["true"] * 4, ["true", "false", "true", "true"])
     sure = [r.changed(confidence=c) for r, c in zip(plain, [0.95, 0.95, 0.65, 0.65], strict=True)]
-    assert calibration_error(find_task("boolq"), sure) == pytest.approx(
+    assert calibration_error(find_task("boolq"), sure).value == pytest.approx(
         100 * (0.5 * 0.45 + 0.5 * 0.35)
     )
     assert calibration_error(find_task("boolq"), plain) is None

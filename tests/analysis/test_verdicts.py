@@ -107,11 +107,14 @@ def test_in_every_row_interval_p_value_and_outcome_agree(
         assert low <= row.difference <= high
         assert (low > 0 or high < 0) == (row.p_value < 0.05)
         if row in found.cells.values():
-            assert row.significant == (row.p_value < 0.05) == ("is better than" in row.verdict)
+            is_clear = row.p_value < 0.05 and "unread replies" not in row.verdict
+            assert row.significant == is_clear == ("is better than" in row.verdict)
             low, high = row.ci95_uncorrected
             assert (low > 0 or high < 0) == (row.p_uncorrected < 0.05)
         elif margin is not None and -margin <= low and high <= margin:
             assert row.outcome == "equivalent"
+        elif row.caveat:
+            assert row.outcome == "unclear"
         else:
             assert row.outcome == ("better" if low > 0 else "worse" if high < 0 else "unclear")
     for rank, standing in enumerate(found.verdict.standings, 1):

@@ -132,7 +132,13 @@ def test_replies_without_an_answer_are_counted_apart_and_scored_wrong(answers, s
     answers["m"] = lambda request: next(replies)
     run = evaluate("fake:m", "boolq", data=sample)
     [row] = run.summary["results"]
-    assert row["counts"] == {"unparsed": 2, "refused": 2, "truncated": 1, "failed": 0}
+    assert row["counts"] == {
+        "unparsed": 2,
+        "refused": 2,
+        "truncated": 1,
+        "failed": 0,
+        "too_long": 0,
+    }
     assert (row["score"], run.complete) == (pytest.approx(100 / 6), True)
     assert "5 of 6 replies have no readable answer" in run.summary["warnings"][0]
     assert "Let me see" in run.summary["warnings"][0]

@@ -174,7 +174,7 @@ def test_compare_gives_b_minus_a_with_a_verdict_and_the_flipped_items(pbsg, answ
 
     rows = compare(evaluate(["fake:a", "fake:b", "fake:c"], "parity"))["comparisons"]
     assert [row["significant"] for row in rows] == [True, False, True]
-    assert rows[0]["p_value"] == pytest.approx(3 * rows[0]["p_uncorrected"])
+    assert rows[0]["p_uncorrected"] < rows[0]["p_value"] <= 3 * rows[0]["p_uncorrected"]
     assert "no clear difference" in rows[1]["verdict"]
 
 
@@ -212,7 +212,8 @@ def test_tune_races_on_training_items_and_reports_once_on_validation(pbsg, answe
     summary = pbsg(command, "--json").json
     [row] = summary["results"]
     assert (row["template"], row["shots"], row["split"], row["n"]) == ("g", 2, "val", 200)
-    assert len(ASKED) == planned <= 0.3 * 20 * 500 + 2 * 200  # the winner, and the start
+    assert len(ASKED) <= 0.3 * 20 * 500 + 2 * 200  # the winner, and the start
+    assert len(ASKED) <= planned <= 2 * len(ASKED)  # which allows for ties
     assert sum(number_in(request) < 1000 for request in ASKED) == 2 * 200
     shots = {int(body.split()[1]) for request in ASKED for body, _ in request.prefix.shots}
     assert len(shots) == 2

@@ -8,7 +8,6 @@ from helpers.hosted import (
     GPT,
     assert_all_answered,
     command,
-    errors,
     evaluate,
     in_both_modes,
     number,
@@ -149,11 +148,22 @@ def test_a_prompt_that_is_too_long_loses_whole_shots(provider, model, batch):
 
 
 @on_both
-def test_a_question_that_cannot_fit_alone_fails_with_that_reason(provider, model):
+@pytest.mark.parametrize("batch", [False, True])
+def test_a_question_that_cannot_fit_alone_is_too_long_until_the_context_grows(
+    provider, pbsg, model, batch
+):
     provider.context_tokens = 10
-    run = evaluate(model, 1, shots=2)
-    assert run.items()[0]["status"] == "failed"
-    assert "tokens" in errors(run)
+    run = evaluate(model, 5, shots=2, batch=batch, out="r")
+    assert {item["status"] for item in run.items()} == {"too_long"}
+    assert "tokens" in run.items()[0]["error"]
+    assert (run.complete, run.rows()[0]["score"], provider.billed) == (True, 0, [])
+    assert evaluate(model, 5, shots=2, offline=True).items() == run.items()
+    assert pbsg("pack r -o r.zip").status == 0
+    packed = pbsg("run r.zip --data data --json")
+    assert (packed.status, packed.json["results"][0]["counts"]["too_long"]) == (0, 5)
+    assert evaluate(model, 5, shots=2).items() == run.items()
+    provider.context_tokens = 10_000
+    assert {item["status"] for item in evaluate(model, 5, shots=2).items()} == {"ok"}
 
 
 @on_both

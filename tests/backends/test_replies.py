@@ -175,7 +175,7 @@ def test_decisions_cover_every_task_and_can_be_calibrated(provider, sample):
 
 @in_both_modes
 def test_constrain_survives_a_quote_or_newline_in_a_choice(provider, batch):
-    labels = ['say "hi"', "say 'hi'", "two\nlines"]
+    labels = ['say "hi"', "say 'ho'", "two\nlines"]
     rows = (json.dumps({"text": f"item {n}", "label": label}) for n, label in enumerate(labels))
     Path("own.jsonl").write_text("\n".join(rows))
     Path("own.jinja").write_text("{{ text }}")
@@ -231,7 +231,7 @@ def test_a_newline_as_a_stop_is_applied_here(provider, model, stop):
 def test_openrouters_inner_error_is_shown_and_acted_on(provider):
     provider.reply = lambda call: Mishap(400, "This model's maximum context length is 9 tokens")
     run = evaluate("openrouter:x/y,max_tokens=5", 1, shots=1)
-    assert "Some Host: This model's maximum context length" in errors(run)
+    assert "Some Host: This model's maximum context length" in run.items()[0]["error"]
     assert [len(call.messages) for call in provider.calls] == [4, 2]
 
 

@@ -40,7 +40,6 @@ def test_two_runs_of_one_model_give_one_verdict_in_either_order(answers):
         assert there["conclusion"][0] == back["conclusion"][0]
 
 
-@pytest.mark.xfail  # TEMPORARY
 def test_a_runs_prompt_has_the_shots_that_were_sent(provider, pbsg):
     write_items(1, shot_words=40)
     provider.context_tokens = 150

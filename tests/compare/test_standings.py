@@ -43,10 +43,8 @@ def test_a_lead_over_many_prompts_is_one_clear_effect(pbsg, answers):
     grid = {"template": templates(6), "shots": "0,1", "seeds": "0,1,2", "limit": 100}
     run = evaluate(["fake:a", "fake:b", "fake:c"], "parity", out="r", **grid)
     found = compare("r", by="model")
-    assert (found["effects"], found["standings"]) == (
-        run.summary["effects"],
-        run.summary["standings"],
-    )
+    assert "Each score is an average over 0-shot and 1-shot." in found["conclusion"]
+    assert (len(run.summary["standings"]), compare("r")["effects"]) == (6, run.summary["effects"])
     assert [(e["a"], e["b"], e["outcome"], e["prompts"]) for e in found["effects"]] == [
         ("fake:a", "fake:b", "unclear", 6),
         ("fake:a", "fake:c", "better", 6),
@@ -55,9 +53,9 @@ def test_a_lead_over_many_prompts_is_one_clear_effect(pbsg, answers):
     assert [s["ranks"] for s in found["standings"]] == [[1, 1], [2, 3], [2, 3]]
     scores = [row["score"] for row in run.rows() if row["model"] == "fake:c"]
     assert found["standings"][0]["score"] == pytest.approx(sum(scores) / len(scores))
-    printed = pbsg("compare r").out
+    printed = pbsg("compare r --by model").out
     assert "fake:c is clearly best" in printed
-    assert "over prompts like these 6, and" in printed
+    assert "on average over 6 prompts, and" in printed
     assert len(printed.splitlines()) < 15
     [shots] = compare("r", by="shots")["effects"]
     assert (shots["a"], shots["b"], shots["outcome"]) == ("0", "1", "unclear")
@@ -83,14 +81,14 @@ def test_an_unclear_answer_says_what_would_settle_it(answers):
     answers.update(a=model(0.7, 0.001, "a"), b=model(0.8, 0.001, "b"), c=model(0.705, 0.001, "c"))
     few = evaluate(["fake:a", "fake:b"], **numbers(2000), limit=60).summary
     assert few["effects"][0]["outcome"] == "unclear"
-    [advice] = [text for text in few["conclusion"] if "more items would settle it" in text]
-    limit = int(advice.split("--limit ")[1].split(",")[0])
+    [advice] = [text for text in few["conclusion"] if "would settle it with a chance" in text]
+    limit = int(advice.split("--limit ")[1].split()[0])
     more = evaluate(["fake:a", "fake:b"], **numbers(2000), limit=limit).summary
     (low, high), gap = more["effects"][0]["ci95"], abs(few["effects"][0]["difference"])
     assert gap / 3 < (high - low) / 2 < gap * 0.8
-    assert f"${more['usage']['cost_usd']:.2f}" in advice
+    assert f"${more['usage']['cost_usd']:.2f} more" in advice
     everything = evaluate(["fake:a", "fake:c"], "parity").summary
-    assert any("Nothing within this benchmark" in text for text in everything["conclusion"])
+    assert any("would take over 50 times as many" in text for text in everything["conclusion"])
 
 
 def test_equal_scores_name_no_winner(answers):
@@ -136,14 +134,16 @@ def test_the_gate_does_not_pass_what_it_has_not_seen(pbsg, answers):
     starved = evaluate("fake:m", "parity", cache_tag="new", budget=0.125, out="starved")
     done = pbsg("compare old starved --fail-on worse")
     assert (done.status, "were not answered" in done.out) == (3, True)
-    limit, price = re.search(r"--limit (\d+), for about \$([\d.]+) more", done.out).groups()
+    limit, price = re.search(
+        r"--limit (\d+) would .*, for about \$([\d.]+) more", done.out
+    ).groups()
     assert float(price) == pytest.approx(int(limit) / 100 - starved.summary["usage"]["cost_usd"])
 
 
 def test_a_cheap_model_that_may_be_good_enough_is_named(answers):
     answers.update(dear=model(0.85, 0.01, "a"), cheap=model(0.8, 0.001, "b"))
     said = evaluate(["fake:dear", "fake:cheap"], "parity", margin=1).summary["conclusion"]
-    assert any("not clearly behind is fake:cheap, at $1.00" in text for text in said)
+    assert any("fake:cheap is cheaper, at $1.00" in text for text in said)
 
 
 def test_one_models_regression_is_not_hidden_by_the_others(answers):

@@ -20,7 +20,7 @@ from promptbench_sg.store.cache import Cache
 
 OLLAMA, PAID = "ollama:llama3", "openai:ours,price_in=1,price_out=5"
 ITEMS, SHOTS = 12, 8
-NO_ANSWER = "failed"
+NO_ANSWER = "too_long"
 
 
 @pytest.fixture(autouse=True)

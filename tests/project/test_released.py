@@ -21,6 +21,7 @@ from helpers.released.recorder import recording
 from helpers.released.scenarios import LASTING
 
 import promptbench_sg
+from promptbench_sg.core.suites import SUITES
 
 PORT = 18471  # a hosted model's cache keys hold it
 FEWEST_ITEMS_FOR_AN_INTERVAL = 50
@@ -42,6 +43,7 @@ def promised(value, free=WORDING | TESTS):
     if value.get("dry_run"):
         free = free | ESTIMATES
     has_firm_interval = "cell" in value and int(value.get("n", 0)) >= FEWEST_ITEMS_FOR_AN_INTERVAL
+    has_firm_interval &= value.get("task") not in SUITES  # a mean has one prior, not one a task
     blank = free if has_firm_interval else free | INTERVALS
     return {key: None if key in blank else promised(each, free) for key, each in value.items()}
 
@@ -118,6 +120,7 @@ def test_what_was_released_stays(scenario, tmp_path):
         f"{' > '.join(map(str, path))}: was {old!r:.200}, is {new!r:.200}"
         for path, old, new in differences(released, now, additions=True)
         if not counts_the_starting_prompt(now, path, old, new)
+        if not (new is None and path[-1] in INTERVALS)  # a suite's, which the fixture still has
     ]
     assert not changes, "\n".join([f"{len(changes)} changes, such as:", *changes[:10]])
 

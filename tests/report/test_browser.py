@@ -40,7 +40,8 @@ def test_the_page_opens_with_the_verdict_and_the_standings(reader, saved):
     rows = page.locator(".standings tbody tr").all()
     for row, standing in zip(rows, compared["standings"], strict=True):
         model, (low, high) = standing["level"], standing["ci95"]
-        cost = sum(item["cost_usd"] for item in saved.items if item["model"] == model)
+        costs = [item["cost_usd"] for item in saved.items if item["model"] == model]
+        cost = 1000 * sum(costs) / len(costs)
         assert row.locator("th").inner_text().split() == [model, f"{model}-2026-01"]
         assert row.locator(".bounds").text_content() == f"[{low:.1f}, {high:.1f}]"
         assert float(row.locator(".cost").inner_text()[1:]) == pytest.approx(cost)

@@ -235,7 +235,7 @@ class HostedBackend(HttpBackend):
         try:
             with self.transport.faults():
                 posted = await self.transport.post(self.path, body, self.timeout(request))
-                response = self.read(posted.json, request)
+                response = replace(self.read(posted.json, request), seconds=posted.seconds)
         except Blocked:
             return _BLOCKED
         cost = cost_in(posted.headers)

@@ -1,6 +1,7 @@
 """Calls to a server through an SDK, one attempt at a time. Execution does the retrying."""
 
 import json
+import time
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from importlib import import_module
@@ -21,6 +22,7 @@ class Posted(NamedTuple):
 
     json: Any
     headers: Mapping[str, str]
+    seconds: float
 
 
 class Transport:
@@ -78,15 +80,17 @@ class Transport:
         with self.faults():
             async with asyncio.timeout(timeout):
                 content = json.dumps(body).encode()
+                started = time.monotonic()
                 reply = await self.client.post(
                     url, content=content, cast_to=httpx2.Response, options=options
                 )
+                seconds = round(time.monotonic() - started, 4)
             headers = dict(reply.headers.items())  # whose own look-up is a search
             self.allowances |= allowances_in(headers)
             answer = json.loads(reply.content)
             if answer.get("error"):
                 raise classify(200, answer, headers)
-            return Posted(answer, headers)
+            return Posted(answer, headers, seconds)
 
     @contextmanager
     def faults(self) -> Iterator[None]:

@@ -1,5 +1,6 @@
 """Exact scoring and generation against a vLLM server."""
 
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -134,7 +135,7 @@ class VllmBackend(LocalBackend, HttpBackend):
         return self.credentials.url.removesuffix("/v1")
 
     @property
-    def _context_setting(self) -> str | None:
+    def context_setting(self) -> str | None:
         """None while no server can be asked."""
         if self.server:
             return self.server.context_setting if self.server.installed else None
@@ -143,7 +144,7 @@ class VllmBackend(LocalBackend, HttpBackend):
     def may_fit_more(self, request: Request, response: Response) -> bool:
         if not self._was_cramped(request, response):
             return False
-        return self._context_setting not in (None, response.context_setting)
+        return self.context_setting not in (None, response.context_setting)
 
     def _was_cramped(self, request: Request, response: Response) -> bool:
         cut = response.finish == "length" and response.output_tokens < self.token_limit(request)
@@ -155,18 +156,20 @@ class VllmBackend(LocalBackend, HttpBackend):
             if response is None or self._improves_on(response, encoded):
                 response = await self._answer(request, encoded)
         if self._was_cramped(request, response):
-            return replace(response, context_setting=self._context_setting)
+            return replace(response, context_setting=self.context_setting)
         return response
 
     async def _answer(self, request: Request, encoded: Encoded) -> Response:
+        started = time.monotonic()
         if request.scoring == "logit":
             response = await self._scorer.score(encoded)
         else:
             response = await self._generator.reply(request, encoded.sequences[0])
+        response = replace(response, seconds=round(time.monotonic() - started, 4))
         return replace(response, shots_used=encoded.shots_used, unknown_share=encoded.unknown_share)
 
     def _improves_on(self, earlier: Response, encoded: Encoded) -> bool:
-        if earlier.shots_used != encoded.shots_used:
+        if earlier.finish == "too_long" or earlier.shots_used != encoded.shots_used:
             return earlier.has_fewer_shots_than(encoded.shots_used)
         room = self._encoder.limit - encoded.longest
         return earlier.finish == "length" and room > earlier.output_tokens

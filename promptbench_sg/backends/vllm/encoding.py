@@ -5,7 +5,7 @@ from typing import Any
 
 from promptbench_sg.backends.base import Fault
 from promptbench_sg.backends.chat_templates import without_system_role
-from promptbench_sg.backends.faults import SYSTEM_ROLE
+from promptbench_sg.backends.hosted.faults import SYSTEM_ROLE
 from promptbench_sg.backends.local import LocalBackend
 from promptbench_sg.backends.tokens import (
     Encoded,

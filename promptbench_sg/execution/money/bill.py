@@ -33,6 +33,11 @@ class Bill:
     def worst_case(self, request: Request, batch: bool = False, limit: int | None = None) -> float:
         return self.tariff.worst_case(self.backend, request, batch, limit) if self.tariff else 0.0
 
+    def by_tokens(self, response: Response, batch: bool) -> float | None:
+        """What its tokens cost at today's standard price, or in a batch job."""
+        tokens_alone = replace(response, cost_usd=None, tier=None)
+        return self.tariff.cost(tokens_alone, batch) if self.tariff else None
+
     def buy(self, response: Response, batch: bool = False) -> Response:
         """Adds a reply that is kept, and gives it back with its price."""
         self.bought.append(priced := self._pay_for(response, batch))
@@ -58,7 +63,9 @@ class Bill:
         self.abandoned += other.abandoned
 
     def _pay_for(self, response: Response, batch: bool) -> Response:
-        response = replace(response, cost_usd=self._cost(response, batch))
+        cost = self._cost(response, batch)
+        direct = self.by_tokens(response, batch=False) if batch and cost else None
+        response = replace(response, cost_usd=cost, direct_cost_usd=direct)
         self.spent += response.cost_usd or 0.0
         return response
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from promptbench_sg.core.suites import TITLES
-from promptbench_sg.core.text import counted, dollars
+from promptbench_sg.core.text import counted, price
 from promptbench_sg.report.table import (
     Field,
     Heading,
@@ -46,7 +46,7 @@ def standings_table(verdict: Verdict, most_rows: int | None = None) -> Table:
                     level_title(by, each.level), side=each.level, detail=", ".join(each.versions)
                 ),
                 _score(each, fullest),
-                Field(dollars(each.cost_per_1000_usd) if is_priced else "", each.cost_per_1000_usd),
+                Field(price(each.cost_per_1000_usd) if is_priced else "", each.cost_per_1000_usd),
                 Field(seconds(each.seconds_p50), each.seconds_p50),
                 Field(seconds(each.seconds_p95), each.seconds_p95, remarks=_timed(each)),
             ]

@@ -148,5 +148,7 @@ def test_the_server_goes_when_we_do(sample, how):
             wait_until(Path("asked").exists)
         finally:
             process.send_signal(how)
+            time.sleep(0.3)
+            process.send_signal(how)  # the first only waits for the request in flight
     assert process.returncode == (-how if how == signal.SIGKILL else 130)
     wait_until(lambda: not alive(starts()[0][0]))

@@ -1,9 +1,12 @@
-"""How what earlier releases stored is read today. Nothing is rewritten, and no key changes.
+"""Older cached replies, brought to today's form as they are read.
 
-The steps for each kind of stored thing are listed from the oldest, and applied in that order.
+A step gives a reply as today's code would have stored it, or None if that would not have kept it,
+so that it is asked for again.
 """
 
+import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from promptbench_sg.backends.base import Backend
 from promptbench_sg.backends.hosted.backend import HostedBackend
@@ -16,8 +19,8 @@ from promptbench_sg.backends.hosted.caveats import (
 from promptbench_sg.backends.hosted.schema import answer_in
 from promptbench_sg.core.messages import Request, Response
 
-# Cached replies. A step gives one as today's code would have stored it, or None if that would not
-# have kept it, so that it is asked for again.
+Price = Callable[[Response, bool], float | None]
+"""(a reply, whether in a batch job) -> what its tokens cost."""
 
 
 def _drop_if_broken_off(
@@ -56,10 +59,22 @@ _HOSTED_REPLIES: Sequence[Callable[[HostedBackend, Request, Response], Response 
 )
 
 
-def migrated_reply(backend: Backend, request: Request, stored: Response) -> Response | None:
+def _with_direct_price(reply: Response, by_tokens: Price) -> Response:
+    """Up to release 0.2.0, only its price shows that a reply was bought in a batch job."""
+    if not reply.cost_usd or reply.seconds is not None or reply.direct_cost_usd is not None:
+        return reply
+    if not math.isclose(reply.cost_usd, by_tokens(reply, True) or 0.0, rel_tol=0.01):
+        return reply
+    return replace(reply, direct_cost_usd=by_tokens(reply, False))
+
+
+def migrated_reply(
+    backend: Backend, request: Request, stored: Response, by_tokens: Price
+) -> Response | None:
     """What a cached reply is worth today. None if it is no answer."""
-    reply: Response | None = stored
-    if isinstance(backend, HostedBackend):
-        for step in _HOSTED_REPLIES:
-            reply = reply and step(backend, request, reply)
+    if not isinstance(backend, HostedBackend) or stored.finish == "too_long":
+        return stored
+    reply: Response | None = _with_direct_price(stored, by_tokens) if backend.batches else stored
+    for step in _HOSTED_REPLIES:
+        reply = reply and step(backend, request, reply)
     return reply
