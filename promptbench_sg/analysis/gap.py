@@ -43,7 +43,7 @@ class Gap:
     @property
     def variance(self) -> float:
         """A few flips say little about how many there might have been, so some are assumed."""
-        agreeing = 1 - self.flips / max(self.clusters, 1)
+        agreeing = 1 - self.flips / (self.clusters + 1)
         unseen = agreeing * _UNSEEN_FLIPS / (1 + self.flips / _FLIPS_THAT_HALVE_THEM)
         return self.item_variance + self.prompt_variance + unseen * self.step**2
 

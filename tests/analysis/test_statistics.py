@@ -149,7 +149,7 @@ def test_few_large_clusters_give_an_interval_that_agrees_with_the_test():
 
     row = compared(find_task("multirc"), side(0.85), side(0.78))
     assert row.p_value == pytest.approx(2 / 2**10, abs=0.001)
-    assert -20 < row.ci95[0] < row.difference < row.ci95[1] < -5
+    assert -25 < row.ci95[0] < row.difference < row.ci95[1] < 0
 
 
 def test_a_swap_tests_p_value_has_no_floor():

@@ -88,7 +88,7 @@ def test_an_unclear_answer_says_what_would_settle_it(answers):
     assert gap / 3 < (high - low) / 2 < gap * 0.8
     assert f"${more['usage']['cost_usd']:.2f} more" in advice
     everything = evaluate(["fake:a", "fake:c"], "parity").summary
-    assert any("would take over 50 times as many" in text for text in everything["conclusion"])
+    assert any("more labelled rows would settle it" in text for text in everything["conclusion"])
 
 
 def test_equal_scores_name_no_winner(answers):
