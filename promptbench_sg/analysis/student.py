@@ -11,7 +11,7 @@ _AS_GOOD_AS_NORMAL = 1e5
 
 def two_sided_p(t: float, degrees: float) -> float:
     degrees = min(degrees, _AS_GOOD_AS_NORMAL)
-    return _incomplete_beta(degrees / 2, 0.5, degrees / (degrees + t * t))
+    return incomplete_beta(degrees / 2, 0.5, degrees / (degrees + t * t))
 
 
 @lru_cache(maxsize=4096)
@@ -26,12 +26,12 @@ def critical(level: float, degrees: float) -> float:
     return high
 
 
-def _incomplete_beta(a: float, b: float, x: float) -> float:
+def incomplete_beta(a: float, b: float, x: float) -> float:
     """Regularised, by its continued fraction (DLMF 8.17.22)."""
     if not 0 < x < 1:
         return x
     if x > (a + 1) / (a + b + 2):
-        return 1 - _incomplete_beta(b, a, 1 - x)
+        return 1 - incomplete_beta(b, a, 1 - x)
     log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
     front = math.exp(a * math.log(x) + b * math.log1p(-x) - log_beta) / a
     fraction, numerator, denominator = 1.0, 1.0, 0.0

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from promptbench_sg.analysis.metrics import check_metrics
 from promptbench_sg.core.answers import Classes
 from promptbench_sg.core.cell import Cell
+from promptbench_sg.core.copies import clusters_of_copies
 from promptbench_sg.core.errors import InputError, unknown
 from promptbench_sg.core.experiment import Experiment
 from promptbench_sg.core.frozen import Frozen
@@ -19,7 +20,7 @@ from promptbench_sg.core.messages import Scoring
 from promptbench_sg.core.model_spec import ModelSpec
 from promptbench_sg.core.record import Record
 from promptbench_sg.core.suites import SUITES
-from promptbench_sg.core.task import Example, Split, Task
+from promptbench_sg.core.task import Example, Split, Task, content_key
 from promptbench_sg.core.template_source import TemplateSource
 from promptbench_sg.planning.leaks import check_leaks, ignored_in_duplicates
 from promptbench_sg.planning.rationales import Given, Written, from_column, from_file
@@ -73,6 +74,17 @@ def sample(task: Task, examples: Sequence[Example], seed: int, limit: int | None
     return [Item(e, ranks[e.group], content_hash(e)) for e in examples if e.group in ranks]
 
 
+def _with_copies_together(items: list[Item], identifiers: Sequence[str]) -> list[Item]:
+    examples = (item.example for item in items)
+    merged = clusters_of_copies((x.cluster, content_key(x, identifiers)) for x in examples)
+    return [
+        item.changed(example=replace(item.example, cluster=merged[item.example.cluster]))
+        if item.example.cluster in merged
+        else item
+        for item in items
+    ]
+
+
 def content_hash(example: Example) -> str:
     return digest(dict(example.fields), example.gold, length=16)
 
@@ -108,7 +120,8 @@ class Material:
     @cached_property
     def items(self) -> list[Item]:
         examples = list(filter(self.keep, self.split.examples))
-        return sample(self.task, examples, self.experiment.sample_seed, self.experiment.limit)
+        items = sample(self.task, examples, self.experiment.sample_seed, self.experiment.limit)
+        return items if self.task.suite else _with_copies_together(items, self.split.identifiers)
 
     def first(self, count: int) -> "Material":
         """The items that a smaller limit would keep, sharing what is already rendered."""

@@ -11,6 +11,7 @@ from promptbench_sg.analysis.intervals import Estimate, estimate, interval
 from promptbench_sg.analysis.jackknife import Jackknife, jackknife
 from promptbench_sg.analysis.metrics import Scorer, scorable, scorer
 from promptbench_sg.core.cell import Cell
+from promptbench_sg.core.copies import clusters_of_copies
 from promptbench_sg.core.record import PROBLEMS, Record
 from promptbench_sg.core.task import Task
 from promptbench_sg.runs.costs import spent_on
@@ -33,7 +34,12 @@ class Result:
 
     @cached_property
     def scored(self) -> list[Record]:
-        return scorable(self.records)
+        """Items that differ only in what the prompt leaves out share a reply, and so a cluster."""
+        records = scorable(self.records)
+        if self.task.suite:
+            return records
+        merged = clusters_of_copies((r.cluster, r.keys or r.content or r.id) for r in records)
+        return [r.changed(cluster=merged[r.cluster]) if r.cluster in merged else r for r in records]
 
     @cached_property
     def identity(self) -> int:
@@ -69,7 +75,7 @@ class Result:
         return self.partial or self.counts["failed"] > 0
 
     def row(self) -> ScoreRow:
-        ece = calibration_error(self.task, self.scored)
+        ece = None if self.cell.vote else calibration_error(self.task, self.scored)
         return ScoreRow(
             cell=self.cell,
             task=self.task.name,

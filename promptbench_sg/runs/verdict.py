@@ -89,6 +89,47 @@ class Stopped(Frozen, frozen=True):
     """Level -> the round after which it was clearly behind."""
 
 
+class Slice(Frozen, frozen=True):
+    """The items that have one value in a column. Its tests are corrected across all the slices."""
+
+    column: str
+    value: str
+    n: int
+    standings: tuple[Standing, ...]
+    effects: tuple[Effect, ...]
+    closest: Effect | None = None
+    """The recommended side, as b, against the other that does best here."""
+
+
+class Threshold(Frozen, frozen=True):
+    """From which confidence a side's answers are shown to have the precision that was asked for."""
+
+    level: str
+    threshold: float | None
+    coverage: float
+    """The share of the items that reach it."""
+    precision: float | None
+    """On those items, in percent. The choice of the threshold flatters it."""
+    task: str
+    n: int
+    promised: float
+    """The precision that was asked for, and is shown."""
+
+
+class Cascade(Frozen, frozen=True):
+    """One side answers, and passes the items below a confidence on to another."""
+
+    first: str
+    then: str
+    threshold: float
+    escalated: float
+    """The share of the items that are passed on."""
+    cost_per_1000_usd: float
+    score: float
+    at_most_behind: float
+    """In points, against `then` alone."""
+
+
 class Verdict(Frozen, frozen=True):
     effects: tuple[Effect, ...] = ()
     standings: tuple[Standing, ...] = ()
@@ -99,10 +140,19 @@ class Verdict(Frozen, frozen=True):
     """The level that is clearly best."""
     cheapest: str | None = None
     """The level that is recommended under a margin."""
+    slices: tuple[Slice, ...] = ()
+    thresholds: tuple[Threshold, ...] = ()
+    cascade: Cascade | None = None
+    """Only one that is recommended."""
 
     def view(self) -> dict[str, Any]:
-        always = {"best": None, "cheapest": None} if self.effects else {}
-        return always | super().view()
+        shown = super().view()
+        return Verdict.empty_view() | shown if self.effects else shown
+
+    @staticmethod
+    def empty_view() -> dict[str, Any]:
+        lists = ("effects", "standings", "conclusion", "slices", "thresholds")
+        return {**{name: [] for name in lists}, "best": None, "cheapest": None, "cascade": None}
 
     @property
     def by(self) -> str:

@@ -78,7 +78,7 @@ def _result(cell: Cell, members: Sequence[Result]) -> Result:
 def _record(members: Sequence[Record], answer: Answer) -> Record:
     """It shows the prompt and reply of the first member that agrees with it."""
     cast = [each for each in members if each.status == "ok"]
-    prediction, votes = None, None
+    prediction, votes, agreeing = None, None, 0
     if failed := [each for each in members if each.status == "failed"]:
         shown = failed[0]
     elif not cast:
@@ -88,6 +88,8 @@ def _record(members: Sequence[Record], answer: Answer) -> Record:
         prediction = answer.majority([each.prediction for each in cast])
         shown = next((each for each in cast if each.prediction == prediction), cast[0])
         votes = dict(Counter(answer.worded(each.prediction) for each in cast).most_common())
+        is_a_rating = isinstance(prediction, float)
+        agreeing = 0 if is_a_rating else sum(each.prediction == prediction for each in cast)
     times = [each.seconds for each in members]  # the members can be asked at once
     was_batched = any(each.direct_cost_usd is not None for each in members)
     counts = [each.tokens for each in members if each.tokens]
@@ -97,7 +99,7 @@ def _record(members: Sequence[Record], answer: Answer) -> Record:
         logprobs=None,
         token_counts=None,
         prior=None,
-        confidence=None,
+        confidence=agreeing / len(members) if agreeing else None,
         shots_used=None,
         extracted_by=next((each.extracted_by for each in cast if each.extracted_by), None),
         cost_usd=None if failed else spent_on(members),
