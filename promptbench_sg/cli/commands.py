@@ -167,11 +167,14 @@ def _elsewhere(root: Parser) -> None:
     submit.add("--cell", help="which setting, if the run has several")
     submit.add("--suite", choices=("superglue", "glue"), help="if the run has both")
 
-    score = root.command(
-        "score", "score predictions made elsewhere", "data", "split", "out", "json"
+    of_the_task = ("tasks", "data", "split", "label", "answer", "hide", "show")
+    score = root.command("score", "score predictions made elsewhere", *of_the_task, "out", "json")
+    score.add(
+        "predictions",
+        type=user_path,
+        metavar="PATH",
+        help="a table of predictions, or a leaderboard's zip, folder or file",
     )
-    score.add("predictions", type=user_path, metavar="PATH", help="a zip, folder or one file")
-    score.options("tasks")
     score.add("--name", help="what to call the model (default: the file's name)")
 
     pack = root.command("pack", "write one file that repeats a run", "cache")

@@ -73,5 +73,6 @@ def conclude(run: "Run", as_json: bool, details: bool = False) -> int:
     tell("error", run.figures.errors)
     if run.complete and not run.figures.errors:
         return 0
-    print("The run is incomplete. Running it again sends only what is missing.", file=sys.stderr)
+    advice = " Running it again sends only what is missing." if run.manifest.experiment else ""
+    print(f"The run is incomplete.{advice}", file=sys.stderr)
     return INCOMPLETE

@@ -9,9 +9,12 @@ from promptbench_sg.core.errors import InputError, unknown
 from promptbench_sg.core.files import atomic_write
 from promptbench_sg.runs.result import Result, by_cell
 from promptbench_sg.runs.run import Run
-from promptbench_sg.tasks.submission_format import FILES, TEST_SPLIT_MARK, SubmissionFile
-
-_MARK = b"promptbench-sg"
+from promptbench_sg.tasks.submission_format import (
+    FILES,
+    MEMBER_MARK,
+    TEST_SPLIT_MARK,
+    SubmissionFile,
+)
 
 
 @dataclass
@@ -26,7 +29,7 @@ def is_submission(path: Path) -> bool:
         return False
     with zipfile.ZipFile(path) as archive:
         comments = {member.comment for member in archive.infolist()}
-        return archive.comment == TEST_SPLIT_MARK or comments == {_MARK}
+        return archive.comment == TEST_SPLIT_MARK or comments == {MEMBER_MARK}
 
 
 def write_submission(
@@ -50,7 +53,7 @@ def write_submission(
         )
     written = Written(warnings=gaps)
     with atomic_write(path) as raw, zipfile.ZipFile(raw, "w", zipfile.ZIP_DEFLATED) as archive:
-        if any(result.split == "test" for result in present.values()):
+        if any(r.split == "test" and not r.task.diagnostic for r in present.values()):
             archive.comment = TEST_SPLIT_MARK
         for name, result in present.items():
             answer = result.task.answer
@@ -61,7 +64,7 @@ def write_submission(
                 (r, filled[r.id] if r.prediction is None else r.prediction) for r in result.records
             ]
             archive.writestr(files[name].name, files[name].write(answers))
-            archive.getinfo(files[name].name).comment = _MARK
+            archive.getinfo(files[name].name).comment = MEMBER_MARK
             line = f"{files[name].name}: {len(answers):,} predictions"
             if filled:
                 used = set(filled.values())

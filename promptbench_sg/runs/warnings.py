@@ -76,7 +76,7 @@ def warnings_for(result: Result) -> Iterator[str]:
     if unread and len(unread) >= _MANY * len(answered):
         kinds = Counter(record.status for record in unread).most_common()
         replies = dict.fromkeys(r.error or repr((r.reply or "")[:60]) for r in unread)
-        advice = _ADVICE[kinds[0][0]]
+        advice = _ADVICE[kinds[0][0]] if cell.scoring else "They count as wrong"
         if not result.task.answer.is_one_choice:
             advice = advice.replace(", --constrain,", "")
         yield (

@@ -14,6 +14,8 @@ from promptbench_sg.tasks.registry import BENCHMARKS
 
 TEST_SPLIT_MARK = b"split: test"
 """A zip's comment. The files themselves do not say which split their ids belong to."""
+MEMBER_MARK = b"promptbench-sg"
+"""The comment of each file in a zip that we wrote."""
 
 Label = str | float
 _NUMBERED = ("copa", "multirc", "cola", "sst2", "mrpc", "qqp", "wnli")
@@ -50,7 +52,7 @@ class SubmissionFile:
                 for idx, value in self._read_line(line, place) if line.strip() else ():
                     if item_id(idx) in predictions:
                         raise ValueError(f"the id {idx} is given twice")
-                    predictions[item_id(idx)] = self._label(value)
+                    predictions[item_id(idx)] = self.label(value)
             except ValueError as error:
                 raise InputError(f"{place}: {error}.") from None
             except (LookupError, TypeError, OverflowError):
@@ -67,7 +69,7 @@ class SubmissionFile:
             return self.benchmark.numbered.index(label)
         return str(label).capitalize() if task.name == "wsc" else str(label)
 
-    def _label(self, value: Any) -> Label:
+    def label(self, value: Any) -> Label:
         task = self.benchmark.task
         if task.name == "record":
             if not isinstance(value, str):

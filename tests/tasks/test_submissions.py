@@ -164,8 +164,27 @@ def test_an_archive_that_unpacks_to_too_much_is_refused(pbsg, sample):
     assert "up to 64 MB" in pbsg("score bomb.zip --data", sample).err
 
 
-def test_test_predictions_scored_as_validation_are_warned_of(pbsg, answers, real_data):
+def test_test_predictions_scored_as_validation_are_refused(pbsg, answers, real_data):
     answers["m"] = lambda request: "yes"
     pbsg("run -m fake:m -t boolq --split test --limit 40 --out r --data", real_data)
     pbsg("submit r -o s.zip --allow-partial")
-    assert "only noise" in pbsg("score s.zip --data", real_data).err
+    outcome = pbsg("score s.zip --out back --data", real_data)
+    assert (outcome.status, Path("back").exists()) == (2, False)
+    assert "was written for the test split" in outcome.err
+
+
+def test_the_diagnostics_of_a_test_zip_are_scored_with_no_doubt(pbsg, answers, real_data):
+    answers["m"] = lambda request: "yes" if len(request.question) % 2 else "no"
+    pbsg("run -m fake:m -t wsc,axg --split test --out r --data", real_data)
+    pbsg("submit r -o s.zip --allow-partial")
+    outcome = pbsg("score s.zip -t axg --data", real_data)
+    assert (outcome.status, outcome.err) == (0, "")
+
+
+def test_the_files_beside_it_tell_the_split_of_one_whose_splits_are_of_one_size(pbsg, real_data):
+    Path("s").mkdir()
+    Path("s/QNLI.tsv").write_text("".join(f"{n}\tentailment\n" for n in range(5463)))
+    assert "Make sure" in pbsg("score s --data", real_data).err
+    Path("s/WNLI.tsv").write_text("".join(f"{n}\t0\n" for n in range(146)))
+    outcome = pbsg("score s -t qnli --data", real_data)
+    assert (outcome.status, "WNLI.tsv has as many items as the test" in outcome.err) == (2, True)

@@ -32,7 +32,7 @@ def numeric(labels: LabelColumn, settings: Settings) -> Target:
         text = row.text(column)
         if not text:
             return RowAnswer(None)
-        values = _likely_values(text, marks)
+        values = likely_values(text, marks)
         if not values:
             raise row.error(f"{quote(text)} is not a number. Correct it. {MISSING_ADVICE}")
         in_range = sorted(value for value in values if low <= value <= high)
@@ -61,7 +61,7 @@ def numeric(labels: LabelColumn, settings: Settings) -> Target:
 def _range_of(
     rows: Sequence[Row], column: str, marks: set[str], settings: Settings
 ) -> tuple[float, float]:
-    values = {value for row in rows for value in _likely_values(row.text(column), marks)}
+    values = {value for row in rows for value in likely_values(row.text(column), marks)}
     finite = sorted(filter(math.isfinite, values))
     if len(finite) < 2:
         raise settings.error(
@@ -84,9 +84,9 @@ def check_for_summary(rows: Sequence[Row], column: str) -> None:
         return
     last = rows[-1]
     marks = decimal_marks(rows, column)
-    others = [min(each) for row in rows[:-1] if (each := _likely_values(row.text(column), marks))]
+    others = [min(each) for row in rows[:-1] if (each := likely_values(row.text(column), marks))]
     summaries = (sum(others), sum(others) / len(others)) if others else ()
-    for value in _likely_values(last.text(column), marks):
+    for value in likely_values(last.text(column), marks):
         if any(math.isclose(value, summary, abs_tol=0.005) for summary in summaries):
             raise last.error("this row sums up the others, and is no item. Remove it.")
 
@@ -101,7 +101,7 @@ def _readings(text: str) -> dict[str, float]:
     }
 
 
-def _likely_values(text: str, column_marks: set[str]) -> set[float]:
+def likely_values(text: str, column_marks: set[str]) -> set[float]:
     readings = _readings(text)
     if len(readings) == 2:
         if "," in text and len(column_marks) == 1:

@@ -1,0 +1,1 @@
+"""Results that were made elsewhere, as runs: submission files, tables and other tools' logs."""

@@ -1,0 +1,1 @@
+"""A table of predictions, for any task."""
