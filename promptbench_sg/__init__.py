@@ -12,6 +12,7 @@ from promptbench_sg.core.version import __version__
 if TYPE_CHECKING:
     from promptbench_sg.api.compare import compare
     from promptbench_sg.api.evaluate import evaluate, run_experiment, tune
+    from promptbench_sg.api.predict import predict
     from promptbench_sg.api.prompt import load_prompt
     from promptbench_sg.api.rescore import rescore
     from promptbench_sg.export.prompt import Prompt
@@ -26,6 +27,7 @@ __all__ = [
     "evaluate",
     "load_prompt",
     "load_run",
+    "predict",
     "rescore",
     "run_experiment",
     "tune",
@@ -39,6 +41,7 @@ _HOMES = {
     "evaluate": "api.evaluate",
     "load_prompt": "api.prompt",
     "load_run": "runs.run",
+    "predict": "api.predict",
     "rescore": "api.rescore",
     "run_experiment": "api.evaluate",
     "tune": "api.evaluate",

@@ -72,14 +72,14 @@ def _task(given: Any, name: str, options: Mapping[str, Any]) -> Task:
             "`test`, as in {'name': 'reviews', 'data': frame}."
         )
     keys |= {key: options[key] for key in ("label", "answer") if options.get(key)}
-    rows = {"val" if split == "dev" else split: _rows(each) for split, each in splits.items()}
+    rows = {"val" if split == "dev" else split: plain_rows(each) for split, each in splits.items()}
     read = read_options({key: options.get(key) for key in ("hide", "show", "rationales")})
     hide = columns_to_hide(read.get("hide", ()), read.get("rationales"))
     name = str(keys.pop("name", name))
-    return task_from_rows(rows or _rows(data), name, keys, hide, read.get("show", ()))
+    return task_from_rows(rows or plain_rows(data), name, keys, hide, read.get("show", ()))
 
 
-def _rows(data: Any) -> Any:
+def plain_rows(data: Any) -> Any:
     """As an Arrow table or a list of dicts, which are what the reader of rows takes."""
     if isinstance(data, str | os.PathLike):
         raise InputError(f"A task in a dict holds rows. For the file {data}, write a task file.")
@@ -92,7 +92,7 @@ def _rows(data: Any) -> Any:
         )
     if hasattr(data, "to_dicts"):  # polars
         return data.to_dicts()
-    if hasattr(data, "iloc"):  # pandas
+    if hasattr(data, "iloc") and hasattr(data, "columns"):  # pandas
         if not data.columns.is_unique:
             twice = data.columns[data.columns.duplicated()][0]
             raise InputError(f"The data frame has two columns named {twice!r}.")

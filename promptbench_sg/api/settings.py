@@ -66,7 +66,7 @@ def settle(options: Mapping[str, Any], file: Path | None = None, tunes: bool = F
     origin = Origin(
         file, frozenset(typed), _models_in(typed), typed.get("base_url"), list(system_files)
     )
-    return vetted(settings, origin)
+    return vetted(replace(settings, file=file), origin)
 
 
 def _models_in(values: Mapping[str, Any]) -> list[ModelSpec]:

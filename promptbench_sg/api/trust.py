@@ -55,7 +55,8 @@ class Origin:
     typed_options: frozenset[str] = frozenset()
     typed_models: Sequence[ModelSpec] = ()
     typed_address: str | None = None
-    system_files: Sequence[Path] = ()
+    other_files: Sequence[Path] = ()
+    """Those beside tasks and templates whose text goes into prompts."""
 
 
 def vetted(settings: Settings, origin: Origin) -> Settings:
@@ -131,7 +132,7 @@ def _running(settings: Settings, origin: Origin) -> Iterator[str]:
 def _sending(settings: Settings, origin: Origin) -> list[str]:
     experiment = settings.experiment
     named = (x for x in (*experiment.tasks, *experiment.template) if isinstance(x, str))
-    files = [*origin.system_files, *filter(names_file, named)]
+    files = [*origin.other_files, *filter(names_file, named)]
     files += [x for x in (experiment.rationales, experiment.template_dir) if isinstance(x, Path)]
     what = f"prompts made from {listed(list(map(str, files)))}" if files else "the prompts"
     found = (text for model in _models(settings) for text in _sent_for(model, origin, what))

@@ -9,6 +9,7 @@ from promptbench_sg.core.experiment import (
     COMPARING_OPTIONS,
     GROUPS,
     OPTIONS,
+    PREDICTING_OPTIONS,
     TUNING_OPTIONS,
 )
 from promptbench_sg.core.files import user_path
@@ -16,7 +17,7 @@ from promptbench_sg.core.version import __version__
 
 REPORT_FORMATS = ("html", "md", "latex", "csv", "pdf", "svg", "png")
 PURPOSES = {
-    "to choose a model": ("demo", "run", "compare", "show", "report"),
+    "to choose a model": ("demo", "run", "compare", "show", "report", "predict"),
     "to work on a prompt": ("init", "prompt", "runs", "tune", "rescore", "templates"),
     "for research": ("tasks", "score", "leaderboard", "submit", "pack"),
     "upkeep": ("check", "cache", "batch", "completion"),
@@ -32,7 +33,7 @@ exit status: 0 complete, 1 --fail-on failed, 2 bad input or set-up, 3 incomplete
 def build() -> Parser:
     root = Parser(prog="pbsg", usage="pbsg COMMAND [--help] ...", epilog=_EPILOG)
     root.add_argument("--version", action="version", version=f"promptbench-sg {__version__}")
-    for declare in (_running, _prompts, _results, _show, _elsewhere, _upkeep):
+    for declare in (_running, _prompts, _results, _show, _predict, _elsewhere, _upkeep):
         declare(root)
     root.commands = {name: root.commands[name] for names in PURPOSES.values() for name in names}
     lines = ["Evaluate language models on SuperGLUE, GLUE and your own tasks by prompting."]
@@ -153,6 +154,19 @@ def _show(root: Parser) -> None:
     view("--suspects", help="labels that every model disagrees with")
     show.add("--limit", type=int, metavar="N", help="items to show (20; in JSON, all)")
     show.add("--prompt", action="store_true", help="show the instruction and shots too")
+
+
+def _predict(root: Parser) -> None:
+    predict = root.command("predict", "label new rows with a run's prompt and model", "json")
+    predict.add("run", metavar="RUN")
+    predict.add("file", type=user_path, metavar="FILE", help="the rows, in any format of a task")
+    _output(predict, "OUT", help="a .csv, .tsv, .jsonl, .json, .xlsx or .parquet file")
+    predict.add("-t", "--task", help="if the run has several")
+    predict.add("--cell", help="which setting: its id, model or template")
+    predict.add("--precision", metavar="PERCENT", help="mark the rows that are sure enough for it")
+    predict.add("--parser", dest="function", metavar="FILE.py:FUNCTION", help="if one rescored it")
+    spending = (name for name in PREDICTING_OPTIONS if OPTIONS[name].group)
+    predict.options(*spending, group=predict.add_argument_group("cost and connection"))
 
 
 def _elsewhere(root: Parser) -> None:

@@ -19,7 +19,7 @@ from promptbench_sg.runs.quote import Quote
 
 
 def rescore(args: Namespace) -> int:
-    parser = _function(args.function) if args.function else None
+    parser = function_named(args.function) if args.function else None
     options = {name: getattr(args, name, None) for name in ("vote", *CALL_OPTIONS)}
     options["out"] = args.out or new_folder(["rescored"])
     outcome = rescored(args.run, parser, args.regex, args.normalize, args.extract, options)
@@ -28,7 +28,7 @@ def rescore(args: Namespace) -> int:
     return conclude(outcome, args.json, bool(args.details))
 
 
-def _function(reference: str) -> Any:
+def function_named(reference: str) -> Any:
     source, _, name = reference.rpartition(":")
     if not source:
         raise InputError("--parser takes FILE.py:FUNCTION or MODULE:FUNCTION.")

@@ -315,6 +315,7 @@ CALL_OPTIONS = (
     *("base_url", "concurrency", "attempts", "timeout", "progress"),
 )
 """Those that `rescore` takes for the calls of `--extract`."""
+PREDICTING_OPTIONS = (*CALL_OPTIONS, "patience", "cache_tag", "serve", "serve_args", "trust")
 
 
 def read_options(given: Mapping[str, Any], where: str = "") -> dict[str, Any]:

@@ -106,6 +106,28 @@ class Split:
 
 
 @dataclass(frozen=True, slots=True)
+class RowLayout:
+    """How the rows of a user's table became items, so that new rows can become items alike."""
+
+    fields: tuple[str, ...]
+    """Those that templates get."""
+    label: str = ""
+    columns: tuple[str, ...] = ()
+    encoding: str = ""
+    choices: str | tuple[str, ...] = ()
+    separator: str = ""
+    """These five are the task file's keys."""
+    taken_out: tuple[str, ...] = ()
+    """The names with dots, whose values leave their objects."""
+    opened: tuple[str, ...] = ()
+    """The columns whose objects are spread over columns of their own."""
+    lettered: bool = False
+    """The options carry letters of their own, which are taken off."""
+    shuffled: bool = False
+    """The options are put in a seeded order."""
+
+
+@dataclass(frozen=True, slots=True)
 class Task:
     name: str
     metrics: tuple[str, ...]
@@ -139,6 +161,8 @@ class Task:
     """In a user's data, the name of the column, or of the key inside it, that holds the gold."""
     lacks: tuple[str, ...] = ()
     """The names in --hide and --show that are no column here. Another task may have them."""
+    layout: RowLayout | None = None
+    """Of a user's data."""
 
     @property
     def answer(self) -> Answer:

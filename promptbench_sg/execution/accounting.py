@@ -28,7 +28,7 @@ def usage_of(models: Sequence[ModelWork]) -> Usage:
 def _usage(model: ModelWork) -> ModelUsage:
     cached = [job.response for job in model.jobs.values() if job.cached and job.response]
     billed = [*model.bill.bought, *model.bill.discarded]
-    return ModelUsage(
+    held = ModelUsage(
         model=model.title,
         requests=len(model.bill.bought),
         cache_hits=model.cached,
@@ -38,6 +38,22 @@ def _usage(model: ModelWork) -> ModelUsage:
         saved_usd=total([response.cost_usd for response in cached]),
         versions=_versions_of(model.jobs.values()),
     )
+    if not (earlier := model.forgotten):
+        return held
+    counts = ("requests", "cache_hits", *TOKEN_FIELDS)
+    return held.changed(
+        **{name: getattr(earlier, name) + getattr(held, name) for name in counts},
+        cost_usd=total([earlier.cost_usd, held.cost_usd]),
+        saved_usd=total([earlier.saved_usd, held.saved_usd]),
+        versions=tuple(sorted({*earlier.versions, *held.versions})),
+    )
+
+
+def forget_jobs(model: ModelWork) -> None:
+    """Keeps only the sums of its jobs and replies, so that memory does not grow with the rounds."""
+    model.forgotten = _usage(model)
+    model.jobs, model.cached = {}, 0
+    model.bill.bought, model.bill.discarded, model.bill.cut_short = [], [], 0
 
 
 def spending_so_far(models: Sequence[ModelWork]) -> str:

@@ -69,7 +69,7 @@ def ask_under_cap(
     for model in models:
         with stopping_on_faults(model):
             start(model, interruption)
-            while model.pending() and not model.bill.bought:
+            while model.pending() and not model.has_bought:
                 _ask_next([model], budget, items=1)
             if model.bill.spent:
                 paid.append(model)
@@ -87,13 +87,10 @@ def ask_under_cap(
 
 def _ask_next(models: Sequence[ModelWork], budget: Budget, items: int) -> None:
     """Asks each model for up to `items` more, as far as the budget covers them at their worst."""
-    dearest = {
-        m: max((each.cost_usd or 0.0 for each in m.bill.bought), default=0.0) for m in models
-    }
     portion: dict[ModelWork, list[Job]] = defaultdict(list)
     needed = 0.0
     for _, members in zip(range(items), in_step(models), strict=False):
-        needed += sum(max(m.bill.worst_case(job.request), dearest[m]) for m, job in members)
+        needed += sum(max(m.bill.worst_case(job.request), m.bill.dearest) for m, job in members)
         if not budget.fits(needed) or budget.spent > budget.limit:
             for model in () if portion else models:
                 model.stop(budget.reached(needed))

@@ -16,6 +16,7 @@ from promptbench_sg.core.messages import Prefix, Request, Response
 from promptbench_sg.execution.cut_prompts import PromptCuts
 from promptbench_sg.execution.money.bill import Bill
 from promptbench_sg.execution.versions import Versions, is_same, version_in
+from promptbench_sg.runs.usage import ModelUsage
 from promptbench_sg.store.cache import Cache
 from promptbench_sg.store.keys import Profiles, cache_key
 from promptbench_sg.store.migrations.replies import migrated_reply
@@ -73,6 +74,8 @@ class ModelWork:
     cuts: PromptCuts = field(default_factory=PromptCuts)
     on_reply: Callable[[Job], None] | None = None
     """Is told of each response that is bought, once it is stored."""
+    forgotten: ModelUsage | None = None
+    """What was used by the jobs that it no longer holds."""
 
     @property
     def title(self) -> str:
@@ -81,6 +84,14 @@ class ModelWork:
     @property
     def is_free(self) -> bool:
         return self.backend.capabilities.billing == "free"
+
+    @property
+    def has_bought(self) -> bool:
+        return bool(self.bill.bought or (self.forgotten and self.forgotten.requests))
+
+    @property
+    def has_replies(self) -> bool:
+        return self.has_bought or bool(self.cached or (self.forgotten and self.forgotten.cache_hits))
 
     @cached_property
     def bill(self) -> Bill:

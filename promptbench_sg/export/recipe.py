@@ -11,6 +11,8 @@ from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.task import Example, Task
 from promptbench_sg.core.template_source import TemplateSource
+from promptbench_sg.prompting.reasoning import asks_for_reasoning
+from promptbench_sg.prompting.template import Template
 from promptbench_sg.runs.manifest import Manifest, Rescoring
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.run import Run
@@ -43,13 +45,12 @@ def one_result(run: Run, task: str | None, cell: str | None) -> Result:
 
 
 def recipe_of(manifest: Manifest, result: Result) -> Recipe:
-    cell, source = result.cell, manifest.template(result.task.name, result.cell.template)
+    cell = result.cell
     asked = [(r.question.text, r.prefix.shots) for r in result.records if r.question and r.prefix]
     if cell.vote:
         raise InputError(f"The cell {cell.id} is a vote of others. Choose one of those.")
-    if source is None or not asked:
-        raise InputError(f"The cell {cell.id} has no prompt of its own.")
-    if cell.shots and (cell.sampler == "similar" or manifest.options.per_item_shots):
+    source = template_of(manifest, result)
+    if draws_for_each_item(manifest, cell):
         raise InputError(
             f"The cell {cell.id} draws other shots for each item, so no one prompt stands for it. "
             "Take a cell without --sampler similar and --per-item-shots."
@@ -58,6 +59,29 @@ def recipe_of(manifest: Manifest, result: Result) -> Recipe:
     others = {question: shots for question, shots in asked if shots != usual}
     task = msgspec.convert(result.task, StoredTask, from_attributes=True)
     return Recipe(task, cell, source, usual, others, manifest.reading)
+
+
+def template_of(manifest: Manifest, result: Result) -> TemplateSource:
+    cell, source = result.cell, manifest.template(result.task.name, result.cell.template)
+    was_asked = any(record.question and record.prefix for record in result.records)
+    if source is None or not (was_asked and cell.form and cell.scoring):
+        raise InputError(f"The cell {cell.id} has no prompt of its own.")
+    return source
+
+
+def draws_for_each_item(manifest: Manifest, cell: Cell) -> bool:
+    return bool(cell.shots) and (cell.sampler == "similar" or manifest.options.per_item_shots)
+
+
+def had_room_to_reason(manifest: Manifest, result: Result) -> bool:
+    """Whether the cell's shots had rationales, for which its replies were given more tokens."""
+    cell, task, fields = result.cell, result.task, result.records[0].fields
+    if not (manifest.options.rationales and cell.shots and cell.scoring == "generate" and fields):
+        return False
+    example, own = example_of(fields, task), manifest.template(task.name, cell.template)
+    templates = (Template(each, task) for each in manifest.templates[task.name].values())
+    asking = [x.source.origin for x in templates if asks_for_reasoning(x, x.render(example))]
+    return not asking or (own is not None and own.origin in asking)
 
 
 def example_of(fields: Mapping[str, Any], task: Task) -> Example:

@@ -11,7 +11,7 @@ from promptbench_sg.core.files import atomic_write
 from promptbench_sg.core.record import Record
 from promptbench_sg.core.template_source import TemplateSource
 from promptbench_sg.export.prompt import Prompt
-from promptbench_sg.export.recipe import Recipe, Shots, example_of
+from promptbench_sg.export.recipe import Recipe, Shots, example_of, had_room_to_reason
 from promptbench_sg.planning.rewriting import (
     as_files,
     extending,
@@ -66,15 +66,11 @@ def _with_room_to_reason(
     source: TemplateSource, manifest: Manifest, result: Result
 ) -> TemplateSource:
     """A cell whose shots had rationales was given more tokens, which are part of its cache keys."""
-    cell, task, fields = result.cell, result.task, result.records[0].fields
-    if not (manifest.options.rationales and cell.shots and cell.scoring == "generate" and fields):
+    if not (had_room_to_reason(manifest, result) and (fields := result.records[0].fields)):
         return source
-    example = example_of(fields, task)
-    templates = (Template(each, task) for each in manifest.templates[task.name].values())
-    asking = [x.source.origin for x in templates if asks_for_reasoning(x, x.render(example))]
-    rendered = Template(source, task).render(example)
+    rendered = Template(source, result.task).render(example_of(fields, result.task))
     room = room_to_reason(rendered)
-    if (asking and source.origin not in asking) or room == rendered.max_tokens:
+    if room == rendered.max_tokens:
         return source
     return with_setting(source, "max_tokens", f"{{% set max_tokens = {room} %}}\n")
 

@@ -1,12 +1,15 @@
 """Units of work: a cell on a task, with the request for each item."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from promptbench_sg.backends.base import Backend
 from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.frozen import Frozen
-from promptbench_sg.core.messages import Question, Request
+from promptbench_sg.core.experiment import Experiment
+from promptbench_sg.core.task import Example
+from promptbench_sg.prompting.prompter import Prompter
+from promptbench_sg.core.messages import Prefix, Question, Request
 from promptbench_sg.planning.grid import Pairing, pairings
 from promptbench_sg.planning.material import Material
 from promptbench_sg.prompting.reasoning import (
@@ -62,14 +65,13 @@ def plan(
 def _wording(pairing: Pairing) -> object:
     """Equal where two models are sent the same requests."""
     cell = replace(pairing.cell, model="", details="")
-    return cell, pairing.material, pairing.prompter, _sends_choices(pairing)
+    sends = sends_choices(cell, pairing.backend, pairing.material.experiment)
+    return cell, pairing.material, pairing.prompter, sends
 
 
-def _sends_choices(pairing: Pairing) -> bool:
+def sends_choices(cell: Cell, backend: Backend, experiment: Experiment) -> bool:
     # Without exact scores, a model is not told the choices, so they stay out of its keys.
-    if pairing.cell.scoring == "logit":
-        return pairing.backend.capabilities.exact_scores
-    return pairing.material.experiment.constrain
+    return backend.capabilities.exact_scores if cell.scoring == "logit" else experiment.constrain
 
 
 def _asks(pairing: Pairing) -> tuple[list[Ask], dict[str, bool]]:
@@ -78,7 +80,7 @@ def _asks(pairing: Pairing) -> tuple[list[Ask], dict[str, bool]]:
     assert cell.form and cell.scoring
     pick, rationales = pairing.shot_picker(), pairing.rationales
     logit = cell.scoring == "logit"
-    sends_choices = _sends_choices(pairing)
+    sends = sends_choices(cell, pairing.backend, material.experiment)
     asks = []
     bare: dict[str, bool] = {}
     for item in material.items:
@@ -90,18 +92,35 @@ def _asks(pairing: Pairing) -> tuple[list[Ask], dict[str, bool]]:
             bare |= {shot.id: text is None for shot, text in zip(shots, worked, strict=True)}
             room = room_to_reason(rendered)
         prefix = prompter.prefix(rendered, shots, cell.form, cell.system, worked)
-        choices = tuple(question.choices.values()) if sends_choices else ()
-        request = Request(
-            prefix, question.text, cell.scoring, choices, None if logit else room, cell.repeat
-        )
-        prior = None
-        if cell.calibration in ("contextual", "pmi"):
-            start, blank = prompter.prior(item.example, prefix, cell.calibration)
-            prior = replace(request, prefix=start, question=blank)
-        asks.append(Ask(question, request, prior))
-    if sends_choices and not logit and _choices_vary(asks):
-        asks = [ask.changed(request=replace(ask.request, own_choices=True)) for ask in asks]
+        asks.append(ask_for(item.example, question, prefix, room, cell, prompter, sends))
+    if sends and not logit and choices_vary(ask.question for ask in asks):
+        asks = list(map(with_own_choices, asks))
     return asks, bare
+
+
+def ask_for(
+    example: Example,
+    question: Question,
+    prefix: Prefix,
+    room: int | None,
+    cell: Cell,
+    prompter: Prompter,
+    with_choices: bool,
+) -> Ask:
+    """`room` is the most tokens that a generated answer may take."""
+    assert cell.scoring
+    choices = tuple(question.choices.values()) if with_choices else ()
+    room = None if cell.scoring == "logit" else room
+    request = Request(prefix, question.text, cell.scoring, choices, room, cell.repeat)
+    prior = None
+    if cell.calibration in ("contextual", "pmi"):
+        start, blank = prompter.prior(example, prefix, cell.calibration)
+        prior = replace(request, prefix=start, question=blank)
+    return Ask(question, request, prior)
+
+
+def with_own_choices(ask: Ask) -> Ask:
+    return ask.changed(request=replace(ask.request, own_choices=True))
 
 
 def _warnings(pairing: Pairing, asks: Sequence[Ask], bare: Mapping[str, bool]) -> Iterator[str]:
@@ -137,7 +156,7 @@ def _is_greedy(backend: Backend, request: Request) -> bool:
     return request.scoring == "logit" or backend.parameters(request).get("temperature") == 0
 
 
-def _choices_vary(asks: Sequence[Ask]) -> bool:
+def choices_vary(questions: Iterable[Question]) -> bool:
     """Letters and numbers that stand for options come in few sets, and do not count."""
-    sets = {frozenset(ask.request.choices) for ask in asks}
+    sets = {frozenset(question.choices.values()) for question in questions}
     return len(sets) > 1 and any(len(text) > _LONGEST_LETTER for texts in sets for text in texts)

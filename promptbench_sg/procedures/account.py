@@ -60,6 +60,7 @@ def _manifest(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         experiment=settings.experiment.as_recorded(),
         budget=settings.execution.budget,
+        read_from=str(settings.file) if settings.file else None,
         templates={
             each.task.name: {absolute_name(name): source for name, source in each.sources.items()}
             for each in materials

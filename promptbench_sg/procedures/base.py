@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 from promptbench_sg.backends.base import Backend
@@ -30,6 +31,8 @@ class Settings:
     """The models for which nothing is to be bought, by title."""
     notes: tuple[str, ...] = ()
     """What the user should know about the settings themselves."""
+    file: Path | None = None
+    """The experiment file or run that gave some of them."""
 
 
 @dataclass(frozen=True)

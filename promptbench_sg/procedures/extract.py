@@ -4,7 +4,7 @@ It is shown a reply and the choices. The question, its passage and the gold stay
 only report the answer that was given, and cannot supply a better one.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from promptbench_sg.core.answers import Answer
@@ -30,6 +30,8 @@ _SHORT_CHOICE, _TOKENS_FOR_A_LONG_ONE = 60, 256
 
 
 class Extraction:
+    """The procedure. `finish` makes the run from the results as they are after the extraction."""
+
     def __init__(
         self,
         setup: Setup,
@@ -37,33 +39,43 @@ class Extraction:
         results: Sequence[Result],
         finish: Callable[[Sequence[Result], Account], Run],
     ) -> None:
-        """`finish` makes the run from the results as they are after the extraction."""
+        self._unread, self._finish = Unread(setup, model, results), finish
+        self._results = results
+
+    def rounds(self) -> Rounds:
+        self._results = self._unread.results_after((yield self.worst_case()[0]).replies)
+
+    def worst_case(self) -> Sequence[Round]:
+        return [Round(calls=list(self._unread.calls.values()), last=True)]
+
+    def conclude(self, account: Account) -> Run:
+        return self._finish(self._results, account)
+
+
+class Unread:
+    """The unread replies in some results, and the calls in which a model reads them."""
+
+    def __init__(self, setup: Setup, model: ModelSpec, results: Sequence[Result]) -> None:
         backend = setup.backend_for(model)
         prefix = Prefix(form_for("auto", "generate", backend), _INSTRUCTION)
-        self._title, self._results, self._finish = model.title, results, finish
-        self._calls = {
+        self._title, self._results = model.title, results
+        self.calls = {
             (result, position): Call(backend, request, result.task.name)
             for result in results
             if result.cell.scoring == "generate"
             for position, record in enumerate(result.records)
             if (request := _request(record, result.task.answer, prefix))
         }
-        self._replies: dict[tuple[Result, int], Reply] = {}
 
-    def rounds(self) -> Rounds:
-        outcome = yield self.worst_case()[0]
-        self._replies = dict(zip(self._calls, outcome.replies, strict=True))
+    def results_after(self, replies: Sequence[Reply]) -> list[Result]:
+        """`replies` are those to `calls`, in their order."""
+        by_place = dict(zip(self.calls, replies, strict=True))
+        return [self._with_answers(result, by_place) for result in self._results]
 
-    def worst_case(self) -> Sequence[Round]:
-        return [Round(calls=list(self._calls.values()), last=True)]
-
-    def conclude(self, account: Account) -> Run:
-        return self._finish(list(map(self._with_answers, self._results)), account)
-
-    def _with_answers(self, result: Result) -> Result:
+    def _with_answers(self, result: Result, replies: Mapping[tuple[Result, int], Reply]) -> Result:
         records = list(result.records)
         for position, record in enumerate(records):
-            reply = self._replies.get((result, position))
+            reply = replies.get((result, position))
             if reply and reply.response:
                 record = record.changed(keys=tuple(dict.fromkeys((*record.keys, reply.key))))
                 records[position] = self._read(record, result.task.answer, reply.response)

@@ -91,7 +91,7 @@ class Session:
         backends: Sequence[Backend],
     ) -> None:
         self._settings, self._how, self._cache = settings, settings.execution, cache
-        self.setup = Setup(materials, backends, self._backend_for, lambda work: self._queue(work)())
+        self.setup = Setup(materials, backends, self._backend_for, lambda work: self.queue(work)())
         self._models: dict[Backend, ModelWork] = {}
         self._budget: Budget | None = None
         self._first_replies = FirstReplies(_warn)
@@ -109,23 +109,31 @@ class Session:
             backend.serve_with(self._how.serve_args)
         establish_facts(backend, self._cache, self._how, needs_form)
 
+    @property
+    def models(self) -> list[ModelWork]:
+        return list(self._models.values())
+
+    @contextmanager
+    def spending_told_if_interrupted(self) -> Iterator[None]:
+        try:
+            yield
+        except KeyboardInterrupt:
+            if spending := spending_so_far(self.models):
+                terminal.say(f"\n{spending}")
+            raise
+
     def release(self) -> None:
         for backend in self._models:
             backend.release()
 
     def run(self, procedure: Procedure, large_cost: LargeCost) -> Run:
         rounds = procedure.rounds()
-        try:
-            with suppress(StopIteration):
-                work = next(rounds)
-                confirm = partial(large_cost.confirm, only_round=work.last)
-                while True:
-                    work = rounds.send(self._answer(work, confirm))
-        except KeyboardInterrupt:
-            if spending := spending_so_far(list(self._models.values())):
-                terminal.say(f"\n{spending}")
-            raise
-        models = list(self._models.values())
+        with self.spending_told_if_interrupted(), suppress(StopIteration):
+            work = next(rounds)
+            confirm = partial(large_cost.confirm, only_round=work.last)
+            while True:
+                work = rounds.send(self.answer(work, confirm))
+        models = self.models
         account = account_of(self._settings, self.setup.materials, models)
         reached = bool(self._budget and self._budget.was_reached)
         return procedure.conclude(replace(account, budget_reached=reached))
@@ -135,8 +143,8 @@ class Session:
 
         rounds = procedure.worst_case()
         for work in rounds:
-            self._queue(work)
-        models = list(self._models.values())
+            self.queue(work)
+        models = self.models
         notes = notes_of(self._settings, self.setup.materials, models)
         found = quote(models, self._how, notes)
         # The limits that fit a budget are those of a single round.
@@ -148,7 +156,7 @@ class Session:
             self.admit(backend := create_backend(spec), needs_form=True)
         return backend
 
-    def _queue(self, work: Round) -> Callable[[], Outcome]:
+    def queue(self, work: Round) -> Callable[[], Outcome]:
         """Gives the function that reads the round's outcome, once it has been sent."""
         positions = {each.task.name: n for n, each in enumerate(self.setup.materials)}
         units = [
@@ -170,9 +178,11 @@ class Session:
             stopped=any(model.stopped for model in self._models.values()),
         )
 
-    def _answer(self, work: Round, confirm_cost: Callable[[Sequence[ModelWork]], None]) -> Outcome:
-        outcome = self._queue(work)
-        models = list(self._models.values())
+    def answer(
+        self, work: Round, confirm_cost: Callable[[Sequence[ModelWork]], None] = lambda _: None
+    ) -> Outcome:
+        outcome = self.queue(work)
+        models = self.models
         for model in models:
             if model.title in self._settings.cached_only and model.pending():
                 model.stop(Fault("halt", "The cache lacks them, and --add-model buys only its own"))
@@ -202,7 +212,7 @@ class Session:
         from promptbench_sg.execution.execute import execute
         from promptbench_sg.report.terminal.progress import Tally, showing_progress
 
-        models = list(self._models.values())
+        models = self.models
 
         def tally(model: ModelWork) -> Tally:
             bill, activity = model.bill, model.activity
@@ -246,6 +256,4 @@ def _warn(text: str) -> None:
 def _never_started(model: ModelWork) -> bool:
     cause = model.stopped
     at_setup = cause.kind == "setup" if isinstance(cause, Fault) else isinstance(cause, InputError)
-    return (
-        at_setup and not isinstance(cause, CacheError) and not (model.bill.bought or model.cached)
-    )
+    return at_setup and not isinstance(cause, CacheError) and not model.has_replies

@@ -45,13 +45,19 @@ class Prompter:
         drawn = (*[shot.id for shot in shots], *worked) if shots else ()
         key = form, system, rendered.instruction, separators, fixed, len(shots), drawn
         if key not in self._prefixes:
-            pairs = [self._shot(*each) for each in zip_longest(shots, worked)]
-            if order := self.template.variant.order:
-                pairs = [pairs[index] for index in permutation(len(pairs), "order", order)]
-            turns = (*fixed, *pairs)
+            turns = (*fixed, *self.pairs(shots, worked))
             instruction = with_system(system, rendered.instruction)
             self._prefixes[key] = Prefix(form, instruction, turns, *separators)
         return self._prefixes[key]
+
+    def pairs(
+        self, shots: Sequence[Example], worked: Sequence[str | None] = ()
+    ) -> tuple[tuple[str, str], ...]:
+        """Each shot's body and answer, in the variant's order."""
+        pairs = [self._shot(*each) for each in zip_longest(shots, worked)]
+        if order := self.template.variant.order:
+            pairs = [pairs[index] for index in permutation(len(pairs), "order", order)]
+        return tuple(pairs)
 
     def prior(self, item: Example, prefix: Prefix, method: str) -> tuple[Prefix, str]:
         """The prompt that shows the model's leaning when it knows nothing of the item."""

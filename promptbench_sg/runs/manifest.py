@@ -104,9 +104,12 @@ class Manifest(Frozen, frozen=True):
     """The cache entries in which a model wrote reasoning for the shots."""
     note: str | None = None
     looks: Looks | None = None
+    read_from: str | None = None
+    """The file that gave its settings in this process, and may be a stranger's. It is not stored."""
 
     def view(self) -> dict[str, Any]:
-        return Frozen.view(self.changed(experiment=self.experiment and self.experiment.to_table()))
+        table = self.experiment and self.experiment.to_table()
+        return Frozen.view(self.changed(experiment=table, read_from=None))
 
     @property
     def options(self) -> Experiment:
@@ -145,7 +148,7 @@ _DEFAULTS = Experiment()
 
 
 def manifest_from(stored: Mapping[str, Any], where: object) -> Manifest:
-    manifest = checked({**stored, "experiment": None}, Manifest, where)
+    manifest = checked({**stored, "experiment": None, "read_from": str(where)}, Manifest, where)
     if stored.get("experiment") is None:
         return manifest
     table = checked(stored["experiment"], dict[str, Any], where)

@@ -11,15 +11,25 @@ Shares = dict[str, float]
 """Label -> probability among the choices. Empty where they cannot be ranked."""
 
 
-def rank_all(records: Sequence[Record], answer: Answer, cell: Cell) -> list[Record]:
-    shares = deciding_shares(records, cell)
+def rank_all(
+    records: Sequence[Record], answer: Answer, cell: Cell, bias: Shares | None = None
+) -> list[Record]:
+    """`bias` is batch calibration's, where it was found on other records."""
+    shares = deciding_shares(records, cell, bias)
     return [_choose(record, each, answer) for record, each in zip(records, shares, strict=True)]
 
 
-def deciding_shares(records: Sequence[Record], cell: Cell) -> list[Shares]:
+def deciding_shares(
+    records: Sequence[Record], cell: Cell, bias: Shares | None = None
+) -> list[Shares]:
     """What each prediction is taken from. Batch calibration needs all of a task's records."""
     shares = [_softmax(adjusted_logprobs(record, cell)) for record in records]
-    return _without_mean(shares) if cell.calibration == "batch" else shares
+    return _without(bias or _mean(shares), shares) if cell.calibration == "batch" else shares
+
+
+def batch_bias(records: Sequence[Record], cell: Cell) -> Shares:
+    """What batch calibration takes for the model's bias: each label's mean probability."""
+    return _mean([_softmax(adjusted_logprobs(record, cell)) for record in records])
 
 
 def adjusted_logprobs(record: Record, cell: Cell) -> dict[str, float]:
@@ -54,14 +64,15 @@ def _length(record: Record, label: str, normalization: str | None) -> int:
     return 1
 
 
-def _without_mean(all_shares: Sequence[Shares]) -> list[Shares]:
-    """Batch calibration: take each label's mean probability over the items as the model's bias."""
+def _mean(all_shares: Sequence[Shares]) -> Shares:
     ranked = [shares for shares in all_shares if shares]
     labels = dict.fromkeys(label for shares in ranked for label in shares)
-    mean = {x: math.fsum(shares.get(x, 0.0) for shares in ranked) / len(ranked) for x in labels}
+    return {x: math.fsum(shares.get(x, 0.0) for shares in ranked) / len(ranked) for x in labels}
 
+
+def _without(bias: Shares, all_shares: Sequence[Shares]) -> list[Shares]:
     def shifted(shares: Mapping[str, float]) -> Shares:
-        weights = {x: shares[x] - mean[x] + 1 / len(labels) for x in shares}
+        weights = {x: shares[x] - bias.get(x, 0.0) + 1 / len(bias) for x in shares}
         total = sum(max(weight, 0.0) for weight in weights.values())
         return {x: max(weight, 0.0) / total for x, weight in weights.items()} if total else {}
 

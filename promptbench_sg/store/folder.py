@@ -20,7 +20,7 @@ from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.experiment import VOTING_AXES
 from promptbench_sg.core.files import MEGABYTE, parse_json
 from promptbench_sg.core.frozen import checked
-from promptbench_sg.core.task import Kind, Task
+from promptbench_sg.core.task import Kind, RowLayout, Task
 from promptbench_sg.store.items import (
     FIELDS,
     ITEMS,
@@ -43,7 +43,7 @@ _PUTTING_IN_PLACE = threading.Lock()
 
 
 class StoredTask(msgspec.Struct, omit_defaults=True):
-    """What it takes to score a task's records again."""
+    """What it takes to score a task's records again, and to ask about new items."""
 
     name: str
     metrics: tuple[str, ...]
@@ -54,6 +54,9 @@ class StoredTask(msgspec.Struct, omit_defaults=True):
     diagnostic: bool
     kind: Kind = ""
     numbered: bool = False
+    gold_column: str = ""
+    text_fields: tuple[str, ...] = ()
+    layout: RowLayout | None = None
 
 
 class _Index(msgspec.Struct):

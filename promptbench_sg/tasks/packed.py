@@ -50,7 +50,7 @@ def packed(task: Task, splits: Collection[str], hidden: Collection[str]) -> dict
         return values | {"examples": list(map(example, found.examples))}
 
     return {
-        "task": {each.name: getattr(task, each.name) for each in _DESCRIBING},
+        "task": {each.name: msgspec.to_builtins(getattr(task, each.name)) for each in _DESCRIBING},
         "splits": {name: split(task.load(name, None)) for name in splits},
     }
 

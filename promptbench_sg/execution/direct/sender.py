@@ -98,7 +98,7 @@ class Sender:
     async def _wait_to_learn_the_cost(self) -> None:
         """Where a request has no worst case, one reply shows what to set aside for the others."""
         has_worst_case = self._backend.capabilities.limit_holds
-        if has_worst_case or self._model.bill.bought or self._how.budget is None:
+        if has_worst_case or self._model.has_bought or self._how.budget is None:
             return
         if self._first_is_back is None:
             self._first_is_back = asyncio.Event()
@@ -238,12 +238,11 @@ class Sender:
 
     def _final(self, fault: Fault) -> Fault:
         """What a request's last fault means for its model."""
-        bought = self._model.bill.bought
         # A rerun starts with the items that were refused before, and must get past them.
-        never_answered = not (bought or self._model.cached)
+        never_answered = not self._model.has_replies
         self._failures_in_a_row += fault.retryable or (fault.kind == "item" and never_answered)
         if fault.kind == "unreachable":
-            return Fault("halt" if bought else "setup", str(fault))
+            return Fault("halt" if self._model.has_bought else "setup", str(fault))
         if self._failures_in_a_row >= self._failures_to_stop:
             return Fault("halt", f"{self._failures_in_a_row} requests in a row failed: {fault}")
         return fault

@@ -16,6 +16,8 @@ class Bill:
     discarded: list[Response] = field(default_factory=list)
     """Billed, but no answer: failures in the shape of a reply, and what a limit or a server cut."""
     spent: float = 0.0
+    dearest: float = 0.0
+    """The most that one reply has cost."""
     possibly_billed: float = 0.0
     """The worst case of attempts that may have been charged without giving an answer."""
     overrun: float = 0.0
@@ -66,7 +68,8 @@ class Bill:
         cost = self._cost(response, batch)
         direct = self.by_tokens(response, batch=False) if batch and cost else None
         response = replace(response, cost_usd=cost, direct_cost_usd=direct)
-        self.spent += response.cost_usd or 0.0
+        self.spent += cost or 0.0
+        self.dearest = max(self.dearest, cost or 0.0)
         return response
 
     def _cost(self, response: Response, batch: bool) -> float | None:

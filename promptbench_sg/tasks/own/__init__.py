@@ -8,14 +8,14 @@ from typing import Any
 from promptbench_sg.core.errors import InputError, unknown
 from promptbench_sg.core.task import Task
 from promptbench_sg.tasks.own.assemble import assemble
-from promptbench_sg.tasks.own.formats.files import READERS, read_data_file
+from promptbench_sg.tasks.own.formats.files import DATA_SUFFIXES, read_data_file
 from promptbench_sg.tasks.own.formats.memory import from_memory
 from promptbench_sg.tasks.own.settings import SPLITS
 from promptbench_sg.tasks.own.task_file import for_data_file, for_memory, read_task_file
 
 __all__ = ["SUFFIXES", "load_task", "task_from_rows"]
 
-SUFFIXES = frozenset({*READERS, ".toml"})
+SUFFIXES = frozenset({*DATA_SUFFIXES, ".toml"})
 
 
 def load_task(

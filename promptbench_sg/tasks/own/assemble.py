@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from promptbench_sg.core.errors import InputError, unknown
-from promptbench_sg.core.task import Example, Leak, Split, Task
+from promptbench_sg.core.task import Example, Leak, RowLayout, Split, Task
 from promptbench_sg.tasks.own.columns import (
     Columns,
     Read,
@@ -15,7 +15,7 @@ from promptbench_sg.tasks.own.columns import (
     unknown_column,
     with_header_advice,
 )
-from promptbench_sg.tasks.own.gold.choices import has_scores, one_option, several_options
+from promptbench_sg.tasks.own.gold.choices import carry_letters, has_scores, one_option, several_options
 from promptbench_sg.tasks.own.gold.classes import classes
 from promptbench_sg.tasks.own.gold.free_text import free_text
 from promptbench_sg.tasks.own.gold.label_column import LabelColumn, read_label_column
@@ -44,7 +44,9 @@ def assemble(settings: Settings, read: Read) -> Task:
         _check_label_column(tables, settings)
         column = read_label_column(tables, settings)
         warnings += column.warnings
-        target = _target(column, settings)
+        if settings.choices and not settings.gold_is_an_option:
+            settings = replace(settings, lettered=carry_letters(column.rows, settings))
+        target = target_of(column, settings)
         columns = choose_columns(tables, opened, {column.field, *target.hidden}, settings)
         examples = {
             part: _examples(rows, columns, target, settings)
@@ -68,6 +70,7 @@ def assemble(settings: Settings, read: Read) -> Task:
         plain_template=plain_template(columns.shown, target, settings, is_chat),
         gold_column=field_name(settings.label.rpartition(".")[2]) or column.field,
         lacks=columns.lacking,
+        layout=_layout(columns, opened, target, settings),
     )
 
     @cache
@@ -89,6 +92,22 @@ def assemble(settings: Settings, read: Read) -> Task:
         return replace(checked(parts[split]), shared_with=tuple(shared))
 
     return replace(task, metrics=_metrics(task, settings), load=load)
+
+
+def _layout(columns: Columns, opened: set[str], target: Target, settings: Settings) -> RowLayout:
+    named = (settings.label, *settings.named_columns, *settings.hide, *settings.also_hide)
+    return RowLayout(
+        fields=tuple(columns.fields),
+        label=settings.label,
+        columns=settings.hints.columns,
+        encoding=settings.hints.encoding,
+        choices=settings.choices,
+        separator=settings.separator,
+        taken_out=tuple(name for name in named if "." in name),
+        opened=tuple(sorted(opened)),
+        lettered=settings.lettered,
+        shuffled=bool(target.in_gold_order),
+    )
 
 
 def _leaks(
@@ -131,7 +150,7 @@ def _check_label_column(tables: Mapping[Part, Table], settings: Settings) -> Non
         raise InputError(with_header_advice(question, table))
 
 
-def _target(column: LabelColumn, settings: Settings) -> Target:
+def target_of(column: LabelColumn, settings: Settings) -> Target:
     if settings.gold_is_an_option:
         return right_among_wrong(column, settings)
     if settings.choices:

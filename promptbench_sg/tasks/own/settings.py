@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from promptbench_sg.core.errors import InputError
@@ -47,6 +48,8 @@ class Settings:
     """These two come from the run, and override the others. Not every task need have them."""
     choices: str | tuple[str, ...] = ()
     """One column that holds all of an item's options, or a column for each."""
+    lettered: bool = False
+    """The options carry letters of their own. No key sets this, as the data shows it."""
     label_is: str = ""
     first_index: int | None = None
     scale: tuple[float, float] | None = None
@@ -65,11 +68,14 @@ class Settings:
     def choice_columns(self) -> tuple[str, ...]:
         return (self.choices,) if isinstance(self.choices, str) else self.choices
 
+    @cached_property
+    def choice_fields(self) -> tuple[str, ...]:
+        return tuple(map(field_name, self.choice_columns))
+
     @property
     def gold_is_an_option(self) -> bool:
         """The label column holds the right option, and the other `choices` the wrong ones."""
-        columns = list(map(field_name, self.choice_columns))
-        return self.label_field in columns and len(columns) > 1
+        return self.label_field in self.choice_fields and len(self.choice_fields) > 1
 
     @property
     def named_columns(self) -> list[str]:

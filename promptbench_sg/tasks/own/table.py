@@ -10,12 +10,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, time
-from itertools import groupby
-from typing import Any
+from itertools import groupby, islice
+from typing import Any, TypeVar
 
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.tasks.own.limits import MAX_NESTING, check_shape
 
+T = TypeVar("T")
+ROWS_A_TABLE = 2_000
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
 _PYTHON_LIST = re.compile(rf"\[(?:\s*+(?:{_QUOTED})\s*+,?)++\s*+\]")
@@ -36,6 +38,9 @@ class Hints:
     sheet: str = ""
     delimiter: str = ""
     encoding: str = ""
+    to_label: bool = False
+    """The rows are new ones, to be written out again. They then come in several tables, so that
+    there may be any number, and each row keeps what was `given`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +54,8 @@ class Row:
     """The name under which it stands, in a JSON object of rows."""
     within: str = ""
     """What it is nested in with other rows, as questions are in their paragraph."""
+    given: Mapping[str, Any] | None = None
+    """Under `Hints.to_label`: heading -> value, as the file has them."""
 
     def with_cell(self, field: str, value: Any) -> "Row":
         return Row(self.source, self.number, self.cells | {field: value}, self.key, self.within)
@@ -165,7 +172,10 @@ def cell_text(value: object) -> str:
 
 
 def from_records(
-    records: Iterable[tuple[int, Mapping[str, Any]]], source: str, keys: Sequence[str] = ()
+    records: Iterable[tuple[int, Mapping[str, Any]]],
+    hints: Hints,
+    source: str,
+    keys: Sequence[str] = (),
 ) -> Table:
     """The table of a typed format, whose rows, numbered from 1, name their own columns."""
     names: dict[tuple[str, ...], tuple[str, ...]] = {}
@@ -181,10 +191,22 @@ def from_records(
         values = (typed_cell(value, where) for value in record.values())
         cells = dict(zip(names[headers], values, strict=True))
         cells.pop("", None)  # pandas' unnamed index
-        if any(not isinstance(cell, str) or cell.strip() for cell in cells.values()):
-            rows.append(Row(source, number, cells, keys[number - 1] if keys else ""))
+        key = keys[number - 1] if keys else ""
+        if hints.to_label:  # even an empty one, so that the labels line up with the rows
+            rows.append(Row(source, number, cells, key, given=record))
+        elif any(not isinstance(cell, str) or cell.strip() for cell in cells.values()):
+            rows.append(Row(source, number, cells, key))
     _check_keys(rows)
-    return Table(tuple(fields), [Row(source, r.number, fields | r.cells, r.key) for r in rows])
+    filled = [Row(source, r.number, fields | r.cells, r.key, given=r.given) for r in rows]
+    return Table(tuple(fields), filled)
+
+
+def portions(members: Iterable[T], hints: Hints) -> Iterator[list[T]]:
+    """Those of each table, of which there is at least one. A task's are all in one."""
+    rest, size = iter(members), ROWS_A_TABLE if hints.to_label else None
+    yield list(islice(rest, size))
+    while portion := list(islice(rest, size)):
+        yield portion
 
 
 def _check_keys(rows: Sequence[Row]) -> None:

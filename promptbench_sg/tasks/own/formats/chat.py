@@ -6,7 +6,7 @@ from typing import Any
 from promptbench_sg.tasks.own.table import Row, Table, field_name, structured, typed_cell
 
 SYSTEM, CONVERSATION = "system", "conversation"
-_USUAL_NAMES = ("messages", "conversations")
+USUAL_NAMES = ("messages", "conversations")
 _ROLES = {"human": "user", "gpt": "assistant", "model": "assistant", "developer": "system"}
 
 
@@ -15,7 +15,7 @@ def chat_column(table: Table, label: str) -> str:
     name, _, inside = label.partition(".")
     if inside not in ("", "content", "value") or (not label and "label" in table.fields):
         return ""
-    names = [field_name(name)] if label else _USUAL_NAMES
+    names = [field_name(name)] if label else USUAL_NAMES
     return next((x for x in names if x in table.fields and _is_chat(table.rows[0], x)), "")
 
 

@@ -8,35 +8,40 @@ from pathlib import Path
 from typing import Any
 
 from promptbench_sg.core.errors import InputError, missing_extra
-from promptbench_sg.core.files import read_bytes
+from promptbench_sg.core.files import MEGABYTE, read_bytes
 from promptbench_sg.tasks.own.limits import (
     MAX_FILE_BYTES,
     MAX_UNPACKED_BYTES,
     check_shape,
     check_unpacked,
 )
-from promptbench_sg.tasks.own.table import Hints, Table, field_name, field_names, from_records, tidy
+from promptbench_sg.tasks.own.table import ROWS_A_TABLE, Hints, Table, field_name, field_names, from_records, tidy
 
 _BATCH_ROWS = 65_536
 
 
 def read_table(path: Path) -> Any:
     """A pyarrow Table from Parquet, or from Arrow's stream or file format."""
-    return _unpack(read_bytes(path, MAX_FILE_BYTES), path)
+    [table] = _unpack(read_bytes(path, MAX_FILE_BYTES), path, in_portions=False)
+    return table
 
 
-def read_columnar(content: bytes, path: Path, hints: Hints) -> Table:
-    return from_arrow(_unpack(content, path), path)
+def read_columnar(content: bytes | None, path: Path, hints: Hints) -> Iterator[Table]:
+    """Without its `content`, the file is read as the tables are asked for."""
+    before = 0
+    for table in _unpack(content, path, hints.to_label):
+        yield from_arrow(table, path, hints, before)
+        before += table.num_rows
 
 
-def from_arrow(table: Any, path: Path) -> Table:
+def from_arrow(table: Any, path: Path, hints: Hints, rows_before: int = 0) -> Table:
     check_shape(path, table.num_rows, table.num_columns)
     with _damage_reported(path):
         field_names(table.column_names, str(path))
         names = [name for name in table.column_names if not name.startswith("__index_level_")]
         columns = [_values(table[name], path) for name in names]
     records = (dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True))
-    read = from_records(enumerate(records, 1), f"{path}, row")
+    read = from_records(enumerate(records, rows_before + 1), hints, f"{path}, row")
     return replace(read, class_names=_class_names(table.schema.metadata or {}))
 
 
@@ -60,14 +65,18 @@ def _names(feature: Any) -> tuple[str, ...]:
     return tuple(tidy(str(name)) for name in feature.get("names") or ())
 
 
-def _unpack(content: bytes, path: Path) -> Any:
+def _unpack(content: bytes | None, path: Path, in_portions: bool) -> Iterator[Any]:
+    """pyarrow Tables: just one, unless it is `in_portions`."""
     try:
         import pyarrow
     except ImportError:
         raise missing_extra("Reading Parquet or Arrow", "parquet") from None
 
-    with _damage_reported(path):
-        schema, batches = _open(pyarrow.BufferReader(content), content[:6], path)
+    with (
+        _damage_reported(path),
+        pyarrow.OSFile(str(path)) if content is None else pyarrow.BufferReader(content) as file,
+    ):
+        schema, batches = _open(file, path, in_portions)
         kept, rows, size = [], 0, 0
         for batch in batches:
             batch.validate(full=True)
@@ -75,20 +84,27 @@ def _unpack(content: bytes, path: Path) -> Any:
             check_shape(path, rows, batch.num_columns)
             check_unpacked(path, size)
             kept.append(batch)
-        return pyarrow.Table.from_batches(kept, schema).combine_chunks()
+            if in_portions and rows >= ROWS_A_TABLE:
+                table = pyarrow.Table.from_batches(kept, schema).combine_chunks()
+                yield from (table.slice(at, ROWS_A_TABLE) for at in range(0, rows, ROWS_A_TABLE))
+                kept, rows, size = [], 0, 0
+        yield pyarrow.Table.from_batches(kept, schema).combine_chunks()
 
 
-def _open(file: Any, magic: bytes, path: Path) -> tuple[Any, Iterator[Any]]:
+def _open(file: Any, path: Path, in_portions: bool) -> tuple[Any, Iterator[Any]]:
     from pyarrow import ipc, parquet
 
+    magic = file.read(6)
+    file.seek(0)
     if magic.startswith(b"PAR1"):
-        reader = parquet.ParquetFile(file)
+        reader = parquet.ParquetFile(file, buffer_size=MEGABYTE, pre_buffer=False)
         about = reader.metadata
         sizes = [about.row_group(each).total_byte_size for each in range(about.num_row_groups)]
-        check_shape(path, about.num_rows, about.num_columns)
-        check_unpacked(path, sum(sizes))
+        check_shape(path, 0 if in_portions else about.num_rows, about.num_columns)
+        check_unpacked(path, max(sizes, default=0) if in_portions else sum(sizes))
         # A repeated value is stored once, so each row may unpack to the size of its whole group.
-        batch_rows = min(_BATCH_ROWS, MAX_UNPACKED_BYTES // max([1, *sizes]))
+        most_rows = ROWS_A_TABLE if in_portions else _BATCH_ROWS
+        batch_rows = min(most_rows, MAX_UNPACKED_BYTES // max([1, *sizes]))
         return reader.schema_arrow, reader.iter_batches(batch_rows, use_threads=False)
     if magic == b"ARROW1":
         reader = ipc.open_file(file)

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,10 +12,12 @@ from promptbench_sg.tasks.own.formats.columnar import read_columnar
 from promptbench_sg.tasks.own.formats.delimited import read_delimited
 from promptbench_sg.tasks.own.formats.json_rows import read_json
 from promptbench_sg.tasks.own.formats.workbook import read_workbook
+from promptbench_sg.tasks.own.formats.text import Text, open_text
 from promptbench_sg.tasks.own.limits import MAX_FILE_BYTES
 from promptbench_sg.tasks.own.table import Hints, Table, errors_with, unify_newlines
 
-Reader = Callable[[bytes, Path, Hints], Table]
+Reader = Callable[[bytes, Path, Hints], Iterator[Table]]
+TextReader = Callable[[Text, Path, Hints], Iterator[Table]]
 
 _JSON_START = re.compile(r'\s*+(?:\{\s*+"|\[\s*+[\[{"])')
 _OTHER_FORMATS = {
@@ -24,40 +26,65 @@ _OTHER_FORMATS = {
 }
 
 
-def _of_text(read: Callable[[str, Path, Hints], Table]) -> Reader:
-    def read_bytes_as_text(content: bytes, path: Path, hints: Hints) -> Table:
-        decoded = decode_text(content, path, hints.encoding)
-        with errors_with(decoded.warnings):
-            table = read(unify_newlines(decoded.text), path, hints)
-        return replace(table, warnings=decoded.warnings + table.warnings)
-
-    return read_bytes_as_text
-
-
-def _read_any_text(text: str, path: Path, hints: Hints) -> Table:
-    return (read_json if _JSON_START.match(text) else read_delimited)(text, path, hints)
-
-
-READERS: dict[str, Reader] = {
-    **dict.fromkeys((".csv", ".tsv", ".txt"), _of_text(read_delimited)),
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), _of_text(read_json)),
+_TEXT_READERS: dict[str, TextReader] = {
+    **dict.fromkeys((".csv", ".tsv", ".txt"), read_delimited),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), read_json),
+}
+_BINARY_READERS: dict[str, Reader] = {
     **dict.fromkeys((".parquet", ".arrow"), read_columnar),
     ".xlsx": read_workbook,
 }
+DATA_SUFFIXES = (*_TEXT_READERS, *_BINARY_READERS)
 
 
 def read_data_file(path: Path, hints: Hints) -> Table:
-    if path.suffix.lower() in _OTHER_FORMATS:
-        raise InputError(f"Cannot read {path} as data. Save it as one of {', '.join(READERS)}.")
+    _check_suffix(path)
     content = read_bytes(path, MAX_FILE_BYTES)
-    reader = READERS.get(path.suffix.lower()) or _reader_by_content(content)
-    table = reader(content, path, hints)
+    [table] = _tables_in(content, path, hints)
     if not table.rows:
         raise InputError(f"{path} has no rows of data.")
     return replace(table, sha256=hashlib.sha256(content).hexdigest())
 
 
-def _reader_by_content(content: bytes) -> Reader:
-    if content.startswith((b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")):
+def read_in_portions(path: Path, hints: Hints) -> Iterator[Table]:
+    """New rows, as several tables. Only a workbook, a JSON document or a pipe is held whole."""
+    _check_suffix(path)
+    hints, reader = replace(hints, to_label=True), None
+    if path.is_file():
+        with path.open("rb") as file:
+            reader = _binary_reader(file.read(6), path)
+    if reader is read_columnar:
+        return read_columnar(None, path, hints)
+    if reader or not path.is_file():
+        return _tables_in(read_bytes(path, MAX_FILE_BYTES), path, hints)
+    return _tables_of_text(*open_text(path, hints.encoding), path, hints)
+
+
+def _check_suffix(path: Path) -> None:
+    if path.suffix.lower() in _OTHER_FORMATS:
+        known = ", ".join(DATA_SUFFIXES)
+        raise InputError(f"Cannot read {path} as data. Save it as one of {known}.")
+
+
+def _tables_in(content: bytes, path: Path, hints: Hints) -> Iterator[Table]:
+    if reader := _binary_reader(content, path):
+        return reader(content, path, hints)
+    decoded = decode_text(content, path, hints.encoding)
+    return _tables_of_text(Text.of(unify_newlines(decoded.text)), decoded.warnings, path, hints)
+
+
+def _tables_of_text(
+    text: Text, warnings: tuple[str, ...], path: Path, hints: Hints
+) -> Iterator[Table]:
+    with errors_with(warnings):
+        by_content = read_json if _JSON_START.match(text.start) else read_delimited
+        for table in _TEXT_READERS.get(path.suffix.lower(), by_content)(text, path, hints):
+            yield replace(table, warnings=warnings + table.warnings)
+
+
+def _binary_reader(start: bytes, path: Path) -> Reader | None:
+    if path.suffix.lower() in DATA_SUFFIXES:
+        return _BINARY_READERS.get(path.suffix.lower())
+    if start.startswith((b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")):
         return read_columnar
-    return read_workbook if content.startswith(b"PK\x03\x04") else _of_text(_read_any_text)
+    return read_workbook if start.startswith(b"PK\x03\x04") else None

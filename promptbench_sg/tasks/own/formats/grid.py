@@ -1,7 +1,8 @@
 """From the lines of a CSV file or a sheet to a table: titles, header, empty rows and columns."""
 
 from collections import Counter
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.task import label_key
@@ -17,6 +18,7 @@ from promptbench_sg.tasks.own.table import (
     field_name,
     field_names,
     no_header_advice,
+    portions,
     quote,
 )
 
@@ -24,16 +26,31 @@ _QUOTING_HINT = "Put double quotes around text that holds the delimiter or a lin
 
 
 def from_grid(
-    lines: list[Line], hints: Hints, source: str, *, delimited: bool, hidden: Container[int] = ()
-) -> Table:
+    lines: Iterable[Line], hints: Hints, source: str, delimited: bool, hidden: Container[int] = ()
+) -> Iterator[Table]:
     """`lines` are not empty. A delimited file, unlike a sheet, spells out its empty cells."""
-    if not lines:
-        return Table((), [])
+    parts = portions(lines, hints)
+    if not (first := next(parts)):
+        yield Table((), [])
+        return
     if hints.columns:
-        header, body = Line(lines[0].number, list(hints.columns)), lines
+        header, body = Line(first[0].number, list(hints.columns)), first
     else:
-        position = header_position(lines, hints, source)
-        header, body = lines[position], lines[position + 1 :]
+        position = header_position(first, hints, source)
+        header, body = first[position], first[position + 1 :]
+    yield _table(header, body, hints, source, delimited, hidden)
+    for body in parts:
+        yield _table(header, body, replace(hints, columns=(*header.cells,)), source, delimited, hidden)
+
+
+def _table(
+    header: Line,
+    body: list[Line],
+    hints: Hints,
+    source: str,
+    delimited: bool,
+    hidden: Container[int],
+) -> Table:
     named = {column: cell for column, cell in enumerate(header.cells) if field_name(cell)}
     fields = field_names(named.values(), f"{source} {header.number}")
     check_shape(f"{source} {header.number}", len(body), len(fields))
@@ -51,13 +68,19 @@ def from_grid(
             _check_lengths(body, max(named) + 1, len(header.cells), source)
     warnings = [] if hints.columns else check_is_header(header, body, hints, source)
     _check_unnamed_columns(body, named, hidden, source)
-    rows = [
-        Row(source, line.number, dict(zip(fields, cells, strict=True)))
-        for line in body
-        if any(map(str.strip, cells := _pick(line, named)))
-    ]
+    rows = []
+    for line in body:
+        if any(map(str.strip, cells := _pick(line, named))):
+            given = _given(line, named, cells) if hints.to_label else None
+            rows.append(Row(source, line.number, dict(zip(fields, cells, strict=True)), given=given))
     unseen = tuple(field for column, field in zip(named, fields, strict=True) if column in hidden)
     return Table(fields, rows, tuple(warnings), unseen, header_assumed=is_guess)
+
+
+def _given(line: Line, named: Mapping[int, str], cells: list[str]) -> dict[str, str]:
+    """With pandas' unnamed index, by which the rows can be joined again."""
+    index = {"": line.cells[0]} if 0 not in named and line.cells[0].strip() else {}
+    return index | dict(zip(named.values(), cells, strict=True))
 
 
 def _pick(line: Line, columns: Iterable[int]) -> list[str]:

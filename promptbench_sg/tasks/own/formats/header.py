@@ -22,7 +22,8 @@ def find_header(lines: Sequence[Line], hints: Hints) -> int | None:
     """Of the lines that name an expected column, the first widest: a title may name one too."""
     extents = {}
     for position, line in enumerate(lines[:HEADER_SEARCH_LINES]):
-        if line.filled > 1 and not hints.expected.isdisjoint(_names(line)):
+        may_be_header = line.filled > 1 or hints.to_label  # new rows need no second column
+        if may_be_header and not hints.expected.isdisjoint(_names(line)):
             extents[position] = line.extent
     return max(extents, key=extents.__getitem__, default=None)
 

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,9 @@ from typing import Any
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.tasks.own.formats.json_shapes import from_document, from_nested, from_rows
 from promptbench_sg.tasks.own.formats.nested_rows import steps_down
-from promptbench_sg.tasks.own.limits import MAX_NESTING
+from promptbench_sg.tasks.own.formats.text import Text
+from promptbench_sg.core.files import MEGABYTE
+from promptbench_sg.tasks.own.limits import MAX_FILE_BYTES, MAX_NESTING
 from promptbench_sg.tasks.own.table import Hints, Table, quote
 
 _VISIBLE = re.compile(r"[^\s\ufeff]")
@@ -21,7 +24,40 @@ class _RepeatedKeyError(Exception):
     pass
 
 
-def read_json(text: str, path: Path, hints: Hints) -> Table:
+def read_json(text: Text, path: Path, hints: Hints) -> Iterator[Table]:
+    """JSON Lines come a block at a time. Any other JSON can only be read whole."""
+    if not (hints.to_label and _has_a_value_a_line(text.start)):
+        yield _read_whole(_joined(text, path), path, hints)
+        return
+    lines = 0
+    for block in text.blocks():
+        values = list(json_values(block, path, lines))
+        yield (table := _from_values(values[:2], values[2:], path, hints))
+        if not (lines or hints.columns) and isinstance(values[0][1], list) and table.rows:
+            hints = replace(hints, columns=tuple(table.rows[0].given or ()))
+        lines += block.count("\n")
+
+
+def _has_a_value_a_line(start: str) -> bool:
+    try:
+        return len(list(map(json.loads, start.lstrip().split("\n", 2)[:2]))) == 2
+    except (ValueError, RecursionError):
+        return False
+
+
+def _joined(text: Text, path: Path) -> str:
+    blocks, size = [], 0
+    for block in text.blocks():
+        blocks.append(block)
+        if (size := size + len(block)) > MAX_FILE_BYTES:
+            raise InputError(
+                f"{path} is larger than the limit of {MAX_FILE_BYTES // MEGABYTE} MB. Save it as "
+                "JSON Lines."
+            )
+    return "".join(blocks)
+
+
+def _read_whole(text: str, path: Path, hints: Hints) -> Table:
     values = json_values(text, path)
     start = list(islice(values, 2))
     if len(start) == 1:
@@ -29,24 +65,32 @@ def read_json(text: str, path: Path, hints: Hints) -> Table:
         may_be_one_row = path.suffix.lower() in (".jsonl", ".ndjson") and not hints.rows
         if isinstance(document, list) or (isinstance(document, dict) and not may_be_one_row):
             return from_document(document, hints, path)
+    return _from_values(start, values, path, hints)
+
+
+def _from_values(
+    start: Sequence[tuple[int, Any]], values: Iterable[tuple[int, Any]], path: Path, hints: Hints
+) -> Table:
+    """The first two values, and the others."""
     if steps := steps_down([value for _, value in start], hints.rows, hints):
         return from_nested([value for _, value in chain(start, values)], steps, hints, path)
     return from_rows(chain(start, values), hints, f"{path}, line")
 
 
-def json_values(text: str, path: Path) -> Iterator[tuple[int, Any]]:
+def json_values(text: str, path: Path, lines_before: int = 0) -> Iterator[tuple[int, Any]]:
     """Each top-level value, with the line on which it starts."""
     decoder = json.JSONDecoder(object_pairs_hook=_object)
-    line, start, end = 1, 0, 0
+    line, start, end = lines_before + 1, 0, 0
     while found := _VISIBLE.search(text, end):
         line += text.count("\n", start, found.start())
         start = found.start()
         try:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            begun = f", in the value that starts on line {line}" if error.lineno > line else ""
+            at = lines_before + error.lineno
+            begun = f", in the value that starts on line {line}" if at > line else ""
             raise InputError(
-                f"{path}, line {error.lineno}, column {error.colno}: not valid JSON{begun}: "
+                f"{path}, line {at}, column {error.colno}: not valid JSON{begun}: "
                 f"{error.msg.removesuffix(' at')}."
             ) from None
         except _RepeatedKeyError:

@@ -29,14 +29,14 @@ def from_document(document: list[Any] | dict[str, Any], hints: Hints, path: Path
             return from_nested(rows, steps or inside.split("."), hints, path)
         return from_rows(enumerate(rows, 1), hints, source)
     if _is_by_column(rows, hints):
-        return _from_columns(rows, source)
+        return _from_columns(rows, hints, source)
     if {"columns", "data"} <= rows.keys() and _holds_rows(rows["data"]):  # pandas' "split"
         if isinstance(rows["columns"], list) and not hints.columns:
             hints = replace(hints, columns=tuple(map(cell_text, rows["columns"])))
         return from_rows(enumerate(rows["data"], 1), hints, source)
     inner = [key for key, value in rows.items() if _holds_rows(value)]
     if _is_keyed(rows) and (not inner or _names_a_column(next(iter(rows.values())), hints)):
-        return from_records(enumerate(rows.values(), 1), source, keys=list(rows))
+        return from_records(enumerate(rows.values(), 1), hints, source, keys=list(rows))
     # Rows as objects come first: beside them, a list of lists is something else.
     inner = [key for key in inner if _holds_objects(rows[key])] or inner
     if not inner:
@@ -76,7 +76,7 @@ def from_rows(values: Iterable[tuple[int, Any]], hints: Hints, source: str) -> T
             else:
                 yield number, _named(value, columns, f"{source} {number}")
 
-    return from_records(records(), source)
+    return from_records(records(), hints, source)
 
 
 def _is_header(row: Sequence[Any], hints: Hints) -> bool:
@@ -138,15 +138,16 @@ def _is_keyed(value: dict[str, Any]) -> bool:
 def _is_by_column(value: dict[str, Any], hints: Hints) -> bool:
     """As `Dataset.to_dict()` and `DataFrame.to_json()` write it."""
     columns = list(value.values())
-    if len(columns) < 2 or hints.label not in map(field_name, value):
+    is_labelled = len(columns) > 1 and hints.label in map(field_name, value)
+    if not (is_labelled or (hints.to_label and _names_a_column(value, hints))):
         return False
     if all(isinstance(column, dict) for column in columns):
         return all(column.keys() == columns[0].keys() for column in columns)
     return all(isinstance(column, list) and len(column) == len(columns[0]) for column in columns)
 
 
-def _from_columns(columns: dict[str, Any], source: str) -> Table:
+def _from_columns(columns: dict[str, Any], hints: Hints, source: str) -> Table:
     first = next(iter(columns.values()))
     places = list(first) if isinstance(first, dict) else range(len(first))
     rows = ({name: column[place] for name, column in columns.items()} for place in places)
-    return from_records(enumerate(rows, 1), source)
+    return from_records(enumerate(rows, 1), hints, source)

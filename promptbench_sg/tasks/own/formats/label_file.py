@@ -14,6 +14,7 @@ from promptbench_sg.core.text import counted
 from promptbench_sg.tasks.own.formats.delimited import read_delimited
 from promptbench_sg.tasks.own.formats.json_rows import json_values
 from promptbench_sg.tasks.own.formats.json_shapes import from_rows
+from promptbench_sg.tasks.own.formats.text import Text
 from promptbench_sg.tasks.own.limits import MAX_FILE_BYTES
 from promptbench_sg.tasks.own.table import (
     ONE_TEXT_A_LINE,
@@ -78,10 +79,11 @@ def _read(text: str, path: Path, data: Table, id_field: str, label: str) -> Labe
     lines = text.removesuffix("\n").split("\n")
     first = [field_name(cell.strip('" ')) for cell in re.split(r"[,;\t|]", lines[0])]
     if len(first) > 1 and label in first:
-        return _from_table(read_delimited(text, path, hints), data, id_field, label, path)
+        [table] = read_delimited(Text.of(text), path, hints)
+        return _from_table(table, data, id_field, label, path)
     ids = {field_name(row.text(id_field)) for row in data.rows} if id_field else set()
     if len(first) == 2 and first[0] in ids:
-        table = read_delimited(text, path, replace(hints, columns=(id_field, label)))
+        [table] = read_delimited(Text.of(text), path, replace(hints, columns=(id_field, label)))
         return _from_table(table, data, id_field, label, path)
     lines = lines[1:] if first == [label] else lines
     while len(lines) > len(data.rows) and not lines[-1].strip():

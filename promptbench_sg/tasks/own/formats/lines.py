@@ -1,9 +1,10 @@
 """The lines of a CSV file or a sheet, before it is known which of them is the header."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from promptbench_sg.tasks.own.limits import check_shape
+from promptbench_sg.tasks.own.table import Hints
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,12 +22,11 @@ class Line:
         return sum(bool(cell.strip()) for cell in self.cells)
 
 
-def filled_lines(lines: Iterable[Line], source: str) -> list[Line]:
-    kept, after_gap = [], False
+def filled_lines(lines: Iterable[Line], hints: Hints, source: str) -> Iterator[Line]:
+    after_gap = False
     for count, line in enumerate(lines, 1):
-        check_shape(f"{source} {line.number}", count, len(line.cells))
+        check_shape(f"{source} {line.number}", 1 if hints.to_label else count, len(line.cells))
         is_empty = not any(map(str.strip, line.cells))
         if not is_empty:
-            kept.append(Line(line.number, line.cells, after_gap))
+            yield Line(line.number, line.cells, after_gap)
         after_gap = is_empty
-    return kept

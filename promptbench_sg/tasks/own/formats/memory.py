@@ -16,7 +16,7 @@ from promptbench_sg.tasks.own.table import Hints, Table, cell_text
 def from_memory(data: Any, name: Path, hints: Hints) -> Table:
     """`data` is an Arrow table, or rows that are dicts, lists or tuples."""
     if hasattr(data, "schema") and hasattr(data, "column_names"):
-        table = from_arrow(data, name)
+        table = from_arrow(data, name, hints)
     elif isinstance(data, Iterable) and not isinstance(data, str | bytes | Mapping):
         rows = (_as_json(row, name, MAX_NESTING + 1) for row in data)
         table = from_rows(enumerate(rows, 1), hints, f"{name}, row")

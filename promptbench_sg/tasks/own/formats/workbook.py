@@ -26,7 +26,7 @@ _FORMULA = re.compile(rb"<(?:\w{1,20}:)?f[ >/]")
 _PLAIN_DIGITS = re.compile(r"(0{1,30})(?:\.(0{1,30}))?")
 
 
-def read_workbook(content: bytes, path: Path, hints: Hints) -> Table:
+def read_workbook(content: bytes, path: Path, hints: Hints) -> Iterator[Table]:
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             check_unpacked(path, sum(member.file_size for member in archive.infolist()))
@@ -35,7 +35,7 @@ def read_workbook(content: bytes, path: Path, hints: Hints) -> Table:
             title = _choose_sheet(book, hints)
             xml = book.xml(title)
             hidden = _hidden_columns(xml)
-            lines = filled_lines(book.lines(title, xml), book.source(title))
+            lines = list(filled_lines(book.lines(title, xml), hints, book.source(title)))
     except InputError:
         raise
     except Exception as error:  # openpyxl reports damage with many unrelated types

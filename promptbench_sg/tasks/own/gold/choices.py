@@ -26,7 +26,7 @@ def one_option(column: LabelColumn, settings: Settings) -> Target:
 
 def several_options(column: LabelColumn, settings: Settings) -> Target:
     """Any number of an item's options may be right. The labels are their letters."""
-    options_of = _option_reader(column, settings)
+    options_of = _option_reader(settings)
 
     def read(row: Row) -> RowAnswer:
         shown, written = options_of(row)
@@ -69,22 +69,24 @@ def neutral_order(text: str) -> tuple[bool, str]:
     return is_about_the_others(text), text
 
 
-def _option_reader(
-    column: LabelColumn, settings: Settings
-) -> Callable[[Row], tuple[Options, list[str]]]:
+def carry_letters(rows: Sequence[Row], settings: Settings) -> bool:
+    """Whether the options have letters of their own. One row may have "A. Smith" by chance."""
+    sample = [_written(row, settings).texts for row in rows[:_ROWS_SAMPLED]]
+    return sum(without_letters(texts) is not None for texts in sample) * 2 > len(sample)
+
+
+def _written(row: Row, settings: Settings) -> Options:
+    if isinstance(settings.choices, str):
+        return read_options(row, settings.choice_fields[0])
+    return Options([row.text(field) for field in settings.choice_fields])
+
+
+def _option_reader(settings: Settings) -> Callable[[Row], tuple[Options, list[str]]]:
     """From a row to its options without any letters of their own, and their texts as written."""
-    fields = list(map(field_name, settings.choice_columns))
-
-    def written(row: Row) -> Options:
-        if isinstance(settings.choices, str):
-            return read_options(row, fields[0])
-        return Options([row.text(field) for field in fields])
-
-    lettered = _carry_letters([written(row).texts for row in column.rows[:_ROWS_SAMPLED]])
 
     def read(row: Row) -> tuple[Options, list[str]]:
-        found = written(row)
-        if lettered and found.scores is None and (bare := without_letters(found.texts)):
+        found = _written(row, settings)
+        if settings.lettered and found.scores is None and (bare := without_letters(found.texts)):
             return Options(bare.texts, found.keys or bare.keys), found.texts
         return found, found.texts
 
@@ -93,7 +95,7 @@ def _option_reader(
 
 def _option_columns(column: LabelColumn, settings: Settings) -> Target:
     """A column for each option, as in MMLU. The columns' names are the labels."""
-    labels, options_of = settings.choice_columns, _option_reader(column, settings)
+    labels, options_of = settings.choice_columns, _option_reader(settings)
 
     def read(row: Row) -> RowAnswer:
         shown, written = options_of(row)
@@ -106,7 +108,7 @@ def _option_columns(column: LabelColumn, settings: Settings) -> Target:
 
 def _option_lists(column: LabelColumn, settings: Settings) -> Target:
     """One column with all the options. Their texts are the labels, unless they have letters."""
-    options_of = _option_reader(column, settings)
+    options_of = _option_reader(settings)
 
     def read(row: Row) -> RowAnswer:
         shown, written = options_of(row)
@@ -146,11 +148,6 @@ def _best_scored(
     if len(best) == len(options) and top <= 0:
         return RowAnswer(None, options)
     return RowAnswer(best[0] if len(best) == 1 else best, options)
-
-
-def _carry_letters(rows: Sequence[Sequence[str]]) -> bool:
-    """One row may have "A. Smith" and "B. Jones" by chance."""
-    return sum(without_letters(texts) is not None for texts in rows) * 2 > len(rows)
 
 
 def has_scores(rows: Sequence[Row], settings: Settings) -> bool:

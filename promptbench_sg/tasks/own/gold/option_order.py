@@ -53,11 +53,14 @@ def with_gold_moved(target: Target, column: LabelColumn, settings: Settings) -> 
             break
     if len(places) != 1 or count < _TOO_MANY_FOR_CHANCE:
         return target
+    return shuffled(target, settings)
 
+
+def shuffled(target: Target, settings: Settings) -> Target:
     def read(row: Row) -> RowAnswer:
         answer = target.read(row)
         pairs = list((answer.options or {}).items())
         order = seeded_order([text for _, text in pairs])
         return RowAnswer(answer.gold, dict(pairs[at] for at in order))
 
-    return replace(target, read=read, in_gold_order=tuple(map(field_name, settings.choice_columns)))
+    return replace(target, read=read, in_gold_order=settings.choice_fields)

@@ -1,0 +1,1 @@
+"""`pbsg predict`: new rows, labelled as one cell of a run would, a portion at a time."""
