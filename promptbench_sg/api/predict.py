@@ -12,7 +12,6 @@ from promptbench_sg.api.trust import Origin, vetted
 from promptbench_sg.core import terminal
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.experiment import (
-    COMPARING_OPTIONS,
     OPTIONS,
     PREDICTING_OPTIONS,
     Execution,
@@ -22,7 +21,7 @@ from promptbench_sg.core.experiment import (
 )
 from promptbench_sg.core.files import atomic_write, user_path
 from promptbench_sg.core.model_spec import ModelSpec
-from promptbench_sg.core.options import PathLike, read_values
+from promptbench_sg.core.options import Option, PathLike, percent, read_values
 from promptbench_sg.export.recipe import draws_for_each_item, one_result
 from promptbench_sg.labelling.labeller import Label, Labeller
 from promptbench_sg.labelling.method import Method
@@ -42,7 +41,7 @@ from promptbench_sg.scoring.decide import Parser
 from promptbench_sg.store.outputs import check_output
 
 _TAKEN = {name: OPTIONS[name] for name in (*PREDICTING_OPTIONS, "models")}
-_TAKEN["precision"] = COMPARING_OPTIONS["precision"]
+_TAKEN["precision"] = Option(None, percent, "PERCENT", "")
 
 
 def predict(

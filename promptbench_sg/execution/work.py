@@ -91,7 +91,9 @@ class ModelWork:
 
     @property
     def has_replies(self) -> bool:
-        return self.has_bought or bool(self.cached or (self.forgotten and self.forgotten.cache_hits))
+        return self.has_bought or bool(
+            self.cached or (self.forgotten and self.forgotten.cache_hits)
+        )
 
     @cached_property
     def bill(self) -> Bill:

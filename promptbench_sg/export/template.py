@@ -20,7 +20,7 @@ from promptbench_sg.planning.rewriting import (
     with_setting,
 )
 from promptbench_sg.prompting.prompter import Prompter, with_system
-from promptbench_sg.prompting.reasoning import asks_for_reasoning, room_to_reason
+from promptbench_sg.prompting.reasoning import room_to_reason
 from promptbench_sg.prompting.template import Template
 from promptbench_sg.runs.manifest import Manifest
 from promptbench_sg.runs.result import Result

@@ -41,9 +41,7 @@ Label = tuple[Any, float | None, str, bool]
 
 
 class Labeller:
-    def __init__(
-        self, method: Method, settings: Settings, session: Session
-    ) -> None:
+    def __init__(self, method: Method, settings: Settings, session: Session) -> None:
         """`session` shows no progress of its own, since it sees one portion at a time."""
         self._method, self._settings, self._session = method, settings, session
         self._model, self._has_precision = session.models[0], method.precision is not None
@@ -68,7 +66,7 @@ class Labeller:
             self._warnings[change] = change
 
     def labels(self, rows: NewRows) -> Iterator[list[Label]]:
-        """Those of each portion. Once the model has stopped, the cache still answers what it can."""
+        """Those of each portion. Once the model has stopped, they come from the cache alone."""
         how, session = self._settings.execution, self._session
         if not how.offline:
             large_cost = LargeCost(how, lambda: price_of(self._method, rows, self._settings))
@@ -137,7 +135,9 @@ class Labeller:
     def outcome(self, warnings: Sequence[str]) -> Labelled:
         result, usage = self._method.result, usage_of(self._session.models)
         found = [*warnings, *self._warnings.values()]
-        new = [x for x in usage.models[0].versions if not any(is_same(x, v) for v in self._versions)]
+        new = [
+            x for x in usage.models[0].versions if not any(is_same(x, v) for v in self._versions)
+        ]
         if new and self._versions:
             found.append(
                 f"{self._model.title} answered as {listed(new)}, and was evaluated as "
@@ -164,5 +164,9 @@ class Labeller:
             yield f"{counted(count, 'row')} got no answer. {reason.rstrip('.')}."
         for model in self._session.models:
             is_told = str(model.stopped) in self._reasons
-            if model.stopped and not is_told and (self._reasons or isinstance(model.stopped, CacheError)):
+            if (
+                model.stopped
+                and not is_told
+                and (self._reasons or isinstance(model.stopped, CacheError))
+            ):
                 yield f"{model.title} stopped. {str(model.stopped).rstrip('.')}."

@@ -35,7 +35,9 @@ class _Member(NamedTuple):
 
 
 class Method:
-    def __init__(self, run: Run, result: Result, parser: Parser | None, precision: float | None) -> None:
+    def __init__(
+        self, run: Run, result: Result, parser: Parser | None, precision: float | None
+    ) -> None:
         self.result, self._manifest = result, run.manifest
         asked = [result]
         if result.cell.vote:

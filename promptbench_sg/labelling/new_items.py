@@ -55,12 +55,13 @@ class NewItems:
         return frozenset({*names, *USUAL_NAMES} if CONVERSATION in names else names)
 
     def check_columns(self, table: Table) -> None:
-        if table.rows:
-            self._check_has(self._opened(table).fields, table)
+        self._check_has((self._opened(table) if table.rows else table).fields, table)
 
     def examples_in(self, table: Table) -> list[Example]:
         """Raises InputError for any row whose prompt could not be written."""
         if not table.rows:
+            if table.fields and not self._seen:  # a row may have been taken for the header
+                self._check_has(table.fields, table)
             return []
         opened = self._opened(table)
         self._seen.update(opened.fields)
@@ -92,8 +93,12 @@ class NewItems:
         fields = {name: self._value(row, name) for name in known}
         if self._layout:
             return Example(item_id, fields)
-        if isinstance(self._like.get("options"), Mapping) and not _are_options(fields.get("options")):
-            raise row.error(f"that run's folder does not say how options are read. {REPEAT_THE_RUN}")
+        if isinstance(self._like.get("options"), Mapping) and not _are_options(
+            fields.get("options")
+        ):
+            raise row.error(
+                f"that run's folder does not say how options are read. {REPEAT_THE_RUN}"
+            )
         return replace(example_of(fields, self.task), id=item_id)
 
     def _value(self, row: Row, name: str) -> Any:
@@ -127,11 +132,11 @@ class NewItems:
     def _check_has(self, fields: Container[str], table: Table) -> None:
         if not (lacking := sorted(x for x in self._used if field_name(x) not in fields)):
             return
-        advice = _NO_HEADER.format(toml_list(sorted(self._used))) if table.header_assumed else ""
+        is_doubtful = table.header_assumed or not table.rows
+        advice = _NO_HEADER.format(toml_list(sorted(self._used))) if is_doubtful else ""
         raise InputError(
-            f"{table.rows[0].source.rpartition(',')[0]}: the run's prompt needs the "
-            f"column{'s' * (len(lacking) > 1)} {listing(lacking)}, and the rows have "
-            f"{listing(table.fields)}. {advice}".rstrip()
+            f"The run's prompt needs the column{'s' * (len(lacking) > 1)} {listing(lacking)}, and "
+            f"the new rows have {listing(table.fields)}. {advice}".rstrip()
         )
 
 

@@ -64,7 +64,7 @@ class _Delimited(Output):
         if marked:
             self.warnings.append(
                 f"In {counted(marked, 'cell')} of {self.path}, an apostrophe was put before what a "
-                "spreadsheet would run as a formula. A .jsonl or .xlsx file keeps the text as it is."
+                "spreadsheet would run as a formula. A .jsonl or .xlsx file needs none."
             )
 
 
@@ -164,7 +164,9 @@ _BY_SUFFIX: dict[str, type[Output]] = {
 
 def output_for(path: Path, task: Task) -> Output:
     if path.suffix.lower() not in _BY_SUFFIX:
-        raise InputError(f"-o takes a name that ends in one of {', '.join(_BY_SUFFIX)}, not {path}.")
+        raise InputError(
+            f"-o takes a name that ends in one of {', '.join(_BY_SUFFIX)}, not {path}."
+        )
     return _BY_SUFFIX[path.suffix.lower()](path, task)
 
 
@@ -185,5 +187,5 @@ def _fits_a_cell_as_it_is(value: Any) -> bool:
     if isinstance(value, datetime):
         return value.tzinfo is None
     if isinstance(value, int):
-        return abs(value) < 10**_CELL_DIGITS
+        return len(str(abs(value))) <= _CELL_DIGITS
     return math.isfinite(value) if isinstance(value, float) else isinstance(value, date | None)

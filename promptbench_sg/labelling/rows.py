@@ -75,7 +75,9 @@ class NewRows:
     def columns(self) -> list[str]:
         return list(self._names().values())
 
-    def beside(self, added: Sequence[str], labels: Iterable[Sequence[Any]]) -> Iterator[dict[str, Any]]:
+    def beside(
+        self, added: Sequence[str], labels: Iterable[Sequence[Any]]
+    ) -> Iterator[dict[str, Any]]:
         """Each row as it was given, and then the values of the columns that are `added`."""
         names = self._names()
         for given, values in zip(self._given, labels, strict=True):

@@ -52,7 +52,9 @@ def _in_memory(rows: Any, hints: Hints, only_field: str | None) -> Table:
         if not all(isinstance(each, list) for each in by_column.values()):
             raise InputError('The rows are a list of dicts, such as [{"text": "..."}].')
         return from_document(by_column, hints, _IN_MEMORY)
-    return from_memory(rows, _IN_MEMORY, replace(hints, columns=(only_field,) if only_field else ()))
+    return from_memory(
+        rows, _IN_MEMORY, replace(hints, columns=(only_field,) if only_field else ())
+    )
 
 
 def _described_by(task_file: Path, hints: Hints) -> tuple[Path, Hints]:

@@ -34,7 +34,9 @@ from promptbench_sg.runs.manifest import Manifest
 from promptbench_sg.runs.result import Result
 from promptbench_sg.tasks.registry import BENCHMARKS
 
-REPEAT_THE_RUN = "Repeat the run with pbsg run RUN --offline, which costs nothing, and use that one."
+REPEAT_THE_RUN = (
+    "Repeat the run with pbsg run RUN --offline, which costs nothing, and use that one."
+)
 _ITEMS_TRIED = 20
 
 Draw = Callable[[Example, Question], Shots]
@@ -50,7 +52,9 @@ class Wording:
         self.task = known.task if known else result.task
         self.template = Template(source, self.task, Variant.named(cell.variant))
         self._experiment = manifest.options
-        self._asked = {r.question.text: r.prefix.shots for r in result.records if r.question and r.prefix}
+        self._asked = {
+            r.question.text: r.prefix.shots for r in result.records if r.question and r.prefix
+        }
         self.samples = self._samples(result)
         """Some of the run's own items."""
         self._has_room_to_reason = had_room_to_reason(manifest, result)
@@ -125,7 +129,10 @@ class Wording:
         asks = []
         for example in examples:
             rendered = self.template.render(example)
-            question, bare = rendered.question, prompter.prefix(rendered, (), cell.form, cell.system)
+            question, bare = (
+                rendered.question,
+                prompter.prefix(rendered, (), cell.form, cell.system),
+            )
             shots = self._asked.get(question.text) if cell.shots else bare.shots
             if shots is None:  # no row is shown its own answer
                 drawn = self._draw(example, question)

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 from promptbench_sg.backends.base import Backend
 from promptbench_sg.core.cell import Cell
-from promptbench_sg.core.frozen import Frozen
 from promptbench_sg.core.experiment import Experiment
-from promptbench_sg.core.task import Example
-from promptbench_sg.prompting.prompter import Prompter
+from promptbench_sg.core.frozen import Frozen
 from promptbench_sg.core.messages import Prefix, Question, Request
+from promptbench_sg.core.task import Example
 from promptbench_sg.planning.grid import Pairing, pairings
 from promptbench_sg.planning.material import Material
+from promptbench_sg.prompting.prompter import Prompter
 from promptbench_sg.prompting.reasoning import (
     ROOM_FOR_REASONING,
     asks_for_reasoning,

@@ -105,7 +105,7 @@ class Manifest(Frozen, frozen=True):
     note: str | None = None
     looks: Looks | None = None
     read_from: str | None = None
-    """The file that gave its settings in this process, and may be a stranger's. It is not stored."""
+    """The file that gave its settings just now, which may be a stranger's. It is not stored."""
 
     def view(self) -> dict[str, Any]:
         table = self.experiment and self.experiment.to_table()

@@ -15,7 +15,12 @@ from promptbench_sg.tasks.own.columns import (
     unknown_column,
     with_header_advice,
 )
-from promptbench_sg.tasks.own.gold.choices import carry_letters, has_scores, one_option, several_options
+from promptbench_sg.tasks.own.gold.choices import (
+    carry_letters,
+    has_scores,
+    one_option,
+    several_options,
+)
 from promptbench_sg.tasks.own.gold.classes import classes
 from promptbench_sg.tasks.own.gold.free_text import free_text
 from promptbench_sg.tasks.own.gold.label_column import LabelColumn, read_label_column

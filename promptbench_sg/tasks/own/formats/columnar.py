@@ -15,7 +15,15 @@ from promptbench_sg.tasks.own.limits import (
     check_shape,
     check_unpacked,
 )
-from promptbench_sg.tasks.own.table import ROWS_A_TABLE, Hints, Table, field_name, field_names, from_records, tidy
+from promptbench_sg.tasks.own.table import (
+    ROWS_A_TABLE,
+    Hints,
+    Table,
+    field_name,
+    field_names,
+    from_records,
+    tidy,
+)
 
 _BATCH_ROWS = 65_536
 

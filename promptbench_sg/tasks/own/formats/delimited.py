@@ -11,13 +11,12 @@ from itertools import islice
 from pathlib import Path
 
 from promptbench_sg.core.errors import InputError
-from promptbench_sg.core.files import MEGABYTE
 from promptbench_sg.tasks.own.formats.grid import from_grid
 from promptbench_sg.tasks.own.formats.header import HEADER_SEARCH_LINES, find_header
 from promptbench_sg.tasks.own.formats.lines import Line, filled_lines
 from promptbench_sg.tasks.own.formats.text import Text
 from promptbench_sg.tasks.own.limits import MAX_FILE_BYTES, check_cells
-from promptbench_sg.tasks.own.table import Hints, Row, Table, field_name
+from promptbench_sg.tasks.own.table import Hints, Table, field_name
 
 _EXCEL_DECLARATION = re.compile(r'"?sep=([^\n"])"?[ ,;\t]*(?=\n)', re.IGNORECASE)
 _NO_DELIMITER = "\x1f"

@@ -11,8 +11,8 @@ from promptbench_sg.core.files import decode_text, read_bytes
 from promptbench_sg.tasks.own.formats.columnar import read_columnar
 from promptbench_sg.tasks.own.formats.delimited import read_delimited
 from promptbench_sg.tasks.own.formats.json_rows import read_json
-from promptbench_sg.tasks.own.formats.workbook import read_workbook
 from promptbench_sg.tasks.own.formats.text import Text, open_text
+from promptbench_sg.tasks.own.formats.workbook import read_workbook
 from promptbench_sg.tasks.own.limits import MAX_FILE_BYTES
 from promptbench_sg.tasks.own.table import Hints, Table, errors_with, unify_newlines
 

@@ -40,7 +40,9 @@ def from_grid(
         header, body = first[position], first[position + 1 :]
     yield _table(header, body, hints, source, delimited, hidden)
     for body in parts:
-        yield _table(header, body, replace(hints, columns=(*header.cells,)), source, delimited, hidden)
+        yield _table(
+            header, body, replace(hints, columns=(*header.cells,)), source, delimited, hidden
+        )
 
 
 def _table(
@@ -72,7 +74,9 @@ def _table(
     for line in body:
         if any(map(str.strip, cells := _pick(line, named))):
             given = _given(line, named, cells) if hints.to_label else None
-            rows.append(Row(source, line.number, dict(zip(fields, cells, strict=True)), given=given))
+            rows.append(
+                Row(source, line.number, dict(zip(fields, cells, strict=True)), given=given)
+            )
     unseen = tuple(field for column, field in zip(named, fields, strict=True) if column in hidden)
     return Table(fields, rows, tuple(warnings), unseen, header_assumed=is_guess)
 

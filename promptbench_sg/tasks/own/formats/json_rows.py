@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.files import MEGABYTE
 from promptbench_sg.tasks.own.formats.json_shapes import from_document, from_nested, from_rows
 from promptbench_sg.tasks.own.formats.nested_rows import steps_down
 from promptbench_sg.tasks.own.formats.text import Text
-from promptbench_sg.core.files import MEGABYTE
 from promptbench_sg.tasks.own.limits import MAX_FILE_BYTES, MAX_NESTING
 from promptbench_sg.tasks.own.table import Hints, Table, quote
 

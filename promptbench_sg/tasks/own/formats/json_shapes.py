@@ -64,7 +64,7 @@ def from_rows(values: Iterable[tuple[int, Any]], hints: Hints, source: str) -> T
         for position, (number, value) in enumerate(values):
             if isinstance(value, Mapping):
                 yield number, value
-            elif len(columns) == 1 and isinstance(value, str):
+            elif len(columns) == 1 and _is_lone_cell(value, hints):
                 yield number, {columns[0]: value}
             elif not isinstance(value, list | tuple):
                 raise InputError(
@@ -77,6 +77,11 @@ def from_rows(values: Iterable[tuple[int, Any]], hints: Hints, source: str) -> T
                 yield number, _named(value, columns, f"{source} {number}")
 
     return from_records(records(), hints, source)
+
+
+def _is_lone_cell(value: object, hints: Hints) -> bool:
+    """A list of new texts may have gaps, which keep their places."""
+    return isinstance(value, str) or (hints.to_label and not isinstance(value, list | tuple))
 
 
 def _is_header(row: Sequence[Any], hints: Hints) -> bool:
