@@ -128,7 +128,12 @@ def test_a_file_with_no_header_goes_by_a_task_file():
 @pytest.mark.parametrize(
     ("name", "content", "out", "problem"),
     [
-        ("new.csv", "id,body\n1,x\n", "o.csv", "needs the column 'text', and the new rows have 'id'"),
+        (
+            "new.csv",
+            "id,body\n1,x\n",
+            "o.csv",
+            "needs the column 'text', and the new rows have 'id'",
+        ),
         ("new.csv", "id,text\n" + "1,x\n" * 90 + "2,x,y\n", "o.csv", "line 92: 3 cells"),
         ("new.jsonl", '{"text": "x"}\n' * 90 + "{oops\n", "o.csv", "line 91, column 2"),
         ("new.csv", "id,text\n", "o.csv", "no rows"),
