@@ -16,20 +16,20 @@ from typing import Any
 
 import made_up
 
-from promptbench_sg import load_run
-
 HERE = Path(__file__).parent
 ROOT = HERE.parent
 TOLERANCE = 1e-3
 SMOKE_ROWS = 2
 ROUNDS = 5
 PEER_PACKAGES = ("torch==2.13.0", "lm-eval[api,hf]==0.4.13", "transformers<5")
+INSPECT_PACKAGES = ("inspect-ai", "openai")
 
 
 @dataclass(frozen=True)
 class Timing:
     seconds: float
     gigabytes: float
+    cpu_seconds: float
 
     def __str__(self) -> str:
         return f"{self.seconds:.2f} s, {self.gigabytes:.2f} GB"
@@ -50,7 +50,8 @@ def timed(command: Sequence[object], environment: Mapping[str, str] | None = Non
         if process.returncode:
             log.seek(0)
             raise SystemExit(f"{command} failed:\n{log.read().decode()[-3000:]}")
-    return Timing(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9)
+    gigabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    return Timing(seconds, gigabytes, usage.ru_utime + usage.ru_stime)
 
 
 def in_child(work: Callable[..., Any], *arguments: object) -> Any:
@@ -59,15 +60,17 @@ def in_child(work: Callable[..., Any], *arguments: object) -> Any:
         return pool.submit(work, *arguments).result()
 
 
-@dataclass(frozen=True)
-class Version:
-    """One version of the product, run from its source with this environment's packages."""
+class Bench:
+    """One job's folders and contestants. With `smoke`, the job is cut to a few rows."""
 
-    path: str
-    cache: Path
+    def __init__(self, data: Path, peer: Path, scratch: Path, smoke: bool) -> None:
+        self.data, self.scratch, self.smoke, self._peer = data, scratch, smoke, peer
+        self.cache = scratch / "cache"
+        self._path = f"{ROOT}{os.pathsep}{made_up.install(scratch)}"
 
     def python(self, *arguments: object, environment: Mapping[str, str] | None = None) -> Timing:
-        variables = {**(environment or {}), "PYTHONPATH": self.path}
+        """With this checkout on its path."""
+        variables = {**(environment or {}), "PYTHONPATH": self._path}
         return timed([sys.executable, "-P", *arguments], variables)
 
     def command(self, *arguments: object, environment: Mapping[str, str] | None = None) -> Timing:
@@ -76,20 +79,9 @@ class Version:
     def run(
         self, *arguments: object, environment: Mapping[str, str] | None = None
     ) -> tuple[Timing, Path]:
-        out = Path(tempfile.mkdtemp(dir=self.cache.parent))
+        out = Path(tempfile.mkdtemp(dir=self.scratch))
         cache = [] if "--cache" in arguments else ["--cache", self.cache]
         return self.command("run", *arguments, *cache, "--out", out, environment=environment), out
-
-
-class Bench:
-    """One job's folders and contestants. With `smoke`, the job is cut to a few rows."""
-
-    def __init__(self, data: Path, earlier: Path, peer: Path, scratch: Path, smoke: bool) -> None:
-        self.data, self.scratch, self.smoke, self._peer = data, scratch, smoke, peer
-        plugin = made_up.install(scratch)
-        self.now = Version(f"{ROOT}{os.pathsep}{plugin}", scratch / "cache")
-        self.earlier = Version(f"{earlier}{os.pathsep}{plugin}", scratch / "earlier-cache")
-        self.sides = self.now, self.earlier
 
     def sized(self, rows: int) -> int:
         return min(rows, SMOKE_ROWS) if self.smoke else rows
@@ -106,63 +98,39 @@ class Bench:
                     (folder / task / name).write_text("".join(lines))
         return folder
 
-    def in_turns(self, work: Callable[[Version], tuple[Timing, Path]]) -> list[tuple[Timing, Path]]:
-        """Each version's median run. They take turns, so that a slow spell falls on both."""
-        rounds = [list(map(work, self.sides)) for _ in range(1 if self.smoke else ROUNDS)]
-        return [
-            sorted(runs, key=lambda run: run[0].seconds)[len(runs) // 2]
-            for runs in zip(*rounds, strict=True)
-        ]
+    def median(self, work: Callable[[], tuple[Timing, Path]]) -> tuple[Timing, Path]:
+        runs = [work() for _ in range(1 if self.smoke else ROUNDS)]
+        return sorted(runs, key=lambda run: run[0].seconds)[len(runs) // 2]
 
     def empty_cache(self) -> list[object]:
         return ["--cache", tempfile.mkdtemp(dir=self.scratch)]
 
-    def one_item(
-        self, side: Version, model: str, environment: Mapping[str, str] | None = None
-    ) -> Timing:
+    def one_item(self, model: str, environment: Mapping[str, str] | None = None) -> Timing:
         """Nearly all start-up. It also keeps a download or a server's first call out of a job."""
         flags = ["-t", "copa", "--data", self.data, "--limit", 1, *self.empty_cache()]
-        return side.run("-m", model, *flags, environment=environment)[0]
+        return self.run("-m", model, *flags, environment=environment)[0]
 
     def peer(
         self, *arguments: object, environment: Mapping[str, str] | None = None
     ) -> tuple[Timing, dict[str, Any]]:
-        python, out = self._peer / "bin" / "python", self.scratch / "peer.json"
-        if not (self._peer / "bin" / "lm_eval").exists():
-            # Its ReCoRD task imports a module that transformers 5 lacks.
-            subprocess.run([sys.executable, "-m", "venv", self._peer], check=True)
-            subprocess.run([python, "-m", "pip", "install", "-q", *PEER_PACKAGES], check=True)
+        """lm-eval's. Its ReCoRD task imports a module that transformers 5 lacks."""
+        python, out = self._installed("lm_eval", PEER_PACKAGES), self.scratch / "peer.json"
         timing = timed([python, HERE / "peer.py", *arguments, "--out", out], environment)
         return timing, json.loads(out.read_text())
 
+    def inspect(self, *arguments: object, environment: Mapping[str, str] | None = None) -> Timing:
+        python = self._installed("inspect", INSPECT_PACKAGES)
+        return timed([python, HERE / "peer_inspect.py", *arguments], environment)
 
-def check_same_items(now: Path, earlier: Path) -> int:
-    """That the two versions gave the same answers. Gives their number."""
-    return in_child(_same_items, now, earlier)
-
-
-def _same_items(now: Path, earlier: Path) -> int:
-    ours, theirs = (load_run(run).items() for run in (now, earlier))
-    for new, old in zip(ours, theirs, strict=True):
-        if scores := old.get("logprobs"):
-            same = all(abs(new["logprobs"][label] - scores[label]) <= TOLERANCE for label in scores)
-        else:
-            same = (new["reply"], new["prediction"]) == (old["reply"], old["prediction"])
-        if not same:
-            raise SystemExit(f"The two versions differ on item {new['id']} of {new['task']}.")
-    return len(ours)
+    def _installed(self, program: str, packages: Sequence[str]) -> Path:
+        """The peers' Python, once it has the packages that bring this program."""
+        python = self._peer / "bin" / "python"
+        if not python.with_name(program).exists():
+            subprocess.run([sys.executable, "-m", "venv", self._peer], check=True)
+            subprocess.run([python, "-m", "pip", "install", "-q", *packages], check=True)
+        return python
 
 
-def report_gain(name: str, now: Timing, earlier: Timing, target: str, agreement: str = "") -> None:
-    aim = f" (target: {target})" if target else ""
-    print(f"{name}: {earlier.seconds / now.seconds:.2f}x the earlier version's speed{aim}")
-    print("; ".join(filter(None, [f"  now {now}", f"earlier {earlier}", agreement])), flush=True)
-
-
-def report_lead(name: str, now: Timing, earlier: Timing, peer: Timing, target: str) -> None:
-    aim = f"; target: {target}" if target else ""
-    print(
-        f"{name}: {peer.seconds / now.seconds:.1f}x lm-eval's speed (the earlier version "
-        f"{peer.seconds / earlier.seconds:.1f}x{aim})\n  lm-eval {peer}",
-        flush=True,
-    )
+def report_lead(name: str, ours: Timing, peer: Timing) -> None:
+    print(f"{name}: {peer.seconds / ours.seconds:.1f}x lm-eval's speed")
+    print(f"  here {ours}; lm-eval {peer}", flush=True)

@@ -5,7 +5,7 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-from bench import Bench, check_same_items, report_gain, report_lead
+from bench import Bench, report_lead
 from scripted import Call, Mishap, Provider
 
 from promptbench_sg import load_run
@@ -32,31 +32,25 @@ def latency_and_cache(bench: Bench) -> None:
         peer += ["--tasks", "boolq", "--data", data, "--cache", bench.scratch / "peer-cache"]
         ours, variables = [*OURS, "--data", data], server.environ()
 
-        bench.one_item(bench.now, "openai:local", variables)
-        (now, run), (earlier, old) = bench.in_turns(
-            lambda side: side.run(*ours, *bench.empty_cache(), environment=variables)
+        bench.one_item("openai:local", variables)
+        timing, run = bench.median(
+            lambda: bench.run(*ours, *bench.empty_cache(), environment=variables)
         )
-        limit = check_same_items(run, old) * LATENCY_SECONDS / IN_FLIGHT
+        limit = len(load_run(run).items()) * LATENCY_SECONDS / IN_FLIGHT
         print(
-            f"B. An API at 200 ms: {now.seconds / limit:.2f}x its latency limit of {limit:.1f} s "
-            f"(the earlier version {earlier.seconds / limit:.2f}x; target: 1.15x)"
+            f"B. An API at 200 ms: {timing.seconds / limit:.2f}x its latency limit of {limit:.1f} s"
         )
-        report_gain("B", now, earlier, "", "all replies agree")
         theirs, answers = bench.peer(*peer, environment=variables)
         _check_replies(run, answers)
-        report_lead("B", now, earlier, theirs, "")
+        report_lead("B", timing, theirs)
 
-        for side in bench.sides:
-            side.run(*ours, environment=variables)  # fills its own cache
+        bench.run(*ours, environment=variables)  # fills the cache
         server.calls.clear()
-        (now, run), (earlier, _) = bench.in_turns(
-            lambda side: side.run(*ours, environment=variables)
-        )
-        report_gain("C. The same, all cached", now, earlier, "1x")
+        timing, run = bench.median(lambda: bench.run(*ours, environment=variables))
         for name, flags in (("C", []), ("C without lm-eval's start-up index", ["--no-index"])):
             theirs, answers = bench.peer(*peer, *flags, environment=variables)
             _check_replies(run, answers)
-            report_lead(name, now, earlier, theirs, "")
+            report_lead(name, timing, theirs)
         if server.calls:
             raise SystemExit(f"The cached runs made {len(server.calls)} calls.")
 
@@ -90,7 +84,7 @@ def rate_limit(bench: Bench) -> None:
             server.delay = lambda call: LATENCY_SECONDS
             server.on_request = TokenBucket(headers)
             tag = ("--cache-tag", str(headers))
-            bench.now.run(*OURS, *tag, "--data", data, environment=server.environ())
+            bench.run(*OURS, *tag, "--data", data, environment=server.environ())
             seconds = server.calls[-1].arrived - server.calls[0].arrived
         share = (len(server.calls) - BURST) / seconds / RATE
         wait = headers.get("retry-after", "absent")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from bench import TOLERANCE, Bench, Timing, check_same_items, report_gain, report_lead
+from bench import TOLERANCE, Bench, Timing, report_lead
 from huggingface_hub import snapshot_download
 
 from promptbench_sg import load_run
@@ -50,33 +50,23 @@ def job_flags(bench: Bench, rows: dict[str, slice], shots: int) -> list[object]:
     return ["--data", bench.subset(rows), "--tasks", ",".join(rows).lower(), "--shots", shots]
 
 
-def both_versions(bench: Bench, flags: list[object]) -> tuple[Timing, Timing, Path]:
+def in_process(bench: Bench, name: str, flags: list[object], peer_batch: int) -> None:
     ours = ["-m", f"hf:{NEO}", *flags, "--sampler", "first"]
-    (now, run), (earlier, old) = bench.in_turns(lambda side: side.run(*ours, *bench.empty_cache()))
-    check_same_items(run, old)
-    return now, earlier, run
+    bench.one_item(f"hf:{NEO}")
+    timing, run = bench.median(lambda: bench.run(*ours, *bench.empty_cache()))
+    print(f"{name}: {timing}", flush=True)
+    peer = beside_the_peer(bench, run, *PEER_IN_PROCESS, "--batch-size", peer_batch, *flags)
+    report_lead(name, timing, peer)
 
 
 def shared_prefixes(bench: Bench) -> None:
-    name = "A. 3 shots in process"
     flags = job_flags(bench, {"BoolQ": slice(20), "MultiRC": slice(3, 4), "ReCoRD": slice(6)}, 3)
-    bench.one_item(bench.now, f"hf:{NEO}")
-    now, earlier, run = both_versions(bench, flags)
-    report_gain(name, now, earlier, "", "all scores agree")
-    peer = beside_the_peer(bench, run, *PEER_IN_PROCESS, "--batch-size", 4, *flags)
-    report_lead(name, now, earlier, peer, "45x, under 2 GB")
+    in_process(bench, "A. 3 shots in process", flags, peer_batch=4)
 
 
 def nothing_shared(bench: Bench) -> None:
-    name = "Nothing shared"
     flags = job_flags(bench, {"RTE": slice(100), "WiC": slice(230)}, 0)
-    old_start, start = (bench.one_item(side, f"hf:{NEO}") for side in reversed(bench.sides))
-    now, earlier, run = both_versions(bench, flags)
-    report_gain(name, now, earlier, "1.25x", "all scores agree")
-    work, old_work = now.seconds - start.seconds, earlier.seconds - old_start.seconds
-    print(f"  less a run of one item, which is start-up: {work:.1f} s against {old_work:.1f} s")
-    peer = beside_the_peer(bench, run, *PEER_IN_PROCESS, "--batch-size", 16, *flags)
-    report_lead(name, now, earlier, peer, "")
+    in_process(bench, "Nothing shared", flags, peer_batch=16)
 
 
 def vllm_server(bench: Bench) -> None:
@@ -89,15 +79,13 @@ def vllm_server(bench: Bench) -> None:
     try:
         url = server.start()
         model = f"vllm:{SMOL},base_url={url}"
-        bench.one_item(bench.now, model)
+        bench.one_item(model)
         settings = f"model={SMOL},base_url={url}/completions,num_concurrent=4,timeout=3600"
         peer = ["--model", "local-completions", "--model-args", settings, "--batch-size", 4]
         flags = job_flags(bench, {"BoolQ": slice(50)}, 3)
-        # A second run would find its prompts in the server's prefix cache, so only the present
-        # version runs, and first: lm-eval's requests fill that cache, and never read it.
-        now, run = bench.now.run("-m", model, *flags, "--sampler", "first")
-        theirs = beside_the_peer(bench, run, *peer, *flags)
-        print(f"vLLM, 3-shot BoolQ: {theirs.seconds / now.seconds:.1f}x lm-eval's speed")
-        print(f"  now {now}; lm-eval {theirs}", flush=True)
+        # A second run would find its prompts in the server's prefix cache, so ours runs once,
+        # and first: lm-eval's requests fill that cache, and never read it.
+        timing, run = bench.run("-m", model, *flags, "--sampler", "first")
+        report_lead("vLLM, 3-shot BoolQ", timing, beside_the_peer(bench, run, *peer, *flags))
     finally:
         server.stop()

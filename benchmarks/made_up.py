@@ -1,4 +1,4 @@
-"""A plugin whose models answer at once, to fill a large cache in any version of the product."""
+"""A plugin whose models answer at once, to fill a large cache."""
 
 import os
 import random

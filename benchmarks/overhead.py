@@ -2,12 +2,11 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 
-from bench import Bench, check_same_items, in_child, report_gain
+from bench import Bench, Timing, in_child
 
 from promptbench_sg import load_run
 
@@ -23,36 +22,30 @@ LARGE_GRID = (
 
 
 def start_up(bench: Bench) -> None:
-    runs = [bench.now.command("--help").seconds for _ in range(9)]
+    runs = [bench.command("--help").seconds for _ in range(9)]
     print(f"pbsg --help: {median(runs):.2f} s (target: under 0.3 s)", flush=True)
 
 
 def cached_grid(bench: Bench) -> None:
     flags = [*GRID.split(), "--data", _suite(bench, RECORD_ITEMS)]
-    runs = _cached(bench, flags, "A cached grid of {:,} generated items", "2.5x")
-    run_of = dict(zip(bench.sides, runs, strict=True))
-    (now, _), (earlier, _) = bench.in_turns(
-        lambda side: (side.command("compare", run_of[side]), run_of[side])
-    )
-    report_gain("compare on that grid", now, earlier, "2x")
+    timing, run = _cached(bench, flags)
+    print(f"A cached grid of {_items_in(run):,} generated items: {timing}")
+    timing, _ = bench.median(lambda: (bench.command("compare", run), run))
+    print(f"compare on that grid: {timing}", flush=True)
 
 
 def cached_reasoning(bench: Bench) -> None:
     data = bench.subset({"BoolQ": slice(REASONING_ITEMS)})
     flags = ["-m", "madeup:reasoner", "-t", "boolq", "--template", "reasoning", "--data", data]
-    _cached(bench, flags, "A cached run of {:,} replies of 30 kB", "3x", _check_last_lines)
-
-
-def _check_last_lines(now: Path, earlier: Path) -> int:
-    """Each reply ends by declaring its answer. That is the test, as a version may misread it."""
-    ours, theirs = (in_child(_readings, run) for run in (now, earlier))
-    print(f"Replies read now: {dict(ours)}; by the earlier version: {dict(theirs)}")
-    if ours["wrong"]:
-        raise SystemExit("This version gave a reply the wrong label.")
-    return ours.total()
+    timing, run = _cached(bench, flags)
+    readings = in_child(_readings, run)
+    print(f"A cached run of {readings.total():,} replies of 30 kB: {timing}; {dict(readings)}")
+    if readings["wrong"]:
+        raise SystemExit("A reply was given the wrong label.")
 
 
 def _readings(run: Path) -> Counter[str]:
+    """Each reply ends by declaring its answer."""
     labels = {"yes": "true", "no": "false"}
     return Counter(
         {None: "unread", labels[item["reply"].split()[-1]]: "right"}.get(
@@ -65,27 +58,20 @@ def _readings(run: Path) -> Counter[str]:
 def large_grid(bench: Bench) -> None:
     flags = [*LARGE_GRID.split(), "--data", _suite(bench, RECORD_ITEMS_OF_THE_LARGE_GRID)]
     for seeds in ("0", "0,1"):
-        bench.now.run(*flags, "--seeds", seeds)
-        timing, run = bench.now.run(*flags, "--seeds", seeds, "--offline")
-        with (run / "items.jsonl").open("rb") as file:
-            items = sum(1 for _ in file)
+        bench.run(*flags, "--seeds", seeds)
+        timing, run = bench.run(*flags, "--seeds", seeds, "--offline")
+        items = _items_in(run)
         print(f"A cached grid of {items:,} items at 8 shots: {timing} (target: 1 GB)", flush=True)
 
 
-def _cached(
-    bench: Bench,
-    flags: list[object],
-    name: str,
-    target: str,
-    check: Callable[[Path, Path], int] = check_same_items,
-) -> list[Path]:
-    """Both versions replay a cache that the earlier one wrote. Gives their run folders."""
-    bench.earlier.run(*flags)
-    replay = [*flags, "--offline", "--cache", bench.earlier.cache]
-    (now, run), (earlier, old) = bench.in_turns(lambda side: side.run(*replay))
-    count = check(run, old)
-    report_gain(name.format(count), now, earlier, target, "the answers were checked")
-    return [run, old]
+def _items_in(run: Path) -> int:
+    with (run / "items.jsonl").open("rb") as file:
+        return sum(1 for _ in file)
+
+
+def _cached(bench: Bench, flags: list[object]) -> tuple[Timing, Path]:
+    bench.run(*flags)
+    return bench.median(lambda: bench.run(*flags, "--offline"))
 
 
 def _suite(bench: Bench, record_items: int) -> Path:

@@ -1,8 +1,7 @@
-"""Time this version beside an earlier one and lm-eval, and check that their answers agree."""
+"""Time the product, beside lm-eval and Inspect where they do the same job and agree on it."""
 
 import argparse
 import compileall
-import subprocess
 import sys
 import tempfile
 import time
@@ -14,10 +13,10 @@ sys.path[1:1] = [str(ROOT), str(ROOT / "tests")]  # this checkout, and its scrip
 import hosted_models  # noqa: E402
 import local_models  # noqa: E402
 import overhead  # noqa: E402
+import scale  # noqa: E402
 import token_counts  # noqa: E402
 from bench import Bench  # noqa: E402
 
-RELEASED = "9328098"
 JOBS = {
     "start-up": overhead.start_up,
     "grid": overhead.cached_grid,
@@ -27,15 +26,12 @@ JOBS = {
     "unshared": local_models.nothing_shared,
     "rate-limit": hosted_models.rate_limit,
     "large-grid": overhead.large_grid,
+    "requests": scale.work_for_each_request,
+    "classes": scale.many_classes,
+    "predict": scale.million_rows,
     "vllm": local_models.vllm_server,
     "A": local_models.shared_prefixes,
 }
-
-
-def source_of(commit: str, folder: Path) -> Path:
-    archive = subprocess.check_output(["git", "-C", ROOT, "archive", commit])
-    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-    return folder
 
 
 def main() -> None:
@@ -46,26 +42,22 @@ def main() -> None:
         "--peer",
         type=Path,
         default=ROOT / ".venv-peer",
-        help="lm-eval's environment; made if absent",
+        help="the environment of lm-eval and Inspect; made if absent",
     )
-    parser.add_argument("--earlier", default=RELEASED, help="the commit to compare with")
     parser.add_argument("--smoke", action="store_true", help="a few rows, to try the jobs out")
     args = parser.parse_args()
     failed = []
-    with tempfile.TemporaryDirectory() as folder:
-        earlier = source_of(args.earlier, Path(folder))
-        for source in (ROOT, earlier):
-            compileall.compile_dir(source / "promptbench_sg", quiet=1)
-        for name in args.only:
-            start = time.monotonic()
-            try:
-                with tempfile.TemporaryDirectory() as scratch:
-                    folders = args.data.absolute(), earlier, args.peer.absolute(), Path(scratch)
-                    JOBS[name](Bench(*folders, args.smoke))
-            except (SystemExit, Exception) as problem:  # the jobs that follow are still wanted
-                failed.append(name)
-                print(f"{name} FAILED: {problem!s}")
-            print(f"({name} took {time.monotonic() - start:.0f} s)\n", flush=True)
+    compileall.compile_dir(ROOT / "promptbench_sg", quiet=1)
+    for name in args.only:
+        start = time.monotonic()
+        try:
+            with tempfile.TemporaryDirectory() as scratch:
+                folders = args.data.absolute(), args.peer.absolute(), Path(scratch)
+                JOBS[name](Bench(*folders, args.smoke))
+        except (SystemExit, Exception) as problem:  # the jobs that follow are still wanted
+            failed.append(name)
+            print(f"{name} FAILED: {problem!s}")
+        print(f"({name} took {time.monotonic() - start:.0f} s)\n", flush=True)
     if failed:
         raise SystemExit(f"These jobs failed: {', '.join(failed)}.")
 
