@@ -238,6 +238,14 @@ class Backend:
         """Yield (position in `requests`, outcome) as each is ready, in any order."""
         raise NotImplementedError
 
+    def allow_at_once(self, calls: int | None) -> int:
+        """Is told of `--concurrency` before `respond`. Gives how many calls it can wait for."""
+        return 1
+
+    def wind_down(self) -> bool:
+        """Asks `respond` to start nothing more. True if it ends once it has yielded the rest."""
+        return False
+
     @property
     def takes_turns(self) -> bool:
         """Whether it runs on this machine's hardware at our command, and so one at a time."""

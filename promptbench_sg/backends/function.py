@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 from promptbench_sg.backends.base import Backend, Fault
@@ -14,7 +15,8 @@ from promptbench_sg.core.messages import Request, Response, Scoring
 class FunctionBackend(Backend):
     """The cache knows it by its name alone, since no hash can cover all that a function calls."""
 
-    accepts = frozenset({"label"})
+    accepts = frozenset({"label", "concurrency"})
+    _at_once, _winding_down = 1, False
 
     def check_method(self, scoring: Scoring, constrain: bool) -> None:
         if scoring == "logit" or constrain:
@@ -48,17 +50,28 @@ class FunctionBackend(Backend):
         except (OSError, TypeError):  # it has no source text
             return None
 
-    def respond(self, requests: Sequence[Request]) -> Iterator[tuple[int, Response | Fault]]:
-        for position, request in enumerate(requests):
-            yield position, self._answer(request)
+    def allow_at_once(self, calls: int | None) -> int:
+        """One, unless more are asked for, since a function need not be safe in threads."""
+        self._at_once = min(filter(None, [calls, self.spec.concurrency]), default=1)
+        return self._at_once
 
-    def _answer(self, request: Request) -> Response | Fault:
+    def wind_down(self) -> bool:
+        self._winding_down = True
+        return True
+
+    def respond(self, requests: Sequence[Request]) -> Iterator[tuple[int, Response | Fault]]:
+        from promptbench_sg.backends.calling import outcomes_of  # slow, through asyncio
+
         assert self.spec.function
-        prompt = request.messages() if request.prefix.form == "chat" else request.text()
-        try:
-            reply = self.spec.function(prompt)
-        except Exception as error:
-            return _failure(f"It raised {error!r}")
+        self._winding_down = False
+        wanted = takewhile(lambda _: not self._winding_down, requests)
+        prompts = (x.messages() if x.prefix.form == "chat" else x.text() for x in wanted)
+        for position, reply in outcomes_of(self.spec.function, prompts, self._at_once):
+            yield position, self._as_response(reply)
+
+    def _as_response(self, reply: Any) -> Response | Fault:
+        if isinstance(reply, Exception):
+            return _failure(f"It raised {reply!r}")
         if hasattr(reply, "tolist"):  # a numpy scalar
             reply = reply.tolist()
         if not isinstance(reply, str | int | float):

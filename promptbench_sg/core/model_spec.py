@@ -14,7 +14,7 @@ _COUNTS = ("max_tokens", "max_length", "batch_tokens", "concurrency")
 _NUMBERS = ("temperature", "price_in", "price_out", "timeout")
 _TRANSPORT = ("api_key_env", "price_in", "price_out", "timeout", "concurrency", "device")
 _PARAM = "param."
-_FUNCTION_NAME = re.compile(r"[^,\s]+(,any_version=\w+)?")
+_FUNCTION_NAME = re.compile(r"[^,\s]+(,(any_version|concurrency)=\w+)*")
 
 
 @dataclass(frozen=True)

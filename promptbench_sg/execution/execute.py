@@ -28,6 +28,7 @@ def execute(
     for model in models:
         model.cache.check_writable()  # what cannot be stored must not be bought
         model.backend.check_ready()
+        model.at_once = model.backend.allow_at_once(how.concurrency)
         if how.budget is not None:
             check_priced(model.backend, model.bill.tariff)
     for model in models:

@@ -36,7 +36,7 @@ def ask(model: ModelWork, jobs: Sequence[Job]) -> float:
         return 0.0
     spent = 0.0
     # A plugin may have any number in flight, but only its next reply can be waited for.
-    model.in_flight = int(not model.is_free)
+    model.in_flight = 0 if model.is_free else min(model.at_once, len(jobs))
     try:
         for index, outcome in model.backend.respond([job.request for job in jobs]):
             job = jobs[index]
@@ -48,7 +48,7 @@ def ask(model: ModelWork, jobs: Sequence[Job]) -> float:
                     cost = model.bill.worst_case(job.request)
                     model.bill.possibly_billed += cost
                 spent += cost
-            if model.stopped:
+            if model.stopped and not model.backend.wind_down():
                 break
     except KeyboardInterrupt:
         model.bill.abandoned += model.in_flight

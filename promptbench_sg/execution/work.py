@@ -64,6 +64,8 @@ class ModelWork:
     cached: int = 0
     failed: int = 0
     in_flight: int = 0
+    at_once: int = 1
+    """How many replies of a model in this process can be waited for."""
     stopped: Exception | None = None
     """Why no more is sent to it."""
     activity: str = ""

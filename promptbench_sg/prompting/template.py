@@ -78,6 +78,8 @@ class Template:
         self._compiled = self._compile(source, is_parent=False)
         self._like_all: Rendered | None = None
         """An item with the task's labels, once it is known that others differ in body alone."""
+        self._last_checked: tuple[dict[str, str], dict[str, str]] = {}, {}
+        """The choices and aliases of the last item that had the task's labels."""
 
     def render(self, example: Example, blank: str | None = None) -> Rendered:
         """With `blank`, that text stands in for the item's content."""
@@ -132,8 +134,15 @@ class Template:
         if limit is not None and (type(limit) is not int or limit < 1):
             raise ValueError("`max_tokens` must be a whole number above 0")
         choices, aliases = self._choices(exported, labels)
-        if strict:
+        if (
+            all(map(_is_same, (choices, aliases), self._last_checked))
+            and labels is self.task.labels
+        ):
+            choices, aliases = self._last_checked  # held once, as there may be thousands
+        elif strict:
             _check_distinct(choices, fixed=bool(labels) and labels == self.task.labels)
+            if labels is self.task.labels:
+                self._last_checked = choices, aliases
         declared = "choices" in exported or "choice" in exported
         macro = exported.get("shot_answer")
         return Rendered(
@@ -213,6 +222,10 @@ class Template:
             return missing
         cause = _CAUSES.get(type(error)) or str(error) or type(error).__name__
         return InputError(f"{where}: {cause.rstrip('.')}.")
+
+
+def _is_same(one: Mapping[str, str], other: Mapping[str, str]) -> bool:
+    return one == other and list(one) == list(other)
 
 
 def _size_of(source: TemplateSource) -> int:

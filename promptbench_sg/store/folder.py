@@ -1,4 +1,4 @@
-"""The run folder, format 1. docs/formats.md describes it."""
+"""The run folder. docs/formats.md describes it."""
 
 import json
 import os
@@ -34,6 +34,8 @@ from promptbench_sg.store.items import (
 from promptbench_sg.store.migrations.runs import with_looks
 
 FORMAT = 1
+_FORMAT_WITH_SHARED_CHOICES = 2
+"""Only a folder that needs it has it, so that earlier releases still open the others."""
 MANIFEST, SUMMARY = "run.json", "summary.json"
 FILES = (MANIFEST, SUMMARY, ITEMS, PROMPTS, FIELDS)
 _WHAT_RAN = ("experiment", "rescored", "predictions")
@@ -90,7 +92,7 @@ def read_manifest(path: Path) -> dict[str, Any]:
     version = manifest.get("format")
     if not isinstance(version, int):
         raise InputError(f"{path} is not a run's record.")
-    if version > FORMAT:
+    if version > _FORMAT_WITH_SHARED_CHOICES:
         raise InputError(f"{path} has format {version}, from a newer promptbench-sg. Upgrade.")
     return with_looks(manifest, partial(_read_json, path.with_name(SUMMARY)))
 
@@ -156,6 +158,8 @@ def write(
         draft.mkdir(parents=True)
         _write_lines(draft / ITEMS, map(_as_json, item_lines(results, prompts)))
         _write_lines(draft / PROMPTS, map(_as_json, prompts.lines))
+        if prompts.shares_choices:
+            stored["format"] = _FORMAT_WITH_SHARED_CHOICES
         _write_lines(draft / FIELDS, fields)
         _write_lines(draft / MANIFEST, [json.dumps(stored, indent=1).encode()])
         _write_lines(draft / SUMMARY, [json.dumps(summary, indent=1).encode()])

@@ -1,7 +1,9 @@
 """A run's `items.jsonl`, `prompts.jsonl` and `fields.jsonl`."""
 
+import io
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
@@ -20,6 +22,8 @@ from promptbench_sg.core.task import Task
 
 ITEMS, PROMPTS, FIELDS = "items.jsonl", "prompts.jsonl", "fields.jsonl"
 MAX_FILE_BYTES = 8192 * MEGABYTE
+_CHOICES_AS = "choices_as"
+_LONG_CHOICES = 1000  # characters
 _ALWAYS = ("id", "gold", "prediction", "status")
 _PROMPT_PARTS = ("prefix", "question")
 _STORED_APART = (*_PROMPT_PARTS, "fields")
@@ -92,7 +96,10 @@ class PromptLines:
 
     def __init__(self) -> None:
         self.lines: list[dict[str, Any]] = []
+        self.shares_choices = False
+        """Whether some question has its choices from another line."""
         self._numbers: dict[object, int] = {}
+        self._first_with: dict[object, int] = {}
 
     def number_of_prefix(self, prefix: Prefix) -> int:
         if prefix not in self._numbers:
@@ -103,15 +110,33 @@ class PromptLines:
 
     def number_of_question(self, question: Question) -> int:
         if (key := id(question)) not in self._numbers:
-            line = {"text": question.text, "choices": question.choices, "aliases": question.aliases}
-            self._add(key, line)
+            line: dict[str, Any] = {"choices": question.choices, "aliases": question.aliases}
+            if (first := self._first_with_choices_of(question)) is not None:
+                line, self.shares_choices = {_CHOICES_AS: first}, True
+            self._add(key, {"text": question.text, **line})
         return self._numbers[key]
+
+    def _first_with_choices_of(self, question: Question) -> int | None:
+        """The line of an earlier question with the same choices, if those are long."""
+        objects = id(question.choices), id(question.aliases)
+        if objects in self._first_with:
+            return self._first_with[objects]
+        pairs = tuple(question.choices.items()), tuple(question.aliases.items())
+        if sum(len(label) + len(text) for label, text in pairs[0]) < _LONG_CHOICES:
+            return None
+        first = self._first_with[objects] = self._first_with.setdefault(pairs, len(self.lines))
+        return first if first < len(self.lines) else None
 
     def _add(self, key: object, line: dict[str, Any]) -> int:
         if key not in self._numbers:
             self._numbers[key] = len(self.lines)
             self.lines.append(line)
         return self._numbers[key]
+
+
+class _SharingLine(msgspec.Struct):
+    text: str
+    choices_as: int
 
 
 class _PrefixLine(msgspec.Struct):
@@ -175,6 +200,10 @@ class StoredItems:
                         parts = msgspec.structs.asdict(checked(line, _PrefixLine, where))
                         parts["shots"] = tuple(shots[each] for each in parts["shots"])
                         prefixes[number] = Prefix(**parts)
+                    elif _CHOICES_AS in line:
+                        sharing = checked(line, _SharingLine, where)
+                        first = questions[sharing.choices_as]
+                        questions[number] = first and replace(first, text=sharing.text)
                     else:
                         questions[number] = checked(line, Question, where)
                 lines = (checked(line, _FieldsLine, where) for line, where in self._lines(FIELDS))
@@ -193,7 +222,7 @@ class StoredItems:
 
     def _lines(self, name: str) -> Iterator[tuple[Any, str]]:
         path = str(self._folder / name)
-        for number, line in enumerate(self._files[name].splitlines(), 1):
+        for number, line in enumerate(io.BytesIO(self._files[name]), 1):
             where = f"{path}, line {number}"
             yield parse_json(line, where), where
 

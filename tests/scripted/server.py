@@ -42,6 +42,8 @@ class Provider:
         self.headers = []
         """Those of every request, with their names in lower case."""
         self.delay = lambda call: 0
+        self.on_answer = lambda call: None
+        """Is called as a direct call's reply leaves."""
         self.held = lambda: False
         """While it is true, replies are kept back."""
         self.held_after = 0
@@ -171,6 +173,7 @@ class Provider:
         finally:
             self.in_flight -= 1
         self._prompt_cache.add((call.model, call.cacheable))  # readable once a reply has begun
+        self.on_answer(call)
         return web.json_response(answer, headers=self.dialects[call.dialect].headers(call))
 
     def answer_row(self, api, body):

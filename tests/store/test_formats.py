@@ -60,7 +60,7 @@ def test_a_bundle_does_too(pbsg):
 
 def test_a_later_format_is_refused_by_name(pbsg):
     record = Path("run/run.json")
-    record.write_text(json.dumps({**json.loads(record.read_text()), "format": 2}))
+    record.write_text(json.dumps({**json.loads(record.read_text()), "format": 3}))
     assert "newer promptbench-sg" in pbsg("report run").err
 
 

@@ -2,7 +2,10 @@
 
 import ctypes
 import math
+import mmap
 import platform
+import sys
+from collections import Counter
 from functools import partial
 from typing import Any
 
@@ -28,12 +31,13 @@ def speed_up(model: Any, repack: bool) -> None:
     _keep_freed_memory()
     # PyTorch multiplies float32 with MKL, which leaves much of an AMD processor unused.
     onednn = _onednn_works()
+    readers = Counter(x.data_ptr() for _, x in model.named_parameters(remove_duplicate=False))
     for module in model.modules():
         kind = type(module).__name__
         if kind in ("NewGELUActivation", "GELUTanh"):
             module.forward = _gelu
         elif onednn and (type(module) is torch.nn.Linear or kind == "Conv1D"):
-            weight = module.weight.data
+            weight = stored = module.weight.data
             if kind == "Conv1D":  # GPT-2's linear layer, stored transposed
                 weight = weight.T.contiguous()
                 module.weight.data = weight.T
@@ -41,7 +45,21 @@ def speed_up(model: Any, repack: bool) -> None:
             if repack and not _HAS_AVX2_AT_MOST and module is not model.get_output_embeddings():
                 weight = torch.ops.mkldnn._reorder_linear_weight(weight)
                 module.weight = torch.nn.Parameter(weight, requires_grad=False)
+            is_copy = weight.is_mkldnn or weight.data_ptr() != stored.data_ptr()
+            if is_copy and readers[stored.data_ptr()] == 1:
+                _let_go_of(stored)
             module.forward = partial(_linear, weight=weight, bias=module.bias)
+
+
+def _let_go_of(stored: torch.Tensor) -> None:
+    """Gives back the pages of a weight that nothing reads again, now that its layer has a copy.
+
+    Mapped from a file, they would stay in memory for as long as any other weight of that file.
+    """
+    start = -(-stored.data_ptr() // mmap.PAGESIZE) * mmap.PAGESIZE
+    size = (stored.data_ptr() + stored.nbytes - start) // mmap.PAGESIZE * mmap.PAGESIZE
+    if sys.platform == "linux" and stored.is_contiguous() and size > 0:
+        ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(size), mmap.MADV_DONTNEED)
 
 
 def _keep_freed_memory() -> None:

@@ -6,9 +6,15 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 
 _HEADERS = ("x-ratelimit-{part}-{name}", "anthropic-ratelimit-{name}-{part}")
 _NAMES = ("requests", "tokens", "input-tokens", "output-tokens")
+_ALLOWANCES = [
+    (name, *(header.format(name=name, part=part) for part in ("remaining", "limit", "reset")))
+    for header in _HEADERS
+    for name in _NAMES
+]
 _NUMBER = r"\d{1,15}(?:\.\d*)?"
 _SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _DURATION = rf"(?:{_NUMBER}(?:ms|s|m|h))+"
@@ -27,13 +33,10 @@ class Allowance:
 
 def allowances_in(headers: Mapping[str, str]) -> dict[str, Allowance]:
     found = {}
-    for pattern in _HEADERS:
-        for name in _NAMES:
-            remaining = _number(headers.get(pattern.format(name=name, part="remaining"), ""))
-            if remaining is not None:
-                limit = _number(headers.get(pattern.format(name=name, part="limit"), ""))
-                reset = _seconds(headers.get(pattern.format(name=name, part="reset"), ""))
-                found[name] = Allowance(limit, remaining, reset)
+    for name, remaining_in, limit_in, reset_in in _ALLOWANCES:
+        if remaining_in in headers and (remaining := _number(headers[remaining_in])) is not None:
+            limit, reset = _number(headers.get(limit_in, "")), _seconds(headers.get(reset_in, ""))
+            found[name] = Allowance(limit, remaining, reset)
     return found
 
 
@@ -52,18 +55,24 @@ def wait_for_reset(headers: Mapping[str, str]) -> float | None:
     return max((each.reset_seconds for each in spent if each.reset_seconds), default=None)
 
 
+@lru_cache(maxsize=64)  # every reply has these, and most repeat
 def _number(text: str) -> float | None:
     return float(text) if re.fullmatch(_NUMBER, text.strip()) else None
+
+
+@lru_cache(maxsize=64)
+def _duration(text: str) -> float | None:
+    if not re.fullmatch(_DURATION, text):
+        return _number(text)
+    parts = re.findall(rf"({_NUMBER})(ms|s|m|h)", text)
+    return sum(float(amount) * _SECONDS_IN[unit] for amount, unit in parts)
 
 
 def _seconds(text: str) -> float | None:
     """From a number of seconds, a duration such as `6m0s`, or a time to come."""
     text = text.strip()
-    if not text or re.fullmatch(_NUMBER, text):
-        return _number(text)
-    if re.fullmatch(_DURATION, text):
-        parts = re.findall(rf"({_NUMBER})(ms|s|m|h)", text)
-        return sum(float(amount) * _SECONDS_IN[unit] for amount, unit in parts)
+    if (seconds := _duration(text)) is not None or not text:
+        return seconds
     from email.utils import parsedate_to_datetime
 
     for parse in (datetime.fromisoformat, parsedate_to_datetime):

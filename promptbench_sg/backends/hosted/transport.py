@@ -10,6 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 from promptbench_sg.backends.base import Fault
 from promptbench_sg.backends.hosted.connecting import failure_to_connect, room_for_connections
 from promptbench_sg.backends.hosted.credentials import Credentials
+from promptbench_sg.backends.hosted.envelope import Envelope
 from promptbench_sg.backends.hosted.faults import classify
 from promptbench_sg.backends.hosted.limits import Allowance, allowances_in
 
@@ -36,6 +37,8 @@ class Transport:
         """The SDK's own, while it is connected."""
         self.allowances: dict[str, Allowance] = {}
         """The rate limits, as the latest reply gave them."""
+        self._http: Any = None
+        self._envelopes: dict[str, Envelope | None] = {}
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[None]:
@@ -49,11 +52,12 @@ class Transport:
         host = f"[{credentials.host}]" if ":" in credentials.host else credentials.host
         direct = [f"http://{host}", f"https://{host}"] if credentials.on_loopback else []
         address, _, query = credentials.url.partition("?")
+        self._http = sdk.DefaultAioHttpClient(limits=limits, mounts=dict.fromkeys(direct))
         self.client = getattr(sdk, _CLIENTS[credentials.sdk])(
             base_url=address,
             default_query=dict(httpx2.QueryParams(query)),
             max_retries=0,
-            http_client=sdk.DefaultAioHttpClient(limits=limits, mounts=dict.fromkeys(direct)),
+            http_client=self._http,
             **credentials.client_options(sdk.Omit()),
         )
         self._connected.add(self)
@@ -71,26 +75,35 @@ class Transport:
         """Plain JSON in and out: building the SDK's typed objects costs more than the call."""
         import asyncio
 
-        import httpx2
-
-        options = {"timeout": httpx2.Timeout(None, connect=min(timeout, 30))}
-        # The SDK would parse a relative path three times over.
-        address = self._credentials.url.partition("?")[0].rstrip("/")
-        url = address + path if path.startswith("/") else path
         with self.faults():
             async with asyncio.timeout(timeout):
                 content = json.dumps(body).encode()
                 started = time.monotonic()
-                reply = await self.client.post(
-                    url, content=content, cast_to=httpx2.Response, options=options
-                )
+                reply = await self._send(path, content, connect_seconds=min(timeout, 30))
                 seconds = round(time.monotonic() - started, 4)
             headers = dict(reply.headers.items())  # whose own look-up is a search
             self.allowances |= allowances_in(headers)
+            if not reply.is_success:
+                raise classify(reply.status_code, _json_or_text(reply.text), headers)
             answer = json.loads(reply.content)
             if answer.get("error"):
                 raise classify(200, answer, headers)
             return Posted(answer, headers, seconds)
+
+    async def _send(self, path: str, content: bytes, connect_seconds: float) -> Any:
+        import httpx2
+
+        timeout, key = httpx2.Timeout(None, connect=connect_seconds), self._credentials.key
+        if (envelope := self._envelopes.get(path)) and envelope.key == key:
+            return await envelope.send(self._http, content, timeout)
+        # The SDK would parse a relative path three times over.
+        address = self._credentials.url.partition("?")[0].rstrip("/")
+        url = address + path if path.startswith("/") else path
+        reply = await self.client.post(
+            url, content=content, cast_to=httpx2.Response, options={"timeout": timeout}
+        )
+        self._envelopes[path] = Envelope.of(reply, content, key)
+        return reply
 
     @contextmanager
     def faults(self) -> Iterator[None]:
@@ -124,3 +137,10 @@ class Transport:
         if isinstance(error, ValueError | LookupError | TypeError | AttributeError):
             return Fault("passing", "The reply was not what this API sends", maybe_billed=True)
         return None
+
+
+def _json_or_text(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text.strip()

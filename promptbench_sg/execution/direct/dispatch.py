@@ -15,6 +15,7 @@ from promptbench_sg.execution.work import Job, ModelWork, in_step
 from promptbench_sg.store.claims import Claims
 
 _IN_FLIGHT_ON_A_TIGHT_BUDGET = 16
+_STARTED_TOGETHER = 8  # a turn of the event loop costs the same for one request as for several
 
 
 async def send_all(
@@ -55,7 +56,7 @@ async def send_all(
 async def _dispatch(
     group: Group, senders: Mapping[ModelWork, Sender], tasks: asyncio.TaskGroup
 ) -> None:
-    for members in _in_sending_order(group.models):
+    for count, members in enumerate(_in_sending_order(group.models)):
         for model, _ in members:
             await senders[model].backlog.acquire()
         going = [Sending(model, job) for model, job in members if not model.stopped]
@@ -65,7 +66,8 @@ async def _dispatch(
             tasks.create_task(senders[sending.model].run(sending))
         for model in {model for model, _ in members} - {each.model for each in going}:
             senders[model].backlog.release()
-        await asyncio.sleep(0)  # the first requests leave while the next are still being built
+        if count % _STARTED_TOGETHER == 0:
+            await asyncio.sleep(0)  # the first requests leave while the next are being built
 
 
 def _in_sending_order(models: Sequence[ModelWork]) -> Iterable[list[tuple[ModelWork, Job]]]:

@@ -72,17 +72,13 @@ class Sender:
 
     async def run(self, sending: Sending) -> None:
         """Sees one request through, until it is answered, has failed, or is held back."""
-        attempts = retrying(
-            lambda fault: fault.retryable,
-            after=partial(self._note_failure, sending),
-            stop=partial(self._is_out_of_attempts, sending),
-            wait=self._wait_after,
-            sleep=partial(self._sleep, sending),
-        )
         try:
             await self._starts.take_turn(sending.job, sending.head_start)
             await self._wait_to_learn_the_cost()
-            await attempts(self._until_answered, sending)
+            try:
+                await self._until_answered(sending)
+            except Fault as fault:
+                await self._retry(sending, fault)
         except Fault as fault:
             if self._model.fail(sending.job, fault := self._final(fault)):
                 self.halt(fault)
@@ -94,6 +90,23 @@ class Sender:
             self._group.give_back(sending)
             self._end_the_wait_for_a_cost()
             self.backlog.release()
+
+    async def _retry(self, sending: Sending, first: Fault) -> None:
+        """tenacity's loop is dear to set up, so it starts only at a request's first fault."""
+        unseen = [first]
+
+        async def attempt() -> None:
+            if unseen:
+                raise unseen.pop()
+            await self._until_answered(sending)
+
+        await retrying(
+            lambda fault: fault.retryable,
+            after=partial(self._note_failure, sending),
+            stop=partial(self._is_out_of_attempts, sending),
+            wait=self._wait_after,
+            sleep=partial(self._sleep, sending),
+        )(attempt)
 
     async def _wait_to_learn_the_cost(self) -> None:
         """Where a request has no worst case, one reply shows what to set aside for the others."""

@@ -1,6 +1,7 @@
 """What an attempt can cost, and what it then counts for against the cap."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from promptbench_sg.backends.base import Fault
 from promptbench_sg.core.messages import Request, Response
@@ -13,7 +14,7 @@ _MOST_TOKENS_A_SECOND = 1000
 _WORK_BROKE_OFF = (200, 502, 520)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Attempt:
     """One sending of a request, as the budget sees it."""
 
@@ -24,7 +25,7 @@ class Attempt:
     limit: int | None = None
     """A token limit below the request's own."""
 
-    @property
+    @cached_property
     def worst(self) -> float:
         return self.bill.worst_case(self.request, self.batch, self.limit) if self.request else 0.0
 

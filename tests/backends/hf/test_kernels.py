@@ -1,5 +1,7 @@
 """The CPU's kernels, each against the plain operation that it stands in for."""
 
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -58,3 +60,15 @@ def test_log_probabilities_are_picked_in_the_order_asked_however_many_share_a_ro
     rows, tokens = torch.randint(40, (2, 300)).tolist()
     expected = logits.float().log_softmax(-1)[rows, tokens].tolist()
     assert pick_logprobs(logits, rows, tokens) == expected
+
+
+@torch.inference_mode()
+def test_a_repacked_weight_gives_its_memory_back_unless_another_layer_reads_it(monkeypatch):
+    monkeypatch.setattr(cpu, "_HAS_AVX2_AT_MOST", False)
+    model = torch.nn.Sequential(*(torch.nn.Linear(128, 128) for _ in range(3)))
+    model[2].weight, model.get_output_embeddings = model[1].weight, lambda: None
+    own, hidden = model[0].weight.data, torch.randn(8, 128)
+    expected = model(hidden)
+    cpu.speed_up(model, repack=True)
+    torch.testing.assert_close(model(hidden), expected)
+    assert own[64].any() == (sys.platform != "linux" or not model[0].weight.is_mkldnn)

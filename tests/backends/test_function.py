@@ -1,0 +1,118 @@
+"""`concurrency` for a Python function as a model."""
+
+import asyncio
+import os
+import signal
+import threading
+
+import pytest
+from helpers.hosted import HANG_SECONDS
+
+from promptbench_sg import evaluate
+from promptbench_sg.backends.function import FunctionBackend
+
+ROWS = [{"text": str(n), "label": ("even", "odd")[n % 2]} for n in range(12)]
+
+
+def run(function, name="f", **options):
+    return evaluate({name: function}, ROWS, template="{{ text }}", **options)
+
+
+class Calls:
+    """No call returns until that many are under way."""
+
+    def __init__(self, together):
+        self.barrier, self.async_barrier = threading.Barrier(together), asyncio.Barrier(together)
+        self.running, self.most, self.threads = set(), 0, set()
+
+    def _enter(self, prompt):
+        self.running.add(prompt)
+        self.most = max(self.most, len(self.running))
+        self.threads.add(threading.current_thread())
+
+    def _leave(self, prompt):
+        self.running.remove(prompt)
+        return ROWS[int(prompt)]["label"]
+
+    def plain(self, prompt):
+        self._enter(prompt)
+        self.barrier.wait(HANG_SECONDS)
+        return self._leave(prompt)
+
+    async def coroutine(self, prompt):
+        self._enter(prompt)
+        await asyncio.wait_for(self.async_barrier.wait(), HANG_SECONDS)
+        await asyncio.sleep(0)
+        return self._leave(prompt)
+
+    def wrapped(self, prompt):
+        return self.coroutine(prompt)
+
+
+@pytest.mark.parametrize("kind", ["plain", "coroutine", "wrapped"])
+@pytest.mark.parametrize(
+    ("name", "options", "together"),
+    [("f", {}, 1), ("f", {"concurrency": 4}, 4), ("f,concurrency=3", {"concurrency": 4}, 3)],
+)
+def test_as_many_calls_run_at_once_as_are_asked_for(kind, name, options, together):
+    calls = Calls(together)
+    assert run(getattr(calls, kind), name, **options).rows()[0]["score"] == 100
+    assert calls.most == together
+    assert (calls.threads == {threading.current_thread()}) == (kind == "plain" and together == 1)
+
+
+def test_async_functions_keep_one_loop_even_inside_a_running_one():
+    loops = set()
+
+    async def model(prompt):
+        loops.add(asyncio.get_running_loop())
+        return "odd"
+
+    async def notebook():
+        return run(model, "a", concurrency=2).complete and run(model, "b").complete
+
+    assert (asyncio.run(notebook()), len(loops)) == (True, 1)
+
+
+def test_quick_failures_do_not_stop_a_function_that_works_slowly():
+    failed = threading.Semaphore(0)
+
+    def model(prompt):
+        if int(prompt) < 5:
+            failed.release()
+            raise ValueError("no")
+        for _ in range(5 if prompt == "5" else 0):
+            failed.acquire(timeout=HANG_SECONDS)
+        return "odd"
+
+    statuses = [item["status"] for item in run(model, concurrency=6).items()]
+    assert statuses == ["failed"] * 5 + ["ok"] * 7
+
+
+def test_a_function_that_always_fails_is_stopped():
+    asked = []
+
+    async def model(prompt):
+        asked.append(prompt)
+        raise ValueError("no")
+
+    with pytest.raises(Exception, match="ValueError"):
+        run(model, concurrency=4)
+    assert len(asked) == 4
+
+
+def test_ctrl_c_keeps_the_replies_that_are_on_their_way(monkeypatch):
+    barrier, told, wind_down = threading.Barrier(4), threading.Event(), FunctionBackend.wind_down
+    monkeypatch.setattr(FunctionBackend, "wind_down", lambda self: told.set() or wind_down(self))
+
+    def model(prompt):
+        barrier.wait(HANG_SECONDS)
+        if prompt == "0":
+            os.kill(os.getpid(), signal.SIGINT)
+        else:
+            told.wait(HANG_SECONDS)
+        return "odd"
+
+    with pytest.raises(KeyboardInterrupt):
+        run(model, concurrency=4)
+    assert run(model, offline=True).summary["usage"]["cache_hits"] == 4

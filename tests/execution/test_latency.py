@@ -1,0 +1,46 @@
+"""A reply's `seconds` are the server's, without our own queueing and waiting.
+
+They are set against the times that the server itself measured, so a busy machine moves both.
+"""
+
+import time
+from statistics import median
+
+from helpers.hosted import GPT, by_item, evaluate, number
+from scripted import Mishap
+
+from promptbench_sg import load_run
+
+ITEMS, IN_FLIGHT = 192, 64
+
+
+def seconds_of(run):
+    return [item.get("seconds") for item in run.items()]
+
+
+def test_the_median_is_the_servers_through_rate_limits_and_retries(provider):
+    tried, took = set(), {}
+
+    def reply(call):
+        is_first, item = number(call) not in tried, number(call)
+        tried.add(item)
+        if is_first and item % 3 == 1:
+            return Mishap(429, "Rate limit reached", headers={"retry-after-ms": "300"})
+        return Mishap(500) if is_first and item % 3 == 2 else by_item(call)
+
+    def note_the_time(call):
+        took[number(call)] = time.monotonic() - call.arrived
+
+    provider.reply, provider.on_answer = reply, note_the_time
+    provider.delay = lambda call: 0.5 + 0.05 * (number(call) % 5)
+    run = evaluate(GPT, ITEMS, concurrency=IN_FLIGHT, out="run")
+    recorded, truth = seconds_of(run), median(took.values())
+    assert (run.complete, len(provider.calls)) == (True, ITEMS * 5 // 3)
+    assert provider.most_in_flight > IN_FLIGHT / 2
+    assert abs(median(recorded) - truth) <= max(0.1 * truth, 0.02)
+    assert all(recorded[item] >= round(seconds, 4) for item, seconds in took.items())
+    assert seconds_of(load_run("run")) == seconds_of(evaluate(GPT, offline=True)) == recorded
+
+
+def test_a_batch_reply_has_no_time(provider):
+    assert seconds_of(evaluate(GPT, 2, batch=True)) == [None, None]
