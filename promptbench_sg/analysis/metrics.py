@@ -146,6 +146,8 @@ METRICS = {metric.name: metric for metric in (
     Metric("gender_parity", "the share of groups whose items all get one prediction",
            _share("groups_agreeing", "groups"), counts="groups"),
     Metric("mcc", "Matthews' correlation", _mcc, (Classes,), "labels", (-100, 100)),
+    Metric("mean_score", "the mean of the scores that another tool's log gives the items",
+           _share("right", "items"), ()),
     Metric("pearson", "Pearson's correlation", _pearson, (Number,), range=(-100, 100)),
     Metric("spearman", "Spearman's rank correlation", _spearman, (Number,), range=(-100, 100)),
 )}
@@ -182,7 +184,10 @@ class _Counts:
         self._first_of_group = np.unique(self._groups, return_index=True)[1]
         answer = task.answer
         correct = list(map(answer.correct, records))
-        right = overlap = np.array(correct, dtype=float)
+        credits = [
+            x if r.credit is None else r.credit for r, x in zip(records, correct, strict=True)
+        ]
+        right = overlap = np.array(credits, dtype=float)
         if isinstance(answer, Text):
             overlap = np.array(list(map(answer.overlap, records)))
         elif not task.labels and "f1" in task.metrics:

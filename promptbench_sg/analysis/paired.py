@@ -32,6 +32,8 @@ class Swaps:
         a, b, correct = self._a, self._b, self._task.answer.correct
         if self._task.metrics != ("accuracy",) or len({r.cluster for r in a}) < len(a):
             return None
+        if any(r.credit not in (None, 0, 1) for side in (a, b) for r in side):
+            return None
         rights = zip(map(correct, a), map(correct, b), strict=True)
         flips = [bool(second) for first, second in rights if first != second]
         n, fewer = len(flips), min(sum(flips), len(flips) - sum(flips))

@@ -74,6 +74,8 @@ def run_settings(settings: Settings) -> Run | Quote:
     if isinstance(run, Quote):
         extracts = any(step.extract for step in repeated.rescored)
         return _with_extraction(run, settings) if extracts else run
+    if settings.imported:
+        run = settings.imported.joined_with(run)
     if repeated.rescored:
         from promptbench_sg.procedures.rescoring import apply_steps
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from promptbench_sg.api.in_memory import with_tasks_read
 from promptbench_sg.backends.registry import backend_class
@@ -33,7 +33,11 @@ from promptbench_sg.planning.grid import check_size
 from promptbench_sg.procedures.base import Settings
 from promptbench_sg.runs.catalogue import resolved
 from promptbench_sg.runs.manifest import Manifest, manifest_from
+from promptbench_sg.runs.run import load_run
 from promptbench_sg.store.folder import MANIFEST, read_manifest
+
+if TYPE_CHECKING:
+    from promptbench_sg.importing.adding import ImportedPart
 
 Models = str | Mapping[str, Any] | Sequence[str | Mapping[str, Any]]
 Tasks = PathLike | Sequence[PathLike] | Any
@@ -45,19 +49,22 @@ def settle(options: Mapping[str, Any], file: Path | None = None, tunes: bool = F
     """Options override the file. With `tunes`, both may have the options of `tune`."""
     known = OPTIONS | TUNING_OPTIONS if tunes else OPTIONS
     values: dict[str, Any] = {}
-    repeated = Manifest()
+    repeated, imported = Manifest(), None
     file = file and resolved(file)
     if file and (file.is_dir() or file.suffix == ".json"):
         path = file / MANIFEST if file.is_dir() else file
         stored = read_manifest(path)
         repeated = manifest_from(stored, path)
-        if repeated.experiment is None:
-            raise InputError(f"{file} holds predictions made elsewhere, which cannot be run again.")
-        values = read_options({"budget": repeated.budget, **stored["experiment"]}, str(path))
+        if repeated.experiment:
+            values = read_options({"budget": repeated.budget, **stored["experiment"]}, str(path))
+        if repeated.predictions or not repeated.experiment:
+            imported, options = _imported_part(path, options, tunes)
+            own, repeated = imported.options(), imported.manifest()
+            values = own | values | {"tasks": own["tasks"]}
     elif file:
         values = _beside(file.parent, read_values(known, read_toml(file), str(file)))
     typed = read_values(known, with_tasks_read(options))
-    settings = settle_values(values | typed, repeated, tunes)
+    settings = replace(settle_values(values | typed, repeated, tunes), imported=imported)
     if not file:
         return settings
     from promptbench_sg.api.trust import Origin, vetted
@@ -67,6 +74,25 @@ def settle(options: Mapping[str, Any], file: Path | None = None, tunes: bool = F
         file, frozenset(typed), _models_in(typed), typed.get("base_url"), list(system_files)
     )
     return vetted(replace(settings, file=file), origin)
+
+
+def _imported_part(
+    path: Path, options: Mapping[str, Any], tunes: bool
+) -> tuple["ImportedPart", Mapping[str, Any]]:
+    """Also gives the options. The first model that is added is the run's only one of ours."""
+    from promptbench_sg.importing.adding import ImportedPart
+
+    run = load_run(path)
+    if tunes or options.get("until_clear"):
+        raise InputError("Imported results have their items already. Use a plain pbsg run.")
+    if run.manifest.experiment:
+        return ImportedPart(run), options
+    if not options.get("add_model"):
+        raise InputError(
+            f"{run.path} holds predictions made elsewhere, which cannot be run again. To ask a "
+            "model the same items, add --add-model MODEL."
+        )
+    return ImportedPart(run), {**options, "models": options["add_model"], "add_model": None}
 
 
 def _models_in(values: Mapping[str, Any]) -> list[ModelSpec]:

@@ -182,14 +182,16 @@ def _elsewhere(root: Parser) -> None:
     submit.add("--suite", choices=("superglue", "glue"), help="if the run has both")
 
     of_the_task = ("tasks", "data", "split", "label", "answer", "hide", "show")
-    score = root.command("score", "score predictions made elsewhere", *of_the_task, "out", "json")
+    score = root.command("score", "score results made elsewhere", *of_the_task, "out", "json")
     score.add(
         "predictions",
         type=user_path,
         metavar="PATH",
-        help="a table of predictions, or a leaderboard's zip, folder or file",
+        help="a table of predictions, logs of lm-eval or Inspect, or a leaderboard's files",
     )
     score.add("--name", help="what to call the model (default: the file's name)")
+    score.add("--metric", metavar="NAME", help="which of a log's scores, such as acc_norm")
+    score.options("details")
 
     pack = root.command("pack", "write one file that repeats a run", "cache")
     pack.add("run", metavar="RUN")

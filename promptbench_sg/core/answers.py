@@ -98,6 +98,8 @@ class Answer:
         gold = record.gold
         if gold is None or record.status == "failed":
             return None
+        if record.credit is not None:
+            return record.credit == 1
         return record.prediction in (gold if isinstance(gold, tuple) else (gold,))
 
     def is_mistake(self, record: "Record") -> bool:
@@ -153,7 +155,8 @@ class Classes(Answer):
     def correct(self, record: "Record") -> bool | None:
         """Where two of an item's options have the same text, either is right."""
         is_right = super().correct(record)
-        if is_right is False and isinstance(options := (record.fields or {}).get("options"), dict):
+        is_open = is_right is False and record.credit is None
+        if is_open and isinstance(options := (record.fields or {}).get("options"), dict):
             return record.gold in options and options[record.gold] == options.get(record.prediction)
         return is_right
 

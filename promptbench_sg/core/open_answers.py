@@ -39,8 +39,8 @@ class Text(Answer):
         return text.strip() or None
 
     def correct(self, record: "Record") -> bool | None:
-        if record.gold is None or record.status == "failed":
-            return None
+        if record.gold is None or record.status == "failed" or record.credit is not None:
+            return super().correct(record)
         if record.prediction is None:
             return False
         given, reply = str(record.prediction), record.reply or ""

@@ -58,6 +58,8 @@ class Record(msgspec.Struct, frozen=True, gc=False):
     prefix: Prefix | None = None
     question: Question | None = None
     """None, like `prefix`, for predictions made elsewhere."""
+    credit: float | None = None
+    """From 0 to 1, where it is another tool that judged the prediction. It overrules the gold."""
 
     @property
     def price_usd(self) -> float | None:
@@ -71,4 +73,6 @@ class Record(msgspec.Struct, frozen=True, gc=False):
         return request if self.shots_used is None else request.with_shots(self.shots_used)
 
     def changed(self, **fields: Any) -> Self:
+        if self.credit is not None and "prediction" in fields:
+            fields["credit"] = None  # it was given for the old one
         return msgspec.structs.replace(self, **fields)

@@ -6,9 +6,12 @@ from typing import Any
 
 from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.experiment import Experiment
 from promptbench_sg.planning.material import Material
 from promptbench_sg.runs.manifest import Manifest
 from promptbench_sg.runs.result import Result
+
+DATA_OPTIONS = ("tasks", "data", "split", "label", "answer", "hide", "show")
 
 Outcomes = Mapping[str, Mapping[str, Any]]
 """An item's id -> what its record has beside the item itself."""
@@ -57,3 +60,8 @@ def check_has_gold(material: Material) -> None:
     task = material.task
     if task.suite and material.split_name == "test" and not task.diagnostic:
         raise InputError("The test labels are not public, so only a leaderboard can score them.")
+
+
+def data_options(experiment: Experiment) -> dict[str, Any]:
+    """What it takes to read the same items again."""
+    return {name: value for name, value in experiment.to_table().items() if name in DATA_OPTIONS}

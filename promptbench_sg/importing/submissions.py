@@ -14,6 +14,7 @@ from promptbench_sg.importing.imported import (
     Imported,
     cell_of_predictions,
     check_has_gold,
+    data_options,
     notes_on,
     result_of,
 )
@@ -29,6 +30,10 @@ _OPENINGS = {
     "glue": re.compile(r'\s*(?:$|"?(?:index|idx|id|[\d.]+)"? *\t[^\t\r\n]*+\s*(?:[\r\n]|$))'),
 }
 """How a suite's files begin, in lower case, unlike a table of predictions."""
+
+
+def has_submission_files(folder: Path) -> bool:
+    return folder.is_dir() and any(each.name.lower() in _TASK_OF_FILE for each in folder.iterdir())
 
 
 def is_submission(path: Path, asked: list[str]) -> bool:
@@ -61,7 +66,8 @@ def import_submission(path: Path, name: str, asked: list[str], experiment: Exper
         results.append(result_of(cell_of_predictions(name), material, outcomes, where))
         notes += notes_on(material, results[-1:])
         data[task], hashes[task] = material.data_files(), digest(content.hex())
-    return Imported(results, Manifest(predictions=hashes, data=data), notes)
+    manifest = Manifest(predictions=hashes, data=data, data_options=data_options(experiment))
+    return Imported(results, manifest, notes)
 
 
 def _check_split(
@@ -129,7 +135,7 @@ def _read_files(path: Path, asked: list[str]) -> dict[str, tuple[str, bytes]]:
     if len(files) < len(named):
         raise InputError(f"{path} has two files for one task.")
     if not files:
-        raise InputError(f"{path} has no submission file, such as BoolQ.jsonl or CoLA.tsv.")
+        raise InputError(f"{path} has no submission file, such as BoolQ.jsonl, and no tool's log.")
     return files
 
 

@@ -24,7 +24,7 @@ from promptbench_sg.tasks.packed import packed
 
 def write_pack(run: Run, path: Path, cache: Path | None, with_data: bool) -> int:
     """Gives the number of replies."""
-    if run.manifest.experiment is None:
+    if run.manifest.experiment is None or run.manifest.predictions:
         raise InputError("That run holds predictions made elsewhere, and has no replies to pack.")
     if any(step.parser for step in run.manifest.rescored):
         raise InputError(

@@ -47,7 +47,8 @@ def notes_of(
         name, now = material.task.name, material.data_files()
         notes += material.warnings()
         then = settings.repeated.data.get(name, {})
-        if any(then[split].sha256 != now[split].sha256 for split in then.keys() & now.keys()):
+        shared = () if name in settings.repeated.logs else then.keys() & now.keys()
+        if any(then[split].sha256 != now[split].sha256 for split in shared):
             notes.append(f"{name}: the data differs from what the recorded run used.")
     return list(dict.fromkeys(notes))
 

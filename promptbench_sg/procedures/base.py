@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from promptbench_sg.backends.base import Backend
 from promptbench_sg.core.experiment import Execution, Experiment, Tuning
@@ -16,6 +16,9 @@ from promptbench_sg.runs.manifest import Manifest
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.run import Run
 from promptbench_sg.runs.usage import Usage
+
+if TYPE_CHECKING:
+    from promptbench_sg.importing.adding import ImportedPart
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Settings:
     """What the user should know about the settings themselves."""
     file: Path | None = None
     """The experiment file or run that gave some of them."""
+    imported: "ImportedPart | None" = None
+    """Results from elsewhere, on whose items alone the models are asked."""
 
 
 @dataclass(frozen=True)

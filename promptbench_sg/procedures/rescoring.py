@@ -15,6 +15,7 @@ from promptbench_sg.core.experiment import (
 from promptbench_sg.core.hashing import digest
 from promptbench_sg.core.model_spec import ModelSpec, parse_model
 from promptbench_sg.core.patterns import pattern_parser
+from promptbench_sg.core.text import listed
 from promptbench_sg.procedures.base import Account, Settings
 from promptbench_sg.runs.manifest import Rescoring
 from promptbench_sg.runs.quote import Quote
@@ -25,7 +26,7 @@ from promptbench_sg.runs.summary import Change
 from promptbench_sg.runs.usage import Usage
 from promptbench_sg.runs.votes import check_votes, with_votes
 from promptbench_sg.runs.warnings import not_about_replies
-from promptbench_sg.scoring.decide import Parser, decide
+from promptbench_sg.scoring.decide import Parser, decide, is_judged_otherwise
 from promptbench_sg.scoring.parsing import PARSER_VERSION
 
 _NO_GAINS = "The gain is left out, since the starting prompt's replies were not read again."
@@ -68,16 +69,23 @@ def rescore_once(
     keeps_reading = not (how.reads_anew or (model and is_built_in))
     if "generate" in methods and not keeps_reading:
         manifest = manifest.changed(versions=manifest.versions | {"parser": str(PARSER_VERSION)})
+    theirs = [old for old in run.results if is_judged_otherwise(old.records, old.task, old.cell)]
+    left = listed(list(dict.fromkeys(old.task.name for old in theirs)))
+    about_theirs = (
+        f"{left}: the log's scores rest on more than a match with the gold, so they stay."
+    )
+    if len(theirs) == len(run.results):
+        raise InputError(about_theirs)
     # Cells that differed in normalisation alone become one.
     before: dict[tuple[Cell, str], Result] = {}
     for old in run.results:
         if not old.cell.vote:
-            before.setdefault((_cell(old, how), old.task.name), old)
+            before.setdefault((old.cell if old in theirs else _cell(old, how), old.task.name), old)
     check_votes(before, how.vote)
     votes = list(dict.fromkeys([*(r.cell.vote for r in run.results if r.cell.vote), *how.vote]))
     results = [
         replace(old, cell=cell)
-        if keeps_reading and cell.scoring == "generate"
+        if old in theirs or (keeps_reading and cell.scoring == "generate")
         else replace(old, cell=cell, records=decide(old.records, old.task, cell, parser))
         for (cell, _), old in before.items()
     ]
@@ -85,6 +93,7 @@ def rescore_once(
     def finish(results: Sequence[Result], account: Account | None = None) -> Run:
         changes = tuple(_changes(before.values(), results))
         notes = not_about_replies(run.figures.warnings, run.results)
+        notes += [about_theirs] if theirs else []
         gains = None if changes else run.figures.gains
         if run.figures.gains and changes:
             notes.append(_NO_GAINS)
@@ -124,7 +133,10 @@ def _cell(result: Result, how: Rescoring) -> Cell:
         cell = replace(cell, details=digest(cell.details, reader, length=8))
     if cell.scoring != "logit" or not how.normalize:
         return cell
-    if how.normalize != "none" and any(r.logprobs and not r.token_counts for r in result.records):
+    uncounted = [r for r in result.records if r.logprobs and not r.token_counts]
+    if how.normalize == "token" and uncounted and not uncounted[0].keys:
+        raise InputError(f"The log of {cell.model} counts no tokens. Use --normalize char.")
+    if how.normalize != "none" and uncounted and uncounted[0].keys:
         raise InputError(
             f"{cell.model} scored only the start of each choice: it cannot be normalised."
         )

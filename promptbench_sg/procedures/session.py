@@ -60,6 +60,8 @@ def opened(settings: Settings) -> Iterator["Session"]:
     experiment, how = settings.experiment, settings.execution
     backends = [create_backend(spec) for spec in experiment.models]
     materials = gather(experiment, settings.repeated.templates)
+    if settings.imported:
+        materials = list(map(settings.imported.narrowed, materials))
     if settings.tuning:
         materials = list(map(in_halves, materials))
     check_methods(backends, materials, experiment)

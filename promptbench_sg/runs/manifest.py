@@ -84,6 +84,16 @@ class Looks(Frozen, frozen=True):
         return bool(self.stopped and self.stopped.rounds == 1 and self.stopped.share == 1)
 
 
+class Logged(Frozen, frozen=True):
+    """A task that came from another tool's log."""
+
+    tool: str
+    name: str
+    """The tool's own for the task."""
+    metric: str | None = None
+    """The tool's score that the items keep. None if they are ours, and scored by our metrics."""
+
+
 class Manifest(Frozen, frozen=True):
     created: str | None = None
     experiment: _Experiment | None = None
@@ -94,6 +104,9 @@ class Manifest(Frozen, frozen=True):
     """Task -> template as it was asked for -> its source."""
     predictions: dict[str, str] | None = None
     """For predictions made elsewhere: task -> a hash of their file."""
+    logs: dict[str, Logged] = {}
+    data_options: dict[str, Any] = {}
+    """The options under which the items of those predictions were read."""
     data: dict[str, dict[str, DataFile]] = {}
     """Task -> a split's name, or `shots` -> its file."""
     models: dict[str, ModelRequests] = {}

@@ -13,6 +13,8 @@ from promptbench_sg.scoring import parsing, readers
 from promptbench_sg.scoring.ranking import rank_all
 from promptbench_sg.scoring.top_tokens import label_logprobs
 
+_FEW_TIES = 0.05
+
 Parser = Callable[[str, Mapping[str, str]], str | float | None]
 """(the reply; label -> its text) -> a choice's text, a label, a number, or None for no answer."""
 
@@ -41,6 +43,31 @@ def decide(
         return rank_all(records, task.answer, cell)
     reader = _Reader(task.answer)
     return [_read(record, task.name, reader, parser) for record in records]
+
+
+def is_judged_otherwise(records: Sequence[Record], task: Task, cell: Cell) -> bool:
+    """Whether another tool scored them by more than their match with the gold.
+
+    It may have run tests or asked a grader. Our own reading would then give a number that means
+    nothing.
+    """
+    judged = [record for record in records if record.credit is not None]
+    if not judged:
+        return False
+    if task.metrics != ("accuracy",) or any(record.credit not in (0, 1) for record in judged):
+        return True
+    if cell.scoring == "logit":
+        ours = map(task.answer.correct, rank_all(judged, task.answer, cell))
+        differing = sum(x != record.credit for x, record in zip(ours, judged, strict=True))
+        return differing > _FEW_TIES * len(judged) or any(len(r.logprobs or ()) < 2 for r in judged)
+    right = [record for record in judged if record.credit]
+    return sum(map(_says_its_gold, right)) < len(right) / 2
+
+
+def _says_its_gold(record: Record) -> bool:
+    golds = record.gold if isinstance(record.gold, tuple) else [str(record.gold)]
+    said = f"{record.prediction} {record.reply}".casefold()
+    return any(gold.strip() and gold.strip().casefold() in said for gold in golds)
 
 
 class _Reader:
@@ -83,6 +110,8 @@ def _read(record: Record, task: str, reader: _Reader, parser: Parser | None) -> 
         status = "refused"
     else:
         status = "truncated" if record.finish == "length" else "unparsed"
+    if record.confidence is not None and prediction != record.prediction:
+        record = record.changed(confidence=None)
     return record.changed(prediction=prediction, status=status, error=error, extracted_by=None)
 
 

@@ -62,6 +62,12 @@ class Benchmark:
         )
         return Split(examples, rows.sha256, partial=True, warnings=(*rows.warnings, warning))
 
+    def is_known_to_be(self, split: str, examples: Sequence[Example]) -> bool:
+        """Whether these are the whole official split, by a hash that we have of it."""
+        contents = pinned(self.task.name, split, "").contents
+        is_sized = len(examples) == self.sizes[split]
+        return is_sized and content_hash(examples, split == "test") in contents
+
     def _is_official(self, split: str, examples: Sequence[Example], sha256: str) -> bool:
         """For a file of the official size."""
         known = pinned(self.task.name, split, f"{self.source.suite}/{self.source.hub_file(split)}")

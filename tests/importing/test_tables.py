@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from helpers.stand_ins import ASKED
 
 from promptbench_sg import compare, evaluate, load_run
 
@@ -111,6 +112,32 @@ def test_the_items_own_status_and_seconds_are_not_the_models(pbsg):
     write("tickets.csv", items)
     write("p.csv", rows_with("status", "seconds", items=items))
     assert (score(pbsg), records()[0].seconds) == (80, None)
+
+
+def test_what_predict_writes_is_scored(pbsg, answers):
+    write("tickets.csv", [item | {"text": f"={item['text']}", "status": "open"} for item in ITEMS])
+    answers["m"] = lambda request: "Hmm" if "et 7 " in request.question else "tech"
+    pbsg("run -m fake:m -t tickets.csv --label team --out ours")
+    assert pbsg("predict ours tickets.csv -o p.csv").status == 0
+    assert score(pbsg) == pytest.approx(100 / 3)
+    [row] = compare("ours", "r")["comparisons"]
+    assert (row["n"], row["difference"], records()[7].status) == (30, 0, "unparsed")
+
+
+def test_a_model_is_added_on_exactly_its_items(pbsg, answers):
+    write("p.csv", rows_with("id")[3:12])
+    score(pbsg, f"{SCORE} --hide channel")
+    answers["m"] = answers["n"] = lambda request: "tech"
+    assert "--add-model" in pbsg("run r").err
+    assert pbsg("run r --add-model fake:m --out two").status == 0
+    found = pbsg("run two --add-model fake:n --json").json
+    assert {x["level"]: x["n"] for x in found["standings"]} == {"p": 9, "fake:m": 9, "fake:n": 9}
+    assert len(ASKED) == 18
+    assert not any("voice" in request.question for request in ASKED)
+    assert "elsewhere" in pbsg("pack two -o x.pack").err
+    for command in ("predict two tickets.csv -o x.csv --cell p", "prompt two --cell p"):
+        assert pbsg(command).status == 2
+    assert pbsg("predict two tickets.csv -o x.csv --cell fake:m").status == 0
 
 
 def test_a_class_that_the_items_lack_is_wrong(pbsg):

@@ -11,6 +11,7 @@ from promptbench_sg.importing.imported import (
     Imported,
     cell_of_predictions,
     check_has_gold,
+    data_options,
     notes_on,
     result_of,
 )
@@ -45,7 +46,11 @@ def import_table(path: Path, name: str | None, experiment: Experiment) -> Import
             results.append(result_of(cell_of_predictions(model), material, outcomes, path))
             notes += doubts + unknown
     task = material.task.name
-    manifest = Manifest(predictions={task: table.sha256}, data={task: material.data_files()})
+    manifest = Manifest(
+        predictions={task: table.sha256},
+        data={task: material.data_files()},
+        data_options=data_options(material.experiment),
+    )
     return Imported(results, manifest, [*notes, *notes_on(material, results)])
 
 
@@ -65,7 +70,9 @@ def _material(path: Path, table: Table, experiment: Experiment) -> tuple[Materia
     check_has_gold(material)
     check_columns(materials, experiment)
     own = columns_of(material.items[0].example).keys() & set(table.fields)
-    return material, own - {PREDICTION, *hidden}
+    # `pbsg predict` makes room for its own columns by putting `input_` before the items'.
+    renamed = (column for column in _OUTCOME_COLUMNS if f"input_{column}" in table.fields)
+    return material, own - {PREDICTION, *hidden, *renamed}
 
 
 def _by_model(
