@@ -15,7 +15,7 @@ from promptbench_sg.core.experiment import (
 from promptbench_sg.core.files import user_path
 from promptbench_sg.core.version import __version__
 
-REPORT_FORMATS = ("html", "md", "latex", "csv", "pdf", "svg", "png")
+REPORT_FORMATS = ("html", "md", "latex", "methods", "csv", "pdf", "svg", "png")
 PURPOSES = {
     "to choose a model": ("demo", "run", "compare", "show", "report", "predict"),
     "to work on a prompt": ("init", "prompt", "runs", "tune", "rescore", "templates"),
@@ -110,7 +110,7 @@ def _results(root: Parser) -> None:
     compare.add("runs", metavar="RUN", nargs="+")
     compare.options(*COMPARING_OPTIONS)
 
-    report = root.command("report", "write an HTML page, tables or charts")
+    report = root.command("report", "write a page, tables, charts or methods")
     report.add("runs", metavar="RUN", nargs="+")
     report.add("--format", choices=REPORT_FORMATS, help="default: by FILE, else html")
     _output(report)

@@ -26,7 +26,7 @@ def report(args: Namespace) -> int:
         print("Wrote", *write_charts(runs, output, args.chart, how.details, args.force))
     elif output:
         check_output(output, IS_OURS[kind], args.force)
-        text = report_text(runs, kind, how)
+        text = report_text(runs, kind, how, output.suffix.lower())
         with atomic_write(output) as file:
             file.write(text.encode(errors="replace"))
         print(f"Wrote {output}")
@@ -38,6 +38,7 @@ def report(args: Namespace) -> int:
 def _format_and_file(args: Namespace) -> tuple[str, Path | None]:
     output: Path | None = args.output
     suffix = output.suffix[1:].lower().replace("tex", "latex") if output else ""
+    suffix = "methods" if suffix == "bib" else suffix
     if not args.format and suffix not in (*REPORT_FORMATS, "htm", ""):
         raise unknown("report format", suffix, REPORT_FORMATS, str(output))
     usual = "pdf" if args.chart else "html"

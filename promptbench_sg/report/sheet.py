@@ -126,6 +126,14 @@ class Sheet:
         models = (side.cell.model for side in setting.sides)
         return {model: known[model].versions for model in models if model in known}
 
+    def full_name(self, setting: Setting) -> str:
+        """With the checkpoint and the shots, even where they do not set it apart."""
+        spec = self.runs[setting.run].manifest.model(model := setting.cell.model)
+        if spec and (spec.revision or spec.adapter):
+            own = (f",{x}={value}" for x in ("adapter", "revision") if (value := getattr(spec, x)))
+            model = f"{spec.provider}:{spec.name}{''.join(own)}"
+        return f"{model}, {setting.cell.shots}-shot"
+
     def common(self) -> dict[str, str]:
         """What all settings share, without the defaults that go without saying."""
         first = self.settings[0]

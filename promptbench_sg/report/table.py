@@ -35,6 +35,8 @@ class Field:
     """The side that it names or is about, which gives it its colour."""
     partial: bool = False
     mark: Literal["", "best", "close"] = ""
+    metrics: str = ""
+    """The figures that it is the mean of, such as 83.9/77.5."""
 
 
 @dataclass(frozen=True)

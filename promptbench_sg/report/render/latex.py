@@ -51,10 +51,16 @@ def latex(table: Table) -> str:
 
 
 def _lines(rows: Iterable[Row]) -> Iterable[str]:
-    """A row's intervals and remarks go on small lines of their own, below its figures."""
+    """A row's intervals and remarks go on small lines of their own, below its figures.
+
+    As papers do, it gives a task's metrics first. Their mean then stands with its interval.
+    """
     for row in rows:
-        yield " & ".join(_MARKS[x.mark].format(escaped(x.text)) for x in row.fields) + r" \\"
-        intervals = [bounds(field.interval) for field in row.fields]
+        figures = (_MARKS[x.mark].format(escaped(x.metrics or x.text)) for x in row.fields)
+        yield " & ".join(figures) + r" \\"
+        intervals = [
+            f"{x.text if x.metrics else ''} {bounds(x.interval)}".strip() for x in row.fields
+        ]
         remarks = [", ".join(each.text for each in field.remarks) for field in row.fields]
         for texts in filter(any, (intervals, remarks)):
             yield " & ".join(x and rf"{{\scriptsize {escaped(x)}}}" for x in texts) + r" \\"
@@ -62,4 +68,4 @@ def _lines(rows: Iterable[Row]) -> Iterable[str]:
 
 def escaped(text: str) -> str:
     text = re.sub(r"-(?=-)", "-\0", printable_line(text)).translate(_SPECIAL).replace("\0", "{}")
-    return re.sub(r"(^|\{\[\}|, |to )-(?=\d+\.\d)", r"\1$-$", text)
+    return re.sub(r"(^|\{\[\}|, |to |/)-(?=\d+\.\d)", r"\1$-$", text)

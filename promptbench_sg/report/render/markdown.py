@@ -23,7 +23,7 @@ def markdown(table: Table) -> str:
 
 def _field(field: Field) -> str:
     text = {"best": "**{}**", "close": "_{}_", "": "{}"}[field.mark].format(_escaped(field.text))
-    remarks = ", ".join(each.text for each in field.remarks)
+    remarks = ", ".join(filter(None, [field.metrics, *(each.text for each in field.remarks)]))
     rest = " ".join(filter(None, [bounds(field.interval), remarks and f"({remarks})"]))
     return f"{text} {_escaped(rest)}".strip()
 

@@ -1,33 +1,65 @@
 """The tables for a paper: every setting's scores, and their spread."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Literal
 
 from promptbench_sg.analysis.spread import Spread
+from promptbench_sg.compare.comparison import MAX_SIDES, Comparison
+from promptbench_sg.compare.leaders import leaders
 from promptbench_sg.core.cell import SETTINGS, differing_axes
+from promptbench_sg.core.experiment import Comparing
+from promptbench_sg.core.figures import mean
 from promptbench_sg.core.suites import TITLES
 from promptbench_sg.core.text import dollars, listed
-from promptbench_sg.report.entries import UNREADABLE, Setting, levels_of
+from promptbench_sg.report.entries import UNREADABLE, Entry, Setting, levels_of
 from promptbench_sg.report.pooled import method, pooled, pooled_axes
 from promptbench_sg.report.sheet import Column, Sheet, sheet_of
+from promptbench_sg.report.sweeps import in_sweep_order
 from promptbench_sg.report.table import NOTHING, Field, Heading, Row, Table, figure, percent
 from promptbench_sg.runs.run import Run
 
 _UNREAD_WORTH_A_REMARK = 0.05
 """A smaller share of a score's replies shows only in the rate of its row."""
+_MARKED = (
+    "Bold is the highest score of a column, and any other emphasis marks a score that a paired "
+    "test does not put clearly behind it."
+)
+Marks = dict[Entry, Literal["", "best", "close"]]
 
 
-def paper_tables(runs: Sequence[Run], details: bool) -> list[Table]:
+def paper_tables(runs: Sequence[Run], found: Comparison | None, details: bool) -> list[Table]:
     """`details` adds a table with a row for every setting."""
     sheet = sheet_of(runs)
     folded = pooled(sheet)
-    tables = [_table(folded, details and folded is sheet)]
+    tables = [_table(folded, _marks(folded, found), details and folded is sheet)]
     tables += [table for run in runs for table in _spread_tables(run.figures.spread)]
     if details and folded is not sheet:
-        tables.append(_table(sheet, details))
+        tables.append(_table(sheet, {}, details))
     return tables
 
 
-def _table(sheet: Sheet, details: bool) -> Table:
+def _marks(sheet: Sheet, found: Comparison | None) -> Marks:
+    """By the tests of `pbsg compare`. Where its sides are not these rows, the rows are compared."""
+    if not 2 <= len(sheet.settings) <= MAX_SIDES:
+        return {}
+    by_results = {frozenset(side.run_of): side for side in found.sides} if found else {}
+    sides = {row: by_results.get(frozenset(row.results)) or row.as_side() for row in sheet.settings}
+    if not found or not set(sides.values()) <= set(found.sides):
+        found = Comparison(list(sides.values()), "model", Comparing())
+    marks: Marks = {}
+    for column in sheet.columns:
+        entries = {sides[entry.setting]: entry for entry in column.scored}
+        if len(entries) > 1 and found.pairs:
+            tasks = list(dict.fromkeys(result.task.name for result in column.scored[0].results))
+            ahead = leaders(found, list(entries), column.name, tasks)
+            marks |= {entries[side]: mark for side, mark in ahead.items()}
+    return marks
+
+
+def _table(sheet: Sheet, marks: Marks, details: bool) -> Table:
+    swept = in_sweep_order(sheet.settings, sheet.full_name)
+    sheet = replace(sheet, settings=swept or sheet.settings)
     over = pooled_axes(sheet)
     axes = list(dict.fromkeys(["model", *(axis for axis in sheet.varying if axis not in over)]))
     labels = [[setting.axes()[axis] for axis in axes] for setting in sheet.settings]
@@ -39,7 +71,7 @@ def _table(sheet: Sheet, details: bool) -> Table:
         Row(
             [
                 *map(Field, labels[n]),
-                *(_score(column, setting, details) for column in columns),
+                *(_score(column, setting, marks, details) for column in columns),
                 *(Field(values[n]) for values in beside.values()),
             ]
         )
@@ -63,7 +95,8 @@ def _table(sheet: Sheet, details: bool) -> Table:
         *(Heading(title, "number") for title in beside),
     ]
     caption = [
-        "Scores with 95% intervals; a task with several metrics has their mean.",
+        "Scores with 95% intervals; a task with several metrics has each, and their mean.",
+        *([_MARKED] if marks else []),
         *method(sheet),
         *(["Cost is that of all the replies behind a row."] if "Cost" in beside else []),
         *_versions(sheet),
@@ -119,7 +152,7 @@ def _spread_tables(spreads: Sequence[Spread]) -> Iterator[Table]:
         )
 
 
-def _score(column: Column, setting: Setting, details: bool) -> Field:
+def _score(column: Column, setting: Setting, marks: Marks, details: bool) -> Field:
     entry = column.entries.get(setting)
     if entry is None:
         return Field(NOTHING)
@@ -129,4 +162,13 @@ def _score(column: Column, setting: Setting, details: bool) -> Field:
         problems = {kind: text for kind, text in problems.items() if kind not in UNREADABLE}
     flags = [*(["partial"] if entry.partial and not column.all_partial else []), *problems.values()]
     remarks = [Field(text) for text in (*flags, size) if text]
-    return Field(entry.text, entry.score, entry.ci95, remarks=remarks)
+    metrics, mark = _metrics(column, entry), marks.get(entry, "")
+    return Field(entry.text, entry.score, entry.ci95, remarks=remarks, mark=mark, metrics=metrics)
+
+
+def _metrics(column: Column, entry: Entry) -> str:
+    """Pooled settings have them only if they share their items, as their score then rests on."""
+    parts = entry.parts or [entry]
+    if len(column.metrics) < 2 or entry.score is None or len({x.items for x in parts}) > 1:
+        return ""
+    return "/".join(figure(mean([x.metrics[name] for x in parts])) for name in column.metrics)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from promptbench_sg.core.suites import TITLES
 from promptbench_sg.core.text import counted, price
+from promptbench_sg.report.sweeps import in_sweep_order
 from promptbench_sg.report.table import (
     Field,
     Heading,
@@ -18,6 +19,7 @@ from promptbench_sg.report.table import (
 from promptbench_sg.runs.verdict import Standing, Verdict, level_title
 
 _MOST_TASKS_ACROSS = 10
+_LONGEST_SWEEP = 40
 
 
 def standings_table(verdict: Verdict, most_rows: int | None = None) -> Table:
@@ -37,7 +39,7 @@ def standings_table(verdict: Verdict, most_rows: int | None = None) -> Table:
     recommended = [
         each for each in standings[most_rows or len(standings) :] if each.level == verdict.cheapest
     ]
-    shown = [*standings[:most_rows], *recommended]
+    shown = _swept(verdict) or [*standings[:most_rows], *recommended]
     rows = [
         Row(
             [
@@ -57,6 +59,16 @@ def standings_table(verdict: Verdict, most_rows: int | None = None) -> Table:
     hidden = len(standings) - len(shown)
     note = f"--details has the other {hidden}." if hidden else ""
     return Table(headings, rows, title, note).without_empty_columns()
+
+
+def _swept(verdict: Verdict) -> list[Standing] | None:
+    """A sweep is shown whole and in its own order, since its shape is the finding."""
+    named = dict.fromkeys(name for effect in verdict.effects for name in (effect.a, effect.b))
+    given = {name: place for place, name in enumerate(named)}
+    rows = sorted(verdict.standings, key=lambda each: given.get(each.level, 0))
+    if len(rows) > _LONGEST_SWEEP:
+        return None
+    return in_sweep_order(rows, lambda each: level_title(verdict.by, each.level))
 
 
 def _timed(standing: Standing) -> list[Field]:
@@ -86,7 +98,7 @@ def _score(standing: Standing, fullest: Standing) -> Field:
 
 def tasks_table(verdict: Verdict, most_rows: int | None = None) -> Table | None:
     """None where there is one task. Many tasks go down the page, rather than across."""
-    by, standings = verdict.by, verdict.standings[:most_rows]
+    by, standings = verdict.by, _swept(verdict) or verdict.standings[:most_rows]
     tasks = list(dict.fromkeys(task for each in standings for task in each.tasks))
     if len(tasks) < 2:
         return None

@@ -1,5 +1,6 @@
 """The leaderboard in a terminal. Laid out by hand, since a figure must never be cut to fit."""
 
+import textwrap
 from collections.abc import Mapping
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,8 @@ from promptbench_sg.report.table import NOTHING, figure
 if TYPE_CHECKING:
     from rich.console import Console
 
-_ROOM_FOR_NAMES = 30
+_MOST_COLUMNS = 100
+_FEWEST_FOR_A_NAME = 12
 _SHORT = {"accuracy": "acc", "pearson": "r", "spearman": "rho"}
 
 
@@ -23,16 +25,29 @@ def print_leaderboard(board: dict[str, Any], console: "Console") -> None:
         _say(console, note)
 
 
-def _say(console: "Console", text: str, style: str = "") -> None:
+def _width(console: "Console") -> int:
+    return min(console.width, _MOST_COLUMNS)
+
+
+def _say(console: "Console", text: str, style: str = "", indent: str = "") -> None:
+    lines = textwrap.wrap(
+        printable_line(text),
+        _width(console),
+        initial_indent=indent,
+        subsequent_indent=indent,
+        break_on_hyphens=False,
+    )
+    for line in lines:
+        _print_line(console, line, style)
+
+
+def _print_line(console: "Console", line: str, style: str) -> None:
     from rich.text import Text
 
-    console.print(Text(printable_line(text), style))
+    console.print(Text(line.rstrip(), style), soft_wrap=True)
 
 
 def _print_table(table: Mapping[str, Any], console: "Console") -> None:
-    from rich.table import Table
-    from rich.text import Text
-
     by_task = groupby(table["columns"], key=lambda column: task_and_metric(column)[0])
     tasks = {task: list(columns) for task, columns in by_task}
     rows = table["rows"]
@@ -44,21 +59,27 @@ def _print_table(table: Mapping[str, Any], console: "Console") -> None:
     widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
     head, metrics, *lines = (" ".join(map(str.rjust, each, widths)) for each in grid)
 
+    names = [tuple(map(printable_line, _name(row))) for row in rows]
+    room = min(_width(console) - len(head) - 1, max(len(" ".join(each)) for each in names))
+    room = room if _width(console) - len(head) > _FEWEST_FOR_A_NAME else 0
+
+    def print_beside(name: str, figures: str, style: str) -> None:
+        _print_line(console, f"{name:{room}} {figures}" if room else figures, style)
+
     _say(console, table["title"], "bold")
     for line in filter(str.strip, (head, metrics)):
-        console.print(Text(line, "dim"), soft_wrap=True)
-    for row, line in zip(rows, lines, strict=True):
+        print_beside("", line, "dim")
+    for row, (name, detail), line in zip(rows, names, lines, strict=True):
         style = "bold cyan" if row["ours"] else "italic" if row["kind"] == "human" else ""
-        if console.width - len(line) >= _ROOM_FOR_NAMES:
-            beside = Table.grid(padding=(0, 2))
-            beside.add_column(no_wrap=True, width=len(line))
-            beside.add_column(overflow="fold")
-            beside.add_row(Text(line, style), Text(printable_line(_name(row)), style))
-            console.print(beside)
+        whole = f"{name} {detail}".strip()
+        if len(whole) <= room:
+            print_beside(whole, line, style)
+        elif len(name) <= room:
+            print_beside(name, line, style)
+            _say(console, detail, style if row["ours"] else "dim", indent="  ")
         else:
-            rank, figures = line[: widths[0]], line[widths[0] :]
-            _say(console, f"{rank} {_name(row)}", style)
-            console.print(Text(figures.rjust(len(line)), style), soft_wrap=True)
+            _say(console, whole, style)
+            print_beside("", line, style)
     _say(console, " ".join(table["notes"]), "dim")
     console.print()
 
@@ -73,12 +94,12 @@ def _figures(row: Mapping[str, Any], tasks: Mapping[str, list[str]]) -> list[str
     return [str(row["rank"] or NOTHING), figure(row["score"]), *values]
 
 
-def _name(row: Mapping[str, Any]) -> str:
+def _name(row: Mapping[str, Any]) -> tuple[str, str]:
+    """The name, and what is said beside it."""
     # A published "Rank=3" is of another day's leaderboard, and would contradict ours.
     parts = [part for part in row["setting"].split(", ") if part and not part.startswith("Rank=")]
-    name = row["method"] + (f" ({', '.join(parts)})" if parts else "")
+    detail = f"({', '.join(parts)})" if parts else ""
     if not row["ours"]:
-        return str(name)
-    return f"Ours: {name}" + (
-        f" [unranked: {'; '.join(row['unranked'])}]" if row["unranked"] else ""
-    )
+        return row["method"], detail
+    unranked = f" [unranked: {'; '.join(row['unranked'])}]" if row["unranked"] else ""
+    return f"Ours: {row['method']}", detail + unranked
