@@ -49,7 +49,10 @@ def changes_between(found: Comparison) -> Iterator[Change]:
         # Where the template is what is being compared, that its text differs is no news.
         for name in texts_a.keys() & texts_b.keys() if found.by == RUN else ():
             ours[name], theirs[name] = texts_a[name], texts_b[name]
-        for what in sorted(ours.keys() | theirs.keys()):
+        names = ours.keys() | theirs.keys()
+        if any(run.manifest.predictions for run in (*a.runs, *b.runs)):
+            names = ours.keys() & theirs.keys()  # what an import does not say is not known
+        for what in sorted(names):
             if ours.get(what) != theirs.get(what):
                 yield Change(a.name, b.name, what, ours.get(what), theirs.get(what))
 

@@ -1,98 +1,30 @@
-"""What the charts show. The page draws it as SVG, and `charts` with matplotlib."""
+"""The charts that some runs support."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
+from itertools import pairwise
 from statistics import fmean
 from typing import Any
 
 from promptbench_sg.analysis.spread import Spread, sources_of_noise
+from promptbench_sg.compare.leaders import unbeaten
 from promptbench_sg.core.cell import AXES, Cell, cell_names
-from promptbench_sg.core.text import listed
+from promptbench_sg.core.text import listed, price
+from promptbench_sg.report.chart import COLOURS, Band, Chart, Line, Mark, Panel
 from promptbench_sg.report.entries import Entry, Setting
 from promptbench_sg.report.pooled import method
 from promptbench_sg.report.sheet import Column, Sheet
+from promptbench_sg.report.sweeps import checkpoint_in, place_of
 from promptbench_sg.report.table import bounds, figure
+from promptbench_sg.report.wording import shortened
+from promptbench_sg.runs.costs import price_of_an_answer
 
-COLOURS = 8
-SHAPES = 6
 _MOST_LINES_WITH_INTERVALS = 4
+_MOST_NAMED_MARKS = 24
 _PLURALS = {"order": "orders of the choices"}
-
-
-@dataclass(frozen=True)
-class Mark:
-    at: float
-    score: float
-    model: str
-    """Decides the colour, in every chart alike."""
-    kind: str
-    """What else sets it apart, which decides the shape."""
-    label: str
-    partial: bool
-    entry: Entry | None = None
-    interval: Sequence[float] | None = None
-
-
-@dataclass(frozen=True)
-class Line:
-    points: Sequence[tuple[float, float]]
-    """(at, score)"""
-    model: str = ""
-
-
-@dataclass(frozen=True)
-class Panel:
-    column: Column
-    marks: Sequence[Mark]
-    lines: Sequence[Line] = ()
-    show_human: bool = False
-
-    @property
-    def title(self) -> str:
-        return self.column.title + (
-            " (partial)" if any(mark.partial for mark in self.marks) else ""
-        )
-
-    @property
-    def references(self) -> dict[str, float]:
-        baselines, human = self.column.baselines, self.column.human
-        found = {"majority baseline": baselines[0]} if len(baselines) == 1 else {}
-        return found | ({"human (test set)": human} if self.show_human and human else {})
-
-    def score_ticks(self) -> list[float]:
-        """Round numbers that enclose all there is to draw."""
-        values = [value for mark in self.marks for value in mark.interval or [mark.score]]
-        values += self.references.values()
-        low, high = min(values), max(values)
-        step = next(step for step in (1, 2, 5, 10, 20, 25, 50) if high - low <= 4 * step)
-        first, last = math.floor(low / step), math.ceil(high / step)
-        return [step * n for n in range(first - (first == last), last + 1)]
-
-
-@dataclass(frozen=True)
-class Chart:
-    name: str
-    """As `--chart` takes it."""
-    title: str
-    caption: str
-    panels: Sequence[Panel]
-    ticks: Mapping[float, str]
-    """Along the axis that is not the score."""
-    axis: str = ""
-    """That axis' name. Without one the ticks name rows, and scores run across."""
-
-    @property
-    def models(self) -> list[str]:
-        return list(dict.fromkeys(mark.model for panel in self.panels for mark in panel.marks))
-
-    @cached_property
-    def shapes(self) -> dict[str, int]:
-        """Empty where there is one kind, or too many to tell apart."""
-        kinds = dict.fromkeys(mark.kind for panel in self.panels for mark in panel.marks)
-        return {kind: n for n, kind in enumerate(kinds)} if 1 < len(kinds) <= SHAPES else {}
 
 
 def colours(sheet: Sheet) -> dict[str, int]:
@@ -115,9 +47,9 @@ def score_chart(sheet: Sheet) -> Chart:
 
 
 def further_charts(sheet: Sheet, folded: Sheet) -> list[Chart]:
-    """Those of spread, shots and cost that the runs support. `folded` is the sheet, pooled."""
+    """Those of spread, sweeps and cost that the runs support. `folded` is the sheet, pooled."""
     spreads = [_spread_chart(sheet, across) for across, _ in sources_of_noise()]
-    charts = (*spreads, _shots_chart(folded), _cost_chart(folded))
+    charts = (*spreads, _shots_chart(folded), _checkpoints_chart(folded), _cost_chart(folded))
     return [chart for chart in charts if chart.panels]
 
 
@@ -145,28 +77,37 @@ def _names(keys: Sequence[tuple[Cell, int | None]]) -> list[str]:
 
 def _spread_chart(sheet: Sheet, across: str) -> Chart:
     found = list(_spreads(sheet, across))
-    keys = list(dict.fromkeys(key for key, *_ in found))
-    marks: dict[Column, list[Mark]] = defaultdict(list)
-    lines: dict[Column, list[Line]] = defaultdict(list)
+    levels: dict[tuple[Cell, int], dict[str, str]] = defaultdict(dict)
+    for key, _, spread in found:
+        levels[key] |= {x: f"{across} {x}" if x.isdigit() else x for x in spread.levels}
+    is_draw = across in AXES and AXES[across].is_draw
+    has_rows = not is_draw and all(len(each) <= _MOST_NAMED_MARKS for each in levels.values())
+    rows = [(key, x) for key, own in levels.items() for x in (None, *(own if has_rows else ()))]
+    places = {row: at for at, row in enumerate(rows)}
+    names = dict(zip(levels, _names(list(levels)), strict=True))
+    bands: dict[Column, list[Band]] = defaultdict(list)
     for key, column, spread in found:
-        row = keys.index(key)
         partial = any(e.partial for e in column.scored if e.setting.run == key[1])
-        lines[column].append(Line([(row, spread.min), (row, spread.max)]))
+        marks = []
         for n, (level, score) in enumerate(spread.levels.items()):
             shift = 0.26 * (n / (len(spread.levels) - 1) - 0.5)  # so that equal scores all show
-            name = f"{across} {level}" if level.isdigit() else level
+            at = places[key, level] if has_rows else places[key, None] + shift
+            name = levels[key][level]
             label = f"{name}: {figure(score)}{' (partial)' if partial else ''}"
-            marks[column].append(Mark(row + shift, score, key[0].model, name, label, partial))
+            marks.append(Mark(at, score, key[0].model, "", label, partial, name=name))
+        bands[column].append(Band(names[key], places[key, None], marks, has_rows))
     return Chart(
         f"{across}s",
         f"Spread across {_PLURALS.get(across, across + 's')}",
         f"A mark for each {across}, averaged over its settings. The highest is optimistic.",
         [
-            Panel(column, marks[column], lines[column])
+            Panel(
+                column, [mark for band in bands[column] for mark in band.marks], bands=bands[column]
+            )
             for column in sheet.columns
-            if column in marks
+            if column in bands
         ],
-        dict(enumerate(_names(keys))),
+        {at: names[key] if x is None else levels[key][x] for (key, x), at in places.items()},
     )
 
 
@@ -216,35 +157,79 @@ def _shots_chart(sheet: Sheet) -> Chart:
     return Chart("shots", "Score against shots", caption.strip(), panels, ticks, "shots")
 
 
+def _checkpoints_chart(sheet: Sheet) -> Chart:
+    points = {x: point for x in sheet.settings if (point := checkpoint_in(sheet.full_name(x)))}
+    steps = list(dict.fromkeys(x.label for x in sorted(points.values(), key=place_of)))
+    families = list(dict.fromkeys(point.family for point in points.values()))
+    panels = []
+    for column in sheet.columns:
+        series: dict[object, list[Mark]] = defaultdict(list)
+        for entry in (each for each in column.scored if each.setting in points):
+            point, cell = points[entry.setting], entry.setting.cell
+            mark = _mark(entry, steps.index(point.label), point.family)
+            # Each checkpoint is a model with a colour of its own, and a curve needs just one.
+            key = point.family, replace(cell, model="", details=""), entry.items
+            series[key].append(replace(mark, model=point.family))
+        curves = [sorted(each, key=lambda mark: mark.at) for each in series.values()]
+        curves = [each for each in curves if len({mark.at for mark in each}) == len(each) > 1]
+        lines = [Line([(mark.at, mark.score) for mark in each], each[0].model) for each in curves]
+        if curves:
+            panels.append(Panel(column, [mark for each in curves for mark in each], lines))
+    whose = f"These are of {families[0]}. " if len(families) == 1 else ""
+    # Without the word that they share, more of them fit.
+    names = [re.sub(r"^[a-z]+[-_=]?(?=\d+k?$)", "", step, flags=re.IGNORECASE) for step in steps]
+    ticks: dict[float, str] = dict(enumerate(shortened(name, 10) for name in names))
+    caption = f"{whose}{_pooling_note(sheet)}Bars are 95% intervals."
+    return Chart("checkpoints", "Score against checkpoints", caption, panels, ticks, "checkpoint")
+
+
 def _cost_chart(sheet: Sheet) -> Chart:
+    prices = {
+        entry: 1000 * each
+        for column in sheet.columns
+        for entry in column.scored
+        if (each := price_of_an_answer(r for x in entry.results for r in x.scored)) is not None
+    }
+    logs = [math.log10(cost) for cost in prices.values() if cost] or [0]
+    powers = range(math.floor(min(logs)), math.floor(max(logs)) + 2)
+    ticks: dict[float, str] = {x: f"${10.0**x:,.{max(-x, 0)}f}" for x in powers}
+    free = powers[0] - max(1, len(powers) // 4)  # a log scale has no place for it
     few = len(sheet.settings) <= COLOURS
     panels = []
     for column in sheet.columns:
-        costs = {e: 1000 * e.cost_usd / e.answered for e in column.scored if e.cost_usd}
-        marks = [
-            _mark(
-                entry,
-                math.log10(cost),
-                _beside_the_model(entry.setting.name, entry.setting.cell.model),
-                f"at ${cost:.4f} per 1,000 items",
-            )
-            for entry, cost in costs.items()
-        ]
-        if len(marks) > 1:
-            panels.append(
-                Panel(column, marks if few else [replace(m, interval=None) for m in marks])
-            )
-    places = [mark.at for panel in panels for mark in panel.marks] or [0]
-    powers = range(math.floor(min(places)), math.floor(max(places)) + 2)
-    return Chart(
-        "cost",
-        "Score against cost",
-        f"{_pooling_note(sheet)}Costs are those of the replies when they were bought. Free and "
-        "unpriced settings are left out." + (" Bars are 95% intervals." if few else ""),
-        panels,
-        {power: f"${10.0**power:,.{max(-power, 0)}f}" for power in powers},
-        "USD per 1,000 items (log scale)",
-    )
+        own = {entry: prices[entry] for entry in column.scored if entry in prices}
+        if len(own) > 1 and any(own.values()):
+            panels.append(_cost_panel(column, own, free, few))
+    if any(mark.at == free for panel in panels for mark in panel.marks):
+        ticks = {free: "free", **ticks}
+    unpriced = any(x not in prices for panel in panels for x in panel.column.scored)
+    caption = [
+        _pooling_note(sheet),
+        "Prices are those of direct calls. ",
+        "Settings with no price are left out. " if unpriced else "",
+        "Bars are 95% intervals." if few else "",
+    ]
+    axis = "USD per 1,000 answers (log scale)"
+    return Chart("cost", "Score against cost", "".join(caption).strip(), panels, ticks, axis)
+
+
+def _cost_panel(column: Column, prices: Mapping[Entry, float], free: float, few: bool) -> Panel:
+    """Scores on different items say nothing of which beats which."""
+    points = {entry: (cost, entry.score or 0.0) for entry, cost in prices.items()}
+    front = unbeaten(points) if len({entry.items for entry in prices}) == 1 else []
+    marks = {}
+    for entry, cost in prices.items():
+        kind = _beside_the_model(entry.setting.name, entry.setting.cell.model)
+        remark = f"at {price(cost)} per 1,000 answers"
+        mark = _mark(entry, math.log10(cost) if cost else free, kind, remark)
+        interval = mark.interval if few else None
+        marks[entry] = replace(mark, interval=interval, is_unbeaten=entry in front)
+    steps = [marks[entry] for entry in front]
+    corners = [(b.at, x.score) for a, b in pairwise(steps) for x in (a, b)]
+    lines = [Line([(steps[0].at, steps[0].score), *corners])] if corners else []
+    names = listed([entry.setting.name for entry in front])
+    note = f"As measured, no other beats {names} on both score and price." if front else ""
+    return Panel(column, list(marks.values()), lines, note=note)
 
 
 def _pooling_note(sheet: Sheet) -> str:

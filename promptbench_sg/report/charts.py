@@ -10,16 +10,12 @@ from typing import TYPE_CHECKING, Any
 from promptbench_sg.core.errors import InputError, missing_extra
 from promptbench_sg.core.files import atomic_write
 from promptbench_sg.core.text import listed, printable_line
-from promptbench_sg.report.chart_data import (
-    COLOURS,
-    Chart,
-    Panel,
-    colours,
-    further_charts,
-    score_chart,
-)
+from promptbench_sg.report.chart import COLOURS, UNBEATEN, Band, Chart, Panel
+from promptbench_sg.report.chart_data import colours, further_charts, score_chart
 from promptbench_sg.report.pooled import pooled
 from promptbench_sg.report.sheet import sheet_of
+from promptbench_sg.report.table import figure as one_decimal
+from promptbench_sg.report.table import span
 from promptbench_sg.report.wording import shortened
 from promptbench_sg.runs.run import Run
 from promptbench_sg.store.outputs import check_output, looks_like
@@ -55,8 +51,11 @@ _MOST_INCHES_WIDE = 9
 _DPI = 200
 _MOST_PIXELS_HIGH = 20_000
 _CHARACTERS_AN_INCH = 16
-_TICK_CHARACTERS = 50
-_KEY_CHARACTERS = 48
+_TICK_CHARACTERS = 60
+_KEY_CHARACTERS = 60
+_LONGEST_NAME = 200
+_MOST_TICKS = 7
+_RING: dict[str, Any] = {"marker": "o", "ms": 10, "mfc": "none", "mew": 0.8, "color": "#222222"}
 
 
 def write_charts(
@@ -119,38 +118,52 @@ def _write(charts: Sequence[Chart], colours: Mapping[str, int], path: Path, form
 
 
 def _shape(chart: Chart) -> tuple[int, int]:
-    rows = math.ceil(len(chart.panels) / (4 if chart.axis else 5))
+    rows = math.ceil(len(chart.panels) / (4 if chart.axis else 3 if chart.panels[0].bands else 5))
     return rows, math.ceil(len(chart.panels) / rows)
 
 
-def _wrapped(name: str) -> str:
-    """On two lines, since the part that a shortening loses may be all that tells models apart."""
-    return "\n".join(
-        textwrap.wrap(shortened(printable_line(name), 2 * _TICK_CHARACTERS - 10), _TICK_CHARACTERS)
-    )
+def _wrapped(name: str, width: int = _TICK_CHARACTERS) -> str:
+    """Whole, since the part that a shortening loses may be all that tells models apart."""
+    return "\n".join(textwrap.wrap(shortened(printable_line(name), _LONGEST_NAME), width))
+
+
+def _lines_of(name: str, width: int = _TICK_CHARACTERS) -> int:
+    return _wrapped(name, width).count("\n") + 1
 
 
 def _width(chart: Chart) -> float:
     """A chart of one task fits a column of a paper, without its text being scaled down."""
     names = 0 if chart.axis else min(max(map(len, chart.ticks.values())), _TICK_CHARACTERS)
-    return min(2.2 * _shape(chart)[1] + max(2.3, names / 12), _MOST_INCHES_WIDE)
+    panel = 2.9 if chart.panels[0].bands else 2.2
+    return min(panel * _shape(chart)[1] + max(2.3, names / 12), _MOST_INCHES_WIDE)
 
 
 def _caption(chart: Chart, width: float) -> list[str]:
-    return textwrap.wrap(printable_line(chart.caption), int(width * _CHARACTERS_AN_INCH))
+    several = len(chart.panels) > 1
+    notes = [f"{x.column.title}: {x.note}" if several else x.note for x in chart.panels if x.note]
+    caption = " ".join([chart.caption, *notes[:1]])  # the first panel is the suite's, if any
+    return textwrap.wrap(printable_line(caption), int(width * _CHARACTERS_AN_INCH))
+
+
+def _key_names(chart: Chart) -> list[str]:
+    """A spread names its models where they stand."""
+    return [] if chart.panels[0].bands else chart.models
 
 
 def _legend_columns(chart: Chart, width: float) -> int:
-    longest = min(max(map(len, [*chart.models, *chart.shapes])), _KEY_CHARACTERS)
+    longest = min(max(map(len, ["", *_key_names(chart), *chart.shapes])), _KEY_CHARACTERS)
     return max(int(width / (0.6 + max(longest, 17) / _CHARACTERS_AN_INCH)), 1)
 
 
 def _heights(chart: Chart, width: float) -> tuple[float, float]:
     """Of the heading and of the panels, in inches."""
-    lines = 1 + any(len(name) > _TICK_CHARACTERS for name in chart.ticks.values())
-    panel = 2.0 if chart.axis else 0.8 + 0.17 * len(chart.ticks) * lines
-    keys = min(len(chart.models), COLOURS) + len(chart.shapes) + 2
-    legend = 0.2 * math.ceil(keys / _legend_columns(chart, width))
+    lines = max(map(_lines_of, chart.ticks.values()))
+    is_crowded = any(not band.has_rows for band in chart.panels[0].bands)
+    panel = 2.0 if chart.axis else 0.8 + len(chart.ticks) * (0.09 + 0.08 * lines) * (1 + is_crowded / 2)
+    keys = _key_names(chart)[:COLOURS]
+    key_lines = max(_lines_of(name, _KEY_CHARACTERS) for name in ["", *keys, *chart.shapes])
+    key_rows = math.ceil((len(keys) + len(chart.shapes) + 2) / _legend_columns(chart, width))
+    legend = key_rows * (0.08 + 0.12 * key_lines)
     return 0.33 + 0.14 * len(_caption(chart, width)), _shape(chart)[0] * panel + legend
 
 
@@ -169,15 +182,19 @@ def _draw_chart(body: "SubFigure", chart: Chart, colours: Mapping[str, int], wid
         _draw_panel(axes, chart, panel, colours)
     for axes in grid[len(chart.panels) :]:
         axes.set_axis_off()
-    styles = [(model, _style(chart, colours, model)) for model in chart.models if model in colours]
+    styles = [
+        (model, _style(chart, colours, model)) for model in _key_names(chart) if model in colours
+    ]
     styles += [(kind or "default", _style(chart, colours, "", kind)) for kind in chart.shapes]
     keys = [(name, Line2D([], [], ls="", ms=5, **style)) for name, style in styles]
     for name in dict.fromkeys(name for panel in chart.panels for name in panel.references):
         keys.append((name, Line2D([], [], color="#555555", ls=_DASHES[name], linewidth=0.9)))
+    if any(mark.is_unbeaten for panel in chart.panels for mark in panel.marks):
+        keys.append((UNBEATEN, Line2D([], [], ls="", **_RING)))
     if keys:
         body.legend(
             [handle for _, handle in keys],
-            [shortened(printable_line(name), _KEY_CHARACTERS) for name, _ in keys],
+            [_wrapped(name, _KEY_CHARACTERS) for name, _ in keys],
             loc="outside lower center",
             ncols=_legend_columns(chart, width),
             frameon=False,
@@ -198,6 +215,8 @@ def _draw_panel(axes: "Axes", chart: Chart, panel: Panel, colours: Mapping[str, 
             plot([(mark.at, end) for end in mark.interval], color=style["color"], linewidth=1)
         face = "white" if mark.partial else style["color"]
         plot([(mark.at, mark.score)], ms=4, mfc=face, **style)
+        if mark.is_unbeaten:
+            plot([(mark.at, mark.score)], **_RING)
     for name, value in panel.references.items():
         rule = axes.axhline if chart.axis else axes.axvline
         rule(value, color="#555555", linestyle=_DASHES[name], linewidth=0.9, clip_on=False)
@@ -206,8 +225,11 @@ def _draw_panel(axes: "Axes", chart: Chart, panel: Panel, colours: Mapping[str, 
     ticks, first, last = panel.score_ticks(), min(chart.ticks), max(chart.ticks)
     scores.set_ticks(ticks)
     scores.grid(True)
-    places.set_ticks(list(chart.ticks), [_wrapped(t) for t in chart.ticks.values()])
-    axes.set_title(shortened(printable_line(panel.title), 26), size=9)
+    named = list(chart.ticks)[:: 1 + (len(chart.ticks) - 1) // _MOST_TICKS if chart.axis else 1]
+    places.set_ticks(named, [_wrapped(chart.ticks[at]) for at in named])
+    axes.set_title(_wrapped(panel.title, 26), size=9)
+    for band in panel.bands:
+        _draw_band(axes, band, _style(chart, colours, band.marks[0].model)["color"])
     margin = 0.04 * (ticks[-1] - ticks[0])  # keeps a baseline off the frame
     reach = ticks[0] - margin, ticks[-1] + margin
     if chart.axis:
@@ -215,3 +237,22 @@ def _draw_panel(axes: "Axes", chart: Chart, panel: Panel, colours: Mapping[str, 
         axes.set_ylabel("score")
     else:
         axes.set(ylim=(last + 0.6, first - 0.6), xlim=reach, xlabel="score")
+
+
+def _draw_band(axes: "Axes", band: Band, colour: str) -> None:
+    """Its figures stand to the right of the plot, where no line runs through them."""
+
+    def write(text: str, at: float, **style: Any) -> None:
+        axes.text(1.03, at, text, transform=axes.get_yaxis_transform(), va="center", **style)
+
+    ends = [band.worst.score, band.best.score]
+    axes.plot(ends, [band.at] * 2, color=colour, linewidth=3, alpha=0.35, solid_capstyle="butt")
+    axes.tick_params(axis="y", length=0)
+    for label in axes.get_yticklabels()[band.at : band.at + 1]:
+        label.set(color=colour, weight="bold")
+    if not band.has_rows:
+        write(f"{span(ends)},\n{band.spread}", band.at, size=6, linespacing=0.9)
+        return
+    write(band.spread, band.at, size=7, color=colour, weight="bold")
+    for mark in band.marks:
+        write(f"{one_decimal(mark.score)} {band.standing_of(mark)}", mark.at, size=7)

@@ -10,6 +10,7 @@ from promptbench_sg.core.cell import AXES, Cell
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.experiment import Comparing
 from promptbench_sg.core.model_spec import ModelSpec
+from promptbench_sg.core.record import Record
 from promptbench_sg.core.suites import SUITE_TITLES, TITLES
 from promptbench_sg.core.text import counted, listed, printable_line
 from promptbench_sg.report import citations
@@ -21,11 +22,7 @@ from promptbench_sg.runs.run import Run
 from promptbench_sg.runs.summary import ScoreRow
 from promptbench_sg.store.outputs import looks_like
 
-_SPLITS = {
-    "val": "the validation split of ",
-    "test": "the test split of ",
-    "train": "the training split of ",
-}
+_SPLITS = {"val": "validation", "test": "test", "train": "training"}
 _METRICS = {
     "f1": "F1",
     "f1a": "F1 over all answers",
@@ -147,17 +144,19 @@ def _data(run: Run) -> Iterator[str]:
     groups: dict[tuple[str | None, str], list[str]] = defaultdict(list)
     for (split, task), own in rows.items():
         papers = cite(PAPERS[task]) if suites[task] and task in PAPERS else ""
+        if not suites[task] and split in _SPLITS and (split != "val" or task in run.manifest.logs):
+            papers = f" ({_SPLITS[split]} split)"
         groups[suites[task], split].append(f"{_size(run, own)} of {_title(run, task)}{papers}")
     for (suite, split), parts in groups.items():
         if suite in SUITE_TITLES:
-            where = f"From {_SPLITS.get(split, '')}{SUITE_TITLES[suite]}{cite(PAPERS[suite])}, we"
-            yield f"{where} used {_in_series(parts)}."
+            name = SUITE_TITLES[suite] + cite(PAPERS[suite])
+            yield f"From the {_SPLITS.get(split)} split of {name}, we used {_in_series(parts)}."
         else:
             yield f"We used {_in_series(parts)}."
     if run.manifest.looks and not run.manifest.looks.was_single:
-        yield "Items were added in rounds, in a seeded order, until the comparison was settled or stopped."
+        yield "Items were added in rounds, in a seeded order, under a rule for stopping early."
     elif run.manifest.options.limit and any(row.partial for row in run.figures.results):
-        yield f"Samples of items were drawn at random, with seed {run.manifest.options.sample_seed}."
+        yield f"Items were sampled at random, with seed {run.manifest.options.sample_seed}."
 
 
 def _in_series(parts: Sequence[str]) -> str:
@@ -201,7 +200,8 @@ def _prompts(run: Run) -> Iterator[str]:
     yield f"We prompted with {', and with '.join(parts)}."
     if systems := dict.fromkeys(cell.system for cell in cells if cell.system):
         texts = _names((f'"{text}"' for text in systems), "or")
-        yield f"{'The' if all(x.system for x in cells) else 'In some settings, the'} system text was {texts}."
+        some = "" if all(cell.system for cell in cells) else " in some settings"
+        yield f"The system text{some} was {texts}."
     for setting in options.vary:
         kind, count = setting.split(":")
         noun = "rewritten format" if kind == "format" else "other order"
@@ -212,8 +212,9 @@ def _prompts(run: Run) -> Iterator[str]:
     if tuned := run.manifest.tuned:
         writer = (tuned.propose or {}).get("model")
         proposed = f", which included instructions written by {_names([writer])}" if writer else ""
+        most = f"up to {tuned.holdout:,} " if tuned.holdout else ""
         yield (
-            f"Each task's setting was chosen among several{proposed}, on up to {tuned.holdout:,} "
+            f"Each task's setting was chosen among several{proposed}, on {most}"
             "training items that were not scored."
         )
 
@@ -231,15 +232,25 @@ def _shots(run: Run, cells: Sequence[Cell]) -> Iterator[str]:
         how = f"those with the ids {_names(options.shot_ids)}"
     is_per_item = options.per_item_shots or any(cell.sampler == "similar" for cell in with_shots)
     whose = "separately for each item" if is_per_item else "the same for all items"
-    yield f"The prompts had {_names(counts, 'or')} labelled example{'s' * (counts != [1])}, {how}, {whose}."
+    examples = f"{_names(counts, 'or')} labelled example{'s' * (counts != [1])}"
+    yield f"The prompts had {examples}, {how}, {whose}."
+    records = (record for result in run.results for record in result.records)
+    if lost := sum(map(_lost_shots, records)):
+        yield f"{counted(lost, 'prompt')} did not fit the model, and had fewer."
     if partial := [
         task for task, x in run.manifest.data.items() if "shots" in x and x["shots"].partial
     ]:
-        yield f"For {_names(_title(run, x) for x in partial)}, they came from a part of the training split."
+        tasks = _names(_title(run, task) for task in partial)
+        yield f"For {tasks}, the examples came from a part of the training split."
     if isinstance(writer := options.rationales, ModelSpec):
         yield f"The examples showed reasoning that was written by {_names([writer.title])}."
     elif writer:
         yield "The examples showed reasoning that came with the data."
+
+
+def _lost_shots(record: Record) -> bool:
+    used = record.shots_used
+    return bool(record.prefix and used is not None and used < len(record.prefix.shots))
 
 
 def _scoring(run: Run) -> Iterator[str]:
@@ -277,7 +288,8 @@ def _scoring(run: Run) -> Iterator[str]:
         yield "The logged replies keep their tool's reading."
     if readers := [step.extract.get("model") for step in run.manifest.rescored if step.extract]:
         count = sum(row.counts.get("extracted", 0) for row in run.figures.results)
-        yield f"{_names(readers)} extracted {counted(count, 'answer')} that could not be read otherwise."
+        answers = counted(count, "answer")
+        yield f"{_names(readers)} extracted {answers} that could not be read otherwise."
 
 
 def _unread(run: Run) -> Iterator[str]:

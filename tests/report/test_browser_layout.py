@@ -161,3 +161,34 @@ def test_paper_gets_every_warning(reader):
     assert not page.is_visible("text=Warning 4")
     page.pdf()
     assert page.is_visible("text=Warning 4")
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_the_spread_across_templates_has_whole_names_and_figures(reader, width):
+    model = "openrouter:mistralai/mistral-small-3.2-24b-instruct-2506"
+    skills = {"panel/question_first": 1, "classic": 0.6, "does_it_follow_that": 0}
+    run = run_of(*(result(cell(model, template=x), "rte", skill=s) for x, s in skills.items()))
+    chart = reader.open(run, at="#charts", width=width).locator("#charts figure")
+    assert chart.locator(".name").inner_text() == model
+    assert chart.locator(".level").all_inner_texts() == list(skills)
+    assert chart.locator(".summary").inner_text() == (
+        "Best 100.0 (panel/question_first), worst 0.0 (does_it_follow_that), spread 100.0."
+    )
+    names = [each.bounding_box() for each in chart.locator(".name, .level, .summary").all()]
+    rules = chart.locator("line.majority").evaluate_all(
+        "(lines) => lines.map((line) => line.getBoundingClientRect().toJSON())"
+    )
+    assert len(rules) == 3
+    for name in names:
+        assert name["x"] + name["width"] <= width
+        for rule in rules:
+            is_level = name["y"] < rule["bottom"] and rule["y"] < name["y"] + name["height"]
+            assert not (is_level and rule["x"] < name["x"] + name["width"])
+
+
+def test_the_cost_chart_rings_the_sides_that_no_other_beats(reader):
+    sides = {"good": (1, 0.01), "cheap": (0.6, 0.001), "dear": (0.6, 0.02)}
+    run = run_of(*(result(cell(x), "rte", skill=s, cost=cost) for x, (s, cost) in sides.items()))
+    page = reader.open(run, at="#charts")
+    ringed = page.locator(".plot a:has(.ring) title").all_text_contents()
+    assert [text.partition(":")[0] for text in ringed] == ["good", "cheap"]

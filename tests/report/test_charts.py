@@ -1,5 +1,7 @@
 import math
+import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -40,11 +42,38 @@ def test_no_line_joins_scores_on_different_items():
     assert not charts_of(*(run_of(result(cell(shots=k), "rte", n=10 + k)) for k in (0, 2)))
 
 
-def test_cost_is_per_thousand_items_and_leaves_out_the_unpriced():
+def test_cost_is_per_thousand_answers_and_leaves_out_the_unpriced():
     costs = {"a": 0.001, "b": 0.02, "free": 0.0, "unpriced": None}
     run = run_of(*(result(cell(model), "rte", cost=cost) for model, cost in costs.items()))
     marks = charts_of(run)["Score against cost"].panels[0].marks
-    assert [mark.at for mark in marks] == pytest.approx([0, math.log10(20)])
+    assert [mark.at for mark in marks] == pytest.approx([0, math.log10(20), -1])
+    assert charts_of(run)["Score against cost"].ticks[-1] == "free"
+
+
+def test_the_cost_chart_has_the_standings_prices_and_rings_what_is_not_beaten():
+    sides = {"good": (1, 0.01), "cheap": (0.7, 0.001), "dear": (0.7, 0.02), "bad": (0, 0.001)}
+    results = [result(cell(x), "rte", skill=skill, cost=cost) for x, (skill, cost) in sides.items()]
+    in_a_batch = [r.changed(cost_usd=0.0005, direct_cost_usd=0.01) for r in results[0].records]
+    run = run_of(replace(results[0], records=in_a_batch), *results[1:])
+    [panel] = charts_of(run)["Score against cost"].panels
+    prices = {each.level: each.cost_per_1000_usd for each in run.figures.verdict.standings}
+    assert {mark.model: 10**mark.at for mark in panel.marks} == pytest.approx(prices)
+    assert [mark.model for mark in panel.marks if mark.is_unbeaten] == ["good", "cheap"]
+    assert "no other beats cheap and good" in panel.note
+
+
+def test_scores_on_other_items_beat_nothing():
+    run = run_of(*(result(cell(str(n)), "rte", n=n, cost=0.01 * n) for n in (10, 20)))
+    assert not any(x.is_unbeaten for x in charts_of(run)["Score against cost"].panels[0].marks)
+
+
+def test_a_file_has_long_names_whole_and_each_templates_score(matplotlib):
+    model = "openrouter:mistralai/mistral-small-3.2-24b-instruct-2506"
+    cells = {cell(model, template="good"): 1, cell(model, template="poor"): 0}
+    run = run_of(*(result(each, "rte", skill=skill) for each, skill in cells.items()))
+    write_charts([run], Path("a.svg"), "templates")
+    texts = re.findall("<!-- (.*) -->", Path("a.svg").read_text())
+    assert {model, "good", "poor", "100.0 best", "0.0 worst", "spread 100.0"} <= set(texts)
 
 
 def test_axes_enclose_every_interval():

@@ -1,5 +1,6 @@
 import io
 import json
+import re
 from statistics import fmean
 
 import pytest
@@ -126,3 +127,12 @@ def test_printing_cuts_no_figure_and_obeys_no_markup(width):
     assert all(part in text for part in ("95.8/98.9", "partial", "[/red]"))
     assert not {"\x1b", "…"} & set(text)
     text.encode()
+
+
+def test_it_fits_100_columns_with_the_name_first(pbsg):
+    model = "openrouter:meta-llama/llama-3.3-70b-instruct"
+    run_of(*(result(cell(model), x, n=4) for x in (*SUPERGLUE, *suite_tasks("glue")))).save("r")
+    lines = pbsg("leaderboard r").out.splitlines()
+    assert max(map(len, lines)) <= 100
+    assert any(re.match(r"Vega v2 +1 +91\.3 ", line) for line in lines)
+    assert any(line.startswith(f"Ours: {model}") for line in lines)

@@ -67,6 +67,7 @@ def test_the_first_table_is_models_by_tasks_with_cost_and_versions():
         "No answer",
         "Cost",
     ]
+    rows = [[re.sub(r"\*\*|_", "", field) for field in row] for row in rows]
     for row, standing in zip(rows, compare(run)["standings"], strict=False):
         low, high = standing["ci95"]
         assert row[0] == standing["level"]
@@ -131,6 +132,7 @@ def test_latex_keeps_text_as_text():
     text = render_table([hostile_run()], "latex")
     ours = "usepackage begin end centering resizebox ifdim width linewidth else fi caption"
     ours += " toprule midrule bottomrule scriptsize textbackslash textless textgreater textbar pm"
+    ours += " addlinespace"
     assert set(re.findall(r"\\([a-z]+)", text)) <= set(ours.split())
     rows = [line for line in text.split("\n\n")[0].splitlines() if line.endswith(r"\\")]
     assert len({len(re.findall(r"(?<!\\)&", row)) for row in rows}) == 1

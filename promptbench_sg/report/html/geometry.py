@@ -4,15 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from promptbench_sg.report.chart_data import Chart, Panel
+from promptbench_sg.report.chart import Chart, Panel
 from promptbench_sg.report.sheet import Column
 from promptbench_sg.report.table import Table
-from promptbench_sg.report.wording import shortened
 
 WIDTH = 264
 _PLOT_HEIGHT = 190
-_ROW_HEIGHT = 40
-_ROW_CHARACTERS = 44
 _MOST_TICKS = 5
 _HEATS = 4
 _SHAPES = (  # each from its centre
@@ -41,15 +38,12 @@ class Scale:
 class Frame:
     height: int
     score: Scale
-    places: Scale | Mapping[float, float]
-    """Positions along the other axis: a scale, or each row's own."""
+    places: Scale
+    """Along the other axis."""
     ticks: Mapping[float, str]
 
     def point(self, at: float, score: float) -> tuple[float, float]:
-        if isinstance(self.places, Scale):
-            return self.places(at), self.score(score)
-        row = round(at)
-        return self.score(score), round(self.places[row] + (at - row) * _ROW_HEIGHT, 1)
+        return self.places(at), self.score(score)
 
     def path(self, points: Sequence[tuple[float, float]]) -> str:
         return "M" + "L".join("{} {}".format(*self.point(*point)) for point in points)
@@ -57,18 +51,13 @@ class Frame:
 
 def frame(chart: Chart, panel: Panel) -> Frame:
     low, *_, high = panel.score_ticks()
-    if chart.axis:
-        used = [mark.at for mark in panel.marks]
-        first = max((at for at in chart.ticks if at <= min(used)), default=min(chart.ticks))
-        last = min((at for at in chart.ticks if at >= max(used)), default=max(chart.ticks))
-        near = [(at, name) for at, name in chart.ticks.items() if first <= at <= last]
-        places = Scale(first - 0.25, last + 0.25, 32, WIDTH - 8)
-        ticks = dict(near[:: 1 + (len(near) - 1) // _MOST_TICKS])
-        return Frame(_PLOT_HEIGHT, Scale(low, high, _PLOT_HEIGHT - 38, 8), places, ticks)
-    used = sorted({round(mark.at) for mark in panel.marks})
-    rows: dict[float, float] = {at: 27.0 + n * _ROW_HEIGHT for n, at in enumerate(used)}
-    names: dict[float, str] = {at: shortened(chart.ticks[at], _ROW_CHARACTERS) for at in used}
-    return Frame(len(rows) * _ROW_HEIGHT + 22, Scale(low, high, 12, WIDTH - 12), rows, names)
+    used = [mark.at for mark in panel.marks]
+    first = max((at for at in chart.ticks if at <= min(used)), default=min(chart.ticks))
+    last = min((at for at in chart.ticks if at >= max(used)), default=max(chart.ticks))
+    near = [(at, name) for at, name in chart.ticks.items() if first <= at <= last]
+    places = Scale(first - 0.25, last + 0.25, 32, WIDTH - 8)
+    ticks = dict(near[:: 1 + (len(near) - 1) // _MOST_TICKS])
+    return Frame(_PLOT_HEIGHT, Scale(low, high, _PLOT_HEIGHT - 38, 8), places, ticks)
 
 
 def shape(number: int, x: float, y: float) -> str:

@@ -11,7 +11,7 @@ from promptbench_sg.analysis.classes import ClassReport, ClassScore, class_repor
 from promptbench_sg.core.answers import Classes
 from promptbench_sg.core.cell import cell_names
 from promptbench_sg.core.figures import mean
-from promptbench_sg.report.chart_data import Chart, Panel
+from promptbench_sg.report.chart import Chart, Panel
 from promptbench_sg.report.entries import Entry, Setting
 from promptbench_sg.report.html.geometry import Scale, score_scale
 from promptbench_sg.report.sheet import Column, Sheet

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from promptbench_sg.core.text import printable_line
 from promptbench_sg.report.table import NOTHING, Field, Row, Table, bounds
+from promptbench_sg.report.wording import caption_of
 
 OUTPUT = rb"(% Needs \\usepackage.*\n\\begin\{table\*\}\n(.+\n)+?\\end\{table\*\}\n\n?)++\Z"
 """What a file of these tables looks like."""
@@ -29,7 +30,7 @@ _MARKS = {"best": r"\textbf{{{}}}", "close": r"\underline{{{}}}", "": "{}"}
 def latex(table: Table) -> str:
     head = [Field(x.title, remarks=[Field(x.remark)] if x.remark else ()) for x in table.headings]
     alignment = "".join("l" if heading.kind == "text" else "c" for heading in table.headings)
-    caption = " ".join(filter(None, [table.title and f"{table.title}.", table.note]))
+    caption = caption_of(table, "underlined")
     lines = [
         r"% Needs \usepackage{booktabs,graphicx}",
         r"\begin{table*}",
@@ -64,6 +65,8 @@ def _lines(rows: Iterable[Row]) -> Iterable[str]:
         remarks = [", ".join(each.text for each in field.remarks) for field in row.fields]
         for texts in filter(any, (intervals, remarks)):
             yield " & ".join(x and rf"{{\scriptsize {escaped(x)}}}" for x in texts) + r" \\"
+        if any(intervals):
+            yield r"\addlinespace[2pt]"
 
 
 def escaped(text: str) -> str:

@@ -4,6 +4,7 @@ import re
 
 from promptbench_sg.core.text import printable_line
 from promptbench_sg.report.table import Field, Table, bounds
+from promptbench_sg.report.wording import caption_of
 
 OUTPUT = rb"((\| .*\n)+\n(Scores with 95%|The same scores as mean|Standings on ).*\n\n?)+\Z"
 """What a file of these tables looks like."""
@@ -17,7 +18,7 @@ def markdown(table: Table) -> str:
     rule = ("-" if heading.kind == "text" else ":" for heading in table.headings)
     rows.insert(1, [end.rjust(width, "-") for end, width in zip(rule, widths, strict=True)])
     lines = (" | ".join(map(str.ljust, row, widths)) for row in rows)
-    caption = " ".join(filter(None, [table.title and f"{table.title}.", table.note]))
+    caption = caption_of(table, "italic")
     return "".join(f"| {line} |\n" for line in lines) + f"\n{_escaped(caption)}\n"
 
 

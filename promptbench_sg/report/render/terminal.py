@@ -17,7 +17,11 @@ _WIDTH_OFF_A_TERMINAL = 200
 def console() -> "Console":
     from rich.console import Console
 
-    return Console(
+    class PipeableConsole(Console):
+        def on_broken_pipe(self) -> None:
+            raise BrokenPipeError  # as `print` does. Rich would exit with 1, which is a failed gate
+
+    return PipeableConsole(
         markup=False,
         highlight=False,
         emoji=False,

@@ -21,10 +21,6 @@ from promptbench_sg.runs.run import Run
 
 _UNREAD_WORTH_A_REMARK = 0.05
 """A smaller share of a score's replies shows only in the rate of its row."""
-_MARKED = (
-    "Bold is the highest score of a column, and any other emphasis marks a score that a paired "
-    "test does not put clearly behind it."
-)
 Marks = dict[Entry, Literal["", "best", "close"]]
 
 
@@ -95,8 +91,8 @@ def _table(sheet: Sheet, marks: Marks, details: bool) -> Table:
         *(Heading(title, "number") for title in beside),
     ]
     caption = [
-        "Scores with 95% intervals; a task with several metrics has each, and their mean.",
-        *([_MARKED] if marks else []),
+        "Scores with 95% intervals.",
+        *([_SEVERAL_METRICS] if any(column.metrics[1:] for column in columns) else []),
         *method(sheet),
         *(["Cost is that of all the replies behind a row."] if "Cost" in beside else []),
         *_versions(sheet),

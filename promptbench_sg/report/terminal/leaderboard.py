@@ -1,5 +1,6 @@
 """The leaderboard in a terminal. Laid out by hand, since a figure must never be cut to fit."""
 
+import re
 import textwrap
 from collections.abc import Mapping
 from itertools import groupby
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 _MOST_COLUMNS = 100
 _FEWEST_FOR_A_NAME = 12
+_PLAIN_WITHOUT_ITS_KEY = re.compile(r"\b(?:Parameters|Params|Backbone|Few-shot|Scoring)=")
 _SHORT = {"accuracy": "acc", "pearson": "r", "spearman": "rho"}
 
 
@@ -98,7 +100,7 @@ def _name(row: Mapping[str, Any]) -> tuple[str, str]:
     """The name, and what is said beside it."""
     # A published "Rank=3" is of another day's leaderboard, and would contradict ours.
     parts = [part for part in row["setting"].split(", ") if part and not part.startswith("Rank=")]
-    detail = f"({', '.join(parts)})" if parts else ""
+    detail = _PLAIN_WITHOUT_ITS_KEY.sub("", f"({', '.join(parts)})") if parts else ""
     if not row["ours"]:
         return row["method"], detail
     unranked = f" [unranked: {'; '.join(row['unranked'])}]" if row["unranked"] else ""
