@@ -159,7 +159,9 @@ def _heights(chart: Chart, width: float) -> tuple[float, float]:
     """Of the heading and of the panels, in inches."""
     lines = max(map(_lines_of, chart.ticks.values()))
     is_crowded = any(not band.has_rows for band in chart.panels[0].bands)
-    panel = 2.0 if chart.axis else 0.8 + len(chart.ticks) * (0.09 + 0.08 * lines) * (1 + is_crowded / 2)
+    panel = (
+        2.0 if chart.axis else 0.8 + len(chart.ticks) * (0.09 + 0.08 * lines) * (1 + is_crowded / 2)
+    )
     keys = _key_names(chart)[:COLOURS]
     key_lines = max(_lines_of(name, _KEY_CHARACTERS) for name in ["", *keys, *chart.shapes])
     key_rows = math.ceil((len(keys) + len(chart.shapes) + 2) / _legend_columns(chart, width))

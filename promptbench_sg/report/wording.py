@@ -23,4 +23,6 @@ def caption_of(table: Table, close: str) -> str:
         f"The highest score of a column is bold, and those that a paired test does not put clearly "
         f"behind it are {close}."
     )
-    return " ".join(filter(None, [table.title and f"{table.title}.", table.note, marks * is_marked]))
+    return " ".join(
+        filter(None, [table.title and f"{table.title}.", table.note, marks * is_marked])
+    )

@@ -25,7 +25,7 @@ def charts_of(*runs):
 
 
 def test_only_charts_that_the_runs_support():
-    assert not charts_of(mixed_run())
+    assert not charts_of(suite_run())
     charts = charts_of(grid_run())
     assert list(charts) == ["Spread across templates", "Score against shots", "Score against cost"]
     assert {panel.title for chart in charts.values() for panel in chart.panels} == {"RTE (partial)"}

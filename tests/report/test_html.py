@@ -77,7 +77,7 @@ def test_an_undefined_score_is_not_a_number():
 def test_a_grid_is_charted_without_matplotlib(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     page = html.unescape(render_html([grid_run()]))
-    assert page.count('class="plot"') == 3
+    assert page.count("<figure") == 3
     assert OPTIMISTIC in page
 
 

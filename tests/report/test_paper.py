@@ -80,6 +80,14 @@ def test_a_sweep_of_shots_is_whole_and_in_its_own_order():
     assert run.summary["standings"][0]["level"] == "4"
 
 
+def test_the_best_models_sweep_comes_first():
+    skills = {"poor": 0, "good": 1}
+    run = run_of(
+        *(result(cell(x, shots=k), "rte", skill=skills[x]) for x in skills for k in (2, 0, 1))
+    )
+    assert shown(run) == [f"{model}, {k}-shot" for model in ("good", "poor") for k in range(3)]
+
+
 @pytest.mark.parametrize(
     "names",
     [
@@ -109,7 +117,7 @@ def study(pbsg, answers, sample):
 def test_the_methods_say_what_was_run_and_cite_its_data(pbsg, study):
     text = pbsg("report r --format methods").out
     for part in (
-        "We evaluated fake:a and fake:b with promptbench-sg",
+        "We evaluated fake:a (temperature 0) and fake:b (temperature 0) with promptbench-sg",
         "validation split of SuperGLUE (Wang et al., 2019)",
         "3 items of a partial or unofficial copy of BoolQ (Clark et al., 2019)",
         "the template instruct",
@@ -121,7 +129,10 @@ def test_the_methods_say_what_was_run_and_cite_its_data(pbsg, study):
     ):
         assert part in text
     assert re.search(r"obtained on \d{4}-\d\d-\d\d", text)
-    cited = {"promptbench-sg", *(x for t in ("superglue", "rte", "boolq") for x in citations.PAPERS[t])}
+    cited = {
+        "promptbench-sg",
+        *(x for t in ("superglue", "rte", "boolq") for x in citations.PAPERS[t]),
+    }
     assert set(re.findall(r"@\w+\{(.*),", text)) == cited
 
 

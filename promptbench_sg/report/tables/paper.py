@@ -21,6 +21,9 @@ from promptbench_sg.runs.run import Run
 
 _UNREAD_WORTH_A_REMARK = 0.05
 """A smaller share of a score's replies shows only in the rate of its row."""
+_SEVERAL_METRICS = (
+    "Where a task has several metrics, the interval and the baselines are those of their mean."
+)
 Marks = dict[Entry, Literal["", "best", "close"]]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from promptbench_sg.core.suites import TITLES
 from promptbench_sg.core.text import counted, price
-from promptbench_sg.report.sweeps import in_sweep_order
+from promptbench_sg.report.sweeps import checkpoint_in, in_sweep_order
 from promptbench_sg.report.table import (
     Field,
     Heading,
@@ -63,11 +63,13 @@ def standings_table(verdict: Verdict, most_rows: int | None = None) -> Table:
 
 def _swept(verdict: Verdict) -> list[Standing] | None:
     """A sweep is shown whole and in its own order, since its shape is the finding."""
-    named = dict.fromkeys(name for effect in verdict.effects for name in (effect.a, effect.b))
-    given = {name: place for place, name in enumerate(named)}
-    rows = sorted(verdict.standings, key=lambda each: given.get(each.level, 0))
-    if len(rows) > _LONGEST_SWEEP:
+    if len(verdict.standings) > _LONGEST_SWEEP:
         return None
+    # Revisions with no number keep the order in which they were named, which the pairs have.
+    named = dict.fromkeys(name for effect in verdict.effects for name in (effect.a, effect.b))
+    unnumbered = [x for x in named if (point := checkpoint_in(x)) and point.number is None]
+    places = {name: place for place, name in enumerate(unnumbered, 1)}
+    rows = sorted(verdict.standings, key=lambda each: places.get(each.level, 0))
     return in_sweep_order(rows, lambda each: level_title(verdict.by, each.level))
 
 
