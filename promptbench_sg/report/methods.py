@@ -106,11 +106,19 @@ def _models(run: Run) -> Iterator[str]:
     if ours:
         yield f"We evaluated {listed([_model(run, x) for x in ours])} with {software}."
     if others:
-        tools = (
-            f"{x.tool} {manifest.versions.get(x.tool, '')}".strip() for x in manifest.logs.values()
+        requests = (
+            x
+            for title in others
+            if title in manifest.models
+            for x in manifest.models[title].requests
         )
+        tools = [
+            f"{x['tool']} {manifest.versions.get(x['tool'], '')}".strip()
+            for x in requests
+            if "tool" in x
+        ]
         models = listed([_model(run, x) for x in others])
-        made = f"were logged by {_names(tools)}" if manifest.logs else "were made elsewhere"
+        made = f"were logged by {_names(tools)}" if tools else "were made elsewhere"
         yield f"We scored the predictions of {models} with {software}. They {made}."
     days = sorted({day[:10] for x in manifest.models.values() for day in x.bought or ()})
     if days:
@@ -167,9 +175,9 @@ def _size(run: Run, rows: Sequence[ScoreRow]) -> str:
     fewest, *_, most = sorted(row.n for row in [*rows, rows[0]])
     count = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
     file = run.manifest.data.get(rows[0].task, {}).get(rows[0].split)
-    if file and file.partial:
+    if file and file.partial and rows[0].task in PAPERS:
         return f"{count} items of a partial or unofficial copy"
-    if file and fewest < file.n:
+    if file and fewest < file.n and not file.partial:
         return f"{count} of the {file.n:,} items"
     is_whole = file and not any(row.partial and not row.counts["failed"] for row in rows)
     return f"all {count} items" if is_whole else f"{count} items"
@@ -293,7 +301,9 @@ def _scoring(run: Run) -> Iterator[str]:
 
 
 def _unread(run: Run) -> Iterator[str]:
-    rows = [row for row in run.figures.results if not row.cell.vote]
+    # Without shots, another seed gives the very same replies.
+    distinct = {(row.cell.effective(), row.task): row for row in run.figures.results}
+    rows = [row for row in distinct.values() if not row.cell.vote]
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for row in rows:
         counts[row.cell.model].update({**row.counts, "answered": row.n - row.counts["failed"]})

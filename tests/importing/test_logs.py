@@ -279,3 +279,10 @@ def test_a_damaged_or_huge_archive_is_refused(pbsg, monkeypatch):
         archive.writestr("header.json", json.dumps({"eval": {"task": "t", "model": "m"}}))
         archive.writestr("samples/1_epoch_1.json", " " * 10_001)
     assert "over the limit" in pbsg("score big.eval").err
+
+
+def test_a_missing_score_does_not_switch_the_metric(pbsg):
+    samples = [ranked({"q": n}, ["up", "down"], 0, 0) | {"acc_norm": 0.0} for n in range(3)]
+    samples[1]["acc"] = math.nan
+    lm_eval_log("out", "t", samples)
+    assert "the doc_id 1 has no number for its acc" in pbsg("score out").err

@@ -123,7 +123,7 @@ def test_the_methods_say_what_was_run_and_cite_its_data(pbsg, study):
         "the template instruct",
         "0 or 2 labelled examples, drawn at random with seeds 1 and 2",
         "read from a generated reply",
-        "replies of fake:b, 24 (100.0%) had no readable answer",
+        "replies of fake:b, 18 (100.0%) had no readable answer",
         "Holm's correction",
         "within 2 points",
     ):

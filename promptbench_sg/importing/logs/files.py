@@ -19,7 +19,7 @@ def log_files(path: Path) -> list[Path]:
     patterns = ("/".join("*" * depth) for depth in range(1, _DEPTH + 1))
     files = sorted(x for each in patterns for x in path.glob(each)) if path.is_dir() else [path]
     files = [file for file in files if not file.name.startswith("._")]  # from a Mac's archive
-    found = [x for x in files if x.suffix == ".eval" or _begins(x, _SAMPLE, _INSPECT)]
+    found = [x for x in files if _is_named_as_one(x) or _begins(x, _SAMPLE, _INSPECT)]
     if results := [file for file in files if not found and _begins(file, _RESULTS)]:
         date = results[0].stem.rpartition("_")[2]
         found = [x for x in sorted(path.parent.glob("samples_*.jsonl")) if x.stem.endswith(date)]
@@ -31,8 +31,12 @@ def log_files(path: Path) -> list[Path]:
     return found
 
 
+def _is_named_as_one(file: Path) -> bool:
+    return file.suffix.lower() == ".eval" or bool(lm_eval.SAMPLES.fullmatch(file.name))
+
+
 def _begins(file: Path, *patterns: re.Pattern[bytes]) -> bool:
-    if file.suffix not in (".json", ".jsonl") or not file.is_file():
+    if file.suffix.lower() not in (".json", ".jsonl") or not file.is_file():
         return False
     try:
         with file.open("rb") as opened:
@@ -45,7 +49,7 @@ def _begins(file: Path, *patterns: re.Pattern[bytes]) -> bool:
 def read_logs(files: list[Path], metric: str | None) -> Iterator[Log]:
     """`metric` names the tool's score to take, in the logs that have several."""
     for file in files:
-        if file.suffix == ".jsonl":
+        if file.suffix.lower() == ".jsonl":
             yield lm_eval.read_samples(file, metric)
         else:
             from promptbench_sg.importing.logs import inspect_ai

@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import json
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -92,6 +93,8 @@ def read_samples(path: Path, metric: str | None) -> Log:
     usable.sort(key=lambda pair: metric not in (*pair, ",".join(pair)))
     name, filter_name = usable[0] if usable else ("", next(iter(by_filter)))
     rows = by_filter[filter_name]
+    if unscored := [sample.doc_id for sample, line in rows if name and _credit(line, name) is None]:
+        raise InputError(f"{path}: the doc_id {unscored[0]} has no number for its {name}.")
     is_ranked = not isinstance(rows[0][0].resps[0][0], str)
     try:
         if is_ranked:
@@ -199,14 +202,16 @@ def _rows_by_filter(content: bytes, path: Path, config: _TaskConfig) -> dict[str
 def _usable_metrics(
     by_filter: Mapping[str, Sequence[Row]], higher_is_better: Mapping[str, bool | None]
 ) -> list[tuple[str, str]]:
-    """(metric, filter) for those that give every item a score from 0 to 1. Accuracies first."""
+    """(metric, filter) for those that give the items scores from 0 to 1. Accuracies first."""
     found = []
     for filter_name, rows in by_filter.items():
         first = rows[0][1]
         names = [x for x in first if x not in _Sample.__struct_fields__]
         for name in dict.fromkeys([*names, "acc"]):
-            scores = (_credit(line, name) for _, line in rows)
-            if higher_is_better.get(name) is not False and None not in scores:
+            lacking = [line.get(name) for _, line in rows if _credit(line, name) is None]
+            is_beyond = any(isinstance(x, int | float) and math.isfinite(x) for x in lacking)
+            is_of_items = len(lacking) <= len(rows) / 2 and not is_beyond
+            if is_of_items and higher_is_better.get(name) is not False:
                 found.append((name, filter_name))
     return sorted(found, key=lambda pair: pair[0] not in _ACCURACIES)
 
