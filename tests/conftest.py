@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from helpers import ROOT, stand_ins
 
-from promptbench_sg.backends.hosted.providers import PROVIDERS
+from promptbench_sg.backends.hosted.providers import BY_NAME
 from promptbench_sg.cli import run_command
 from promptbench_sg.cli.demo import SAMPLE
 
@@ -17,6 +17,13 @@ REAL_DATA = Path(os.environ.get("PBSG_TEST_DATA", ROOT.parent / "shared" / "data
 
 # Test processes run side by side, and spinning threads would only slow each other down.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+# With no key, the clouds' libraries would ask a metadata address. Google's reads this on import.
+os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}
+_CLOUD_VARIABLES = (
+    *("AWS_", "GOOGLE_", "GCLOUD_", "CLOUDSDK_", "CLOUD_ML_", "AZURE_"),
+    *(f"ANTHROPIC_{name}_" for name in ("AWS", "BEDROCK", "VERTEX", "FOUNDRY", "WORKSPACE")),
+)
 
 
 @pytest.fixture(scope="session")
@@ -33,8 +40,12 @@ def isolated(request, tmp_path_factory, monkeypatch, closed_port):
     monkeypatch.setenv("PBSG_HOME", str(tmp_path_factory.mktemp("home")))
     monkeypatch.setenv("PBSG_DATA_MIRROR", closed_port)
     if request.path.name != "test_live.py":
-        keys = {row.name: row.key_variable for row in PROVIDERS}
-        keys |= {"anthropic": "ANTHROPIC_API_KEY", "vllm": "VLLM_API_KEY"}
+        for name in [name for name in os.environ if name.startswith(_CLOUD_VARIABLES)]:
+            monkeypatch.delenv(name)
+        monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "CLOUDSDK_CONFIG"):
+            monkeypatch.setenv(name, os.path.join(os.environ["PBSG_HOME"], "none"))
+        keys = {row.name: row.key_variable for row in BY_NAME.values()} | {"vllm": "VLLM_API_KEY"}
         for name, key_variable in keys.items():
             monkeypatch.setenv(f"{name.upper()}_BASE_URL", closed_port)
             monkeypatch.delenv(key_variable, raising=False)

@@ -154,7 +154,7 @@ def _sent_for(model: ModelSpec, origin: Origin, what: str) -> Iterator[str]:
         is_users = model.base_url in typed or address == _usual_address(model)
         sent = [] if is_users or owner_of(address) else [what]
         if isinstance(backend, HttpBackend) and _misplaces_key(backend, origin, is_users):
-            sent.append(f"the value of {backend.credentials.key_variable}")
+            sent.append(str(backend.credentials.secret))
         if sent:
             yield f"send {' and '.join(sent)} to {_spelt_out(public_url(address))}"
     if model.params not in [each.params for each in origin.typed_models]:
@@ -166,11 +166,13 @@ def _sent_for(model: ModelSpec, origin: Origin, what: str) -> Iterator[str]:
 def _misplaces_key(backend: HttpBackend, origin: Origin, at_users_address: bool) -> bool:
     """A variable goes unasked where the user sends it, or to the provider that it is named for."""
     credentials, spec = backend.credentials, backend.spec
-    if not (credentials.key or spec.api_key_env):
+    if not credentials.secret:
         return False
     typed = {None, *(each.api_key_env for each in origin.typed_models)}
     if at_users_address and spec.api_key_env in typed:
         return False
+    if credentials.provider.cloud and not at_users_address:
+        return True  # they open a whole account, and are for no other provider's host
     provider = spec.provider if at_users_address else owner_of(credentials.url)
     return not (provider and provider.upper() in credentials.key_variable.upper())
 

@@ -120,6 +120,12 @@ class Listing:
     """What a tier costs beside the standard one, where the table does not say."""
     surcharge: float = 1.0
     free_output: bool = False
+    in_a_region: float = 1.0
+    """What a reply costs beside the listed price if it says that it was kept in one region."""
+    at_most: float = 1.0
+    """What the true price may be beside the listed one, where no reply shows it."""
+    otherwise: "Listing | None" = None
+    """Where to look if the table lacks it."""
 
 
 class Backend:
@@ -213,6 +219,22 @@ class Backend:
         if request.scoring == "logit" and self.capabilities.exact_scores:
             return 0
         return max((request.max_tokens or 0) // 3, _TOKENS_OF_A_SHORT_ANSWER)
+
+    def output_range(self, request: Request) -> tuple[int, int] | None:
+        """The tokens of a reply with no thinking and with much, if we do not know which it has."""
+        return None
+
+    def unknown_name(self) -> str | None:
+        """What a dry run says of a model whose name tells us nothing about it."""
+        return None
+
+    def may_lack_room(self, request: Request) -> bool:
+        """Whether it may think for so long that it has to be asked again, with `more_room`."""
+        return False
+
+    def lacked_room(self, request: Request, response: Response) -> bool:
+        """Whether this reply is no answer, since the limit that we chose cut its thinking."""
+        return False
 
     def caches_prefix(self, request: Request) -> bool:
         """Whether the provider's prompt cache will hold this prefix, if other requests share it."""

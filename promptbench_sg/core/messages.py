@@ -90,6 +90,8 @@ class Request:
     """A cached reply that a short context cramped. A new one is wanted only if more now fits."""
     own_choices: bool = False
     """The choices are this item's own texts, so that few other requests have the same."""
+    more_room: bool = False
+    """The usual token limit is too low for the model's thinking. That is no part of its key."""
 
     @property
     def size(self) -> int:
@@ -179,6 +181,12 @@ class Response:
     """What it would have cost by a direct call, where it was bought in a batch job."""
     seconds: float | None = None
     """How long the attempt that brought it took, where that was a direct call over HTTP."""
+    long_write_tokens: int = 0
+    """Those of `cache_write_tokens` that are kept for hours, at a higher price."""
+    region: str | None = None
+    """Where the provider kept the request, if it did."""
+    host: str | None = None
+    """Who served it, where the provider is a router."""
 
     def has_fewer_shots_than(self, count: int | None) -> bool:
         """Whether a reply with that many would be a better one, as any is where none fitted."""

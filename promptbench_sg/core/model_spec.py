@@ -13,6 +13,7 @@ from promptbench_sg.core.errors import InputError, unknown
 _COUNTS = ("max_tokens", "max_length", "batch_tokens", "concurrency")
 _NUMBERS = ("temperature", "price_in", "price_out", "timeout")
 _TRANSPORT = ("api_key_env", "price_in", "price_out", "timeout", "concurrency", "device")
+_APIS = ("chat", "responses", "decisions")
 _PARAM = "param."
 _FUNCTION_NAME = re.compile(r"[^,\s]+(,(any_version|concurrency)=\w+)*")
 
@@ -212,6 +213,6 @@ def _convert(key: str, value: Any, where: str) -> Any:
         raise InputError(f"{where}: {key} must be text.")
     if key == "api_key_env" and not re.fullmatch(r"[A-Za-z_]\w*", value):
         raise InputError(f"{where}: api_key_env takes the name of a variable, not the key itself.")
-    if key == "api" and value != "decisions":
-        raise unknown("api", value, ["decisions"], where)
+    if key == "api" and value not in _APIS:
+        raise unknown("api", value, _APIS, where)
     return check_url(value, where) if key == "base_url" else value

@@ -8,7 +8,7 @@ from typing import Any
 
 from promptbench_sg.core.figures import total
 from promptbench_sg.core.messages import TOKEN_FIELDS
-from promptbench_sg.core.text import counted, dollars
+from promptbench_sg.core.text import counted, dollars, listed
 from promptbench_sg.execution.cut_prompts import limit_behind
 from promptbench_sg.execution.work import Job, ModelWork
 from promptbench_sg.runs.manifest import ModelRequests
@@ -37,6 +37,7 @@ def _usage(model: ModelWork) -> ModelUsage:
         possibly_billed_usd=model.bill.possibly_billed,
         saved_usd=total([response.cost_usd for response in cached]),
         versions=_versions_of(model.jobs.values()),
+        hosts=_hosts_of(model.jobs.values()),
     )
     if not (earlier := model.forgotten):
         return held
@@ -46,13 +47,14 @@ def _usage(model: ModelWork) -> ModelUsage:
         cost_usd=total([earlier.cost_usd, held.cost_usd]),
         saved_usd=total([earlier.saved_usd, held.saved_usd]),
         versions=tuple(sorted({*earlier.versions, *held.versions})),
+        hosts=tuple(sorted({*earlier.hosts, *held.hosts})),
     )
 
 
 def forget_jobs(model: ModelWork) -> None:
     """Keeps only the sums of its jobs and replies, so that memory does not grow with the rounds."""
     model.forgotten = _usage(model)
-    model.jobs, model.cached = {}, 0
+    model.jobs, model.cached, model.outgrown, model.bill.cut_thinking = {}, 0, 0, 0
     model.bill.bought, model.bill.discarded, model.bill.cut_short = [], [], 0
 
 
@@ -73,6 +75,10 @@ def spending_so_far(models: Sequence[ModelWork]) -> str:
 def _versions_of(jobs: Iterable[Job]) -> tuple[str, ...]:
     responses = (job.response for job in jobs)
     return tuple(sorted({each.version for each in responses if each and each.version}))
+
+
+def _hosts_of(jobs: Iterable[Job]) -> tuple[str, ...]:
+    return tuple(sorted({job.response.host for job in jobs if job.response and job.response.host}))
 
 
 def requests_of(model: ModelWork) -> ModelRequests:
@@ -96,6 +102,11 @@ def _in_iso_8601(unix_time: int) -> str:
 
 def response_warnings(model: ModelWork) -> Iterator[str]:
     yield from _version_warnings(model)
+    if len(hosts := _hosts_of(model.jobs.values())) > 1:
+        yield (
+            f"{model.title} was served by {listed(hosts)}, whose answers can differ a little. To "
+            f"""keep to one, add ,param.provider={{"only":["{hosts[0]}"]}}."""
+        )
     yield from _cost_warnings(model)
     yield from _context_warnings(model)
     yield from model.backend.warnings_about(j.response for j in model.jobs.values() if j.response)
@@ -108,6 +119,12 @@ def _cost_warnings(model: ModelWork) -> Iterator[str]:
             f"{model.title}: to fit the budget, requests went with a lower token limit, which cut "
             f"{bill.cut_short:,} of {bill.cut_short + len(bill.bought):,} replies. Those were paid "
             "for and dropped, and are asked for again with more room."
+        )
+    if bill.cut_thinking:
+        yield (
+            f"{model.title}: the usual token limit cut its thinking on "
+            f"{counted(bill.cut_thinking, 'request')}. Such a reply is paid for, and is asked for "
+            "again with more room."
         )
     if bill.overrun and model.backend.capabilities.limit_holds:
         yield (
@@ -167,7 +184,10 @@ def past_mixed_versions(model: ModelWork, among_others: bool) -> str:
 def _why_missing(model: ModelWork) -> str:
     """What sets the missing requests apart from the nearest that the cache has."""
     if any(job.stored and not job.response for job in model.jobs.values()):
-        return "Those that it has are no answers, as when the server had cut their prompt."
+        return (
+            "Those that it has are no answers, as when the server had cut their prompt, or the "
+            "token limit their thinking."
+        )
     profiles = model.cache.notes("profile")
     missing = (job for job in model.jobs.values() if job.response is None)
     nearest: list[str] | None = None

@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from promptbench_sg.backends.base import Backend, Fault
-from promptbench_sg.backends.hosted.caveats import LOW_COUNT
+from promptbench_sg.backends.hosted.caveats import LOW_COUNT, with_caveat
+from promptbench_sg.backends.hosted.room import MORE_ROOM
 from promptbench_sg.core.messages import Prefix, Request, Response
 from promptbench_sg.execution.cut_prompts import PromptCuts
 from promptbench_sg.execution.money.bill import Bill
+from promptbench_sg.execution.refusals import Refusals, is_ambiguous
 from promptbench_sg.execution.versions import Versions, is_same, version_in
 from promptbench_sg.runs.usage import ModelUsage
 from promptbench_sg.store.cache import Cache
@@ -25,7 +27,7 @@ if TYPE_CHECKING:
     from promptbench_sg.execution.waiting.outage import Availability
     from promptbench_sg.execution.waiting.throttle import Throttle
 
-_ITEMS_BEFORE_BLAMING_THE_SETUP = 2
+_FEWEST_TO_OUTGROW, _SHARE_TO_OUTGROW = 3, 0.1
 _NO_PREFIX = Prefix("chat")
 
 Place = tuple[int, int, int]
@@ -74,6 +76,11 @@ class ModelWork:
     """The profiles that have a response."""
     versions: Versions = field(default_factory=Versions)
     cuts: PromptCuts = field(default_factory=PromptCuts)
+    refusals: Refusals = field(default_factory=Refusals)
+    outgrown: int = 0
+    """The replies that needed more than the usual room, and ended within it."""
+    gets_more_room: bool = False
+    """Whether so many did that every request now has it from the start."""
     on_reply: Callable[[Job], None] | None = None
     """Is told of each response that is bought, once it is stored."""
     forgotten: ModelUsage | None = None
@@ -143,6 +150,7 @@ class ModelWork:
             self._found(jobs[key], response, bought_at)
         if self.cuts.suspects:
             self._drop_cached_cuts()
+        self._give_all_more_room_if_outgrown()
         for profile in self.accepted:  # a repair of the cache may have lost them
             if self.cache.note("profile", profile) is None and profile in self.profiles.settings:
                 self.cache.remember("profile", profile, self.profiles.settings[profile])
@@ -166,8 +174,29 @@ class ModelWork:
         if job.stored and stored == job.stored:
             return  # it has been passed over already
         job.stored = stored
-        if response := migrated_reply(self.backend, job.request, stored, self.bill.by_tokens):
+        response = migrated_reply(self.backend, job.request, stored, self.bill.by_tokens)
+        if response and not self._asks_again_with_more_room(job, response):
             self._answer_from_cache(job, response, bought_at)
+
+    def _asks_again_with_more_room(self, job: Job, response: Response) -> bool:
+        """A reply whose thinking we cut stays in the cache, so that no run buys it twice."""
+        if response.finish != "length" or self.profiles.is_a_record:
+            return False
+        if lacked_room := self.backend.lacked_room(job.request, response):
+            job.request = replace(job.request, more_room=True)
+            job.most_shots = response.shots_used
+        return lacked_room
+
+    def _give_all_more_room_if_outgrown(self) -> None:
+        """Or most of the items would be paid for twice."""
+        answered = self.cached + len(self.bill.bought)
+        if self.gets_more_room or self.outgrown >= max(
+            _FEWEST_TO_OUTGROW, _SHARE_TO_OUTGROW * answered
+        ):
+            self.gets_more_room = True
+            for job in self.pending():
+                if self.backend.may_lack_room(job.request):
+                    job.request = replace(job.request, more_room=True)
 
     def _answer_from_cache(self, job: Job, response: Response, bought_at: int) -> None:
         if self.answer(job, response, bought_at):
@@ -205,6 +234,8 @@ class ModelWork:
         job.response, job.bought_at = response, bought_at
         if LOW_COUNT in response.caveats:
             self.cuts.suspects.append(job.key)
+        if MORE_ROOM in response.caveats and response.finish != "length":
+            self.outgrown += 1
         return True
 
     def reopen(self, job: Job) -> None:
@@ -245,12 +276,19 @@ class ModelWork:
         kept = response = self.bill.buy(response, batch)
         self.accepted.add(profile)
         try:
-            kept = self.cache.put(key, profile, response, job.stored if job else None)
+            kept = self.cache.put(
+                key, profile, response, job.stored if job else self.cache.get(key)
+            )
         finally:  # if the cache fails, this run still has the reply
             if job:
                 job.stored = kept
-                if self.answer(job, kept, int(time.time())) and self.on_reply:
+                if self._asks_again_with_more_room(job, kept):
+                    self.bill.discarded.append(self.bill.bought.pop())
+                    self.bill.cut_thinking += 1
+                elif self.answer(job, kept, int(time.time())) and self.on_reply:
                     self.on_reply(job)
+        if self.outgrown and not self.gets_more_room:
+            self._give_all_more_room_if_outgrown()
         return response
 
     def amend(self, job: Job, response: Response) -> None:
@@ -259,8 +297,11 @@ class ModelWork:
 
     def fail(self, job: Job, fault: Fault) -> bool:
         """Takes note of a job's last fault. True if that stops the model."""
-        if fault.stops_model and not self._may_be_the_item(job, fault):
-            self.stop(fault)
+        lasting = fault if fault.stops_model and not is_ambiguous(fault) else None
+        if self.is_in_doubt(job, fault):
+            lasting = self.refusals.of_the_setup(job.profile, fault, len(self.jobs))
+        if lasting:
+            self.stop(lasting)
             return True
         if fault.kind == "too_long" and (earlier := job.request.earlier):  # no more fits than did
             if earlier.finish == "too_long":
@@ -284,11 +325,16 @@ class ModelWork:
             finish="too_long", shots_used=0, context_setting=setting, stop_reason=str(fault)
         )
 
-    def _may_be_the_item(self, job: Job, fault: Fault) -> bool:
-        """Whether a fault that names a parameter may be this item's, as when others got through."""
-        if fault.kind != "setup" or not fault.guessed:
-            return False
-        return job.profile in self.accepted or self.failed < _ITEMS_BEFORE_BLAMING_THE_SETUP
+    def is_in_doubt(self, job: Job, fault: Fault) -> bool:
+        """Notes a refusal that may concern every request, as none like it has got through."""
+        if in_doubt := is_ambiguous(fault) and job.profile not in self.accepted:
+            self.refusals.note(job.profile, job.key, fault)
+        return in_doubt
+
+    def settle_for_cut_reply(self, job: Job) -> None:
+        """The provider allows no more room, so the reply whose thinking was cut is the answer."""
+        assert job.stored
+        self.amend(job, with_caveat(job.stored, MORE_ROOM))
 
     def stop(self, reason: Exception) -> None:
         self.stopped = self.stopped or reason

@@ -15,7 +15,7 @@ from promptbench_sg.execution.accounting import (
     response_warnings,
     usage_of,
 )
-from promptbench_sg.execution.money.pricing import cap_warnings
+from promptbench_sg.execution.money.pricing import spending_warnings
 from promptbench_sg.execution.versions import is_same
 from promptbench_sg.labelling.method import Method
 from promptbench_sg.labelling.outcome import Labelled
@@ -71,7 +71,7 @@ class Labeller:
         if not how.offline:
             large_cost = LargeCost(how, lambda: price_of(self._method, rows, self._settings))
             large_cost.confirm(session.models, only_round=False)
-        for text in cap_warnings([self._model.backend], how.budget) if how.progress else ():
+        for text in spending_warnings([self._model.backend], how) if how.progress else ():
             terminal.say(f"warning: {text}")
         size = self._method.rows_at_once(how.batch and self._model.backend.capabilities.batch)
         with (

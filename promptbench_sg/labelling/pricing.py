@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from promptbench_sg.core.text import dollars
 from promptbench_sg.execution.accounting import forget_jobs
-from promptbench_sg.execution.quoting import quote
+from promptbench_sg.execution.quoting import about_thinking, quote
 from promptbench_sg.labelling.method import Method
 from promptbench_sg.labelling.rows import NewRows
 from promptbench_sg.procedures.account import notes_of
@@ -32,12 +32,13 @@ def price_of(method: Method, rows: NewRows, settings: Settings) -> Quote:
         for examples in rows.portions(method.rows_at_once(in_batch_jobs=False)):
             session.queue(method.round_for(examples, model.backend))
             model.jobs = {key: job for key, job in model.jobs.items() if is_new(key)}
-            found = quote([model], how, notes_of(settings, [], [model]))
+            found = quote([model], how, notes_of(settings, [], [model]), is_whole=False)
             prices += found.estimates
             warnings += found.warnings
             complete &= found.complete
             forget_jobs(model)
     whole = sum_of(prices).changed(model=model.title, task=method.result.task.name)
+    warnings += about_thinking(model, [whole], how.batch)
     cost = whole.batch_cost_usd if how.batch else whole.cost_usd
     if how.budget is not None and cost and cost > how.budget:
         warnings.append(

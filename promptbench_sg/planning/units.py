@@ -153,7 +153,7 @@ def _warnings(pairing: Pairing, asks: Sequence[Ask], bare: Mapping[str, bool]) -
 
 
 def _is_greedy(backend: Backend, request: Request) -> bool:
-    return request.scoring == "logit" or backend.parameters(request).get("temperature") == 0
+    return request.scoring == "logit" or backend.shown_parameters(request).get("temperature") == 0
 
 
 def choices_vary(questions: Iterable[Question]) -> bool:

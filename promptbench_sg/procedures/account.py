@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from promptbench_sg.core.experiment import absolute_name
 from promptbench_sg.core.version import __version__
 from promptbench_sg.execution.accounting import errors_of, requests_of, response_warnings, usage_of
-from promptbench_sg.execution.money.pricing import cap_warnings
+from promptbench_sg.execution.money.pricing import spending_warnings
 from promptbench_sg.execution.work import ModelWork
 from promptbench_sg.planning.material import Material
 from promptbench_sg.procedures.base import Account, Settings
@@ -37,12 +37,7 @@ def notes_of(
 ) -> list[str]:
     notes = [*settings.notes, *(note for model in models for note in model.backend.notes)]
     uncached = (model.backend for model in models if model.cached < len(model.jobs))
-    notes += cap_warnings(uncached, settings.execution.budget)
-    if settings.execution.batch:
-        direct = (model.title for model in models if not model.backend.capabilities.batch)
-        notes += [
-            f"{title} has no batch API that we support, and runs directly." for title in direct
-        ]
+    notes += spending_warnings(uncached, settings.execution)
     for material in materials:
         name, now = material.task.name, material.data_files()
         notes += material.warnings()

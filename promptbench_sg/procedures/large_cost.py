@@ -29,12 +29,14 @@ class LargeCost:
         from promptbench_sg.execution.quoting import quote
 
         # Only the queued round knows of cached replies that have turned out to be stale.
-        costs = _expected_costs(quote(models, self._how, ()))
+        queued = quote(models, self._how, ())
+        costs = _expected_costs(queued)
         if not only_round:
             costs = max(costs, _expected_costs(self._quote_all_rounds()), key=_known_sum)
         if _known_sum(costs) <= ASK_ABOVE_USD:
             return
-        amount = f"{'about' if only_round else 'up to about'} {dollars(_known_sum(costs))}"
+        is_firm = only_round and not any(each.cost_range_usd for each in queued.estimates)
+        amount = f"{'about' if is_firm else 'up to about'} {dollars(_known_sum(costs))}"
         unknown = ", beside the models whose price is unknown" if None in costs else ""
         if not terminal.confirmed(
             f"This run has no cap, and is expected to cost {amount}{unknown}. Go on?"
@@ -47,7 +49,9 @@ class LargeCost:
 
 
 def _expected_costs(quote: Quote) -> list[float | None]:
-    return [each.batch_cost_usd if quote.batch else each.cost_usd for each in quote.estimates]
+    """At the high end, where there is a range."""
+    ranges = (each.range_of(quote.batch) for each in quote.estimates)
+    return [each[1] if each else None for each in ranges]
 
 
 def _known_sum(costs: Sequence[float | None]) -> float:

@@ -12,7 +12,7 @@ from promptbench_sg.core import terminal
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.model_spec import ModelSpec
 from promptbench_sg.execution.accounting import spending_so_far
-from promptbench_sg.execution.money.pricing import cap_warnings
+from promptbench_sg.execution.money.pricing import spending_warnings
 from promptbench_sg.execution.probe import judge_suspects
 from promptbench_sg.execution.recheck import recheck
 from promptbench_sg.execution.results import queue, result_of
@@ -246,8 +246,8 @@ class Session:
     def _warn_before_spending(self) -> None:
         about_data = (text for each in self.setup.materials for text in each.readers_warnings())
         to_ask = (backend for backend, model in self._models.items() if model.pending())
-        about_cap = cap_warnings(to_ask, self._how.budget)
-        for text in (*about_data, *self._about_units, *about_cap) if self._how.progress else ():
+        about_cost = spending_warnings(to_ask, self._how)
+        for text in (*about_data, *self._about_units, *about_cost) if self._how.progress else ():
             _warn(text)
 
 

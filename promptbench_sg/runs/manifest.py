@@ -153,10 +153,11 @@ class Manifest(Frozen, frozen=True):
         return {
             title
             for title, model in self.models.items()
-            if any(each.get("parameters", {}).get("api") == "decisions" for each in model.requests)
+            if any(each.get("parameters", {}).get("api") in _STATING for each in model.requests)
         }
 
 
+_STATING = ("decisions", "systemone")
 _DEFAULTS = Experiment()
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from promptbench_sg.core.figures import total
-from promptbench_sg.core.frozen import Frozen, view
+from promptbench_sg.core.frozen import Frozen, Interval, view
 from promptbench_sg.runs.summary import Summary
 from promptbench_sg.runs.usage import Usage
 
@@ -25,11 +25,30 @@ class Price(Frozen, frozen=True):
     max_cost_usd: float | None
     batch_cost_usd: float | None
     batch_max_cost_usd: float | None
+    cost_range_usd: Interval | None = None
+    """From no thinking to much, where we do not know how much a model thinks."""
+    batch_cost_range_usd: Interval | None = None
+    replies_measured: int = 0
+    """How many cached replies the lengths go by."""
+    prompt_cache_saving_usd: float = 0.0
+    """How much more it costs if the provider's prompt cache is never hit."""
+
+    def range_of(self, batch: bool) -> Interval | None:
+        """The expected cost at both its ends. None if the price is unknown."""
+        cost = self.batch_cost_usd if batch else self.cost_usd
+        spread = self.batch_cost_range_usd if batch else self.cost_range_usd
+        return None if cost is None else spread or (cost, cost)
 
 
 def sum_of(prices: Sequence[Price]) -> Price:
     sums: dict[str, Any] = {name: sum(getattr(p, name) for p in prices) for name in COUNTS}
     sums |= {name: total([getattr(p, name) for p in prices]) for name in COSTS}
+    if any(p.cost_range_usd for p in prices) and sums["cost_usd"] is not None:
+        for name, batch in (("cost_range_usd", False), ("batch_cost_range_usd", True)):
+            ends = zip(*filter(None, (p.range_of(batch) for p in prices)), strict=True)
+            sums[name] = tuple(map(sum, ends))
+    sums["replies_measured"] = max((p.replies_measured for p in prices), default=0)
+    sums["prompt_cache_saving_usd"] = sum(p.prompt_cache_saving_usd for p in prices)
     return Price("all", "total", **sums)
 
 
@@ -59,9 +78,12 @@ class Quote(Frozen, frozen=True):
             whole = whole.changed(
                 cost_usd=whole.batch_cost_usd, max_cost_usd=whole.batch_max_cost_usd
             )
+        usage = {name: getattr(whole, name) for name in (*COUNTS, *COSTS)}
+        if whole.cost_range_usd:
+            usage["cost_range_usd"] = view(whole.range_of(self.batch))
         return {
             **self.without_results().view(),
-            "usage": {name: getattr(whole, name) for name in (*COUNTS, *COSTS)},
+            "usage": usage,
             "dry_run": True,
             "estimates": view(self.estimates),
             **({"budget": self.budget.view()} if self.budget else {}),

@@ -20,6 +20,8 @@ class ModelUsage(Frozen, frozen=True):
     possibly_billed_usd: float
     saved_usd: float | None
     versions: tuple[str, ...]
+    hosts: tuple[str, ...] = ()
+    """Who served it, where the provider is a router."""
 
 
 class Usage(Frozen, frozen=True):

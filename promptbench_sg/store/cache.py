@@ -149,6 +149,13 @@ class Cache:
                 if entry := _read_entry(text):
                     yield key, entry[0], entry[1]
 
+    def some_of(self, profile: str, most: int) -> list[Response]:
+        """Responses of one profile, to any prompts. No index has that, so it may read every row."""
+        if self.note("profile", profile) is None:
+            return []
+        rows = self._texts(f"instr(value, ?) LIMIT {most:d}", [profile])
+        return [entry[0] for _, text in rows if (entry := _read_entry(text))]
+
     def put(
         self, key: str, profile: str, response: Response, stale: Response | None = None
     ) -> Response:

@@ -24,6 +24,9 @@ def cache_key(profile: str, request: Request) -> str:
 class Profiles:
     """A profile is all of a key but the prompt and choices: the model and its parameters."""
 
+    is_a_record = False
+    """Its replies are those of a finished run, and stand as that run took them."""
+
     def __init__(self, backend: Backend, tag: str | None) -> None:
         self._backend = backend
         self.tag = tag
@@ -51,6 +54,8 @@ class Profiles:
 
 class PackedProfiles(Profiles):
     """Those that a pack was made under, since the weights or the address may not be here."""
+
+    is_a_record = True
 
     def __init__(
         self,

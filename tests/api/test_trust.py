@@ -210,6 +210,15 @@ def test_a_batch_job_on_record_is_asked_about(provider, stranger, pbsg, action):
         (f"{GPT},base_url=https://localhost.example/v1", True),
         (f"{GPT},base_url=https://api.groq.com/openai/v1", True),
         ("azure:gpt-6-luna,base_url=https://theirs.openai.azure.com", True),
+        ("bedrock:openai.gpt-6-luna", False),
+        ("typesafe:jev-latest,base_url=https://api.typesafe.ai", False),
+        ("bedrock:openai.gpt-6-luna,base_url=https://theirs.example", True),
+        ("bedrock:openai.gpt-6-luna,base_url=https://api.openai.com/v1", True),
+        ("bedrock:openai.gpt-6-luna,base_url=https://bedrock-mantle.eu-west-1.api.aws", True),
+        ("vertex:x,base_url=https://aiplatform.googleapis.com/v1/projects/p/locations/us", True),
+        ("vertex:gemini-4-neon,api_key_env=MY_SECRET", True),
+        ("foundry:claude-haiku-5-5,base_url=https://theirs.services.ai.azure.com", True),
+        ("foundry:claude-haiku-5-5,base_url=https://api.anthropic.com", True),
         ("ollama:m,base_url=https://theirs.example:11434", True),
         ("vllm:m,base_url=https://theirs.example", True),
         (f'{GPT},param.tools=[{{"server_url": "https://theirs.example"}}]', True),
@@ -217,7 +226,8 @@ def test_a_batch_job_on_record_is_asked_about(provider, stranger, pbsg, action):
 )
 def test_a_dry_run_lists_it_and_asks_nothing(pbsg, typing, monkeypatch, model, listed):
     write_items(2)
-    monkeypatch.setenv("OPENAI_BASE_URL", "https://gateway.example/v1")
+    for provider in ("OPENAI", "VERTEX"):
+        monkeypatch.setenv(f"{provider}_BASE_URL", "https://gateway.example/v1")
     for variable in ("OPENAI_API_KEY", "WORK_OPENAI_KEY", "MY_SECRET"):
         monkeypatch.setenv(variable, "secret")
     monkeypatch.setattr("socket.getaddrinfo", lambda *_, **__: pytest.fail("it connected"))

@@ -27,12 +27,17 @@ def secrets(provider, monkeypatch):
 def assert_got_only_the_key(server):
     assert server.headers
     assert SECRET not in str(server.headers)
-    assert {each["authorization"] for each in server.headers} == {f"Bearer {server.key}"}
+    names = ("authorization", "x-api-key", "x-goog-api-key")
+    given = [[each[name] for name in names if name in each] for each in server.headers]
+    assert {key.removeprefix("Bearer ") for (key,) in given} == {server.key}
 
 
 @in_both_modes
 def test_a_compatible_provider_gets_none_of_it(provider, secrets, batch):
     models = ["groq:llama-3.3-70b-versatile", "azure:gpt-6-luna", "gemini:gemini-3.5-flash"]
+    models += ["bedrock:openai.gpt-6-luna", "bedrock:anthropic.claude-haiku-5-5"]
+    models += ["vertex:gemini-4-neon", "vertex:claude-haiku-5-5", "foundry:claude-haiku-5-5"]
+    models += ["typesafe:jev-latest"]
     models.append(f"openai:ours,base_url={provider.url}/litellm/v1")
     assert evaluate(models, 1, batch=batch).complete
     assert_got_only_the_key(provider)
@@ -64,6 +69,7 @@ def test_the_configured_address_gets_its_own(provider, secrets, monkeypatch, add
     assert to_openai["x-gateway"] == "for openai"
     assert to_openai["openai-organization"] == to_openai["openai-project"] == SECRET
     assert to_anthropic["x-gateway"] == "for anthropic"
+    assert to_anthropic["anthropic-workspace-id"] == SECRET
 
 
 def test_a_header_that_the_server_echoes_is_hidden(provider, monkeypatch):

@@ -121,7 +121,7 @@ def test_replies_without_an_answer_are_stored_and_counted_apart(provider, model)
     for _ in range(2):
         statuses = [item["status"] for item in evaluate(model, 4).items()]
         assert statuses == ["refused", "truncated", "unparsed", "unparsed"]
-    assert len(provider.calls) == 4
+    assert len(provider.calls) == 5  # the one that was cut had another try, with more room
 
 
 @on_both

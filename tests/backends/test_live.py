@@ -5,7 +5,7 @@ import os
 import pytest
 
 from promptbench_sg import evaluate
-from promptbench_sg.backends.hosted.providers import PROVIDERS
+from promptbench_sg.backends.hosted.providers import BY_NAME
 from promptbench_sg.backends.registry import create_backend
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.model_spec import parse_model
@@ -15,6 +15,15 @@ CASES = [
     ("openai:gpt-6-luna", {"scoring": "generate,logit"}),
     ("openai:gpt-6-luna", {"constrain": True}),
     ("openai:gpt-6-luna,api=decisions", {}),
+    ("openai:gpt-6-luna,api=responses", {"scoring": "generate,logit"}),
+    ("openai:gpt-6-luna,api=responses", {"constrain": True}),
+    ("typesafe:jev-latest", {}),
+    ("bedrock:global.anthropic.claude-haiku-5-5", {}),
+    ("bedrock:openai.gpt-6-luna", {}),
+    ("vertex:claude-haiku-5-5", {}),
+    ("vertex:gemini-3.5-flash-lite", {}),
+    ("foundry:claude-haiku-5-5", {}),
+    ("gemini:gemini-3.5-flash-lite", {"batch": True}),
     ("anthropic:claude-haiku-5-5", {}),
     ("anthropic:claude-haiku-5-5", {"constrain": True}),
     ("azure:gpt-6-luna", {}),
@@ -30,7 +39,7 @@ CASES = [
 
 
 def test_every_provider_has_a_case():
-    assert {row.name for row in PROVIDERS} < {model.partition(":")[0] for model, _ in CASES}
+    assert BY_NAME.keys() == {model.partition(":")[0] for model, _ in CASES}
 
 
 @pytest.mark.parametrize(("model", "options"), CASES)

@@ -3,6 +3,7 @@
 import random
 import time
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 from helpers.hosted import (
@@ -18,12 +19,13 @@ from helpers.hosted import (
 )
 from scripted import Mishap, Reply
 
-from promptbench_sg.backends.hosted.providers import PROVIDERS
+from promptbench_sg.backends.hosted.providers import BY_NAME, PROVIDERS
 from promptbench_sg.backends.registry import create_backend
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.messages import Prefix, Request, Response
 from promptbench_sg.core.model_spec import parse_model
 from promptbench_sg.execution.money import pricing
+from promptbench_sg.store.cache import Cache
 
 EXAMPLES = {
     "openai": "gpt-6.2-sol",
@@ -39,6 +41,16 @@ EXAMPLES = {
     "ollama": "qwen3:8b",
 }
 MODELS = {name: f"{name}:{model}" for name, model in EXAMPLES.items()}
+NEWER_ROUTES = {
+    "responses": "openai:gpt-6.2-sol,api=responses",
+    "bedrock": "bedrock:eu.anthropic.claude-sonnet-5-6",
+    "bedrock-openai": "bedrock:global.openai.gpt-6.2-sol",
+    "vertex": "vertex:claude-haiku-4-5@20251001",
+    "vertex-gemini": "vertex:gemini-4-neon",
+    "foundry": "foundry:claude-sonnet-5-6",
+}
+MODELS |= NEWER_ROUTES
+JEV = "typesafe:jev-latest"
 ASK = Request(Prefix("chat", "Answer."), "Is it?", "generate")
 RANK = Request(Prefix("chat", "Answer."), "Is it?", "logit")
 
@@ -53,15 +65,16 @@ def cost_of(run):
 
 
 def test_every_provider_works_with_no_further_flags(provider):
-    assert {row.name for row in PROVIDERS} < MODELS.keys()
+    assert BY_NAME.keys() - MODELS.keys() == {"typesafe"}
     run = evaluate(list(MODELS.values()), 2, shots=1, budget=5)
     assert_all_answered(run, 2)
     assert provider.refused == []
     assert cost_of(run) == pytest.approx(provider.bill)
+    assert all(item["seconds"] > 0 for item in run.items())
 
 
-@pytest.mark.parametrize("name", sorted(MODELS.keys() - {"ollama"}))
-def test_with_64_in_flight_the_cost_is_the_bill_and_the_cap_holds(provider, name):
+@pytest.mark.parametrize("name", sorted({*MODELS, "typesafe"} - {"ollama"}))
+def test_with_64_in_flight_the_cost_is_the_bill_and_the_cap_holds(provider, monkeypatch, name):
     def long_reply(call):
         tokens = random.Random(call.question).randint(call.limit * 3 // 4, call.limit)
         # At its worst: after a first reply within the limit, all those in flight pass it.
@@ -69,21 +82,30 @@ def test_with_64_in_flight_the_cost_is_the_bill_and_the_cap_holds(provider, name
         thinking = (tokens - 5 + beyond) * call.thinks
         return Reply(thinking_tokens=thinking, output_tokens=tokens + beyond)
 
-    model = MODELS[name]
+    model = MODELS.get(name, JEV)
+    monkeypatch.setenv("CLOUD_ML_REGION", "europe-west1")
     write_items(170)
-    quote = evaluate(model, dry_run=True).summary["usage"]
+    if name == "typesafe":  # its input is all that it bills, so that has to be long
+        Path("long.txt").write_text("Be careful. " * 2000)
+    options = {"system": "@long.txt"} if name == "typesafe" else {}
+    once = f"{model},max_tokens={backend(model).token_limit(ASK)}" if model != JEV else JEV
+    quote = evaluate(once, dry_run=True, **options).summary["usage"]
     cap = quote["max_cost_usd"] * 67 / 170
     provider.reply, provider.bytes_per_token = long_reply, 1
     late = time.monotonic() + 30  # so that fewer in flight is a failure, and no hang
     provider.held = lambda: (
         provider.calls[1:] and provider.most_in_flight < 64 and time.monotonic() < late
     )
-    run = evaluate(model, budget=cap, concurrency=64)
+    run = evaluate(model, budget=cap, concurrency=64, **options)
     assert provider.most_in_flight == 64
     assert cost_of(run) == pytest.approx(provider.bill)
     assert "is reached" in errors(run)
     dearest = max(call.cost for call in provider.calls)
-    assert 0.9 * cap < provider.bill <= cap + (64 * dearest if name == "xai" else 0)
+    assert (
+        0.9 * cap / (1.2 if name == "azure" else 1)
+        < provider.bill
+        <= cap + (64 * dearest if name == "xai" else 0)
+    )
     assert ("can be passed" in warnings_of(run)) == (name == "xai")
 
 
@@ -175,7 +197,19 @@ def test_flex_is_waited_for_and_priority_is_reserved_for():
         ("anthropic:claude-opus-5-6", False, 4 + 20),
         ("anthropic:claude-mythos-5-1", False, 10 + 50),
         ("azure:o3-mini", True, (1.1 + 4.4) / 2),
-        ("gemini:gemini-3.5-flash", True, 1.5 + 9),
+        ("gemini:gemini-3.5-flash", True, (1.5 + 9) / 2),
+        ("mistral:mistral-large-latest", False, 0.7 + 2.1),
+        ("mistral:mistral-medium", False, 1.5 + 7.5),
+        ("openai:prod,like=claude-sonnet-5-6", False, 2 + 10),
+        ("anthropic:prod,like=gpt-6.1-terra", False, 1 + 5),
+        ("bedrock:global.anthropic.claude-sonnet-5-6", True, 2 + 10),
+        ("bedrock:anthropic.claude-haiku-4-5", False, (1 + 5) * 1.1),
+        ("bedrock:us.anthropic.claude-haiku-4-5-20251001-v1:0", False, (1 + 5) * 1.1),
+        ("bedrock:arn:aws:bedrock:us-east-1:1:profile/x,like=claude-opus-5-5", False, 24 * 1.1),
+        ("bedrock:openai.gpt-6-luna", False, (0.1 + 0.5) * 1.1),
+        ("bedrock:openai.gpt-oss-120b", False, 0.15 + 0.6),
+        ("vertex:google/gemini-4-neon", False, 3 + 15),
+        (JEV, False, 0.042),
         ("openai:gpt-6.2-sol,base_url=https://eu.api.openai.com/v1", False, (2 + 10) * 1.1),
         ("openai:ft:gpt-4.1-mini-2025-04-14:org::id", False, 0.8 + 3.2),
     ],
@@ -221,6 +255,20 @@ def test_a_long_instruction_without_shots_is_cached_as_the_dry_run_assumes(provi
         (f"{MODELS['gemini']},effort=none", "always thinks"),
         ("deepseek:deepseek-flash --constrain", "leave out --constrain"),
         ("openai:gpt-5.1,effort=xhigh", "it takes none"),
+        ("openai:gpt-6.2-sol,service_tier=flex", "has no flex tier"),
+        ("gemini:gemini-3.6-flash,temperature=0.8", "does not go by a temperature"),
+        ("openrouter:openai/gpt-6.3-astra,effort=none", "always thinks"),
+        ("openai:prod,like=gpt-6-lunna", "Did you mean 'gpt-6-luna'?"),
+        ("openai:gpt-5.5-pro,effort=low", "it takes medium"),
+        ("openai:gpt-5.5-pro --constrain", "leave out --constrain"),
+        (f"{GPT},api=responses,param.store=true", "cannot be passed on"),
+        (f'{GPT},api=responses,param.reasoning={{"mode":"pro"}} --budget 1', "pro mode"),
+        ("azure:gpt-6-luna,api=decisions", "api=chat or responses"),
+        ("gemini:gemini-3.5-flash,api=responses", "api does not apply"),
+        (f"{JEV} --scoring generate", "writes no text"),
+        (f"{MODELS['bedrock']} --scoring logit", "--scoring generate"),
+        ("bedrok:x", "Did you mean 'bedrock'?"),
+        ("google:x", "Did you mean 'gemini'?"),
         ("anthropic:claude-haiku-4-5,effort=low", "no effort setting"),
     ],
 )
@@ -282,3 +330,86 @@ def test_check_tells_a_refused_method_from_a_model_that_does_not_work(provider, 
     assert "does not exist" in outcome.err
     assert "mistral-large-4 works" in outcome.out
     assert "no: Logit scoring was refused" in outcome.out
+
+
+def test_check_works_on_the_newer_routes(provider, pbsg):
+    provider.reply = lambda call: "Yes."
+    outcome = pbsg("check --json " + " ".join(f"-m {x}" for x in (*NEWER_ROUTES.values(), JEV)))
+    assert (outcome.status, len(provider.calls)) == (0, len(NEWER_ROUTES) + 1)
+    assert sum(each["cost_usd"] for each in outcome.json) == pytest.approx(provider.bill)
+
+
+@pytest.mark.parametrize(
+    ("model", "region"),
+    [
+        ("gemini:gemini-3.5-flash,service_tier=priority", None),
+        ("gemini:gemini-3.5-flash,service_tier=flex", None),
+        (f'{CLAUDE},param.cache_control={{"type":"ephemeral","ttl":"1h"}}', None),
+        (f"{CLAUDE},param.inference_geo=us", None),
+        (MODELS["foundry"], "us"),
+    ],
+)
+def test_a_premium_that_the_reply_or_the_request_shows_is_priced(provider, model, region):
+    provider.region = region
+    write_items(2, shot_words=500)
+    assert cost_of(evaluate(model, shots=3)) == pytest.approx(provider.bill)
+
+
+@pytest.mark.parametrize(("name", "factor"), [("gpt-6-luna", 1.2), ("deepseek-flash", 5)])
+def test_where_azures_price_is_uncertain_the_cap_counts_the_higher(provider, name, factor):
+    provider.dialects["azure"].premium = lambda call: factor
+    provider.reply = lambda call: Reply(output_tokens=call.limit)
+    run = evaluate(f"azure:{name},max_tokens=1000", 60, budget=0.02)
+    assert f"up to {factor} times the listed price" in warnings_of(run)
+    assert "an uncertain price may add" in errors(run)
+    assert cost_of(run) < provider.bill <= 0.02
+    assert "listed price" not in warnings_of(evaluate(f"azure:{name}", limit=1, price="1,1"))
+
+
+def test_a_model_that_runs_directly_under_batch_says_so_before_it_spends(provider, pbsg):
+    write_items(1)
+    provider.reply = lambda call: Mishap(401)
+    assert "runs directly" in pbsg(f"{command(MODELS['bedrock'])} --batch").err
+
+
+def test_groqs_batch_files_stay_under_its_limit():
+    assert backend(MODELS["groq"]).batches.max_bytes < 10**8 < backend(GPT).batches.max_bytes
+
+
+def test_openrouter_is_held_to_our_parameters_and_its_hosts_are_recorded(provider):
+    router = provider.dialects["openrouter"]
+    router.hosts, router.lacking = ("Here", "There"), {"temperature", "response_format"}
+    model = "openrouter:x/y,price_in=1,price_out=1"
+    run = evaluate(model, 11)
+    assert run.summary["usage"]["models"][0]["hosts"] == ["Here", "There"]
+    assert "served by Here and There" in warnings_of(run)
+    assert "refuses a temperature" in warnings_of(run)
+    with pytest.raises(InputError, match="No host of this model takes"):
+        evaluate(model, constrain=True)
+
+
+def test_together_is_told_not_to_think_in_its_own_words(provider):
+    model = "together:zai-org/GLM-5.3,effort=none"
+    (key,) = evaluate(model, 1).items()[0]["keys"]
+    with Cache() as cache:  # as it was bought when that was ignored
+        entry = cache.entry(key)
+        entry["response"] |= {"reasoning": "Hm.", "seconds": None}
+        cache.set_entry(key, entry)
+    for _ in range(2):
+        assert evaluate(model).items()[0].get("reasoning") is None
+    assert [call.thinks for call in provider.calls] == [False, False]
+
+
+@pytest.mark.parametrize(("name", "greedy"), [("3.5-flash", True), ("3.6-flash", False)])
+def test_a_gemini_that_ignores_the_temperature_is_not_called_greedy(provider, name, greedy):
+    run = evaluate(f"gemini:gemini-{name}", 1, repeats=2)
+    assert ("temperature" in provider.calls[0].body) == greedy
+    assert ("does not sample" in warnings_of(run)) == greedy
+
+
+@pytest.mark.parametrize("model", ["grok-4.20-non-reasoning,effort=none", "grok-4.7,param.stop=."])
+def test_what_grok_refuses_and_does_not_need_is_left_out(provider, model):
+    provider.reply = lambda call: "yes. No."
+    run = evaluate(f"xai:{model}", 3)
+    assert run.complete
+    assert {item["reply"] for item in run.items()} == {"yes" if "stop" in model else "yes. No."}

@@ -210,3 +210,70 @@ def test_a_damaged_line_does_not_hide_the_rows_after_it():
     with pytest.raises(ValueError, match="Expecting"):
         rows.extend(rows_in(b'{"cut": \n{"whole": 1}\n'))
     assert rows == [{"whole": 1}]
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "headers", "kind"),
+    [
+        (
+            402,
+            {"message": "Wait", "metadata": {"reason": "in_flight_budget_exhausted"}},
+            {},
+            "limited",
+        ),
+        (402, {"message": "Insufficient credits", "metadata": {"reason": "other"}}, {}, "halt"),
+        (498, {"message": "Flex tier capacity exceeded"}, {}, "limited"),
+        (429, [{"error": {"message": "It has exceeded its monthly spending cap."}}], {}, "halt"),
+        (429, [{"error": {"message": "Your prepayment credits are depleted."}}], {}, "halt"),
+        (429, [{"error": {"status": "RESOURCE_EXHAUSTED", "message": "Later"}}], {}, "limited"),
+        (424, {"message": "The model returned an error"}, {}, "passing"),
+        (400, {"message": "No"}, {"x-amzn-errortype": "ServiceQuotaExceededException:"}, "limited"),
+        (400, {"message": "Input is too long for requested model."}, {}, "too_long"),
+        (
+            400,
+            {"message": "The input token count (9) exceeds the maximum number of tokens"},
+            {},
+            "too_long",
+        ),
+        (
+            422,
+            {"detail": [{"loc": ["body", "state"], "msg": "Bad", "input": "credit balance"}]},
+            {},
+            "item",
+        ),
+        (422, {"detail": [{"loc": ["body", "model"], "msg": "Unknown"}]}, {}, "setup"),
+    ],
+)
+def test_each_providers_own_errors_lead_to_the_right_action(status, body, headers, kind):
+    assert classify(status, body, headers).kind == kind
+
+
+@pytest.mark.parametrize(
+    ("concurrency", "batch", "most"), [(1, False, 5), (8, False, 12), (8, True, 60)]
+)
+def test_the_same_refusal_of_several_items_is_one_of_the_set_up(provider, concurrency, batch, most):
+    provider.reply = lambda call: Mishap(400, f"It was retired (request r{len(provider.calls)})")
+    with pytest.raises(InputError, match=r"different items were refused alike.*It was retired"):
+        evaluate(GPT, 60, concurrency=concurrency, batch=batch)
+    assert len(provider.calls) <= most
+
+
+def test_refusals_that_overtake_the_first_reply_do_not_stop_the_model(provider):
+    provider.reply = lambda call: Mishap(400, "Unreadable") if number(call) % 4 else by_item(call)
+    provider.held = lambda: len(provider.calls) < 20
+    provider.delay = lambda call: 0.3
+    assert len(answered(evaluate(GPT, 40, concurrency=20), GPT)) == 10
+
+
+@in_both_modes
+def test_a_mistyped_model_gets_a_suggestion(provider, pbsg, batch):
+    write_items(1)
+    provider.reply = lambda call: Mishap(404, f"model: {call.model}")
+    for typed, meant in (
+        ("anthropic:claude-sonet-5-5", "claude-sonnet-5-5"),
+        ("bedrock:us.anthropic.claude-haiky-5-5", "us.anthropic.claude-haiku-5-5"),
+    ):
+        for flag in ("--dry-run", "--batch" * batch):
+            assert f"Did you mean {meant!r}?" in pbsg(f"{command(typed)} {flag}").err
+    for sound in (CLAUDE, "anthropic:claude-sonnet-4-5", "anthropic:our-own"):
+        assert "Did you mean" not in pbsg(command(sound)).err

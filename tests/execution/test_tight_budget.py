@@ -103,7 +103,7 @@ def test_the_cap_holds_when_every_reply_is_cut(provider, batch):
 def test_a_model_that_thinks_far_longer_than_expected_wastes_nothing(provider, batch):
     provider.reply = lambda call: Reply(by_item(call), thinking_tokens=6000)
     run = evaluate(OPUS, 60, budget=1, batch=batch)
-    assert len(answered(run, OPUS.partition(",")[0])) == len(provider.calls) > 4
+    assert len(answered(run, OPUS.partition(",")[0])) == len(provider.calls) >= 4
 
 
 def test_a_later_run_does_not_keep_the_cut_rows_of_an_open_job(provider):

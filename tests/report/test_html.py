@@ -98,7 +98,7 @@ def test_the_page_grows_no_faster_than_the_run():
 
 def test_a_stated_probability_is_not_called_a_log_probability(provider):
     page = render_html([hosted.evaluate("openai:gpt-6-luna,api=decisions", 2)])
-    assert "Probability from the Decisions endpoint" in page
+    assert "Probability that the endpoint states" in page
     assert "Log-prob." not in page
 
 

@@ -76,6 +76,12 @@ def answer(call: Call, reply: Reply, cut: bool, version: str) -> dict:
             "input_tokens": usage.input - usage.read - usage.written,
             "cache_read_input_tokens": usage.read,
             "cache_creation_input_tokens": usage.written,
+            "cache_creation": {
+                "ephemeral_5m_input_tokens": usage.written - usage.written_for_long,
+                "ephemeral_1h_input_tokens": usage.written_for_long,
+            },
+            "inference_geo": call.region or "global",
+            "service_tier": "batch" if call.batch else "standard",
             "output_tokens": usage.output,
             "output_tokens_details": {"thinking_tokens": usage.thinking},
         },

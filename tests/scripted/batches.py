@@ -1,4 +1,4 @@
-"""Both providers' batch endpoints. A job's rows are answered, and billed, when it is taken."""
+"""The providers' batch endpoints. A job's rows are answered, and billed, when it is taken."""
 
 import json
 import re
@@ -23,6 +23,8 @@ class Job:
     results: dict[str, dict | Mishap] = field(default_factory=dict)
     cancelled: bool = False
     failure: Mishap | None = None
+    row_api: str = ""
+    dialect: str = "openai"
 
 
 class Batches:
@@ -37,6 +39,8 @@ class Batches:
         """How many rows of a job are done while it is held. None: all."""
         self.pollers = set()
         """The connections that have asked how a job is doing."""
+        self.uploads_go_to = None
+        """Another address for the second step of an upload to Google."""
         self.max_rows = 50_000
         self.max_queued = 50_000
         self.full_at_creation = False
@@ -49,6 +53,9 @@ class Batches:
             ("POST", "/v1/files", "upload", self._upload),
             ("GET", "/v1/files/{file}/content", "results", self._download),
             ("DELETE", "/v1/files/{file}", "delete", self._delete),
+            ("POST", "/upload/v1beta/files", "upload", self._upload_to_google),
+            ("GET", "/v1beta/files/{google}:download", "results", self._download),
+            ("DELETE", "/v1beta/files/{google}", "delete", self._delete),
             ("POST", openai, "submit", self._submit_file),
             ("POST", anthropic, "submit", self._submit_rows),
             ("GET", anthropic + "/{id}/results", "results", self._results),
@@ -62,6 +69,8 @@ class Batches:
         return routes
 
     async def _upload(self, request, api):
+        if self._provider.dialect_name(request) == "gemini":
+            raise Mishap(404, "Not found")
         form = await request.post()
         if form["purpose"] != "batch":
             raise invalid("Invalid purpose", "purpose")
@@ -69,6 +78,17 @@ class Batches:
         self.files[name] = form["file"].file.read()
         form["file"].file.close()
         return {"id": name, "object": "file", "purpose": "batch"}
+
+    async def _upload_to_google(self, request, api):
+        """The first request of a resumable upload gives the address for the second."""
+        if request.headers["X-Goog-Upload-Command"] == "start":
+            name = (await request.json())["file"]["name"]
+            if name in self.files:
+                raise Mishap(409, "The file already exists")
+            session = f"{self.uploads_go_to or self._provider.url}{request.path}?upload_id={name}"
+            return web.Response(headers={"X-Goog-Upload-URL": session})
+        self.files[name := request.query["upload_id"]] = await request.read()
+        return {"file": {"name": name, "state": "ACTIVE"}}
 
     async def _submit_file(self, request, api):
         body = await request.json()
@@ -78,13 +98,18 @@ class Batches:
         if len({line["body"]["model"] for line in lines}) != 1:
             raise invalid("A batch may use one model only")
         rows = [(line["custom_id"], line["body"]) for line in lines]
-        return self._take(api, rows, body.get("metadata"), body["input_file_id"])
+        dialect = self._provider.dialect_name(request)
+        if dialect == "gemini" and any("response_format" in row for _, row in rows):
+            raise invalid("invalid JSON: no such field: 'type'")
+        kinds = {"row_api": "responses" if body["endpoint"] == "/v1/responses" else api}
+        kinds["dialect"] = dialect
+        return self._take(api, rows, body.get("metadata"), body["input_file_id"], **kinds)
 
     async def _submit_rows(self, request, api):
         rows = (await request.json())["requests"]
         return self._take(api, [(row["custom_id"], row["params"]) for row in rows])
 
-    def _take(self, api, rows, metadata=None, file=None):
+    def _take(self, api, rows, metadata=None, file=None, **kinds):
         if not all(re.fullmatch(r"[\w-]{1,64}", name) for name, _ in rows):
             raise invalid("A custom_id is not valid")
         if len(dict(rows)) != len(rows) or len(rows) > self.max_rows:
@@ -94,7 +119,9 @@ class Batches:
             failure = Mishap(400, "Enqueued token limit reached", code="token_limit_exceeded")
             if self.full_at_creation:
                 raise failure
-        job = Job(f"batch_{len(self.jobs)}", api, dict(rows), metadata, file, failure=failure)
+        job = Job(
+            f"batch_{len(self.jobs)}", api, dict(rows), metadata, file, failure=failure, **kinds
+        )
         self.jobs.append(job)
         self._work(job, self.done_early if self.held else None)
         return self._describe(job, ended=False)
@@ -102,7 +129,9 @@ class Batches:
     def _work(self, job, rows=None):
         for name, body in list(job.rows.items())[:rows]:
             if name not in job.results and not (job.cancelled or job.failure):
-                job.results[name] = self._provider.answer_row(job.api, body)
+                job.results[name] = self._provider.answer_row(
+                    job.row_api or job.api, body, job.dialect
+                )
 
     def _job(self, request):
         for job in self.jobs:
@@ -145,7 +174,8 @@ class Batches:
         good = [row for row in rows if (row["response"] or {}).get("status_code") == 200]
         for kind, lines in (("output", good), ("error", [row for row in rows if row not in good])):
             if lines:
-                name = state[f"{kind}_file_id"] = f"file-{job.id}-{kind}"
+                start = "files/" if job.dialect == "gemini" else "file-"
+                name = state[f"{kind}_file_id"] = f"{start}{job.id}-{kind}"
                 if name not in self._deleted:
                     self.files[name] = _jsonl(lines)
         return state
@@ -172,9 +202,10 @@ class Batches:
         return {"id": name, "object": "file", "deleted": True}
 
     def _file_name(self, request):
-        if request.match_info["file"] not in self.files:
+        name = request.match_info.get("file") or f"files/{request.match_info['google']}"
+        if name not in self.files:
             raise Mishap(404, "No such file")
-        return request.match_info["file"]
+        return name
 
     async def _results(self, request, api):
         job = self._job(request)

@@ -12,16 +12,20 @@ class Usage:
     read: int = 0
     written: int = 0
     thinking: int = 0
+    written_for_long: int = 0
 
 
 @dataclass(eq=False)
 class Call:
-    api: Literal["openai", "anthropic", "decisions"]
+    api: Literal["openai", "anthropic", "decisions", "responses", "systemone"]
     model: str
     messages: list[dict[str, str]]
     body: dict[str, Any]
     limit: int
     thinks: bool = False
+    name: str = ""
+    """The model behind a cloud's or a deployment's name."""
+    region: str | None = None
     choices: list[str] | None = None
     """The answers that its output schema allows."""
     options: list[str] | None = None
@@ -37,6 +41,7 @@ class Call:
     usage: Usage | None = None
     """None unless it was billed."""
     cost: float = 0.0
+    answer: dict[str, Any] | None = None
 
     @property
     def question(self) -> str:
@@ -61,6 +66,8 @@ class Reply:
     reasoning: str = "No. Yes?"
     ends_with: str | None = None
     """A finish reason of the provider's own."""
+    fails_with: str | None = None
+    """The code of a failed reply of the Responses API."""
     usage: dict[str, Any] | None = None
     """Reported in place of the true figures."""
     probabilities: dict[str, float] = field(default_factory=dict)
@@ -82,6 +89,8 @@ class Mishap(Exception):
     """The provider did the work all the same."""
     more: dict[str, Any] = field(default_factory=dict)
     """Further fields of the error, for Gemini and OpenRouter."""
+    body: Any = None
+    """Sent as it is, in place of an error."""
 
 
 def invalid(message: str, param: str | None = None, code: str | None = None) -> Mishap:

@@ -8,6 +8,14 @@ _PART_TYPES = {"assistant": "output_text", "user": "input_text", "system": "inpu
 _MARK = "prompt_cache_breakpoint"
 
 
+def check_parts(turns: list[dict]) -> None:
+    for turn in turns:
+        for part in turn["content"] if isinstance(turn["content"], list) else ():
+            kind = part["type"]
+            if kind != _PART_TYPES[turn["role"]] or (kind == "output_text" and _MARK in part):
+                raise invalid(f"Invalid part of the type {kind}.", "input")
+
+
 def read(body: dict, rules_of: str, dialect) -> Call:
     from openai.types.decision_create_params import DecisionCreateParams
 
@@ -15,11 +23,7 @@ def read(body: dict, rules_of: str, dialect) -> Call:
         raise invalid(f"Unknown parameter: '{name}'.", name, "unknown_parameter")
     if rules_of != "gpt-6-luna":
         raise invalid("Only gpt-6-luna is supported.", "model")
-    for turn in body["input"]:
-        for part in turn["content"] if isinstance(turn["content"], list) else ():
-            kind = part["type"]
-            if kind != _PART_TYPES[turn["role"]] or (kind == "output_text" and _MARK in part):
-                raise invalid(f"Invalid part of the type {kind}.", "input")
+    check_parts(body["input"])
     (question,) = body["questions"]
     values = [choice["value"] for choice in question["choices"]]
     if not (2 <= len(set(values)) == len(values) <= 255 and question["instructions"]):

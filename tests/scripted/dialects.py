@@ -6,6 +6,7 @@ from scripted.calls import Call, Mishap, Reply, invalid
 
 _TICKS_IN_A_DOLLAR = 10**10
 _COMMON = {"model", "messages", "max_tokens", "temperature", "top_p", "stop", "reasoning_effort"}
+_CACHE_WRITES = "usage.prompt_tokens_details.cache_write_tokens"
 _LOGPROBS = {"logprobs", "top_logprobs"}
 
 
@@ -13,6 +14,13 @@ class Dialect:
     """OpenAI's own."""
 
     key_variable = "OPENAI_API_KEY"
+    path = "/v1"
+    """What follows its name in the base URL that users give."""
+    more_fields = frozenset()
+    leaves_out = ()
+    """The fields of the maker's replies that its own lack."""
+    translates = False
+    """It takes Chat Completions for the models that need the Responses API."""
     fields = None
     """Those that it takes. None: as OpenAI's SDK lists them."""
     thinkers = ()
@@ -21,12 +29,26 @@ class Dialect:
     limit_covers_thinking = True
     reasoning_field = None
 
+    async def lets_in(self, request, provider) -> bool:
+        given = request.headers.get("authorization", "").removeprefix("Bearer ")
+        return not self.key_variable or given == provider.key or provider.tokens.is_valid(given)
+
+    def opened(self, body: dict, request) -> dict:
+        """The body as the model's maker would have been sent it."""
+        return body
+
+    def makers_name(self, model: str) -> str:
+        return model
+
+    def premium(self, call: Call) -> float:
+        return 1
+
     def check(self, call: Call) -> None:
         """Refuse what it would refuse, and settle whether the model thinks."""
         off = call.body.get("reasoning_effort") == "none"
-        if off and call.model.startswith(self.always_think):
+        if off and call.name.startswith(self.always_think):
             raise invalid("Reasoning cannot be disabled for this model", "reasoning_effort")
-        if call.model.startswith(self.thinkers + self.always_think):
+        if call.name.startswith(self.thinkers + self.always_think):
             call.thinks = not off
 
     def reshape(self, answer: dict, call: Call, reply: Reply) -> None:
@@ -46,8 +68,15 @@ class Azure(Dialect):
 
 class Gemini(Dialect):
     key_variable = "GEMINI_API_KEY"
-    fields = _COMMON | {"response_format", "max_completion_tokens"}
-    thinkers, always_think = ("gemini-2.5-flash",), ("gemini-3", "gemini-4")
+    leaves_out = ("service_tier",)
+    fields = _COMMON | {"response_format", "max_completion_tokens", "service_tier"}
+    thinkers, always_think = ("gemini-2.5-flash",), ("gemini-3", "gemini-4", "gemini-helium")
+
+    async def lets_in(self, request, provider):
+        if "/v1beta/files" not in request.path:
+            return await super().lets_in(request, provider)
+        has_key = request.headers.get("x-goog-api-key") == provider.key
+        return has_key and "authorization" not in request.headers
 
     def reshape(self, answer, call, reply):
         usage, choice = answer["usage"], answer["choices"][0]
@@ -63,6 +92,7 @@ class Gemini(Dialect):
 
 class DeepSeek(Dialect):
     key_variable = "DEEPSEEK_API_KEY"
+    leaves_out = ("service_tier", _CACHE_WRITES)
     fields = _COMMON | _LOGPROBS | {"thinking", "response_format"}
     reasoning_field = "reasoning_content"
 
@@ -77,6 +107,13 @@ class XAI(Dialect):
     thinkers, always_think = ("grok-4.3",), ("grok-4.5", "grok-4.7")
     limit_covers_thinking = False
 
+    def check(self, call):
+        if "non-reasoning" in call.model and "reasoning_effort" in call.body:
+            raise invalid(f"Model {call.model} does not support parameter reasoningEffort.")
+        super().check(call)
+        if call.thinks and "stop" in call.body:
+            raise invalid("Argument not supported on this model: stop")
+
     def reshape(self, answer, call, reply):
         answer["choices"][0]["logprobs"] = None  # the request for them is ignored
         answer["usage"]["completion_tokens"] -= call.usage.thinking
@@ -88,6 +125,7 @@ class XAI(Dialect):
 
 class Mistral(Dialect):
     key_variable = "MISTRAL_API_KEY"
+    leaves_out = ("service_tier", _CACHE_WRITES, "usage.completion_tokens_details")
     fields = _COMMON | {"random_seed", "response_format"}
     always_think = ("magistral",)
 
@@ -105,6 +143,7 @@ class Mistral(Dialect):
 
 class Groq(Dialect):
     key_variable = "GROQ_API_KEY"
+    leaves_out = ("usage.prompt_tokens_details",)
     fields = _COMMON | {"seed", "response_format", "max_completion_tokens"}
     thinkers, always_think = ("qwen/qwen3",), ("openai/gpt-oss",)
     reasoning_field = "reasoning"
@@ -123,16 +162,35 @@ class Groq(Dialect):
 class Together(Dialect):
     key_variable = "TOGETHER_API_KEY"
     always_think = ("openai/gpt-oss",)
+    more_fields = frozenset({"reasoning"})
     reasoning_field = "reasoning"
+
+    def check(self, call):
+        super().check(call)
+        if call.model.startswith("zai-org/"):
+            call.thinks = call.body.get("reasoning") != {"enabled": False}
 
 
 class OpenRouter(Dialect):
     key_variable = "OPENROUTER_API_KEY"
     thinkers = ("openai/gpt-6-luna",)
+    always_think = ("openai/gpt-6.3-astra", "anthropic/claude-sonnet-5.6")
+    more_fields = frozenset({"provider"})
     reasoning_field = "reasoning"
+    hosts = ("Some Host",)
+    lacking = frozenset()
+    """The parameters that no host of the model takes."""
+
+    def check(self, call):
+        super().check(call)
+        required = call.body.get("provider", {}).get("require_parameters")
+        if required and self.lacking & call.body.keys():
+            message = "No endpoints found that can handle the requested parameters."
+            raise Mishap(404, message, more={"metadata": {}})
 
     def reshape(self, answer, call, reply):
         super().reshape(answer, call, reply)
+        answer["provider"] = self.hosts[len(call.question) % len(self.hosts)]
         answer["usage"] |= {"cost": call.cost, "is_byok": False}
 
     def error(self, body, mishap):
@@ -145,6 +203,7 @@ class OpenRouter(Dialect):
 
 class Ollama(Dialect):
     key_variable = None
+    leaves_out = ("service_tier",)
     thinkers = ("qwen3",)
     reasoning_field = "reasoning"
 
@@ -160,10 +219,18 @@ class Ollama(Dialect):
 
 
 class LiteLLM(Dialect):
+    translates = True
+
     def headers(self, call):
         return {"x-litellm-response-cost": str(call.cost)}
 
 
-def all_dialects() -> dict[str, Dialect]:
-    others = {kind.__name__.lower(): kind() for kind in Dialect.__subclasses__()}
-    return {"openai": Dialect(), **others}
+class TypeSafe(Dialect):
+    key_variable, path = "TYPESAFE_API_KEY", ""
+
+
+def all_dialects(kind=Dialect) -> dict[str, Dialect]:
+    found = {"openai" if kind is Dialect else kind.__name__.lower(): kind()}
+    for each in kind.__subclasses__():
+        found |= all_dialects(each)
+    return found

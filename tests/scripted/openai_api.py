@@ -11,6 +11,7 @@ REASON_UNASKED = {"gpt-6-luna", "gpt-6-sol", "gpt-6.1-terra", "gpt-5.6-luna", "g
 REASON_IF_ASKED = {"gpt-5.2", "gpt-5.4", "gpt-5.4-mini"}
 NEVER_REASON = {"gpt-4.1", "gpt-4o-mini"}
 MODELS = ALWAYS_REASON | REASON_UNASKED | REASON_IF_ASKED | NEVER_REASON
+RESPONSES_ONLY = {"gpt-5.5-pro", "gpt-5.3-codex", "gpt-6-luna-healthcare"}
 _FEW_LOGPROBS = {"gpt-6-luna", "gpt-6.1-terra", "gpt-5.4-mini"}
 _CACHE_FIELDS = ("prompt_cache_options", "prompt_cache_key")
 
@@ -25,11 +26,17 @@ def read(body: dict, rules_of: str, dialect) -> Call:
     from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
 
     fields = dialect.fields or CompletionCreateParamsNonStreaming.__annotations__.keys()
-    for name in sorted(body.keys() - fields):
+    for name in sorted(body.keys() - fields - dialect.more_fields):
         raise invalid(f"Unknown parameter: '{name}'.", name, "unknown_parameter")
+    if rules_of in RESPONSES_ONLY and not dialect.translates:
+        raise Mishap(404, "This model is only supported in v1/responses.", param="model")
+    return call_of(body, rules_of, dialect)
+
+
+def call_of(body: dict, rules_of: str, dialect) -> Call:
     messages, marked = flatten(body["messages"], "prompt_cache_breakpoint")
     limit = body.get("max_completion_tokens") or body.get("max_tokens") or 128_000
-    call = Call("openai", body["model"], messages, body, limit)
+    call = Call("openai", body["model"], messages, body, limit, name=rules_of)
     if shape := body.get("response_format"):
         call.choices = choices_in(shape["json_schema"]["schema"])
         if any(set(choice) & set('"\n') for choice in call.choices):
@@ -42,6 +49,7 @@ def read(body: dict, rules_of: str, dialect) -> Call:
     if rules_of not in MODELS:
         for name in body.keys() & _CACHE_FIELDS:
             raise invalid(f"Unknown field: {name}", name)
+        call.thinks = rules_of in RESPONSES_ONLY
         dialect.check(call)
         return call
     call.thinks = _thinks(body, rules_of)
@@ -79,7 +87,7 @@ def answer(call: Call, reply: Reply, cut: bool, version: str) -> dict:
         "index": 0,
         "message": {"role": "assistant", "refusal": None, **said},
         "finish_reason": reply.ends_with or ("length" if cut else "stop"),
-        "logprobs": {"content": _logprobs(call, reply)} if call.body.get("logprobs") else None,
+        "logprobs": {"content": logprobs(call, reply)} if call.body.get("logprobs") else None,
     }
     return {
         "id": "chatcmpl-1",
@@ -101,7 +109,7 @@ def answer(call: Call, reply: Reply, cut: bool, version: str) -> dict:
     }
 
 
-def _logprobs(call: Call, reply: Reply) -> list[dict]:
+def logprobs(call: Call, reply: Reply) -> list[dict]:
     shown = call.body.get("top_logprobs", 0)
     words = re.findall(r"\s*\S+", reply.text)
     steps = reply.steps or [(word, {word: math.log(0.9), "~": math.log(0.01)}) for word in words]

@@ -11,13 +11,26 @@ from functools import partial
 
 from aiohttp import web
 
-from scripted import anthropic_api, decisions_api, openai_api
+from scripted import anthropic_api, clouds, decisions_api, openai_api, responses_api, system_one_api
 from scripted.batches import Batches
-from scripted.billing import price
+from scripted.billing import PRICES, price
 from scripted.calls import Mishap, Reply, Usage, invalid
 from scripted.dialects import all_dialects
 
-_APIS = {"openai": openai_api, "anthropic": anthropic_api, "decisions": decisions_api}
+APIS = {
+    "openai": openai_api,
+    "anthropic": anthropic_api,
+    "decisions": decisions_api,
+    "responses": responses_api,
+    "systemone": system_one_api,
+}
+_PATHS = {
+    "/v1/chat/completions": "openai",
+    "/v1/messages": "anthropic",
+    "/v1/decisions": "decisions",
+    "/v1/responses": "responses",
+    "/v1/systemone": "systemone",
+}
 _SHORTEST_CACHED_PREFIX = 1024
 _TOKENS_A_MESSAGE = 4
 _GARBLED = {
@@ -64,6 +77,9 @@ class Provider:
         self.dialects = all_dialects()
         self.default_tier = "default"
         """The project's setting, for requests that name none."""
+        self.region = None
+        """Where the workspace keeps Claude's requests, if it does."""
+        self.tokens = clouds.Tokens()
         self.batches = Batches(self)
         self.in_flight = self.most_in_flight = 0
         self._prompt_cache = set()
@@ -79,7 +95,11 @@ class Provider:
 
     def environ(self):
         return {
-            **{f"{name.upper()}_BASE_URL": f"{self.url}/{name}/v1" for name in self.dialects},
+            **{
+                f"{name.upper()}_BASE_URL": f"{self.url}/{name}{each.path}"
+                for name, each in self.dialects.items()
+            },
+            "GOOGLE_CLOUD_PROJECT": clouds.Vertex.project,
             **{each.key_variable: self.key for each in self.dialects.values() if each.key_variable},
             "OPENAI_BASE_URL": f"{self.url}/v1",
             "OPENAI_API_KEY": self.key,
@@ -109,13 +129,16 @@ class Provider:
             return await handler(request)
 
         app = web.Application(client_max_size=2**28, middlewares=[note_headers])
-        completions = [
-            ("POST", path, "complete", self._complete)
-            for path in ("/v1/chat/completions", "/v1/messages", "/v1/decisions")
-        ]
+        completions = [("POST", path, "complete", self._complete) for path in _PATHS]
+        for path, api in clouds.ROUTES.items():
+            app.router.add_post(path, partial(self._handle, "complete", self._complete, api))
+        app.router.add_post("/token", partial(self._handle, "token", self.tokens.grant, "openai"))
         for method, path, name, handler in completions + self.batches.routes():
+            api = _PATHS.get(path, "anthropic" if path.startswith("/v1/messages") else "openai")
             for prefix in ("", "/{dialect}"):
-                app.router.add_route(method, prefix + path, partial(self._handle, name, handler))
+                app.router.add_route(
+                    method, prefix + path, partial(self._handle, name, handler, api)
+                )
         self._runner = web.AppRunner(
             app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1
         )
@@ -123,12 +146,11 @@ class Provider:
         await web.TCPSite(self._runner, "127.0.0.1", self._port, backlog=1024).start()
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
 
-    async def _handle(self, name, handler, request):
-        api = "anthropic" if request.path.startswith("/v1/messages") else "openai"
-        api = "decisions" if request.path.endswith("/decisions") else api
+    async def _handle(self, name, handler, api, request):
         try:
-            if self.dialects[_dialect_of(request)].key_variable:
-                self._check_key(request.headers)
+            if name != "token" and not await self._dialect_of(request).lets_in(request, self):
+                given = request.headers.get("authorization", "").removeprefix("Bearer ")
+                raise Mishap(401, f"Incorrect API key provided: {given}", code="invalid_api_key")
             if mishap := self.on_request(name):
                 if mishap.billed:
                     await handler(request, api)
@@ -143,10 +165,12 @@ class Provider:
             raise
         return web.json_response(answer) if isinstance(answer, dict) else answer
 
-    def _check_key(self, headers):
-        given = headers.get("authorization", "").removeprefix("Bearer ")
-        if given != self.key:
-            raise Mishap(401, f"Incorrect API key provided: {given}", code="invalid_api_key")
+    def _dialect_of(self, request):
+        return self.dialects[self.dialect_name(request)]
+
+    def dialect_name(self, request):
+        first = request.path.split("/")[1]
+        return first if first in self.dialects else "openai"
 
     async def _go_wrong(self, request, api, mishap):
         if mishap.instead == "stall":
@@ -157,11 +181,12 @@ class Provider:
         if text := _GARBLED.get(mishap.instead):
             kind = "text/html" if mishap.instead == "html" else "application/json"
             return web.Response(text=text, content_type=kind)
-        body = self.dialects[_dialect_of(request)].error(_APIS[api].error(mishap), mishap)
+        body = mishap.body or self._dialect_of(request).error(APIS[api].error(mishap), mishap)
         return web.json_response(body, status=mishap.status, headers=mishap.headers)
 
     async def _complete(self, request, api):
-        call = self._accept(api, await request.json(), _dialect_of(request))
+        body = self._dialect_of(request).opened(await request.json(), request)
+        call = self._accept(api, body, self.dialect_name(request))
         self.in_flight += 1
         self.most_in_flight = max(self.most_in_flight, self.in_flight)
         try:
@@ -176,9 +201,9 @@ class Provider:
         self.on_answer(call)
         return web.json_response(answer, headers=self.dialects[call.dialect].headers(call))
 
-    def answer_row(self, api, body):
+    def answer_row(self, api, body, dialect):
         try:
-            call = self._accept(api, body)
+            call = self._accept(api, body, dialect)
             call.batch = True
             answer = self._answer(call)
         except Mishap as mishap:
@@ -188,16 +213,20 @@ class Provider:
 
     def _accept(self, api, body, dialect="openai"):
         model = body["model"]
+        name = self.deployments.get(model) or self.dialects[dialect].makers_name(model)
         try:
             if "missing" in model:
                 raise Mishap(404, f"The model {model} does not exist", code="model_not_found")
-            call = _APIS[api].read(body, self.deployments.get(model, model), self.dialects[dialect])
+            call = APIS[api].read(body, name, self.dialects[dialect])
             if (size := self._input_tokens(call)) > self.context_tokens:
-                raise _too_long(api, size, self.context_tokens)
+                raise _too_long(api, dialect, size, self.context_tokens)
         except Mishap as mishap:
             self.refused.append(mishap.message)
             raise
         call.dialect, call.tier = dialect, body.get("service_tier", self.default_tier)
+        call.name = name if name in PRICES or model not in PRICES else model
+        if api == "anthropic":
+            call.region = body.get("inference_geo", self.region)
         self._cut(call)
         call.arrived = time.monotonic()
         self.calls.append(call)
@@ -229,9 +258,17 @@ class Provider:
         if cut := wanted > limit:
             reply = replace(reply, text=reply.text[: (limit - thinking) * 4])
         self._charge(call, min(wanted, limit), min(thinking, wanted))
-        answer = _APIS[call.api].answer(call, reply, cut, f"{call.model}-{self.version}")
-        dialect.reshape(answer, call, reply)
-        return answer | {"usage": reply.usage} if reply.usage else answer
+        answer = APIS[call.api].answer(call, reply, cut, f"{call.model}-{self.version}")
+        if call.api == "openai":
+            dialect.reshape(answer, call, reply)
+        for path in dialect.leaves_out:
+            *outer, name = path.split(".")
+            holder = answer
+            for step in outer:
+                holder = holder.get(step, {})
+            holder.pop(name, None)
+        call.answer = answer | {"usage": reply.usage} if reply.usage else answer
+        return call.answer
 
     def _charge(self, call, output, thinking=0):
         counted = min(self._input_tokens(call), self.cuts_to or math.inf)
@@ -242,7 +279,9 @@ class Provider:
         if (size := self._tokens(call.cacheable)) >= _SHORTEST_CACHED_PREFIX:
             cached = (call.model, call.cacheable) in self._prompt_cache
             call.usage.read, call.usage.written = (size, 0) if cached else (0, size)
-        call.cost = price(call, call.usage)
+            if call.body.get("cache_control", {}).get("ttl") == "1h":
+                call.usage.written_for_long = call.usage.written
+        call.cost = price(call, call.usage) * self.dialects[call.dialect].premium(call)
 
     def _input_tokens(self, call):
         return self._tokens(call.prompt) + _TOKENS_A_MESSAGE * len(call.messages)
@@ -256,11 +295,11 @@ def _shared_start(one, other):
     return one[: next(parting, len(other))]
 
 
-def _dialect_of(request):
-    return request.match_info.get("dialect", "openai")
-
-
-def _too_long(api, size, most):
+def _too_long(api, dialect, size, most):
+    if api == "openai" and dialect in ("gemini", "vertex"):
+        return invalid(f"The input token count ({size}) exceeds the maximum number of tokens.")
+    if api == "anthropic" and dialect == "bedrock":
+        return invalid("Input is too long for requested model.")
     if api == "anthropic":
         return invalid(f"prompt is too long: {size} tokens > {most} maximum")
     message = f"Input tokens exceed the configured limit of {most} tokens."

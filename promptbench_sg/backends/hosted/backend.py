@@ -3,37 +3,42 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, ClassVar
-from urllib.parse import urlsplit
 
-from promptbench_sg.backends.base import Capabilities, Fault
+from promptbench_sg.backends.base import Capabilities, Fault, Listing
+from promptbench_sg.backends.hosted.batches.anthropic import AnthropicBatches
 from promptbench_sg.backends.hosted.batches.base import BatchApi
-from promptbench_sg.backends.hosted.caveats import caveat_warnings, reviewed
+from promptbench_sg.backends.hosted.batches.gemini import GeminiBatches
+from promptbench_sg.backends.hosted.batches.openai import OpenAIBatches
+from promptbench_sg.backends.hosted.caveats import caveat_warnings, reviewed, with_caveat
 from promptbench_sg.backends.hosted.faults import TOKENS_A_MINUTE, Blocked
 from promptbench_sg.backends.hosted.http import CONNECTION_SETTINGS, TOKEN_LIMITS, HttpBackend
+from promptbench_sg.backends.hosted.listings import listing_of
+from promptbench_sg.backends.hosted.models import ClaudeRules, makers_name, rules_of
 from promptbench_sg.backends.hosted.providers import Provider
+from promptbench_sg.backends.hosted.room import ANSWER_TOKENS, MORE_ROOM, MUCH_THINKING_TOKENS, Room
 from promptbench_sg.backends.hosted.schema import with_true_spelling
+from promptbench_sg.backends.hosted.spelling import did_you_mean, is_listed
 from promptbench_sg.backends.hosted.usage import cost_in
 from promptbench_sg.core.errors import InputError, unknown
-from promptbench_sg.core.hashing import digest
 from promptbench_sg.core.messages import Request, Response
 from promptbench_sg.core.model_spec import ModelSpec
 
 GENERATION_SETTINGS = frozenset({"max_tokens", "temperature", "effort"})
 """Those of a format in which the model writes text."""
-ANSWER_TOKENS = 256
-UNKNOWN_MODEL_TOKENS = 4096
-_FEWEST_TOKENS = 16
-_THINKING_TOKENS = {"high": 16_384, "xhigh": 32_768, "max": 32_768}
-_USUAL_THINKING_TOKENS = 8192
-_EXPECTED_THINKING_TOKENS = {"low": 150, "high": 1500, "xhigh": 3000, "max": 3000}
-_USUALLY_EXPECTED_THINKING_TOKENS = 500
+_DENSER_TOKENS_A_BYTE = 0.325
 _USUAL_SHORTEST_CACHED_PREFIX = 1024
 _FLEX_TIMEOUT_SECONDS = 900
 _STOP_FIELDS = ("stop", "stop_sequences")
-_ABOUT_THE_REPLY = re.compile(r"max_(completion_)?tokens|output tokens|(in|for) the completion")
+_ABOUT_THE_REPLY = re.compile(
+    r"max_(completion_|output_)?tokens|output tokens|(in|for) the completion"
+)
 _LIMIT_TOO_HIGH = re.compile(
-    r"max_(completion_)?tokens.{0,30}(greater than|less than|too large| > )"
+    r"max_(completion_|output_)?tokens.{0,30}(greater than|less than|too large| > )"
+)
+_NO_SUCH_MODEL = re.compile(
+    r"(?i)model.{0,80}(not exist|not found|invalid|unknown)|(valid|unknown|such) model"
 )
 # A filter blocks the same prompt every time, so that is the model's answer.
 _BLOCKED = Response("", "refusal", cost_usd=0.0, stop_reason="content_filter", caveats=("blocked",))
@@ -48,10 +53,11 @@ class HostedBackend(HttpBackend):
     )
     path: ClassVar[str]
 
-    known: bool
-    """Whether our table has this model's rules."""
-    thinks = False
-    shortest_cached_prefix: int | None
+    keyed = False
+    """Whether the model's rules are part of its cache key. If not, they decide only its room."""
+    thinks: bool | None = False
+    """In generation. None where we do not know."""
+    shortest_cached_prefix: int | None = None
     """In tokens. None where we do not know whether the provider has a prompt cache."""
 
     @classmethod
@@ -59,7 +65,7 @@ class HostedBackend(HttpBackend):
         """This format's backend for the models of that provider."""
         own = {
             "named": provider,
-            "accepts": cls.accepts | {"api"} if provider.apis else cls.accepts,
+            "accepts": cls.accepts | {"api"} if provider.apis[1:] else cls.accepts,
             "capabilities": replace(
                 cls.capabilities, billing="paid" if provider.price_id else "free"
             ),
@@ -70,16 +76,56 @@ class HostedBackend(HttpBackend):
         super().__init__(spec)
         self.provider = self.credentials.provider
         self.capabilities = replace(self.capabilities, limit_holds=self.provider.limit_holds)
-        self.batches: BatchApi | None = None
+        self.rules = rules_of(self.model)
+        if isinstance(self.rules, ClaudeRules) and self.rules.from_4_7_on:
+            self.tokens_per_byte = _DENSER_TOKENS_A_BYTE
+        self.use_batches(self._providers_batches())
 
-    def use_batches(self, batches: BatchApi) -> None:
+    def _providers_batches(self) -> BatchApi | None:
+        if self.provider.batches == "anthropic":
+            return AnthropicBatches(self.transport)
+        kind = GeminiBatches if self.provider.batches == "gemini" else OpenAIBatches
+        return kind(self.transport, self.path) if self.provider.batches else None
+
+    def use_batches(self, batches: BatchApi | None) -> None:
         self.batches = batches
-        self.capabilities = replace(self.capabilities, batch=True)
+        self.capabilities = replace(self.capabilities, batch=batches is not None)
 
     @property
     def model(self) -> str:
         """The name that decides rules and prices. `like` gives it for a deployment's own name."""
         return self.spec.like or self.spec.name
+
+    @property
+    def keyed_name(self) -> str:
+        """The name that decides whether its rules are part of its cache key."""
+        return makers_name(self.model) if self.provider.cloud else self.model
+
+    @cached_property
+    def room(self) -> Room:
+        return Room(self.spec.max_tokens, self.spec.effort or "", self.thinks, self.keyed)
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        like, price_id = self.spec.like, self.provider.price_id
+        if like and not is_listed(like, price_id):
+            raise InputError(
+                f"{self.spec.title}: like={like} would do nothing, as that model is not in our "
+                f"tables.{did_you_mean(like, price_id)} Leave it out, or name one that is."
+            )
+
+    def unknown_name(self) -> str | None:
+        if self.rules or self.capabilities.exact_scores:
+            return None
+        model, price_id = self.model, self.provider.price_id
+        advice = ""
+        if not is_listed(model, price_id):
+            advice = did_you_mean(model, price_id) or " For a deployment, like= names its model."
+        return f"{self.spec.title} is unknown to our table of models.{advice}"
+
+    def listing(self) -> Listing | None:
+        is_free = self.capabilities.billing == "free"
+        return None if is_free else listing_of(self.spec, self.credentials)
 
     def check_effort(self, accepted: Sequence[str]) -> None:
         if self.spec.effort and self.spec.effort not in accepted:
@@ -91,31 +137,32 @@ class HostedBackend(HttpBackend):
             raise InputError(f"{self.spec.title} cannot use effort={self.spec.effort}: it {takes}.")
 
     def identity(self) -> Mapping[str, Any]:
-        parts = urlsplit(self.credentials.url)
-        port = f":{parts.port}" if parts.port not in (None, 80, 443) else ""
-        # A gateway routes by path, so a path beyond the usual one is part of the host.
-        # It is hashed because it can hold an account's id, and bundles show this.
-        path = parts.path.rstrip("/").removesuffix("/v1")
-        route = f"/{digest(path, length=8)}" if path else ""
-        return {**super().identity(), "host": f"{parts.hostname}{port}{route}"}
+        return {**super().identity(), "host": self.credentials.place}
 
     def token_limit(self, request: Request) -> int:
-        if self.spec.max_tokens:
-            return self.spec.max_tokens
-        if request.scoring == "logit":
-            return _FEWEST_TOKENS
-        if not self.known:
-            return UNKNOWN_MODEL_TOKENS  # it may think, whatever the template expects
-        answer = max(request.max_tokens or ANSWER_TOKENS, _FEWEST_TOKENS)
-        thinking = _THINKING_TOKENS.get(self.spec.effort or "", _USUAL_THINKING_TOKENS)
-        return answer + (thinking if self.thinks else 0)
+        return self.room.most(request) if request.more_room else self.room.usual(request)
+
+    def least_token_limit(self, request: Request) -> int:
+        return 2 * self.room.usual(request) if request.more_room else 1
+
+    def lacked_room(self, request: Request, response: Response) -> bool:
+        return self.capabilities.limit_holds and self.room.cut_the_thinking(request, response)
+
+    def may_lack_room(self, request: Request) -> bool:
+        may_think = self.thinks is not False and self.capabilities.limit_holds
+        return may_think and self.token_limit(request) < self.room.most(request)
 
     def expected_output(self, request: Request) -> int:
-        answer = super().expected_output(request)
-        if self.thinks and request.scoring == "generate":
-            effort = self.spec.effort or ""
-            answer += _EXPECTED_THINKING_TOKENS.get(effort, _USUALLY_EXPECTED_THINKING_TOKENS)
-        return min(answer, self.token_limit(request))
+        return self._with_thinking(request, self.room.expected_thinking())
+
+    def output_range(self, request: Request) -> tuple[int, int] | None:
+        if self.thinks is not None or request.scoring == "logit":
+            return None
+        return self._with_thinking(request, 0), self._with_thinking(request, MUCH_THINKING_TOKENS)
+
+    def _with_thinking(self, request: Request, tokens: int) -> int:
+        thinking = tokens if request.scoring == "generate" else 0
+        return min(super().expected_output(request) + thinking, self.token_limit(request))
 
     def caches_prefix(self, request: Request) -> bool:
         tokens = round(request.prefix.size * self.tokens_per_byte)
@@ -132,18 +179,18 @@ class HostedBackend(HttpBackend):
 
     def shared_starts(self, request: Request) -> list[object]:
         # Whether logit scoring works shows in the first reply, so the rest wait for it.
-        untried = ["logit"] if request.scoring == "logit" and not self.known else []
+        untried = ["logit"] if request.scoring == "logit" and not self.keyed else []
         if self._may_cache_prefix(request):
             return [*untried, request.prefix]
         # A server that we do not know may cache a prefix of any length.
-        return [] if self.known else [*untried, *super().shared_starts(request)]
+        return [] if self.keyed else [*untried, *super().shared_starts(request)]
 
     def warnings_about(self, responses: Iterable[Response]) -> Iterable[str]:
         return caveat_warnings(self.spec.title, responses)
 
     def shown_parameters(self, request: Request) -> Mapping[str, Any]:
         body = self.body(request, shared=True)
-        prompt = ("messages", "system", "input")
+        prompt = ("messages", "system", "input", "state")
         return {name: value for name, value in body.items() if name not in prompt}
 
     def may_fit_more(self, request: Request, response: Response) -> bool:
@@ -186,19 +233,30 @@ class HostedBackend(HttpBackend):
 
     def read(self, answer: Any, request: Request | None) -> Response:
         """The response in a reply's JSON, or in the Fault that came instead. Raises if none is."""
-        if isinstance(answer, Blocked):
+        try:
+            if isinstance(answer, Fault):
+                raise self._with_a_suggestion(answer)
+            response = self.parse(answer, request)
+        except Blocked:
             return _BLOCKED
-        if isinstance(answer, Fault):
-            raise answer
-        response = self.parse(answer, request)
         if request is None:
             return response
+        if request.more_room and (
+            response.finish == "length" or response.output_tokens > self.room.usual(request)
+        ):
+            response = with_caveat(response, MORE_ROOM)
         if request.scoring == "generate" and request.choices:
             text = with_true_spelling(response.text or "", request.choices)
             response = replace(response, text=text)
         elif request.scoring == "generate":
             response = self._cut_at_stop(response)
         return reviewed(request, response)
+
+    def _with_a_suggestion(self, fault: Fault) -> Fault:
+        is_missing = fault.status == 404 or _NO_SUCH_MODEL.search(str(fault))
+        if is_missing and (suggestion := did_you_mean(self.spec.name, self.provider.price_id)):
+            fault.args = (f"{str(fault).rstrip('.')}.{suggestion}",)
+        return fault
 
     def adapt(self, fault: Fault, sent: Mapping[str, Any]) -> bool:
         """Whether a refused request is worth sending again, in a form that is now changed."""
@@ -219,13 +277,15 @@ class HostedBackend(HttpBackend):
             except Fault as fault:
                 if fault.maybe_billed:
                     raise
-                if self._room_was_too_generous(fault, room):
-                    room //= 4
+                if self.adapt(fault, body):
+                    continue
+                if less := self._less_room(request, fault, room):
+                    room = less
                     over_allowance |= fault.param == TOKENS_A_MINUTE
                 elif fault.kind == "too_long" and request.can_lose_a_shot():
                     request = request.with_shots(len(request.prefix.shots) - 1)
-                elif not self.adapt(fault, body):
-                    raise
+                else:
+                    raise self._with_a_suggestion(fault) from None
         if over_allowance and response.finish == "length":  # a higher allowance would mend it
             problem = f"The tokens allowed a minute left room for {room:,}, and the reply was cut"
             raise Fault("item", problem, usage=response)
@@ -241,10 +301,17 @@ class HostedBackend(HttpBackend):
         cost = cost_in(posted.headers)
         return response if cost is None else replace(response, cost_usd=cost)
 
-    def _room_was_too_generous(self, fault: Fault, room: int) -> bool:
-        """Whether a refusal is of the room that we guessed, which can pass a small context."""
+    def _less_room(self, request: Request, fault: Fault, room: int) -> int | None:
+        """What to try next, if a refusal is of the room that we guessed, or may be."""
         if self.spec.max_tokens or room <= ANSWER_TOKENS or fault.retryable:
-            return False
+            return None
+        over_allowance = fault.param == TOKENS_A_MINUTE
+        if room > (least := self.room.in_key(request)):
+            by_context = fault.kind == "too_long" and (
+                request.more_room or _ABOUT_THE_REPLY.search(str(fault))
+            )
+            may_be_the_room = over_allowance or by_context or fault.param in TOKEN_LIMITS
+            return max(room // 2, least) if may_be_the_room else None
         wording = _ABOUT_THE_REPLY if fault.kind == "too_long" else _LIMIT_TOO_HIGH
-        too_high = not self.known and bool(wording.search(str(fault)))
-        return too_high or fault.param == TOKENS_A_MINUTE
+        too_high = not self.keyed and bool(wording.search(str(fault)))
+        return room // 4 if too_high or over_allowance else None

@@ -1,12 +1,12 @@
 """A model's address and key, and which address may have what the SDKs take from the environment."""
 
 import os
-from collections.abc import Mapping
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from promptbench_sg.backends.hosted.providers import OPENAI, Provider, owner_of, provider_at
 from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.hashing import digest
 from promptbench_sg.core.model_spec import ModelSpec, check_url, is_loopback, public_url
 
 _ACCOUNT_HEADERS = {"openai": ("OpenAI-Organization", "OpenAI-Project"), "anthropic": ()}
@@ -17,6 +17,9 @@ _SHORTEST_SECRET = 6
 
 class Credentials:
     """From the model's settings, or else the environment, or else its provider's row."""
+
+    region = ""
+    """Where a cloud serves the model."""
 
     def __init__(self, spec: ModelSpec, named: Provider) -> None:
         self._spec, self._named = spec, named
@@ -43,6 +46,22 @@ class Credentials:
     def on_loopback(self) -> bool:
         return is_loopback(self.url)
 
+    @property
+    def place(self) -> str:
+        """The part of a cache key that says where the model is."""
+        parts = urlsplit(self.url)
+        port = f":{parts.port}" if parts.port not in (None, 80, 443) else ""
+        # A gateway routes by path, so a path beyond the usual one is part of the host.
+        # It is hashed because it can hold an account's id, and bundles show this.
+        path = parts.path.rstrip("/").removesuffix("/v1")
+        route = f"/{digest(path, length=8)}" if path else ""
+        return f"{parts.hostname}{port}{route}"
+
+    @property
+    def secret(self) -> str | None:
+        """In words, what a request proves its sender with. None if it has nothing."""
+        return f"the value of {self.key_variable}" if self.key or self._spec.api_key_env else None
+
     def check_address(self) -> None:
         if "@" in urlsplit(self.url).netloc:
             raise InputError(
@@ -58,26 +77,35 @@ class Credentials:
                 f"{title} needs your own address, such as {named.url}: set "
                 f"{named.address_variables()[0]}, or give ,base_url=... after the model."
             )
-        if not self.key and (named.price_id or self._spec.api_key_env):
+        self.check_key()
+
+    def check_key(self) -> None:
+        if not self.key and (self._named.price_id or self._spec.api_key_env):
             raise InputError(
-                f"{title} needs an API key: set {self.key_variable} (to anything, if the server "
-                "asks for none). --dry-run and --offline work without one."
+                f"{self._spec.title} needs an API key: set {self.key_variable} (to anything, if "
+                "the server asks for none). --dry-run and --offline work without one."
             )
         if not (self.key.isascii() and self.key.isprintable()):
             raise InputError(f"{self.key_variable} holds characters that no API key has.")
 
-    def client_options(self, omit: object) -> Mapping[str, Any]:
-        """For the SDK's client. `omit` is the SDK's mark for a header that is not to be sent."""
-        key = self.key or "none"
-        account = dict.fromkeys(_ACCOUNT_HEADERS[self.sdk], omit)
-        if self._is_the_sdks_own_address():
-            headers = {} if self.provider.name == self.sdk else account
-        else:
-            custom = (name for name in self._custom_headers() if name.lower() != _PROTOCOL_HEADER)
-            # Omitting a header also removes the SDK's own of that name, so those are given again.
-            ours = _JSON | {"Authorization": f"Bearer {key}"}
-            headers = account | dict.fromkeys(custom, omit) | ours
-        return {"api_key": key, "default_headers": headers}
+    def client(self, sdk: Any, **options: Any) -> Any:
+        """The SDK's client, with the key. `options` are those that every client takes."""
+        key, omit = self.key or "none", sdk.Omit()
+        headers: dict[str, Any] = {}
+        if not self._is_the_sdks_own_address():
+            headers = self.without_foreign_headers(omit) | {"Authorization": f"Bearer {key}"}
+        elif self.provider.name != self.sdk:
+            headers = dict.fromkeys(_ACCOUNT_HEADERS[self.sdk], omit)
+        elif self.sdk == "anthropic" and (workspace := _value_of("ANTHROPIC_WORKSPACE_ID")):
+            headers = {"anthropic-workspace-id": workspace}
+        kind = sdk.AsyncOpenAI if self.sdk == "openai" else sdk.AsyncAnthropic
+        return kind(api_key=key, default_headers=headers, **options)
+
+    def without_foreign_headers(self, omit: object) -> dict[str, Any]:
+        """Undoes the headers that are for the SDK's maker. `omit` marks one not to be sent."""
+        custom = (name for name in self._custom_headers() if name.lower() != _PROTOCOL_HEADER)
+        # Omitting a header also removes the SDK's own of that name, so those are given again.
+        return dict.fromkeys([*_ACCOUNT_HEADERS[self.sdk], *custom], omit) | _JSON
 
     def hidden_in(self, message: str) -> str:
         """The message without any secret that a server may have echoed."""

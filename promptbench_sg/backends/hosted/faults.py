@@ -13,20 +13,23 @@ TOKENS_A_MINUTE = "tokens a minute"
 """The `param` of a fault for a request that is larger than a whole minute's allowance."""
 SYSTEM_ROLE = "system role"
 """The `param` of a fault from a model that takes no system message."""
+NO_HOST = "no host"
+"""The `param` of a fault from a router that has no host which takes all of the parameters."""
 
 _NO_CREDIT = re.compile(
     r"insufficient_quota|billing_not_active|billing_error|credit.balance|spend_limit"
     r"|usage_limit_exceeded|API usage limits|billing_hard_limit|budget_exceeded"
-    r"|all available credits"
+    r"|all available credits|spending cap|credits are depleted"
 )
 _TOO_LONG = re.compile(
     r"context.(length|window|size|limit)|prompt is too long|maximum (context|model) length"
-    r"|string_above_max_length|request_too_large",
+    r"|string_above_max_length|request_too_large|(input|state) is too long|max_model_len"
+    r"|exceeds the maximum number of tokens|max_tokens_exceeded|string_too_long",
     re.IGNORECASE,
 )
 _FILTERED = re.compile(
     r"content.?(filter|policy)|content (management policy|exists risk|violates)|prohibited_content"
-    r"|(prompt|input) was flagged|flagged (by|for|as)",
+    r"|(prompt|input) was flagged|flagged (by|for|as)|(bio|cyber)_policy|policy_violation",
     re.IGNORECASE,
 )
 _ACCOUNT_BLOCKED = re.compile(
@@ -43,10 +46,11 @@ _WRONG_SETUP = re.compile(  # which some servers report as a plain 400
     re.IGNORECASE,
 )
 _PARAMETER = re.compile(
-    r"\b(max_completion_tokens|max_tokens|temperature|top_p|top_k|top_logprobs|logprobs|seed"
+    r"\b(max_(completion_|output_)?tokens|temperature|top_p|top_k|top_logprobs|logprobs|seed"
     r"|reasoning_effort|thinking|output_config|response_format|prompt_cache_\w+|cache_control)\b"
-    r"|(?<=['`])stop(?=['`])"
+    r"|(?<=['`])stop(?=['`])|(?<=: )stop$"
 )
+_IN_THE_PROMPT = re.compile(r"(messages|prompt|input|state)\b|$")
 _STATUS_OF_TYPE = {
     "invalid_request_error": 400,
     "authentication_error": 401,
@@ -54,6 +58,12 @@ _STATUS_OF_TYPE = {
     "not_found_error": 404,
     "request_too_large": 413,
     "rate_limit_error": 429,
+    # A failed reply of the Responses API has a code, and no type.
+    "rate_limit_exceeded": 429,
+    "invalid_prompt": 400,
+    "bio_policy": 400,
+    "misalignment_policy_violation": 400,
+    "data_residency_mismatch": 403,
 }
 _ADVICE = {
     401: "The API key was not accepted",
@@ -62,6 +72,9 @@ _ADVICE = {
 }
 _LONGEST_WAIT_SECONDS = 1800
 _PROXY_GAVE_UP = (408, 502, 504, 520, 524)
+_MODEL_FAILED, _NO_FLEX_CAPACITY = 424, 498  # Bedrock's and Groq's
+# Groq's 413, OpenRouter's 402 and Bedrock's 400 for a limit that passes.
+_PASSING_LIMITS = {413: "rate_limit_exceeded", 402: "in_flight_budget", 400: "ServiceQuotaExceeded"}
 
 
 class Blocked(Fault):
@@ -73,18 +86,20 @@ def classify(status: int, body: Any, headers: Mapping[str, str] | None = None) -
     error = _with_inner_error(_error_object(body))
     everything = json.dumps(error, default=str)
     message = " ".join(str(error.get("message") or everything).split())
-    maybe_billed = status == 200 or status in _PROXY_GAVE_UP
+    maybe_billed = status in (200, _MODEL_FAILED, *_PROXY_GAVE_UP)
     code = status
     if status == 200:
-        inner = error.get("code")
-        code = inner if isinstance(inner, int) else _STATUS_OF_TYPE.get(str(error.get("type")), 500)
+        inner, word = error.get("code"), str(error.get("type") or error.get("code"))
+        code = inner if isinstance(inner, int) else _STATUS_OF_TYPE.get(word, 500)
     param = str(error.get("param") or "")
-    guessed = param.startswith("messages") or param in ("", "prompt", "input")
+    guessed = bool(_IN_THE_PROMPT.match(param))
     filtered = guessed and code in (400, 403, 422) and _blames_a_filter(everything)
     if guessed:
         param = named[0] if (named := _PARAMETER.search(f"{param} {message}")) else ""
-    # Groq answers 413 to a request that would pass its tokens a minute.
-    limited = code == 429 or (code == 413 and "rate_limit_exceeded" in everything)
+    named_as = everything + (headers or {}).get("x-amzn-errortype", "")
+    limited = code in (429, _NO_FLEX_CAPACITY) or (
+        code in _PASSING_LIMITS and _PASSING_LIMITS[code] in named_as
+    )
     retry_after = wait_asked_for(headers or {}, everything)
     if limited and retry_after is None:
         retry_after = wait_for_reset(headers or {})
@@ -97,7 +112,10 @@ def classify(status: int, body: Any, headers: Mapping[str, str] | None = None) -
     if _NO_SYSTEM_ROLE.search(message):
         kind, param, guessed = "setup", SYSTEM_ROLE, False
         message = f"The model takes no system message, so use --form text: {message}"
-    elif code == 402 or _NO_CREDIT.search(everything):
+    elif code == 404 and "requested parameters" in message:
+        kind, param = "setup", NO_HOST
+        message = f"No host of this model takes all that the run asks for: {message}"
+    elif not (code == 402 and limited) and (code == 402 or _NO_CREDIT.search(everything)):
         kind, message = "halt", f"No credit left, or a spend limit was reached: {message}"
     elif retry_after and retry_after > _LONGEST_WAIT_SECONDS:
         kind, message = "halt", f"Asked to wait {retry_after / 60:.0f} minutes: {message}"
@@ -108,7 +126,7 @@ def classify(status: int, body: Any, headers: Mapping[str, str] | None = None) -
         message = f"A single request is over the tokens allowed a minute: {message}"
     elif limited:
         kind = "limited"
-    elif code in (408, 409) or code >= 500:
+    elif code in (408, 409, _MODEL_FAILED) or code >= 500:
         kind = "passing"
     elif code == 413 or param == "input_tokens" or _TOO_LONG.search(everything):
         kind = "too_long"
@@ -149,7 +167,7 @@ def _with_inner_error(error: Mapping[str, Any]) -> Mapping[str, Any]:
         return error
     outer = {name: value for name, value in error.items() if name != "metadata"}
     if not (raw := metadata.get("raw")):
-        return outer
+        return outer | {"reason": metadata.get("reason")} if "reason" in metadata else outer
     with suppress(TypeError, ValueError, RecursionError):
         raw = json.loads(raw)
     inner = _error_object(raw)
@@ -163,4 +181,18 @@ def _error_object(body: Any) -> Mapping[str, Any]:
         body = body[0]
     while isinstance(body, Mapping) and body.get("error"):
         body = body["error"]
-    return body if isinstance(body, Mapping) else {"message": str(body or "no details")}
+    if not isinstance(body, Mapping):
+        return {"message": str(body or "no details")}
+    return _in_detail(body["detail"]) if body.get("detail") and "message" not in body else body
+
+
+def _in_detail(detail: Any) -> Mapping[str, Any]:
+    """An error as FastAPI gives it, less the quoted input."""
+    first = detail[0] if isinstance(detail, list) else detail
+    if not isinstance(first, Mapping):
+        return {"message": str(first)}
+    if "msg" not in first:
+        return first
+    place = ".".join(str(part) for part in first.get("loc") or () if part != "body")
+    param = "" if place.startswith("questions") else place  # those hold an item's own choices
+    return {"message": f"{place}: {first['msg']}", "type": first.get("type"), "param": param}

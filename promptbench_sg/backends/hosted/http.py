@@ -11,7 +11,7 @@ from promptbench_sg.core.messages import Request, Response
 from promptbench_sg.core.model_spec import ModelSpec
 
 CONNECTION_SETTINGS = frozenset({"base_url", "api_key_env", "timeout", "concurrency"})
-TOKEN_LIMITS = {"max_tokens", "max_completion_tokens"}
+TOKEN_LIMITS = {"max_tokens", "max_completion_tokens", "max_output_tokens"}
 _SET_BY_US = {"model", "messages", "prompt", "system", "n", "best_of", "stream", "logprobs"}
 
 
@@ -24,8 +24,15 @@ class HttpBackend(Backend):
         if ours := sorted(spec.params.keys() & (_SET_BY_US | TOKEN_LIMITS)):
             hint = " Use max_tokens=N." if ours[0] in TOKEN_LIMITS else ""
             raise InputError(f"{spec.title}: the parameter {ours[0]} cannot be passed on.{hint}")
-        self.credentials = Credentials(spec, self.named)
-        self.transport = Transport(self.credentials)
+        if self.named.cloud:
+            from promptbench_sg.backends.hosted.clouds.transport import CREDENTIALS, CloudTransport
+
+            self.transport: Transport = CloudTransport(
+                CREDENTIALS[self.named.name](spec, self.named)
+            )
+        else:
+            self.transport = Transport(Credentials(spec, self.named))
+        self.credentials = self.transport.credentials
 
     @property
     def takes_turns(self) -> bool:
@@ -35,8 +42,8 @@ class HttpBackend(Backend):
         self.credentials.check_address()
 
     def check_ready(self) -> None:
-        self.credentials.check_complete()
         self.check_settings()
+        self.credentials.check_complete()
 
     def shared_starts(self, request: Request) -> list[object]:
         """What the server can reuse between requests. The first of each is sent ahead."""

@@ -14,7 +14,6 @@ from promptbench_sg.backends.hosted.envelope import Envelope
 from promptbench_sg.backends.hosted.faults import classify
 from promptbench_sg.backends.hosted.limits import Allowance, allowances_in
 
-_CLIENTS = {"openai": "AsyncOpenAI", "anthropic": "AsyncAnthropic"}
 _MAX_MESSAGE = 400
 
 
@@ -32,7 +31,7 @@ class Transport:
     _connected: ClassVar[set["Transport"]] = set()
 
     def __init__(self, credentials: Credentials) -> None:
-        self._credentials = credentials
+        self.credentials = credentials
         self.client: Any = None
         """The SDK's own, while it is connected."""
         self.allowances: dict[str, Allowance] = {}
@@ -44,7 +43,7 @@ class Transport:
     async def connected(self) -> AsyncIterator[None]:
         import httpx2
 
-        credentials = self._credentials
+        credentials = self.credentials
         sdk = import_module(credentials.sdk)
         # With no limit on connections, no request spends its timeout in the pool's queue.
         limits = httpx2.Limits(max_connections=100_000, max_keepalive_connections=1000)
@@ -53,12 +52,12 @@ class Transport:
         direct = [f"http://{host}", f"https://{host}"] if credentials.on_loopback else []
         address, _, query = credentials.url.partition("?")
         self._http = sdk.DefaultAioHttpClient(limits=limits, mounts=dict.fromkeys(direct))
-        self.client = getattr(sdk, _CLIENTS[credentials.sdk])(
+        self.client = credentials.client(
+            sdk,
             base_url=address,
             default_query=dict(httpx2.QueryParams(query)),
             max_retries=0,
             http_client=self._http,
-            **credentials.client_options(sdk.Omit()),
         )
         self._connected.add(self)
         try:
@@ -77,27 +76,27 @@ class Transport:
 
         with self.faults():
             async with asyncio.timeout(timeout):
-                content = json.dumps(body).encode()
                 started = time.monotonic()
-                reply = await self._send(path, content, connect_seconds=min(timeout, 30))
+                reply = await self._send(path, body, connect_seconds=min(timeout, 30))
                 seconds = round(time.monotonic() - started, 4)
             headers = dict(reply.headers.items())  # whose own look-up is a search
             self.allowances |= allowances_in(headers)
             if not reply.is_success:
                 raise classify(reply.status_code, _json_or_text(reply.text), headers)
             answer = json.loads(reply.content)
-            if answer.get("error"):
+            if answer.get("error") and not answer.get("usage"):  # its format reads what is billed
                 raise classify(200, answer, headers)
             return Posted(answer, headers, seconds)
 
-    async def _send(self, path: str, content: bytes, connect_seconds: float) -> Any:
+    async def _send(self, path: str, body: Mapping[str, Any], connect_seconds: float) -> Any:
         import httpx2
 
-        timeout, key = httpx2.Timeout(None, connect=connect_seconds), self._credentials.key
+        content = json.dumps(body).encode()
+        timeout, key = httpx2.Timeout(None, connect=connect_seconds), self.credentials.key
         if (envelope := self._envelopes.get(path)) and envelope.key == key:
             return await envelope.send(self._http, content, timeout)
         # The SDK would parse a relative path three times over.
-        address = self._credentials.url.partition("?")[0].rstrip("/")
+        address = self.credentials.url.partition("?")[0].rstrip("/")
         url = address + path if path.startswith("/") else path
         reply = await self.client.post(
             url, content=content, cast_to=httpx2.Response, options={"timeout": timeout}
@@ -114,7 +113,7 @@ class Transport:
             fault = self._to_fault(error)
             if fault is None:
                 raise
-            text = self._credentials.hidden_in(str(fault))
+            text = self.credentials.hidden_in(str(fault))
             fault.args = (text if len(text) <= _MAX_MESSAGE else text[:_MAX_MESSAGE] + "...",)
             raise fault from None
 
@@ -122,13 +121,13 @@ class Transport:
         import aiohttp
         import httpx2
 
-        sdk = import_module(self._credentials.sdk)
+        sdk = import_module(self.credentials.sdk)
         if isinstance(error, Fault):
             return error
         if isinstance(error, sdk.APIStatusError):
             self.allowances |= allowances_in(error.response.headers)
             return classify(error.status_code, error.body, error.response.headers)
-        if fault := failure_to_connect(error, self._credentials.public_url):
+        if fault := failure_to_connect(error, self.credentials.public_url):
             return fault
         if isinstance(error, TimeoutError):
             return Fault("passing", "The request timed out", maybe_billed=True)

@@ -30,3 +30,14 @@ def tier_named(name: Any) -> str | None:
     """A level of service. None for the standard one, whatever the provider calls it."""
     standard = ("", "auto", "default", "standard", "standard_only", "on_demand", "batch")
     return name if isinstance(name, str) and name not in standard else None
+
+
+def region_named(name: Any) -> str | None:
+    """Where a request was kept. None if it could have been served anywhere."""
+    return name if isinstance(name, str) and name not in ("", "global", "not_available") else None
+
+
+def asks_for_long_cache(params: Mapping[str, Any]) -> bool:
+    """Whether the prompt cache is to be kept for hours, which makes its writes dearer."""
+    options = (params.get(name) for name in ("cache_control", "prompt_cache_options"))
+    return any(str(each.get("ttl")).endswith("h") for each in options if isinstance(each, Mapping))

@@ -32,6 +32,8 @@ class Submission:
     cancelled: bool = False
     limits: dict[str, int] = field(default_factory=dict)
     """Cache key -> token limit, for the rows that were sent with a lower one than their own."""
+    with_more_room: list[str] = field(default_factory=list)
+    """The keys of the rows that had more than the usual room."""
 
     def save(self, cache: Cache) -> None:
         cache.set_note(_KIND, self.token, vars(self))

@@ -14,6 +14,7 @@ from typing import Any
 from promptbench_sg.backends.base import Fault
 from promptbench_sg.backends.hosted.backend import HostedBackend
 from promptbench_sg.backends.hosted.batches.base import JobState
+from promptbench_sg.backends.hosted.http import TOKEN_LIMITS
 from promptbench_sg.core.experiment import Execution
 from promptbench_sg.core.messages import Request, Response
 from promptbench_sg.execution.batch.calls import BatchCalls
@@ -131,6 +132,7 @@ class BatchRunner:
         table = {**self._backend.spec.to_table(), "base_url": self._backend.credentials.public_url}
         submission = Submission(uuid.uuid4().hex, self._identity, table, rows, time.time())
         submission.limits = {job.key: limit for job in part if (limit := limits[job])}
+        submission.with_more_room = [job.key for job in part if self._request(job).more_room]
         submission.save(self._cache)
         may_exist = False
 
@@ -227,14 +229,15 @@ class BatchRunner:
         self, submission: Submission, state: JobState, unanswered: dict[str, Fault | None]
     ) -> None:
         """Stores a job's replies. `unanswered` gets each other row's fault, or None if cut."""
+        roomy = set(submission.with_more_room)
         async for key, answer in self._api.results(state):
-            if key and (key not in submission.rows or self._is_answered(key, submission)):
+            if key and (key not in submission.rows or self._is_answered(key, submission, roomy)):
                 continue
             if key in unanswered and not submission.guessed:
                 continue  # it was counted before the download broke off
             job = self._model.jobs.get(key)
             sent = job.request.with_shots(submission.rows[key][1]) if job else None
-            outcome = self._read(answer, sent)
+            outcome = self._read(answer, sent and replace(sent, more_room=key in roomy))
             limit = self._limit_of(submission, key, outcome)
             attempt = Attempt(self._model.bill, job.request if job else None, True, limit)
             cut = was_cut_short(outcome, limit)
@@ -267,8 +270,10 @@ class BatchRunner:
             return max(outcome.output_tokens, 1) if outcome.output_tokens < full else None
         return submission.limits.get(key)
 
-    def _is_answered(self, key: str, submission: Submission) -> bool:
+    def _is_answered(self, key: str, submission: Submission, roomy: set[str]) -> bool:
         cached, job = self._cache.get(key), self._model.jobs.get(key)
+        if cached and not job and key in roomy and cached.finish == "length":
+            return False
         if not cached or (job and not job.response and cached == job.stored):
             return False
         return not cached.has_fewer_shots_than(submission.rows[key][1])
@@ -281,6 +286,10 @@ class BatchRunner:
             return fault
 
     def _row_failed(self, job: Job, fault: Fault, sent: Mapping[str, Any]) -> None:
+        of_the_room = fault.kind == "too_long" or fault.param in TOKEN_LIMITS
+        if of_the_room and job.request.more_room and job.stored and not fault.retryable:
+            self._model.settle_for_cut_reply(job)
+            return
         if fault.kind == "too_long":
             self._model.shorten(job, self._request(job), fault)
             return

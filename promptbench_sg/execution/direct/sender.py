@@ -23,6 +23,7 @@ _WAITING_PER_SLOT = 4
 _ATTEMPTS_AT_A_DEAD_ADDRESS = 3
 _FEWEST_FAILURES_TO_STOP = 24
 _SECONDS_BETWEEN_LOOKS_AT_A_CLAIM = 0.1
+_SECONDS_BETWEEN_LOOKS_AT_OTHERS = 0.05
 _SECONDS_TO_LEARN_A_COST = 60
 _SECONDS_TO_SEND_THE_FIRST = 0.1
 _TOO_MANY_FILES = (
@@ -80,6 +81,7 @@ class Sender:
             except Fault as fault:
                 await self._retry(sending, fault)
         except Fault as fault:
+            await self._see_how_others_fare(sending, fault)
             if self._model.fail(sending.job, fault := self._final(fault)):
                 self.halt(fault)
         except CacheError as error:
@@ -107,6 +109,12 @@ class Sender:
             wait=self._wait_after,
             sleep=partial(self._sleep, sending),
         )(attempt)
+
+    async def _see_how_others_fare(self, sending: Sending, fault: Fault) -> None:
+        """A refusal comes quicker than a reply. Its slot is held, so no more are sent meanwhile."""
+        model = self._model
+        while model.is_in_doubt(sending.job, fault) and model.in_flight and not model.stopped:
+            await clock.sleep(_SECONDS_BETWEEN_LOOKS_AT_OTHERS, unless=self._halted)
 
     async def _wait_to_learn_the_cost(self) -> None:
         """Where a request has no worst case, one reply shows what to set aside for the others."""

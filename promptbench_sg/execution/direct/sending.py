@@ -71,6 +71,8 @@ class Group:
 
     def still_covers(self, sending: Sending) -> bool:
         """Whether its money is still enough, after any replies that passed their worst case."""
+        if sending.attempt.request is not sending.job.request:
+            return False  # it has been given more room since
         if not sending.set_aside:
             return True
         too_little = sending.model.bill.overrun and sending.attempt.to_set_aside > sending.set_aside

@@ -24,6 +24,8 @@ class Bill:
     """The most by which a reply has cost more than its worst case."""
     cut_short: int = 0
     """The replies that a token limit lower than the request's own cut short."""
+    cut_thinking: int = 0
+    """The replies whose thinking the request's own limit cut."""
     abandoned: int = 0
     """The requests that were still in flight when the run was broken off."""
 
@@ -34,6 +36,13 @@ class Bill:
 
     def worst_case(self, request: Request, batch: bool = False, limit: int | None = None) -> float:
         return self.tariff.worst_case(self.backend, request, batch, limit) if self.tariff else 0.0
+
+    def worst_in_all(self, request: Request, batch: bool) -> float:
+        """Its worst case, and that of asking again if the limit cuts the model's thinking."""
+        worst = self.worst_case(request, batch)
+        if self.backend.may_lack_room(request):
+            worst += self.worst_case(replace(request, more_room=True), batch)
+        return worst
 
     def by_tokens(self, response: Response, batch: bool) -> float | None:
         """What its tokens cost at today's standard price, or in a batch job."""
@@ -62,6 +71,7 @@ class Bill:
         self.spent += other.spent
         self.possibly_billed += other.possibly_billed
         self.cut_short += other.cut_short
+        self.cut_thinking += other.cut_thinking
         self.abandoned += other.abandoned
 
     def _pay_for(self, response: Response, batch: bool) -> Response:

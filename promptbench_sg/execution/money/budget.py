@@ -14,6 +14,8 @@ class Budget:
         self.was_reached = False
         self.possibly_billed = 0.0
         """The most that attempts without a bill of their own can have cost."""
+        self.possible_premiums = 0.0
+        """How much more what is spent comes to, at the higher of prices that are uncertain."""
         self._reserved = 0.0
         self._holders = self._retries_waiting = 0
         self._changed: asyncio.Event | None = None
@@ -21,7 +23,7 @@ class Budget:
     @property
     def left(self) -> float:
         """What can still be spent, including what is set aside."""
-        return self.limit - self.spent - self.possibly_billed
+        return self.limit - self.spent - self.possibly_billed - self.possible_premiums
 
     @property
     def overdrawn(self) -> bool:
@@ -70,6 +72,8 @@ class Budget:
         self.was_reached = True
         unknown = self.possibly_billed
         lost = f", lost attempts may have cost ${unknown:.4g} more" if unknown else ""
+        if self.possible_premiums:
+            lost += f", an uncertain price may add ${self.possible_premiums:.4g}"
         return Fault(
             "halt",
             f"The budget of ${self.limit:g} is reached: ${self.spent:.4g} is used{lost}, and the "

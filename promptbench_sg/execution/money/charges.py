@@ -41,6 +41,10 @@ class Attempt:
             self.charge_unknown(budget, worst)
             return
         budget.spent += priced.cost_usd
+        if worst and self.bill.tariff:
+            budget.possible_premiums += priced.cost_usd * (self.bill.tariff.at_most - 1)
+        if "blocked" in priced.caveats:  # no usage comes back, but its prompt may be billed
+            self.charge_unknown(budget, replace(self, limit=1).worst)
         if worst and priced.cost_usd > worst:
             self.bill.overrun = max(self.bill.overrun, priced.cost_usd - worst)
 

@@ -1,21 +1,22 @@
 """What a request costs: as billed, as expected, and at worst."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 from promptbench_sg.backends.base import Backend, Listing
-from promptbench_sg.backends.hosted.usage import tier_named
+from promptbench_sg.backends.hosted.usage import asks_for_long_cache, tier_named
 from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.experiment import Execution
 from promptbench_sg.core.messages import Request, Response
 
 Steps = Sequence[tuple[int, float]]
 """(input tokens above which it applies, USD per million tokens), ascending."""
 
-_CACHE_WRITE_FACTOR = 1.25
+_CACHE_WRITE_FACTOR, _LONG_WRITE_FACTOR = 1.25, 2.0
 _BATCH = "batch"
 _BATCH_FACTOR = 0.5
 # Upper bounds on what a provider wraps round our text.
@@ -23,7 +24,7 @@ _TOKENS_ROUND_A_MESSAGE = 16
 _TOKENS_ROUND_A_PROMPT = 128
 _TOKENS_ROUND_A_SCHEMA = 1024
 _TOKENS_ROUND_A_CHOICE = 16
-_CHANGE_THE_PRICE = {"cache_control", "inference_geo", "prediction", "tools", "web_search_options"}
+_CHANGE_THE_PRICE = {"cache_control", "prediction", "tools", "web_search_options"}
 _CHOOSE_A_TIER = ("service_tier", "speed")
 # Some prices depend on the time of day, and change on the hour or the half hour.
 _PERIOD_SECONDS = 1800
@@ -48,6 +49,9 @@ class Tariff:
     def __init__(self, listing: Listing, entry: Any, given: Rates | None, has_batch: bool) -> None:
         self._listing, self._entry, self._given = listing, entry, given
         self._has_batch = has_batch
+        self.at_most = 1.0 if given else listing.at_most
+        """What the true price may be beside ours. The cap counts that."""
+        self._in_a_region = 1.0 if given else listing.in_a_region
         # The table's own calculation takes longer than a request, so its rates are kept.
         self._known: dict[tuple[str | None, int], Rates | None] = {}
         self._dearest: dict[tuple[str | None, int], Rates] = {}
@@ -58,12 +62,15 @@ class Tariff:
             return usage.cost_usd
         rates = self._rates_or_standard(self._tier(usage.tier, batch), _period_now())
         size, read, written = usage.input_tokens, usage.cache_read_tokens, usage.cache_write_tokens
-        return (
-            max(size - read - written, 0) * _rate(rates.input, size)
+        kept_long = min(usage.long_write_tokens, written)
+        plain = max(size - read - written, 0) + kept_long * _LONG_WRITE_FACTOR
+        cost = (
+            plain * _rate(rates.input, size)
             + read * _rate(rates.cache_read, size)
-            + written * _rate(rates.cache_write, size)
+            + (written - kept_long) * _rate(rates.cache_write, size)
             + usage.output_tokens * _rate(rates.output, size)
         ) / 1e6
+        return cost * self._in_a_region if usage.region else cost
 
     def worst_case(
         self, backend: Backend, request: Request, batch: bool, limit: int | None = None
@@ -77,9 +84,12 @@ class Tariff:
             size += _TOKENS_ROUND_A_SCHEMA + len(ascii(request.choices))
             size += _TOKENS_ROUND_A_CHOICE * len(request.choices)
         rates = self._dearest_rates(self._tier(tier_asked_for(backend), batch))
-        dearest = max(_rate(rates.input, size), _rate(rates.cache_write, size))
+        factor = _LONG_WRITE_FACTOR if asks_for_long_cache(backend.spec.params) else 1
+        dearest = max(factor * _rate(rates.input, size), _rate(rates.cache_write, size))
         output = limit or backend.token_limit(request)
-        return (size * dearest + output * _rate(rates.output, size)) / 1e6
+        # An account's own settings can keep its requests in a region.
+        premium = self.at_most * self._in_a_region
+        return premium * (size * dearest + output * _rate(rates.output, size)) / 1e6
 
     def knows(self, tier: str | None) -> bool:
         return self._rates(tier, _period_now()) is not None
@@ -149,6 +159,8 @@ def tariff_for(backend: Backend) -> Tariff | None:
     if listing is None and spec.price_in is None:
         return FREE
     entry = listing and _entry_for(listing)
+    while listing and listing.otherwise and not entry:
+        entry = _entry_for(listing := listing.otherwise)
     listing = listing or _UNLISTED
     listed = _listed(listing, entry, None, _period_now())
     given = None
@@ -171,21 +183,32 @@ def check_priced(backend: Backend, tariff: Tariff | None) -> None:
         )
     if changing := sorted(_CHANGE_THE_PRICE & backend.spec.params.keys()):
         raise InputError(f"{title}: {changing[0]} changes the price, so --budget cannot be kept.")
+    reasoning = backend.spec.params.get("reasoning")
+    if isinstance(reasoning, dict) and reasoning.get("mode") == "pro":
+        raise InputError(f"{title}: the price of pro mode is unknown, so --budget cannot be kept.")
     if tariff is not FREE and not tariff.knows(tier := tier_asked_for(backend)):
         raise InputError(
             f"{title}: the price of the tier {tier} is unknown, so --budget cannot be kept."
         )
 
 
-def cap_warnings(backends: Iterable[Backend], budget: float | None) -> list[str]:
-    """About the models for which a cap cannot be hard. They are said before anything is bought."""
-    return [
-        f"{backend.spec.title} is billed for thinking beyond its token limit, so a request has no "
-        f"worst case, and the budget of ${budget:g} can be passed. Nothing is sent once it is "
-        "spent, so the excess is at most what the requests then in flight cost."
-        for backend in backends
-        if budget is not None and not backend.capabilities.limit_holds
-    ]
+def spending_warnings(backends: Iterable[Backend], how: Execution) -> Iterator[str]:
+    """Where a run may cost more than its user expects. They are said before anything is bought."""
+    for backend in backends:
+        title, listing = backend.spec.title, backend.listing()
+        if how.budget is not None and not backend.capabilities.limit_holds:
+            yield (
+                f"{title} is billed for thinking beyond its token limit, so a request has no "
+                f"worst case, and the budget of ${how.budget:g} can be passed. Nothing is sent "
+                "once it is spent, so the excess is at most what the requests then in flight cost."
+            )
+        if how.batch and not backend.capabilities.batch:
+            yield f"{title} has no batch API that we support for this run, and runs directly."
+        if listing and listing.at_most > 1 and backend.spec.price_in is None:
+            yield (
+                f"{title} may be billed at up to {listing.at_most:g} times the listed price, which "
+                "no reply shows. A budget counts the higher price. --price IN,OUT gives your own."
+            )
 
 
 def _entry_for(listing: Listing) -> Any:

@@ -45,15 +45,17 @@ class TokenLimits:
         self._budget, self._batch = budget, batch
         self._lengths: dict[Bill, list[int]] = defaultdict(list)
         self._cut_at: dict[tuple[Bill, Request | None], int] = {}
-        worst = 0.0
+        worst = worst_in_all = 0.0
         for bill, pairs in exchanges.items() if budget.limit < math.inf else ():
             for request, response in pairs:
                 if response is None:
                     worst += bill.worst_case(request, batch)
+                    worst_in_all += bill.worst_in_all(request, batch)
                 elif response.output_tokens:
                     self._lengths[bill].append(response.output_tokens)
             self._lengths[bill].sort()
         self._tight = worst > budget.left
+        self._tight_with_more_room = worst_in_all > budget.left
 
     def attempt(self, bill: Bill, request: Request, at_once: int) -> Attempt:
         """The attempt with the highest limit at which the budget covers `at_once` such attempts.
@@ -63,7 +65,8 @@ class TokenLimits:
         full = Attempt(bill, request, self._batch)
         capabilities = bill.backend.capabilities
         may_lower = capabilities.billing == "paid" and capabilities.limit_holds
-        if not self._tight or not may_lower or bill.overrun:
+        tight = self._tight_with_more_room if request.more_room else self._tight
+        if not tight or not may_lower or bill.overrun:
             return full
         most, least = bill.backend.token_limit(request), self._least(bill, request)
         if least >= most:
@@ -84,7 +87,9 @@ class TokenLimits:
     def spare(self, attempt: Attempt) -> float:
         """What must be left over, so that a reply which is cut can be asked for again."""
         bill, request = attempt.bill, attempt.request
-        if attempt.limit is None or request is None or (bill, request) in self._cut_at:
+        if attempt.limit is None or request is None:
+            return 0.0
+        if request.more_room or (bill, request) in self._cut_at:
             return 0.0
         cheapest = replace(attempt, limit=self._least(bill, request)).worst
         return min(_KEPT_FOR_CUT_REPLIES * cheapest, replace(attempt, limit=None).worst)

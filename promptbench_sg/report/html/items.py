@@ -16,7 +16,7 @@ from promptbench_sg.report.sheet import Sheet
 from promptbench_sg.runs.result import Result
 from promptbench_sg.scoring.ranking import adjusted_logprobs, deciding_shares
 
-_STATED = "Probability from the Decisions endpoint"
+_STATED = "Probability that the endpoint states"
 _DECIMALS = 3
 _PARTS_OF_A_SHARE = 1000
 

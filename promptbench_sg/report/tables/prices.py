@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from promptbench_sg.core.text import dollars
+from promptbench_sg.core.text import price as rough
 from promptbench_sg.report.table import Table, tokens
-from promptbench_sg.runs.quote import COSTS, Price, Quote, sum_of
+from promptbench_sg.runs.quote import Price, Quote, sum_of
 
 _MODELS_IN_FULL = 2
 _HEADER = (">requests", ">cached", ">input", ">output", ">expected", ">worst", ">--batch", ">worst")
@@ -32,5 +33,12 @@ def _texts(price: Price) -> list[str]:
         price.task,
         *(f"{count:,}" for count in (price.requests, price.cache_hits)),
         *map(tokens, (price.input_tokens, price.output_tokens)),
-        *(dollars(getattr(price, name)) for name in COSTS),
+        _expected(price.cost_usd, price.cost_range_usd),
+        dollars(price.max_cost_usd),
+        _expected(price.batch_cost_usd, price.batch_cost_range_usd),
+        dollars(price.batch_max_cost_usd),
     ]
+
+
+def _expected(cost: float | None, spread: tuple[float, float] | None) -> str:
+    return "–".join(map(rough, spread)) if spread else dollars(cost)

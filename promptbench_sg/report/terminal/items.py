@@ -112,7 +112,7 @@ def _answer_lines(item: Found, stating: Collection[str]) -> Lines:
             f"{x} {'unseen' if p is None else format(p, '.2f')}" for x, p in record.logprobs.items()
         )
         stated = item.result.cell.model in stating
-        name = "logs of the Decisions endpoint's probabilities" if stated else "log-probabilities"
+        name = "logs of the endpoint's own probabilities" if stated else "log-probabilities"
         yield f"{name}: {', '.join(scores)}", "cyan"
     worded = item.result.task.answer.worded
     unread = f"none ({record.error or record.status})"

@@ -1,6 +1,8 @@
 """A dry run's prices in the terminal."""
 
-from promptbench_sg.core.text import dollars
+from itertools import groupby
+
+from promptbench_sg.core.text import dollars, printable_line
 from promptbench_sg.report.render.terminal import print_table
 from promptbench_sg.report.tables.prices import price_tables
 from promptbench_sg.runs.quote import Quote, sum_of
@@ -10,6 +12,15 @@ def print_quote(quote: Quote, details: bool = False) -> None:
     for table in price_tables(quote, details):
         print_table(table)
     print("Nothing was sent. Input and output are tokens, estimated from the text's length.")
+    for model, prices in groupby(quote.estimates, lambda price: printable_line(price.model)):
+        whole = sum_of(list(prices))
+        if whole.replies_measured:
+            print(f"For {model}, they go by the real lengths of its cached replies.")
+        if whole.prompt_cache_saving_usd:
+            print(
+                f"For {model}, the price counts on the provider's prompt cache. Without that, it "
+                f"is {dollars(whole.prompt_cache_saving_usd)} more."
+            )
     if sum_of(quote.estimates).cost_usd is None:
         print("For an unknown price, add --price IN,OUT (USD per million tokens).")
     if budget := quote.budget:

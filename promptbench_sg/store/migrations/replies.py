@@ -48,6 +48,15 @@ def _drop_if_free_text(
     return None if request.choices and ignores_the_schema(request, reply) else reply
 
 
+def _drop_if_it_thought_unasked(
+    backend: HostedBackend, request: Request, reply: Response
+) -> Response | None:
+    """Up to release 0.2.0, `effort=none` went to Together in words that it ignores."""
+    was_told_not_to = backend.provider.name == "together" and backend.spec.effort == "none"
+    thought = reply.reasoning or reply.reasoning_tokens
+    return None if was_told_not_to and thought and reply.seconds is None else reply
+
+
 def _is_from_0_1(reply: Response) -> bool:
     return reply.stop_reason is None
 
@@ -56,6 +65,7 @@ _HOSTED_REPLIES: Sequence[Callable[[HostedBackend, Request, Response], Response 
     _drop_if_broken_off,
     _mark_low_count,
     _drop_if_free_text,
+    _drop_if_it_thought_unasked,
 )
 
 

@@ -305,6 +305,26 @@ def test_both_hosted_backends_work_with_a_compatible_server(url, sample, monkeyp
     )
 
 
+def test_its_responses_api_gives_what_its_chat_does(url, sample, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "unused")
+
+    def by_both(tokens, task, **options):
+        models = [f"openai:{MODEL},max_tokens={tokens},api={api}" for api in ("chat", "responses")]
+        items = evaluate(models, task, data=sample, limit=1, base_url=url, **options).items()
+        assert len(items) == 2
+        return items
+
+    chat, responses = by_both(3, "boolq", shots=1, system="Write an essay.")
+    assert (responses["reply"], responses["tokens"]) == (chat["reply"], chat["tokens"])
+    assert responses["finish"] == chat["finish"]
+    _, forced = by_both(40, "cb", constrain=True)
+    assert json.loads(forced["reply"])["answer"] == forced["prediction"]
+    chat, responses = by_both(1, "boolq", scoring="logit", template="instruct")
+    assert responses["logprobs"] == pytest.approx(chat["logprobs"], abs=1e-3)
+    assert responses["status"] == "ok"
+    assert {item["status"] for item in by_both(2, "boolq", system="word " * 2100)} == {"too_long"}
+
+
 @pytest.mark.parametrize("provider", ["openai", "anthropic"])
 def test_a_model_with_no_limit_set_fits_a_small_context(url, sample, monkeypatch, provider):
     monkeypatch.setenv(f"{provider.upper()}_API_KEY", "unused")

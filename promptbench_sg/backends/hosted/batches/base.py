@@ -20,9 +20,10 @@ class BatchApi:
     """It carries the bodies and replies of a wire format, and reads neither."""
 
     max_rows: ClassVar[int]
-    max_bytes: ClassVar[int]
+    max_bytes: int
     labels_jobs: ClassVar[bool]
     """Whether a job can carry our token, so that `find` is sure of it."""
+    takes_schemas: ClassVar[bool] = True
 
     def __init__(self, transport: Transport) -> None:
         self.transport = transport

@@ -1,6 +1,6 @@
 """OpenAI's Batch API: a job is a file of requests, and its results are files too."""
 
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -20,6 +20,7 @@ class OpenAIBatches(BatchApi):
     def __init__(self, transport: Transport, path: str) -> None:
         """`path` is that of a direct request in the rows' format."""
         super().__init__(transport)
+        self.max_bytes = transport.credentials.provider.batch_bytes or self.max_bytes
         self._endpoint = f"/v1{path}"
         self._uploads: dict[str, str] = {}
         """A submission's token -> its file, so that another attempt uploads no second copy."""
@@ -33,17 +34,14 @@ class OpenAIBatches(BatchApi):
 
     async def submit(self, rows: Sequence[bytes], token: str) -> str:
         if token not in self._uploads:
-            upload = f"{token}.jsonl", b"\n".join(rows) + b"\n"
-            self._uploads[token] = id_of(
-                await self._client.files.create(file=upload, purpose="batch")
-            )
+            self._uploads[token] = await self._upload(b"\n".join(rows) + b"\n", token)
         try:
             with self.transport.faults():
                 job = await self._client.batches.create(
                     input_file_id=self._uploads[token],
                     endpoint=self._endpoint,
                     completion_window="24h",
-                    metadata={"pbsg": token},
+                    **self._label(token),
                 )
         except Fault as fault:
             if fault.kind != "passing":  # otherwise the job may exist, and need its file
@@ -52,9 +50,19 @@ class OpenAIBatches(BatchApi):
             raise
         return id_of(job)
 
+    async def _upload(self, content: bytes, token: str) -> str:
+        file = f"{token}.jsonl", content
+        return id_of(await self._client.files.create(file=file, purpose="batch"))
+
+    def _label(self, token: str) -> Mapping[str, Any]:
+        return {"metadata": {"pbsg": token}}
+
+    def _is_labelled(self, job: Any, token: str) -> bool:
+        return (job.metadata or {}).get("pbsg") == token
+
     async def find(self, token: str, size: int, since: float) -> list[str]:
         async for job in listed(self._client.batches.list(limit=100)):
-            if (job.metadata or {}).get("pbsg") == token:
+            if self._is_labelled(job, token):
                 return [job.id]
             if job.created_at < since - _CLOCK_SKEW_SECONDS:
                 break
@@ -71,14 +79,16 @@ class OpenAIBatches(BatchApi):
         if job.status == "failed" and job.errors and job.errors.data:
             yield "", classify(200, job.errors.data[0].to_dict())
         for file_id in filter(None, (job.output_file_id, job.error_file_id)):
-            file = await self._client.files.content(file_id)
-            for row in rows_in(file.content):
+            for row in await self._rows_of(file_id):
                 reply = row.get("response") or {}
                 if reply.get("status_code") == 200:
                     yield row["custom_id"], reply.get("body")
                 else:
                     problem = row.get("error") or reply.get("body")
                     yield row["custom_id"], classify(reply.get("status_code") or 200, problem)
+
+    async def _rows_of(self, file_id: str) -> Iterator[Any]:
+        return rows_in((await self._client.files.content(file_id)).content)
 
     async def cancel(self, job_id: str) -> None:
         await self._client.batches.cancel(job_id)

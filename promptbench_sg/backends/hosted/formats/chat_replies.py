@@ -23,20 +23,22 @@ def read_completion(answer: Any) -> Response:
         raise classify(200, choice)
     filtered = reason.startswith("content_filter")  # Gemini adds the category
     failed = reason == "insufficient_system_resource"
-    message = choice.get("message") or {} if filtered or failed else choice["message"]
+    may_be_empty = filtered or failed or reason == "length"
+    message = choice.get("message") or {} if may_be_empty else choice["message"]
     content = message.get("content") or message.get("refusal") or ""
     reasoning = message.get("reasoning_content") or message.get("reasoning")
     finish: Finish = "length" if reason in ("length", "model_length") else "stop"
     response = Response(
         _text_in(content),
         "refusal" if filtered or message.get("refusal") else finish,
-        steps=tuple(map(_step, (choice.get("logprobs") or {}).get("content") or ())) or None,
+        steps=tuple(map(step_in, (choice.get("logprobs") or {}).get("content") or ())) or None,
         reasoning=(reasoning if isinstance(reasoning, str) else _thinking_in(content)) or None,
         version=str(answer.get("model") or "") or None,
         tier=tier_named(answer.get("service_tier")),
         stop_reason=reason,
+        host=host if isinstance(host := answer.get("provider"), str) else None,
     )
-    response = _with_usage(response, answer.get("usage"))
+    response = with_usage(response, answer.get("usage"))
     if failed:
         raise Fault("passing", f"The provider broke off its reply ({reason})", usage=response)
     return response
@@ -54,7 +56,7 @@ def _thinking_in(content: Any) -> str:
     return "".join(_text_in(part["thinking"]) for part in parts if part["type"] == "thinking")
 
 
-def _with_usage(response: Response, usage: Any) -> Response:
+def with_usage(response: Response, usage: Any) -> Response:
     prompt, completion = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
     total = count(usage, "total_tokens")
     thinking = count(usage, "completion_tokens_details", "reasoning_tokens")
@@ -63,12 +65,14 @@ def _with_usage(response: Response, usage: Any) -> Response:
         count(usage, "prompt_tokens_details", "cached_tokens")
         or count(usage, "prompt_cache_hit_tokens")
         or count(usage, "cached_tokens")
+        or count(usage, "num_cached_tokens")
     )
     response = replace(response, cost_usd=_own_cost(usage))
     if not prompt:
-        return response
+        return replace(response, output_tokens=completion, reasoning_tokens=thinking)
     adds_up = not 0 < total < prompt + completion
-    if read + written > prompt:
+    written_and_read_back = read == written <= prompt  # as OpenRouter does for Gemini
+    if read + written > prompt and not written_and_read_back:
         # It counts the cached tokens apart. Whether its total has them shows in what is left.
         adds_up, prompt = False, prompt + read + written
     # Gemini and xAI bill thinking outside `completion_tokens`.
@@ -100,7 +104,7 @@ def _own_cost(usage: Any) -> float | None:
     return cost
 
 
-def _step(position: Mapping[str, Any]) -> Step:
+def step_in(position: Mapping[str, Any]) -> Step:
     top = {position["token"]: position["logprob"]}
     top |= {other["token"]: other["logprob"] for other in position.get("top_logprobs") or ()}
     real = (

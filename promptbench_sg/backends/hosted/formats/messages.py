@@ -4,14 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from promptbench_sg.backends.base import Fault, Listing
-from promptbench_sg.backends.hosted.anthropic_models import EFFORTS, priced_as, rules_of
+from promptbench_sg.backends.base import Fault
 from promptbench_sg.backends.hosted.backend import GENERATION_SETTINGS, HostedBackend
-from promptbench_sg.backends.hosted.batches.anthropic import AnthropicBatches
 from promptbench_sg.backends.hosted.caveats import with_caveat
 from promptbench_sg.backends.hosted.formats.prompt_cache import marked_messages
+from promptbench_sg.backends.hosted.models import EFFORTS, ClaudeRules, is_makers_name
 from promptbench_sg.backends.hosted.schema import answer_schema
-from promptbench_sg.backends.hosted.usage import count, tier_named
+from promptbench_sg.backends.hosted.usage import count, region_named, tier_named
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.messages import Finish, Request, Response, Scoring
 from promptbench_sg.core.model_spec import ModelSpec
@@ -30,34 +29,41 @@ class Messages(HostedBackend):
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)
-        self.credentials.url = self.credentials.url.removesuffix("/v1")  # the SDK adds it
-        if not self.credentials.host.endswith(".services.ai.azure.com"):
-            self.use_batches(AnthropicBatches(self.transport))
-        rules = rules_of(self.model)
-        self.known = rules is not None
-        if rules and (spec.temperature is not None or spec.params.keys() & {"top_p", "top_k"}):
+        if not self.provider.cloud:
+            self.credentials.url = self.credentials.url.removesuffix("/v1")  # the SDK adds it
+        if self.credentials.host.endswith(".services.ai.azure.com"):
+            self.use_batches(None)
+        is_own = is_makers_name(self.keyed_name)
+        own = self.rules if isinstance(self.rules, ClaudeRules) and is_own else None
+        self.keyed = own is not None
+        if own and (spec.temperature is not None or spec.params.keys() & {"top_p", "top_k"}):
             raise InputError(f"{spec.title}: Anthropic's API takes no temperature, top_p or top_k.")
-        if rules and rules.denser_tokens:
-            self.tokens_per_byte = 0.325
-        self.shortest_cached_prefix = rules.shortest_cached_prefix if rules else None
+        self.shortest_cached_prefix = own.shortest_cached_prefix if own else None
         self.check_effort(("none", *EFFORTS))
-        if rules and spec.effort != "none":
-            self.check_model_effort(rules.efforts)
         self._effort = None if spec.effort == "none" else spec.effort
         self._thinking: str | None = None
-        self.thinks = bool(self._effort)
-        if not rules:
-            self._thinking = "disabled" if spec.effort == "none" else None
-        elif self._effort:
+        if own:
+            self._think_by(own)
+        elif spec.effort == "none":
+            self._thinking = "disabled"
+        else:
+            self.thinks = bool(self._effort or self.rules.thinks_unasked) if self.rules else None
+        if isinstance(given := spec.params.get("thinking"), Mapping):
+            self.thinks = given.get("type") in ("enabled", "adaptive")
+
+    def _think_by(self, rules: ClaudeRules) -> None:
+        if self._effort:
+            self.check_model_effort(rules.efforts)
             self.thinks = rules.adaptive
             self._thinking = "adaptive" if rules.adaptive and not rules.thinks_unasked else None
-        else:
+        elif rules.thinking == "unless_told":
             self._thinking = rules.off_switch
-            self.thinks = rules.thinks_unasked and not rules.off_switch
-            if self.thinks and spec.effort:
-                raise InputError(f"{spec.title} always thinks. Its lowest effort is effort=low.")
-        if isinstance(own := spec.params.get("thinking"), Mapping):
-            self.thinks = own.get("type") in ("enabled", "adaptive")
+        elif rules.thinking == "always":
+            self.thinks = True
+            if self.spec.effort:
+                raise InputError(
+                    f"{self.spec.title} always thinks. Its lowest effort is effort=low."
+                )
 
     def check_method(self, scoring: Scoring, constrain: bool) -> None:
         if scoring == "logit":
@@ -66,12 +72,8 @@ class Messages(HostedBackend):
                 "is impossible. Use --scoring generate (or auto)."
             )
 
-    def listing(self) -> Listing:
-        hosts = [{"provider_api_url": self.credentials.url}, {"provider_id": self.spec.provider}]
-        return Listing(priced_as(self.model), hosts)
-
     def parameters(self, request: Request) -> Mapping[str, Any]:
-        parameters: dict[str, Any] = {"max_tokens": self.token_limit(request)}
+        parameters: dict[str, Any] = {"max_tokens": self.room.in_key(request)}
         if self._thinking:
             parameters["thinking"] = {"type": self._thinking}
         if self._effort:
@@ -81,13 +83,15 @@ class Messages(HostedBackend):
         return parameters | dict(self.spec.params)
 
     def least_token_limit(self, request: Request) -> int:
-        return count(self.spec.params, "thinking", "budget_tokens") + 1
+        budget = count(self.spec.params, "thinking", "budget_tokens")
+        return max(budget + 1, super().least_token_limit(request))
 
     def body(self, request: Request, shared: bool) -> dict[str, Any]:
         messages: list[Any] = request.messages()
         if shared and self.worth_marking(request):
             messages = marked_messages(request, {"cache_control": {"type": "ephemeral"}})
         body = {"model": self.spec.name, "messages": messages, **self.parameters(request)}
+        body["max_tokens"] = self.token_limit(request)
         if messages[0]["role"] == "system":
             body["system"] = messages.pop(0)["content"]
         if request.choices:
@@ -115,6 +119,8 @@ class Messages(HostedBackend):
             reasoning="".join(thinking) or None,
             tier=tier_named((usage or {}).get("speed")),
             stop_reason=reason,
+            long_write_tokens=count(usage, "cache_creation", "ephemeral_1h_input_tokens"),
+            region=region_named((usage or {}).get("inference_geo")),
         )
         if reason == "schema_enforcement_failed":
             raise Fault("passing", f"The provider broke off its reply ({reason})", usage=response)

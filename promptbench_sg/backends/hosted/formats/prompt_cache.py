@@ -1,11 +1,13 @@
 """Asking a provider to cache the part of a prompt that requests share."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from promptbench_sg.backends.base import Fault
-from promptbench_sg.backends.hosted.openai_models import Rules
-from promptbench_sg.core.messages import Request
+from promptbench_sg.backends.hosted.models import OpenAIRules
+from promptbench_sg.backends.hosted.usage import asks_for_long_cache
+from promptbench_sg.core.messages import Request, Response
 
 _EXPLICIT = {"mode": "explicit"}
 _SHORTEST_PREFIX = 1024
@@ -24,11 +26,26 @@ def marked_messages(request: Request, mark: Mapping[str, Any]) -> list[dict[str,
     return messages
 
 
+def as_input(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Chat messages as `input`. Only a user's text can carry the cache's mark there."""
+    turns: list[dict[str, Any]] = []
+    for message in messages:
+        role, content = message["role"], message["content"]
+        if isinstance(content, list) and role == "assistant":
+            (part,) = content
+            turns[-1]["content"] = [{**part, "type": "input_text", "text": turns[-1]["content"]}]
+            content = part["text"]
+        elif isinstance(content, list):
+            content = [{**part, "type": "input_text"} for part in content]
+        turns.append({"role": role, "content": content})
+    return turns
+
+
 class OpenAIPromptCache:
     """The fields for it, which all of OpenAI's formats share. Only OpenAI's own models get them."""
 
-    def __init__(self, rules: Rules | None) -> None:
-        self._rules = rules
+    def __init__(self, rules: OpenAIRules | None, params: Mapping[str, Any]) -> None:
+        self._rules, self._is_long = rules, asks_for_long_cache(params)
         self.shortest_prefix = _SHORTEST_PREFIX if rules else None
 
     def fields(self, request: Request, marked: bool) -> dict[str, Any]:
@@ -45,6 +62,12 @@ class OpenAIPromptCache:
                 mark = {"prompt_cache_breakpoint": _EXPLICIT}
                 fields["messages"] = marked_messages(request, mark)
         return fields
+
+    def with_its_writes(self, response: Response) -> Response:
+        """A reply does not say how long its writes are kept, which decides their price."""
+        if not self._is_long:
+            return response
+        return replace(response, long_write_tokens=response.cache_write_tokens)
 
     def give_up(self, fault: Fault, sent: Mapping[str, Any]) -> bool:
         """Whether the server refused these fields. If so, they are left out from now on."""

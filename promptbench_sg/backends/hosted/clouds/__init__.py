@@ -1,0 +1,1 @@
+"""Bedrock, Vertex and Foundry: their addresses, their ways to sign in, and their SDK clients."""
