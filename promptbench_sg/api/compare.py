@@ -9,6 +9,7 @@ from promptbench_sg.core.experiment import COMPARING_OPTIONS, Comparing
 from promptbench_sg.core.options import PathLike, read_values
 from promptbench_sg.report.notebook import ComparisonDict
 from promptbench_sg.runs.run import Run, as_run
+from promptbench_sg.runs.verdict import Verdict
 
 
 def compare(
@@ -31,7 +32,7 @@ def compare(
 def findings(runs: Sequence[Run | PathLike], how: Comparing, as_json: bool) -> Findings:
     every_cell = how.details or how.baseline or (as_json and not how.by)
     found = compare_runs(list(map(as_run, runs)), how, "all" if every_cell else "none")
-    if not (found.cells or found.comparison):
+    if not (found.cells or found.verdict != Verdict()):
         reason = " ".join(found.warnings) or "It takes two settings with scores on the same task."
         raise InputError(f"There is nothing to compare. {reason}")
     return found

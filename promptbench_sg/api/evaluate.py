@@ -69,6 +69,10 @@ def run_settings(settings: Settings) -> Run | Quote:
         run = _tuned(settings)
     elif settings.experiment.until_clear:
         run = _until_clear(settings)
+    elif settings.experiment.perturb:
+        from promptbench_sg.procedures.perturbed import PerturbedRun
+
+        run = carry_out(settings, PerturbedRun)
     else:
         run = carry_out(settings, PlainRun)
     if isinstance(run, Quote):
@@ -131,7 +135,7 @@ def _saved(run: Run, settings: Settings) -> Run:
     if settings.packed and (warning := settings.packed.differs_from(run)):
         run = run.amended(warnings=(warning, *run.figures.warnings))
     if note := settings.execution.note:
-        run = Run(run.figures, run.results, run.manifest.changed(note=note))
+        run = Run(run.figures, run.every_result, run.manifest.changed(note=note))
     if out := settings.execution.out:
         try:
             run.save(out)

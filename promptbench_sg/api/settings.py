@@ -96,7 +96,8 @@ def _imported_part(
 
 
 def _models_in(values: Mapping[str, Any]) -> list[ModelSpec]:
-    models = [each for each in values.values() if isinstance(each, ModelSpec)]
+    named = (*values.values(), *values.get("perturb", ()))
+    models = [each for each in named if isinstance(each, ModelSpec)]
     for given in filter(None, map(values.get, ("models", "add_model", "propose"))):
         models += models_of(given, ModelDefaults())
     return models
@@ -115,9 +116,10 @@ def settle_values(values: dict[str, Any], repeated: Manifest, tunes: bool = Fals
         if not values.get(name):
             raise InputError(f"No {name} were given. Add, for example, {example}.")
     values["models"], cached_only = _all_models(values, repeated)
-    if isinstance(writer := values.get("rationales"), ModelSpec):
-        writer = with_defaults(writer, filled(ModelDefaults, values))
-        values["rationales"] = _titled_apart(writer, values["models"], "rationales")
+    values["rationales"] = _as_a_writer(values.get("rationales"), values, "rationales")
+    values["perturb"] = tuple(
+        _as_a_writer(x, values, "rewording") for x in values.get("perturb", ())
+    )
     values["system"] = tuple(dict.fromkeys(map(_system_text, values.get("system", ()))))
     if ids := values.get("shot_ids"):
         if not set(values.setdefault("shots", (len(ids),))) <= {0, len(ids)}:
@@ -129,6 +131,11 @@ def settle_values(values: dict[str, Any], repeated: Manifest, tunes: bool = Fals
     tuning = _tuning(values) if tunes or repeated.tuned else None
     experiment, execution = filled(Experiment, values), filled(Execution, values)
     _check(experiment, execution)
+    if experiment.perturb and (tuning or experiment.until_clear):
+        raise InputError(
+            f"--perturb needs items that are fixed beforehand, so it cannot go with "
+            f"{'tune' if tuning else '--until-clear'}. Run it afterwards, with the settings found."
+        )
     return Settings(experiment, execution, repeated, tuning, cached_only=cached_only)
 
 
@@ -176,6 +183,15 @@ def _tuning(values: Mapping[str, Any]) -> Tuning:
     return filled(Tuning, {**values, "propose": proposer})
 
 
+def _as_a_writer(source: Any, values: Mapping[str, Any], role: str) -> Any:
+    """A model that writes for the run gets the run's defaults. Any other source stays as it is."""
+    if not isinstance(source, ModelSpec):
+        return source
+    return _titled_apart(
+        with_defaults(source, filled(ModelDefaults, values)), values["models"], role
+    )
+
+
 def _titled_apart(helper: ModelSpec, models: Sequence[ModelSpec], role: str) -> ModelSpec:
     """Usage and the manifest go by title, so the same model under other settings needs its own."""
     if any(model.title == helper.title and model != helper for model in models):
@@ -202,6 +218,7 @@ def _check(experiment: Experiment, execution: Execution) -> None:
         raise InputError("--serve starts a server for vllm: models, and this run has none.")
     if len({each.partition(":")[0] for each in experiment.vary}) < len(experiment.vary):
         raise InputError("--vary names one kind of variation twice.")
+    experiment.check()
     check_size(experiment)
 
 
@@ -220,15 +237,20 @@ def _beside(folder: Path, values: dict[str, Any]) -> dict[str, Any]:
         table = {"model": f"{spec.provider}:{name}", **spec.settings()}
         return table | ({"adapter": str(folder / user_path(spec.adapter))} if spec.adapter else {})
 
+    def source_moved(source: Any) -> Any:
+        if isinstance(source, ModelSpec):
+            return parse_model(model_moved(source.to_table()))
+        return folder / source if isinstance(source, Path) else source
+
     for name, value in values.items():
-        if isinstance(value, Path):
-            values[name] = folder / value
+        if isinstance(value, Path | ModelSpec):
+            values[name] = source_moved(value)
+        elif name == "perturb":
+            values[name] = tuple(map(source_moved, value))
         elif name == "propose":
             values[name] = model_moved(value)
         elif name in OPTIONS and OPTIONS[name].names_files:
             values[name] = tuple(map(moved, value))
-        elif isinstance(value, ModelSpec):
-            values[name] = parse_model(model_moved(value.to_table()))
         elif name == "system":
             values[name] = tuple(f"@{folder / f}" if (f := system_file(x)) else x for x in value)
         elif name == "models":

@@ -28,7 +28,7 @@ from promptbench_sg.procedures.base import Settings
 
 # Every option and model setting is in one of these classes, which a test holds complete.
 CLASSES: Mapping[str, str] = {
-    "names a model": "models add_model rationales propose",
+    "names a model": "models add_model rationales propose perturb",
     "chooses where things are sent": "base_url api_key_env params",
     "runs code": "serve_args",
     "writes": "out cache",
@@ -39,6 +39,7 @@ CLASSES: Mapping[str, str] = {
     "harmless": (
         "scoring form shots sampler seeds per_item_shots shot_ids vary repeats vote calibrate "
         "normalize constrain split limit sample_seed label answer hide show margin until_clear "
+        "max_seconds slice precision cascade "
         "cache_tag budget dry_run batch offline concurrency attempts patience serve note details "
         "progress price timeout holdout proposals like effort max_tokens temperature price_in "
         "price_out revision device dtype max_length batch_tokens bos api any_version"
@@ -133,7 +134,8 @@ def _sending(settings: Settings, origin: Origin) -> list[str]:
     experiment = settings.experiment
     named = (x for x in (*experiment.tasks, *experiment.template) if isinstance(x, str))
     files = [*origin.other_files, *filter(names_file, named)]
-    files += [x for x in (experiment.rationales, experiment.template_dir) if isinstance(x, Path)]
+    others = experiment.rationales, experiment.template_dir, *experiment.perturb
+    files += [x for x in others if isinstance(x, Path)]
     what = f"prompts made from {listed(list(map(str, files)))}" if files else "the prompts"
     found = (text for model in _models(settings) for text in _sent_for(model, origin, what))
     return list(dict.fromkeys(found))
@@ -142,6 +144,7 @@ def _sending(settings: Settings, origin: Origin) -> list[str]:
 def _models(settings: Settings) -> list[ModelSpec]:
     """Those that are evaluated, and those that write or read for the run."""
     helpers = [settings.experiment.rationales, settings.tuning and settings.tuning.propose]
+    helpers.append(settings.experiment.rewording_model)
     helpers += [parse_model(step.extract) for step in settings.repeated.rescored if step.extract]
     return [*settings.experiment.models, *(x for x in helpers if isinstance(x, ModelSpec))]
 

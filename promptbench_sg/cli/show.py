@@ -17,6 +17,7 @@ from promptbench_sg.core.text import counted
 from promptbench_sg.report.render.terminal import print_wrapped
 from promptbench_sg.report.terminal.items import print_classes, print_items, print_suspects
 from promptbench_sg.runs import selection
+from promptbench_sg.runs.catalogue import resolved
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.run import load_run
 from promptbench_sg.runs.selection import Filter, Found, Test
@@ -28,9 +29,13 @@ _SHOWN = 20
 def show(args: Namespace) -> None:
     runs = list(map(load_run, args.runs))
     stating = {model for run in runs for model in run.manifest.stating_probabilities()}
-    every = [result for run in runs for result in run.results]
+    # Changed items are shown when they are asked for, as by --cell typos.
+    every = [x for run in runs for x in run.results]
+    changed = [x for run in runs for x in run.perturbed if args.cell in (x.cell.input, x.cell.id)]
     on_task = selection.of_task(every, args.task)
-    results = selection.of_cell(on_task, args.cell)
+    results = (
+        selection.of_task(changed, args.task) if changed else selection.of_cell(on_task, args.cell)
+    )
     wanted = Filter(
         tuple(each.strip() for ids in args.id for each in ids.split(",")),
         *map(tuple, (args.gold, args.prediction, args.status, args.where)),
@@ -63,7 +68,7 @@ def show(args: Namespace) -> None:
 def _changes(
     results: Sequence[Result], on_task: Sequence[Result], args: Namespace
 ) -> list[list[Found]]:
-    if args.against and user_path(args.against).is_dir():
+    if args.against and resolved(user_path(args.against)).is_dir():
         others = selection.of_cell(load_run(args.against).results, args.against_cell)
     else:
         others = selection.of_cell(selection.of_cell(on_task, args.against), args.against_cell)

@@ -154,16 +154,17 @@ def claims_of(found: Comparison) -> Iterator[Claim]:
     if found.standings[found.leader].score is None or not found.against(found.leader):
         yield Undefined()
         return
-    if found.is_a_contest and not (
-        found.by == RUN and (len(found.sides) == 2 or found.how.fail_on)
-    ):
+    if is_a_ranking(found):
         yield from about_the_leader(found)
         yield from _recommendation(found)
     else:
         yield from _pair_by_pair(found)
-    yield from _scope(found)
-    if found.stopped:
-        yield found.stopped
+
+
+def is_a_ranking(found: Comparison) -> bool:
+    """Otherwise it tells how later runs came out against an earlier one, or against a baseline."""
+    is_a_rerun = found.by == RUN and (len(found.sides) == 2 or bool(found.how.fail_on))
+    return found.is_a_contest and not is_a_rerun
 
 
 def about_the_leader(found: Comparison) -> Iterator[Claim]:
@@ -248,7 +249,10 @@ def _cheaper_and_close(found: Comparison, than: Side) -> Side | None:
     return min(candidates, key=lambda side: found.price(side) or 0.0, default=None)
 
 
-def _scope(found: Comparison) -> Iterator[Claim]:
+def scope_of(found: Comparison) -> Iterator[Claim]:
+    """What its claims rest on, which is told last."""
+    if not found.against(found.leader):
+        return
     for side, row in found.standings.items():
         own = {x: row.unread.get(x, 0.0) for x in ("refused", "too_long")}
         if shares := {x: share for x, share in own.items() if share >= _SHARE_WORTH_SAYING}:
@@ -270,3 +274,5 @@ def _scope(found: Comparison) -> Iterator[Claim]:
     were_prompted = any(cell.scoring for cell in cells)
     if were_prompted and not (is_about_prompts or all(x.over_prompts for x in found.headlines)):
         yield OnlyThesePrompts(max(pair.prompts for pair in found.headlines))
+    if found.stopped:
+        yield found.stopped

@@ -34,8 +34,10 @@ class Comparison:
         by: str,
         how: Comparing,
         pairs: Sequence[tuple[Side, Side]] | None = None,
+        family: Sequence["Comparison"] | None = None,
     ) -> None:
-        """`pairs` are those to test, if not all."""
+        """`pairs` are those to test, if not all. A `family` that it is in is corrected as one."""
+        self._family = family
         self.by, self.how, self.given = by, how, sides
         self.measurer = Measurer(by)
         self._caveats = Caveats(self.measurer, by)
@@ -225,7 +227,11 @@ class Comparison:
         "Best" needs all of those tests to pass, so they need no correction for their number. They
         are corrected for the settings of the leader's model, since it is the best of those.
         """
-        judged = dict(zip(self._measured, corrected(self._measured), strict=True))
+        tested = [pair for each in self._family or [self] for pair in each._measured]
+        every = dict(zip(tested, corrected(tested), strict=True))
+        judged = {pair: every[pair] for pair in self._measured}
+        if self._family or not self.pairs:
+            return list(map(self._caveats.added_to, judged.values()))
         contenders, own = (
             self.contenders_of(self.leader),
             self._against(self.leader, self._measured),

@@ -8,12 +8,15 @@ from promptbench_sg.compare.comparison import Comparison
 from promptbench_sg.compare.dividing import SETTING
 from promptbench_sg.compare.sides import Side
 from promptbench_sg.core.cell import AXES
+from promptbench_sg.core.experiment import Questions
 from promptbench_sg.core.frozen import Frozen
+from promptbench_sg.core.options import options_of
 from promptbench_sg.core.template_source import TemplateSource
 from promptbench_sg.runs.verdict import RUN
 
 _SIDES_IN_FULL = 4
-_SHOWN_ELSEWHERE = {"tasks", "data", "template_dir", "margin", *(a.option for a in AXES.values())}
+_SHOWN_ELSEWHERE = {"tasks", "data", "template_dir", *options_of(Questions)}
+_SHOWN_ELSEWHERE |= {axis.option for axis in AXES.values()}
 
 
 class Change(Frozen, frozen=True):

@@ -10,6 +10,9 @@ from promptbench_sg.compare.cells import (
     compare_cells,
     warnings_about,
 )
+from promptbench_sg.compare.claims import claims_of, scope_of
+from promptbench_sg.compare.closer_look import CloserLook
+from promptbench_sg.compare.closer_sentences import closer_sentences
 from promptbench_sg.compare.comparison import MAX_SIDES, Comparison
 from promptbench_sg.compare.differences import Change, changes_between
 from promptbench_sg.compare.dividing import default_sides
@@ -42,6 +45,7 @@ class Findings:
     runs: Sequence[Run]
     comparison: Comparison | None
     """None where there are not two sides with something in common."""
+    closer: CloserLook
     verdict: Verdict
     cells: Mapping[Pair, CellDifference]
     changes: Sequence[Change]
@@ -53,11 +57,7 @@ class Findings:
         return {
             "comparisons": view(self.cells.values()),
             "warnings": list(self.warnings),
-            "effects": [],
-            "standings": [],
-            "conclusion": [],
-            "best": None,
-            "cheapest": None,
+            **Verdict.empty_view(),
             **self.verdict.view(),
             "differences": view(self.changes),
             **({"gate": self.gate.view()} if self.gate else {}),
@@ -66,8 +66,9 @@ class Findings:
 
 def compare_runs(runs: Sequence[Run], how: Comparing, cells: CellPairs = "all") -> Findings:
     each_cell = sides_by_cell(runs)
-    if how.margin is None and len(runs) == 1:
-        how = replace(how, margin=runs[0].manifest.options.margin)
+    if len(runs) == 1:
+        how = replace(how, **runs[0].manifest.options.asked() | how.asked())
+    how.check()
     if how.by:
         sides = sides_by(by := axis_named(how.by), runs)
     else:
@@ -88,10 +89,12 @@ def compare_runs(runs: Sequence[Run], how: Comparing, cells: CellPairs = "all") 
         known = [*found.headlines, *found.on_tasks] if found else []
         of_cells = compare_cells(each_cell, first_cell)
         rows, warnings = cell_differences(of_cells, known), list(warnings_about(of_cells))
+    closer = CloserLook(found, sides or _as_one_side(runs), by, how)
     return Findings(
         runs,
         found,
-        verdict_of(found),
+        closer,
+        verdict_of(closer),
         rows,
         list(changes_between(found)) if found else [],
         list(dict.fromkeys([*warnings, *(notes_on(found, runs) if found else ())])),
@@ -116,20 +119,43 @@ def further_comparisons(found: Findings) -> Iterator[Comparison]:
 def with_verdict(run: Run) -> Run:
     """The run, with the standings of whatever it varies."""
     by, sides = ("", []) if run.manifest.tuned else default_sides([run])
-    found = _comparison(sides, by, Comparing(margin=run.manifest.options.margin), None)
-    verdict = verdict_of(found)
+    how = Comparing(**run.manifest.options.asked())
+    found = _comparison(sides, by, how, None)
+    verdict = verdict_of(CloserLook(found, sides or _as_one_side([run]), by, how))
     conclusion = (*verdict.conclusion, *(notes_on(found, [run]) if found else ()))
     return run.amended(
         verdict=verdict.changed(conclusion=conclusion), rankings=tuple(rankings(run.figures))
     )
 
 
-def verdict_of(found: Comparison | None) -> Verdict:
-    if found is None:
-        return Verdict()
-    best, cheapest = (side.name if side else None for side in (found.best, found.cheapest))
-    standings = tuple(found.standings.values())
-    return Verdict(found.effects(), standings, sentences_of(found), best, cheapest)
+def verdict_of(closer: CloserLook) -> Verdict:
+    recommended, search = closer.recommended.name if closer.recommended else "", closer.cascade
+    verdict = Verdict(
+        conclusion=tuple(closer_sentences(closer)),
+        slices=tuple(each.figures(recommended) for each in closer.slices),
+        thresholds=tuple(closer.thresholds),
+        cascade=search.cascade if search and search.outcome == "recommended" else None,
+        robustness=tuple(each.figures for each in closer.carried),
+    )
+    if (found := closer.found) is None:
+        return verdict
+    opening, scope = (sentences_of(found, told(found)) for told in (claims_of, scope_of))
+    return verdict.changed(
+        effects=found.effects(),
+        standings=tuple(found.standings.values()),
+        conclusion=(*opening, *verdict.conclusion, *scope),
+        best=found.best.name if found.best else None,
+        cheapest=found.cheapest.name if found.cheapest else None,
+    )
+
+
+def _as_one_side(runs: Sequence[Run]) -> list[Side]:
+    """For runs that vary nothing but noise, and so have one model."""
+    scored = [(result, run) for run in runs for result in run.results if result.scored]
+    side = Side(scored[0][0].cell.model if scored else "")
+    for result, run in scored:
+        side.add(result, run)
+    return [side] if scored else []
 
 
 def _comparison(

@@ -76,7 +76,7 @@ class Measurer:
         return self._contrast(shared).gap.item_variance
 
     def score(self, basis: Basis, weights: Mapping[str, float]) -> float:
-        return math.fsum(w * self._pool(*basis[task]).mean.score for task, w in weights.items())
+        return math.fsum(w * self.pool(*basis[task]).mean.score for task, w in weights.items())
 
     def interval(self, basis: Basis, weights: Mapping[str, float]) -> Interval | None:
         score, own = (
@@ -90,7 +90,7 @@ class Measurer:
             found = [_estimate(basis[task][0], result) for task, [result] in own.items()]
             return interval(score, mean_draws(found, list(weights.values())))
         gap: Gap = combined(
-            [(contrast(None, self._pool(*basis[t])), w) for t, w in weights.items()]
+            [(contrast(None, self.pool(*basis[t])), w) for t, w in weights.items()]
         ).gap
         if math.isnan(gap.error):
             return None
@@ -98,7 +98,8 @@ class Measurer:
         lowest = sum(w * score_range(basis[task][0].task)[0] for task, w in weights.items())
         return max(score - reach, lowest), min(score + reach, max(lowest + gap.most, score))
 
-    def _pool(self, shared: Shared, place: int) -> Pool:
+    def pool(self, shared: Shared, place: int) -> Pool:
+        """The cells of the side at that place, averaged."""
         results = shared.results[place]
         key = *results, shared.identity, shared.task.labels
         if key not in self._pools:
@@ -114,7 +115,7 @@ class Measurer:
 
     def _contrast(self, shared: Shared) -> Contrast:
         if shared not in self._contrasts:
-            self._contrasts[shared] = contrast(self._pool(shared, 0), self._pool(shared, 1))
+            self._contrasts[shared] = contrast(self.pool(shared, 0), self.pool(shared, 1))
         return self._contrasts[shared]
 
     def _swapping(self, shared: Shared) -> Swaps:

@@ -1,6 +1,6 @@
 """A comparison's claims in plain sentences."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from promptbench_sg.analysis.pooling import FEWEST_PROMPTS
 from promptbench_sg.compare import claims, settling
@@ -42,9 +42,9 @@ def span(interval: Sequence[float]) -> str:
     return f"({' to '.join(map(points, interval))})"
 
 
-def sentences_of(found: Comparison) -> tuple[str, ...]:
+def sentences_of(found: Comparison, told: Iterable[claims.Claim]) -> list[str]:
     wording = _Wording(found)
-    return tuple(text for claim in claims.claims_of(found) for text in wording.of(claim))
+    return [text for claim in told for text in wording.of(claim)]
 
 
 class _Wording:

@@ -53,7 +53,7 @@ class Sequential:
     def look(self, results: Sequence[Result]) -> None:
         run = Run.of_results(results, self._manifest.changed(looks=self.looks(results)))
         by, sides = default_sides([run])
-        found = Comparison(sides, by, Comparing(margin=self._margin))
+        found = Comparison(sides, by, Comparing(**self._manifest.options.asked()))
         if not found.pairs or not (rivals := found.against(found.leader)):
             return
         undecided = self._undecided(found, rivals)

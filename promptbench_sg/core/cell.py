@@ -14,8 +14,9 @@ _TEXT_SHOWN = 32
 
 @dataclass(frozen=True)
 class Axis:
-    role: Literal["setting", "noise"]
-    """A setting is chosen between. Noise is an arbitrary choice, and is averaged over."""
+    role: Literal["setting", "noise", "input"]
+    """A setting is chosen between. Noise is an arbitrary choice, and is averaged over. Changed
+    input stays out of the standings."""
     option: str
     """The field of `Experiment` that says which levels to run."""
     levels: Callable[[Any], Iterable[Any]] = tuple
@@ -62,7 +63,7 @@ def _unless_empty(texts: Iterable[str]) -> list[str | None]:
 
 
 def _none_planned(axes: Iterable[str]) -> list[None]:
-    """A cell that votes is made from the results of others."""
+    """A cell that votes is made from the results of others, and one of changed items from those."""
     return []
 
 
@@ -115,6 +116,9 @@ class Cell:
     vote: str | None = _axis(
         None, "setting", "vote", _none_planned, "vote over {}")
     """The axis that the cell takes the majority over."""
+    input: str | None = _axis(
+        None, "input", "perturb", _none_planned, unset="original items")
+    """How the items were changed."""
     details: str = ""
     """A hash of the remaining settings: the model's own, named shots and the like."""
     # fmt: on

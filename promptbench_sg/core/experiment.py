@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.files import user_path
 from promptbench_sg.core.model_spec import ModelSpec, parse_model
 from promptbench_sg.core.options import (
@@ -94,6 +95,35 @@ def _rationales(value: Any) -> ModelSpec | Path | str:
     return path(value) if re.search(r"\.[A-Za-z]\w*$|/", text(value)) else text(value)
 
 
+def _percent(value: Any) -> float:
+    number = amount(str(value).strip().removesuffix("%"))
+    if not 1 < number < 100:
+        raise ValueError("is a percentage between 1 and 100, such as 95")
+    return number
+
+
+def _perturbations(value: Any) -> tuple[str | Path | ModelSpec, ...]:
+    """`typos`, `twins`, the model that rewords, or a file. A model's settings have commas too."""
+    found: list[str | Path | ModelSpec] = []
+    for each in [value] if isinstance(value, str | Path | Mapping) else members(value):
+        if not isinstance(each, str | Path):
+            found.append(parse_model(each))
+            continue
+        for name in [str(each)] if Path(each).is_file() else re.split(r",(?![\w.]+=)", text(each)):
+            kind, _, model = name.strip().partition(":")
+            if kind == "paraphrase" and not model:
+                raise ValueError("needs the model that rewords, as paraphrase:openai:gpt-6-luna")
+            if kind == "paraphrase":
+                found.append(parse_model(model))
+            elif names_file(name.strip()):
+                found.append(path(name))
+            else:
+                found.append(one_of("perturbation", "typos", "twins", "paraphrase:MODEL")(name))
+    if sum(isinstance(each, ModelSpec) for each in found) > 1:
+        raise ValueError("takes one model that rewords")
+    return tuple(each for n, each in enumerate(found) if each not in found[:n])
+
+
 def _price(value: Any) -> tuple[float, ...]:
     if len(pair := members(value)) != 2:
         raise ValueError("takes two numbers, IN,OUT")
@@ -101,8 +131,34 @@ def _price(value: Any) -> tuple[float, ...]:
 
 
 # fmt: off
+@dataclass(frozen=True, kw_only=True)
+class Questions:
+    """What is asked of the results. Both `run` and `compare` take these."""
+
+    margin: float | None = option(
+        None, VERDICT, amount, "POINTS", "a difference that does not matter")
+    max_seconds: float | None = option(
+        None, VERDICT, amount, "S", "recommend only sides whose 95th percentile is within this")
+    slice: tuple[str, ...] = option(
+        (), VERDICT, list_of(text), "COLUMN", "the standings for each value of a column, or of gold",
+        repeatable=True, may_be_empty=True)
+    precision: float | None = option(
+        None, VERDICT, _percent, "PERCENT", "the confidence from which that precision is shown")
+    cascade: bool = option(
+        False, VERDICT, switch, None, "look for a cheap side that passes its unsure items on")
+
+    def asked(self) -> dict[str, Any]:
+        """Those that are set."""
+        values = {name: getattr(self, name) for name in options_of(Questions)}
+        return {name: x for name, x in values.items() if x not in (None, ()) and x is not False}
+
+    def check(self) -> None:
+        if self.cascade and self.margin is None:
+            raise InputError("--cascade needs a --margin: the points that it may lose.")
+
+
 @dataclass(frozen=True)
-class Experiment:
+class Experiment(Questions):
     """All that can change a number. A grid nests its axes in the order of their options here."""
 
     models: tuple[ModelSpec, ...] = option(
@@ -175,8 +231,9 @@ class Experiment:
     show: tuple[str, ...] = option(
         (), DATA, list_of(text), "LIST", "columns to show although they may give the gold away",
         may_be_empty=True)
-    margin: float | None = option(
-        None, VERDICT, amount, "POINTS", "a difference that does not matter")
+    perturb: tuple[str | Path | ModelSpec, ...] = option(
+        (), DATA, _perturbations, "LIST",
+        "run changed items too: typos, paraphrase:MODEL, twins, or a file", may_be_empty=True)
     until_clear: bool = option(
         False, VERDICT, switch, None, "buy items in rounds, and stop when the answer is known")
     cache_tag: str | None = option(
@@ -190,17 +247,15 @@ class Experiment:
                 table[name] = [model.to_table() for model in value]
             elif name == "system" and value:
                 table[name] = [f"@{each}" if each.startswith("@") else each for each in value]
-            elif isinstance(value, ModelSpec):
-                table[name] = value.to_table()
-            elif isinstance(value, Path):
-                table[name] = str(value.absolute())
+            elif isinstance(value, ModelSpec | Path):
+                table[name] = _as_written(value)
             elif value and OPTIONS[name].names_files:
                 table[name] = [
                     IN_MEMORY + each.name if isinstance(each, Task) else absolute_name(each)
                     for each in value
                 ]
             elif value not in (None, ()):
-                table[name] = list(value) if isinstance(value, tuple) else value
+                table[name] = list(map(_as_written, value)) if isinstance(value, tuple) else value
         return table
 
     @classmethod
@@ -214,6 +269,10 @@ class Experiment:
             values[name] = tuple(map(parse_model if name == "models" else str, listed))
         values["system"] = tuple(each.removeprefix("@") for each in values.get("system", ()))
         return cls(**values)
+
+    @property
+    def rewording_model(self) -> ModelSpec | None:
+        return next((each for each in self.perturb if isinstance(each, ModelSpec)), None)
 
     def as_recorded(self) -> "Experiment":
         """With absolute paths, and without rows in memory. Its models keep their functions."""
@@ -286,20 +345,16 @@ class Tuning:
 
 
 @dataclass(frozen=True)
-class Comparing:
+class Comparing(Questions):
     """The options of `compare`."""
 
     by: str | None = option(
         None, VERDICT, text, "AXIS", "run, or an axis such as model or shots (model, then run)")
-    margin: float | None = option(
-        None, VERDICT, amount, "POINTS", "a difference that does not matter")
     fail_on: str | None = option(
         None, VERDICT, one_of("gate", "worse", "unproven"), "worse|unproven",
         "exit with 1 if a later side is clearly worse, or unless it is shown not to be")
     baseline: str | None = option(
         None, VERDICT, text, "CELL", "set every other against this cell or level alone")
-    max_seconds: float | None = option(
-        None, VERDICT, amount, "S", "recommend only sides whose 95th percentile is within this")
     allow_unchanged: bool = option(
         False, VERDICT, switch, None, "let a gate pass on the baseline's own cached replies")
     details: bool = option(
@@ -316,6 +371,12 @@ CALL_OPTIONS = (
 )
 """Those that `rescore` takes for the calls of `--extract`."""
 PREDICTING_OPTIONS = (*CALL_OPTIONS, "patience", "cache_tag", "serve", "serve_args", "trust")
+
+
+def _as_written(value: Any) -> Any:
+    if isinstance(value, ModelSpec):
+        return value.to_table()
+    return str(value.absolute()) if isinstance(value, Path) else value
 
 
 def read_options(given: Mapping[str, Any], where: str = "") -> dict[str, Any]:

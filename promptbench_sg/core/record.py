@@ -53,6 +53,8 @@ class Record(msgspec.Struct, frozen=True, gc=False):
     """Input, output and reasoning, as reported."""
     reasoning: str | None = None
     """Thinking that the provider sent apart from the reply. It is never read for an answer."""
+    original: str | None = None
+    """For a changed item, the id of the one that it was made from."""
     fields: Mapping[str, Any] | None = None
     """The item's own fields. None in a run folder that has no `fields.jsonl`."""
     prefix: Prefix | None = None

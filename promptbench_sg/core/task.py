@@ -154,6 +154,10 @@ class Task:
     """The source text of a template named `plain`, for tasks that ship no files."""
     load: Callable[[str, Path | None], Split] | None = field(default=None, compare=False)
     """(`train`, `val` or `test`; the `--data` folder) -> that split. None in a stored run."""
+    load_changed: Callable[[str, Path], Sequence[Example]] | None = field(
+        default=None, compare=False, kw_only=True
+    )
+    """(a split; a user's file of changed items) -> those, under the ids of their originals."""
     kind: Kind = ""
     numbered: bool = False
     """The data writes its labels as 0, 1, 2, and so may a template's `choices`."""

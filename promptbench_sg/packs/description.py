@@ -77,6 +77,10 @@ class Anonymiser:
             table["template"] = list(map(self.path, asked_for))
         if isinstance(table.get("rationales"), str) and os.path.isabs(table["rationales"]):
             table["rationales"] = os.path.basename(table["rationales"])
+        if "perturb" in table:
+            table["perturb"] = [
+                os.path.basename(x) if isinstance(x, str) else x for x in table["perturb"]
+            ]
         templates = {
             task: {self.path(key): self._source(source) for key, source in sources.items()}
             for task, sources in manifest.templates.items()

@@ -13,7 +13,7 @@ from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.experiment import Experiment, names_file, read_options, system_file
 from promptbench_sg.core.files import user_folder
 from promptbench_sg.core.frozen import checked
-from promptbench_sg.core.model_spec import parse_model
+from promptbench_sg.core.model_spec import ModelSpec, parse_model
 from promptbench_sg.core.options import options_of, read_values
 from promptbench_sg.packs import archive
 from promptbench_sg.packs.description import OF_THIS_MACHINE, Anonymiser, Description
@@ -61,6 +61,9 @@ def unpacking(path: Path, options: Mapping[str, Any]) -> Iterator[Unpacked]:
             values["rationales"] = (
                 opened.copy(archive.RATIONALES, target) if inside else _find(file.name, places)
             )
+        if "perturb" not in given:
+            sources = values.get("perturb", ())
+            values["perturb"] = tuple(_changes(each, places) for each in sources)
         _check_names_no_file(values, path)
         values["models"] = list(
             map(_constructible, checked(values.get("models"), list[dict[str, Any]], path))
@@ -95,6 +98,12 @@ def _tasks(names: tuple[str, ...], opened: archive.Pack, places: list[Path]) -> 
         return str(_find(os.path.basename(name), places)) if names_file(name) else name
 
     return tuple(map(task, names))
+
+
+def _changes(source: str | Path | ModelSpec, places: list[Path]) -> str | Path | ModelSpec:
+    if isinstance(source, ModelSpec):
+        return parse_model(_constructible(source.to_table()))
+    return _find(source.name, places) if isinstance(source, Path) else source
 
 
 def _find(name: str, places: list[Path]) -> Path:

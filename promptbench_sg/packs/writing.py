@@ -46,13 +46,17 @@ def write_pack(run: Run, path: Path, cache: Path | None, with_data: bool) -> int
 def own_files(experiment: Experiment) -> list[str]:
     """The user's files that a run reads, beside its templates."""
     tasks = [name for name in experiment.tasks if isinstance(name, str) and names_file(name)]
-    return (
-        [*tasks, str(experiment.rationales)] if isinstance(experiment.rationales, Path) else tasks
-    )
+    others = experiment.rationales, *experiment.perturb
+    return [*tasks, *(str(each) for each in others if isinstance(each, Path))]
 
 
 def _own_data(run: Run, names: Anonymiser) -> Iterator[tuple[str, Path | bytes]]:
     experiment = run.manifest.options
+    if changes := [each for each in experiment.perturb if isinstance(each, Path)]:
+        raise InputError(
+            f"A pack cannot hold {changes[0].name}. Leave out --with-data, and hand the data and "
+            "that file over beside the pack."
+        )
     tasks = {}
     for file in filter(names_file, map(str, experiment.tasks)):
         [material] = gather(replace(experiment, tasks=(file,)))

@@ -147,6 +147,7 @@ def _levels(material: Material, backend: Backend, scoring: Scoring) -> dict[str,
     return levels | {
         "model": [backend.spec.title],
         "scoring": [scoring],
+        "input": [material.input],
         "template": material.template_names(scoring),
         "form": list(dict.fromkeys(form_for(each, scoring, backend) for each in experiment.form)),
     }

@@ -32,6 +32,7 @@ from promptbench_sg.prompting.shots import Picker, Pool, Usable
 from promptbench_sg.prompting.template import Template
 from promptbench_sg.prompting.vary import Variant
 from promptbench_sg.runs.manifest import DataFile
+from promptbench_sg.runs.selection import GOLD, column_named
 from promptbench_sg.tasks.registry import find_task, find_tasks
 
 _RARE_ROWS, _RARE_FACTOR = 3, 5
@@ -45,9 +46,13 @@ class Item(Frozen, frozen=True, gc=False):
     rank: int
     """The items before its group in the sampling order. `--limit N` keeps ranks below N."""
     content: str
+    original: Example | None = None
+    """For a changed item: the one that it was made from, whose shots it gets."""
 
     def record(self, **fields: Any) -> Record:
         example = self.example
+        if self.original:
+            fields["original"] = self.original.id
         return Record(
             example.id,
             example.gold,
@@ -103,6 +108,10 @@ class Material:
     """Leaves out items, as `tune` does with those that serve as shots."""
     halved: bool = False
     """`tune` has made a training split of half of the task's one file."""
+    input: str | None = None
+    """How its items were changed."""
+    changed_files: dict[str, DataFile] = field(default_factory=dict)
+    """The files that changed items were read from, by the name of their input."""
     sources: dict[str, TemplateSource] = field(default_factory=dict)
     _leaks_shown: list[str] = field(default_factory=list)
     _ignored: dict[str, frozenset[str]] = field(default_factory=dict)
@@ -244,7 +253,7 @@ class Material:
         return {
             name: DataFile(split.sha256, len(split.examples), split.partial)
             for name, split in self._splits_used().items()
-        }
+        } | self.changed_files
 
 
 def gather(experiment: Experiment, recorded: Recorded | None = None) -> list[Material]:
@@ -261,7 +270,10 @@ def columns_to_hide(hide: Sequence[str], rationales: object) -> tuple[str, ...]:
 
 
 def check_columns(materials: Sequence[Material], experiment: Experiment) -> None:
-    """Each name in --hide and --show must be a column of one of the user's own tasks."""
+    """Each name in --slice, --hide and --show must be a column of one of the tasks."""
+    for name in experiment.slice:
+        examples = (each.items[0].example for each in materials)
+        column_named(name, [*(x for e in examples for x in (*e.fields, *(e.hidden or ()))), GOLD])
     own = [each for each in materials if each.task.gold_column]
     flags = dict.fromkeys(experiment.hide, "--hide") | dict.fromkeys(experiment.show, "--show")
     for name, flag in flags.items():

@@ -86,7 +86,7 @@ def _asks(pairing: Pairing) -> tuple[list[Ask], dict[str, bool]]:
     for item in material.items:
         rendered = prompter.render(item.example)
         question, room = rendered.question, rendered.max_tokens
-        shots, worked = pick(item.example), []
+        shots, worked = pick(item.original or item.example), []
         if rationales:
             worked = [rationales.answer(prompter, shot) for shot in shots]
             bare |= {shot.id: text is None for shot, text in zip(shots, worked, strict=True)}

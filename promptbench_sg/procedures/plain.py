@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from promptbench_sg.compare.findings import with_verdict
+from promptbench_sg.planning.material import Material
 from promptbench_sg.planning.units import plan
 from promptbench_sg.procedures.base import Account, Round, Rounds, Setup
 from promptbench_sg.runs.result import Result
@@ -12,8 +13,9 @@ from promptbench_sg.runs.votes import check_votes, with_votes
 
 
 class PlainRun:
-    def __init__(self, setup: Setup) -> None:
-        self._round = Round(plan(setup.materials, setup.backends), last=True)
+    def __init__(self, setup: Setup, changed: Sequence[Material] = ()) -> None:
+        """`changed` has the same tasks' items in other forms."""
+        self._round = Round(plan([*setup.materials, *changed], setup.backends), last=True)
         self._results: Sequence[Result] = ()
         self._votes = setup.materials[0].experiment.vote
         check_votes(((u.cell, u.material.task.name) for u in self._round.units), self._votes)

@@ -78,7 +78,7 @@ def rescore_once(
         raise InputError(about_theirs)
     # Cells that differed in normalisation alone become one.
     before: dict[tuple[Cell, str], Result] = {}
-    for old in run.results:
+    for old in run.every_result:
         if not old.cell.vote:
             before.setdefault((old.cell if old in theirs else _cell(old, how), old.task.name), old)
     check_votes(before, how.vote)

@@ -122,4 +122,4 @@ def _decides(experiment: Experiment) -> object:
     files = (*experiment.tasks, *experiment.template)
     names = [x.name if isinstance(x, Task) else Path(x).stem for x in files]
     others = replace(experiment, models=(), tasks=(), template=(), data=None, rationales=None)
-    return models, names, others
+    return models, names, replace(others, slice=(), precision=None, cascade=False)

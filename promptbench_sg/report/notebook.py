@@ -5,6 +5,7 @@ from typing import Any
 from promptbench_sg.compare.findings import Findings
 from promptbench_sg.core.text import dollars
 from promptbench_sg.report.render.notebook import paragraphs, table_html
+from promptbench_sg.report.tables.closer import closer_tables
 from promptbench_sg.report.tables.differences import cells_table, effects_table
 from promptbench_sg.report.tables.prices import price_tables
 from promptbench_sg.report.tables.scores import score_tables
@@ -35,7 +36,11 @@ class ComparisonDict(dict[str, Any]):
         effects, cells = found.verdict.effects, found.cells.values()
         pairs = effects_table(effects) if effects else cells_table(cells, len(cells))
         shown = cls(found.view())
-        shown._html = _verdict(found.verdict) + table_html(pairs) + paragraphs(found.warnings)
+        shown._html = (
+            _verdict(found.verdict)
+            + (table_html(pairs) if pairs.rows else "")
+            + paragraphs(found.warnings)
+        )
         return shown
 
     def _repr_html_(self) -> str:
@@ -43,6 +48,6 @@ class ComparisonDict(dict[str, Any]):
 
 
 def _verdict(verdict: Verdict) -> str:
-    if not verdict.standings:
-        return ""
-    return paragraphs(verdict.conclusion) + table_html(standings_table(verdict))
+    tables = [standings_table(verdict)] if verdict.standings else []
+    tables += closer_tables(verdict)
+    return paragraphs(verdict.conclusion) + "".join(map(table_html, tables))

@@ -19,6 +19,8 @@ class Link:
     status: str | None = None
     slice: tuple[str, str] | None = None
     """A column, and one of its values."""
+    input: str | None = None
+    """It leads to the side's originals, beside the items that were changed in this way."""
 
 
 @dataclass(frozen=True)

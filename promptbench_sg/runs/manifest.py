@@ -108,13 +108,15 @@ class Manifest(Frozen, frozen=True):
     data_options: dict[str, Any] = {}
     """The options under which the items of those predictions were read."""
     data: dict[str, dict[str, DataFile]] = {}
-    """Task -> a split's name, or `shots` -> its file."""
+    """Task -> a split's name, `shots`, or a kind of changed items -> its file."""
     models: dict[str, ModelRequests] = {}
     versions: dict[str, str] = {}
     tuned: Tuned | None = None
     rescored: tuple[Rescoring, ...] = ()
     rationale_keys: tuple[str, ...] = ()
     """The cache entries in which a model wrote reasoning for the shots."""
+    rewording_keys: tuple[str, ...] = ()
+    """Those in which a model reworded the items."""
     note: str | None = None
     looks: Looks | None = None
     read_from: str | None = None

@@ -1,6 +1,7 @@
 """A finished run."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
@@ -25,7 +26,9 @@ class Run:
 
     def __init__(self, figures: Summary, results: Sequence[Result], manifest: Manifest) -> None:
         self.figures = figures
-        self.results = results
+        self.results = [each for each in results if not each.cell.input]
+        self.perturbed = [each for each in results if each.cell.input]
+        """Those on changed items. They are kept apart, so that no score takes them in."""
         self.manifest = manifest
         self.path: Path | None = None
         self.quote: Quote | None = None
@@ -35,6 +38,14 @@ class Run:
     def of_results(cls, results: Sequence[Result], manifest: Manifest) -> "Run":
         """One that is still under way, and has no figures yet."""
         return cls(Summary(False, (), (), Usage(), (), ()), results, manifest)
+
+    @property
+    def every_result(self) -> list[Result]:
+        return [*self.results, *self.perturbed]
+
+    def perturbed_forms_of(self, result: Result) -> list[Result]:
+        same_task = (each for each in self.perturbed if each.task.name == result.task.name)
+        return [each for each in same_task if replace(each.cell, input=None) == result.cell]
 
     @cached_property
     def summary(self) -> dict[str, Any]:
@@ -74,12 +85,14 @@ class Run:
 
     def save(self, path: PathLike) -> Path:
         """Write the run's folder, and give its path."""
-        self.path = folder.write(user_path(path), self.summary, self.manifest.view(), self.results)
+        self.path = folder.write(
+            user_path(path), self.summary, self.manifest.view(), self.every_result
+        )
         return self.path
 
     def amended(self, **figures: Any) -> "Run":
         """A copy with some fields of its summary replaced."""
-        run = Run(self.figures.changed(**figures), self.results, self.manifest)
+        run = Run(self.figures.changed(**figures), self.every_result, self.manifest)
         run.path = self.path
         return run
 
@@ -92,8 +105,8 @@ class Run:
     def cache_keys(self) -> set[str]:
         """The cache entries that it takes to repeat the run."""
         raced = self.manifest.tuned.keys if self.manifest.tuned else ()
-        scored = (key for each in self.results for r in each.records for key in r.keys)
-        return {*raced, *self.manifest.rationale_keys, *scored}
+        scored = (key for each in self.every_result for r in each.records for key in r.keys)
+        return {*raced, *self.manifest.rationale_keys, *self.manifest.rewording_keys, *scored}
 
     def __repr__(self) -> str:
         state = "complete" if self.complete else "incomplete"
@@ -124,12 +137,13 @@ def load_run(path: PathLike) -> Run:
     figures = summary_from(stored.summary, stored.cells, where / folder.SUMMARY)
     ids = {cell: cell_id for cell_id, cell in stored.cells.items()}
     results = []
-    for row in figures.results:
+    rows = (*figures.results, *figures.perturbed)
+    for row in rows:
         if row.task not in stored.tasks:
             raise InputError(f"The run folder {where} is damaged: it lacks the task {row.task}.")
         records = stored_items.of(ids[row.cell], row.task, row.n)
         results.append(Result(row.cell, stored.tasks[row.task], row.split, row.partial, records))
-    stored_items.check_count(ITEMS, sum(row.n for row in figures.results))
+    stored_items.check_count(ITEMS, sum(row.n for row in rows))
     if "fields" in stored.manifest and (where / FIELDS).exists():
         stored_items.check_count(FIELDS, stored.manifest["fields"])
     run = Run(figures, results, manifest_from(stored.manifest, where / folder.MANIFEST))

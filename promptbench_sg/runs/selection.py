@@ -13,6 +13,12 @@ from promptbench_sg.core.task import label_key
 from promptbench_sg.runs.result import Result
 
 Test = Callable[[Record], bool]
+GOLD = "gold"
+"""What `--slice` calls the label column."""
+NO_COLUMNS = (
+    "needs the items' columns, which this run's folder does not hold: an earlier release wrote "
+    "it. Repeat the run with pbsg run RUN --offline, which costs nothing."
+)
 _CELLS_LISTED = 30
 
 
@@ -143,15 +149,8 @@ def _condition(text: str, records: Sequence[Record]) -> Test:
         raise InputError(f"--where takes COLUMN=VALUE or COLUMN~TEXT, not {text!r}.")
     asked, _, wanted = text.partition(sign)
     if any(record.fields is None for record in records):
-        raise InputError(
-            "--where needs the items' columns, which this run's folder does not hold: an earlier "
-            "release wrote it. Repeat the run with pbsg run RUN --offline, which costs nothing."
-        )
-    columns = {name: None for record in records for name in record.fields or ()}
-    alike = [name for name in columns if _column_key(name) == _column_key(asked)]
-    if not alike:
-        raise unknown("column", asked, columns)
-    column = asked if asked in alike else alike[0]
+        raise InputError(f"--where {NO_COLUMNS}")
+    column = column_named(asked, (name for record in records for name in record.fields or ()))
 
     def test(record: Record) -> bool:
         if not record.fields or column not in record.fields:
@@ -162,6 +161,14 @@ def _condition(text: str, records: Sequence[Record]) -> Test:
         )
 
     return test
+
+
+def column_named(asked: str, known: Iterable[str]) -> str:
+    columns = dict.fromkeys(known)
+    alike = [name for name in columns if _column_key(name) == _column_key(asked)]
+    if not alike:
+        raise unknown("column", asked, columns)
+    return asked if asked in alike else alike[0]
 
 
 def _column_key(name: str) -> str:

@@ -25,7 +25,9 @@ def summarise(
     gains: tuple[Gain, ...] | None = None,
 ) -> Run:
     """`notes` are the warnings that do not follow from the results."""
+    every, results = results, [each for each in results if not each.cell.input]
     rows = tuple(result.row() for result in results)
+    perturbed = tuple(result.row() for result in every if result.cell.input)
     suites = tuple(
         SuiteRow(cell=cell, **_suite_figures(suite, members))
         for cell, by_task in by_cell(results).items()
@@ -35,8 +37,8 @@ def summarise(
     if tuning is not None:
         winners = {result.task.name: result for result in results}
         tuned_suites = tuple(TunedSuite(**_suite_figures(*each)) for each in whole_suites(winners))
-    all_answered = not any(row.counts["failed"] for row in rows)
-    warnings = [*notes, *(text for result in results for text in warnings_for(result))]
+    all_answered = not any(row.counts["failed"] for row in (*rows, *perturbed))
+    warnings = [*notes, *(text for result in every for text in warnings_for(result))]
     summary = Summary(
         complete=all_answered and all(race.cell for race in tuning or ()),
         results=rows,
@@ -49,8 +51,9 @@ def summarise(
         changes=changes,
         gains=gains,
         stopped=manifest.looks.stopped if manifest.looks else None,
+        perturbed=perturbed,
     )
-    return Run(summary, results, manifest)
+    return Run(summary, every, manifest)
 
 
 def whole_suites(by_task: Mapping[str, Result]) -> Iterator[tuple[str, dict[str, Result]]]:

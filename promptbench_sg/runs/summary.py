@@ -163,6 +163,8 @@ class Summary(Frozen, frozen=True):
     verdict: Verdict = Verdict()
     rankings: tuple[Ranking, ...] = ()
     stopped: Stopped | None = None
+    perturbed: tuple[ScoreRow, ...] = ()
+    """Like `results`, on changed items."""
 
     @property
     def spread(self) -> list[Spread]:
@@ -182,11 +184,12 @@ class Summary(Frozen, frozen=True):
 def summary_from(stored: Mapping[str, Any], cells: Mapping[str, Cell], where: object) -> Summary:
     """The stored rows name their cells by id."""
 
-    def with_cells(name: str) -> list[dict[str, Any]]:
-        rows = checked(stored.get(name), list[dict[str, Any]], f"{where}: {name}")
+    def with_cells(name: str, absent: object = None) -> list[dict[str, Any]]:
+        rows = checked(stored.get(name, absent), list[dict[str, Any]], f"{where}: {name}")
         return [{**row, "cell": cells.get(str(row.get("cell")))} for row in rows]
 
     rows = {name: with_cells(name) for name in ("results", "suites")}
+    rows["perturbed"] = with_cells("perturbed", [])
     rows["rankings"] = [
         {**row, "setting": {name: row[name] for name in AXES if name in row}}
         for row in checked(stored.get("rankings", []), list[dict[str, Any]], f"{where}: rankings")

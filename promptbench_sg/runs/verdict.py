@@ -130,6 +130,34 @@ class Cascade(Frozen, frozen=True):
     """In points, against `then` alone."""
 
 
+class Beyond(Frozen, frozen=True):
+    """A side's change of score, minus the mean change of the other models."""
+
+    difference: float | None
+    ci95: Interval | None
+    outcome: Outcome
+
+
+class Robustness(Frozen, frozen=True):
+    """A side's score on changed items, minus that on their originals."""
+
+    model: str
+    input: str
+    task: str
+    difference: float | None
+    ci95: Interval | None
+    outcome: Outcome
+    beyond_others: Beyond | None
+    """None where no other model had these items."""
+    level: str
+    n: int
+    partial: bool
+    original_score: float | None
+    score: float | None
+    both_right: float
+    """The share of the pairs."""
+
+
 class Verdict(Frozen, frozen=True):
     effects: tuple[Effect, ...] = ()
     standings: tuple[Standing, ...] = ()
@@ -144,14 +172,15 @@ class Verdict(Frozen, frozen=True):
     thresholds: tuple[Threshold, ...] = ()
     cascade: Cascade | None = None
     """Only one that is recommended."""
+    robustness: tuple[Robustness, ...] = ()
 
     def view(self) -> dict[str, Any]:
         shown = super().view()
-        return Verdict.empty_view() | shown if self.effects else shown
+        return Verdict.empty_view() | shown if shown else {}
 
     @staticmethod
     def empty_view() -> dict[str, Any]:
-        lists = ("effects", "standings", "conclusion", "slices", "thresholds")
+        lists = ("effects", "standings", "conclusion", "slices", "thresholds", "robustness")
         return {**{name: [] for name in lists}, "best": None, "cheapest": None, "cascade": None}
 
     @property

@@ -41,7 +41,7 @@ def _shows_too_few(record: Record, calibration: str | None) -> bool:
 def warnings_for(result: Result) -> Iterator[str]:
     cell, records = result.cell, result.records
     seed = f", seed {cell.seed}" if cell.seed and cell.shots else ""
-    named = (AXES[name] for name in ("calibration", "system", "vote"))
+    named = (AXES[name] for name in ("calibration", "system", "vote", "input"))
     others = "".join(f", {axis.describe(level)}" for axis in named if (level := cell.level(axis)))
     setting = f"{cell.template}, {cell.shots}-shot{seed}{others}"
     where = f"{_opening(result)}{setting})"

@@ -11,8 +11,10 @@ from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.task import Example, Gold, Split, Task, label_key
 from promptbench_sg.tasks.locate import locate
 from promptbench_sg.tasks.official import content_hash, pinned
-from promptbench_sg.tasks.rows import Layout, LazyExamples, Row, open_rows
+from promptbench_sg.tasks.rows import Layout, LazyExamples, Row, open_rows, table_rows
 from promptbench_sg.tasks.source import Source
+
+_OFFICIAL = (".jsonl", ".tsv", ".parquet", ".arrow")
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Benchmark:
     layout: Layout = field(default_factory=Layout)
 
     def as_task(self) -> Task:
-        return replace(self.task, load=self.load)
+        return replace(self.task, load=self.load, load_changed=self.load_changed)
 
     def load(self, split: str, data: Path | None) -> Split:
         if self.task.diagnostic:
@@ -67,6 +69,20 @@ class Benchmark:
         contents = pinned(self.task.name, split, "").contents
         is_sized = len(examples) == self.sizes[split]
         return is_sized and content_hash(examples, split == "test") in contents
+    def load_changed(self, split: str, path: Path) -> list[Example]:
+        """Whole rows in the benchmark's own layout. Those with no label keep their original's."""
+        rows = open_rows(path, self.layout, split) if path.suffix in _OFFICIAL else table_rows(path)
+
+        def convert(row: Row, position: int) -> list[Example]:
+            row = {"idx": row["id"], **row} if "id" in row else row
+            if not row.keys() & {"idx", "index"} and len(rows.counts) != self.sizes[split]:
+                raise ValueError("no `idx`, which a file needs unless it has every item in order")
+            return list(self.convert(self, row, position))
+
+        if not (examples := list(LazyExamples(rows, convert))):
+            raise InputError(f"{path} holds no examples.")
+        _check_ids(examples, path)
+        return examples
 
     def _is_official(self, split: str, examples: Sequence[Example], sha256: str) -> bool:
         """For a file of the official size."""

@@ -47,7 +47,7 @@ def download(source: Source, split: str, root: Path) -> Path:
     official = [Pin(**pin) for pin in pins()["official"][f"{source.suite}/{source.folder}"]]
     suite = root / source.suite
     try:
-        files = [_fetch(pin, _mirrored(pin, source), suite / pin.name) for pin in official]
+        files = [_fetch(pin, _mirrored(pin, source.suite), suite / pin.name) for pin in official]
         _unpack(files, source, suite / source.folder)
         return suite / source.folder / source.files[split]
     except _FetchError as official_failure:
@@ -62,13 +62,24 @@ def download(source: Source, split: str, root: Path) -> Path:
             ) from None
 
 
-def _mirrored(pin: Pin, source: Source) -> list[str]:
+def download_file(pin: Pin, folder: Path) -> Path:
+    """One that stands alone. A mirror has it in a folder of the same name."""
+    try:
+        return _fetch(pin, _mirrored(pin, folder.name), folder / pin.name)
+    except _FetchError as failure:
+        raise InputError(
+            f"Could not download {pin.name}: {failure}.\nTo go on, fetch {pin.url} and save it in "
+            f"{folder}, or in {folder.name}/ under --data."
+        ) from None
+
+
+def _mirrored(pin: Pin, folder: str) -> list[str]:
     mirror = os.environ.get("PBSG_DATA_MIRROR")
     if not mirror:
         return [pin.url]
     base = check_url(mirror, "PBSG_DATA_MIRROR").rstrip("/")
     # Both suites have an RTE.zip, so a mirror of both needs a folder for each.
-    return [f"{base}/{source.suite}/{pin.name}", f"{base}/{pin.name}"]
+    return [f"{base}/{folder}/{pin.name}", f"{base}/{pin.name}"]
 
 
 def _from_hub(source: Source, split: str, suite: Path) -> Path:

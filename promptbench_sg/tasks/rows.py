@@ -89,6 +89,22 @@ def open_rows(path: Path, layout: Layout, split: str) -> Rows:
     return Rows(sha256, [1] * len(numbers), read, where, warnings)
 
 
+def table_rows(path: Path) -> Rows:
+    """Of a table in any format that a user's own task may have."""
+    from promptbench_sg.tasks.own.formats.files import read_data_file
+    from promptbench_sg.tasks.own.table import Hints
+
+    table = read_data_file(path, Hints(frozenset({"id", "idx", "label"})))
+    rows = table.rows
+    return Rows(
+        table.sha256,
+        [1] * len(rows),
+        lambda index: {name: cell for name, cell in rows[index].cells.items() if cell != ""},
+        lambda index: f"{rows[index].source} {rows[index].number}",
+        table.warnings,
+    )
+
+
 def _as_utf8(content: bytes, path: Path) -> tuple[bytes, tuple[str, ...]]:
     decoded = decode_text(content, path)
     return content if decoded.encoding == "utf_8" else decoded.text.encode(), decoded.warnings

@@ -8,6 +8,7 @@ from promptbench_sg.compare.differences import Change
 from promptbench_sg.compare.findings import Findings
 from promptbench_sg.compare.gate import Gate
 from promptbench_sg.report.render.terminal import print_table, print_wrapped
+from promptbench_sg.report.tables.closer import closer_tables
 from promptbench_sg.report.tables.differences import cells_table, effects_table
 from promptbench_sg.report.tables.standings import standings_table, tasks_table
 from promptbench_sg.runs.verdict import Verdict
@@ -19,15 +20,16 @@ _CHANGES_SHOWN = 10
 
 
 def print_verdict(verdict: Verdict, details: bool) -> None:
-    if not verdict.effects:
-        return
+    """The sentences come last, where they stay in view."""
     most_rows = None if details or len(verdict.standings) <= _ROWS_SHOWN + 2 else _ROWS_SHOWN
-    print_table(standings_table(verdict, most_rows))
-    print_wrapped("\n".join(verdict.conclusion) + "\n")
-    if tasks := tasks_table(verdict, most_rows):
-        print_table(tasks)
-    if details:
-        print_table(effects_table(verdict.effects))
+    tables = [standings_table(verdict, most_rows)] if verdict.effects else []
+    tables += filter(None, [tasks_table(verdict, most_rows)])
+    tables += closer_tables(verdict, details)
+    tables += [effects_table(verdict.effects)] if details and verdict.effects else []
+    for table in tables:
+        print_table(table)
+    if verdict.conclusion:
+        print_wrapped("\n".join(verdict.conclusion) + "\n")
 
 
 def print_findings(found: Findings, details: bool) -> None:
@@ -35,7 +37,7 @@ def print_findings(found: Findings, details: bool) -> None:
     _print_changes(found.changes, details)
     if found.cells:
         _print_cells(list(found.cells.values()))
-    elif not details:
+    elif found.comparison and not details:
         print("--details has every pair and task, and the items that flipped.")
     if found.gate:
         _print_gate(found.gate)

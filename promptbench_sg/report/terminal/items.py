@@ -1,7 +1,8 @@
 """`pbsg show`: a run's items, classes and suspect labels in the terminal."""
 
+import math
 import textwrap
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from promptbench_sg.analysis.classes import ClassReport
 from promptbench_sg.compare.suspects import Suspect
@@ -9,12 +10,14 @@ from promptbench_sg.core.record import Record
 from promptbench_sg.core.text import counted, listed, printable, printable_line
 from promptbench_sg.report.render.terminal import console, print_table
 from promptbench_sg.report.table import Table, figure
+from promptbench_sg.runs.confidence import confidence_of
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.selection import Found
 
 Lines = Iterator[tuple[str, str]]
 """(text, style)"""
 
+_CHOICES_SHOWN = 3
 _SHORT_REPLY = 70
 _REPLY_WIDTH = 100
 _REPLY_MARGIN = "  | "
@@ -59,7 +62,8 @@ def _print(lines: Iterable[tuple[str, str]]) -> None:
 
 def _setting(result: Result) -> str:
     cell = result.cell
-    return printable_line(f"{cell.model}, {cell.template}, {cell.shots}-shot [{cell.id}]")
+    changed = f", {cell.input}" if cell.input else ""
+    return printable_line(f"{cell.model}, {cell.template}, {cell.shots}-shot{changed} [{cell.id}]")
 
 
 def _item_lines(item: Found, whole_prompt: bool, stating: Collection[str]) -> Lines:
@@ -108,17 +112,25 @@ def _answer_lines(item: Found, stating: Collection[str]) -> Lines:
     if record.votes:
         yield f"votes: {', '.join(f'{x} {count}' for x, count in record.votes.items())}", "cyan"
     if record.logprobs:
-        scores = (
-            f"{x} {'unseen' if p is None else format(p, '.2f')}" for x, p in record.logprobs.items()
-        )
         stated = item.result.cell.model in stating
         name = "logs of the endpoint's own probabilities" if stated else "log-probabilities"
-        yield f"{name}: {', '.join(scores)}", "cyan"
+        yield f"{name}: {_likeliest(record.logprobs)}", "cyan"
     worded = item.result.task.answer.worded
     unread = f"none ({record.error or record.status})"
     answer = worded(record.prediction) if record.status == "ok" else unread
     style = "red" if item.is_wrong else "green"
-    yield f"prediction: {answer}    gold: {worded(record.gold)}", style
+    confidence = confidence_of(record)
+    sure = "" if confidence is None else f"    confidence: {confidence:.3f}"
+    yield f"prediction: {answer}    gold: {worded(record.gold)}{sure}", style
+
+
+def _likeliest(logprobs: Mapping[str, float | None]) -> str:
+    order = sorted(logprobs.items(), key=lambda each: math.inf if each[1] is None else -each[1])
+    shown = [
+        f"{x} {'unseen' if p is None else format(p, '.2f')}" for x, p in order[:_CHOICES_SHOWN]
+    ]
+    more = len(order) - len(shown)
+    return ", ".join(shown) + (f", and {more:,} less likely" if more else "")
 
 
 def _reply(text: str, name: str = "reply") -> str:

@@ -21,14 +21,14 @@ _CHANGES_SHOWN = 20
 def print_run(run: Run, details: bool = False) -> None:
     summary, verdict = run.figures, run.figures.verdict
     print_races(summary)
-    print_verdict(verdict, details)
-    if votes := votes_table(summary):
-        print_table(votes)
     if details or not verdict.effects:
         for table in score_tables(run):
             print_table(table)
         _print_best(summary)
-    else:
+    if votes := votes_table(summary):
+        print_table(votes)
+    print_verdict(verdict, details)
+    if verdict.effects and not details:
         print("--details has every setting's scores, and every pair's test.")
     print_tuning_outcome(summary)
     if summary.changes is not None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from promptbench_sg.core.errors import InputError, unknown
 from promptbench_sg.core.task import Example, Leak, RowLayout, Split, Task
+from promptbench_sg.tasks.own.changed import Overlay
 from promptbench_sg.tasks.own.columns import (
     Columns,
     Read,
@@ -96,7 +97,16 @@ def assemble(settings: Settings, read: Read) -> Task:
         shared = (name for name in SPLITS if name != split and parts.get(name) == parts[split])
         return replace(checked(parts[split]), shared_with=tuple(shared))
 
-    return replace(task, metrics=_metrics(task, settings), load=load)
+    def load_changed(split: str, path: Path) -> list[Example]:
+        overlay = Overlay(settings, read, parts[split], path)
+        changed = assemble(settings, overlay)
+        if new := [label for label in changed.labels if label not in task.labels]:
+            raise InputError(f"{path} has the label {quote(new[0])}, which {task.name} lacks.")
+        assert changed.load
+        every = changed.load(split, None).examples
+        return [every[place] for place in overlay.places]
+
+    return replace(task, metrics=_metrics(task, settings), load=load, load_changed=load_changed)
 
 
 def _layout(columns: Columns, opened: set[str], target: Target, settings: Settings) -> RowLayout:

@@ -1,0 +1,80 @@
+"""How much further one side's score falls on changed items than other sides' scores do."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+import numpy as np
+
+from promptbench_sg.analysis.gap import Gap
+from promptbench_sg.analysis.jackknife import lined_up
+from promptbench_sg.analysis.pooling import Pool, combined, contrast
+from promptbench_sg.core.frozen import Interval
+
+_MOST_ALLOWANCE = 4.0
+
+
+@dataclass(frozen=True)
+class Drop:
+    tasks: Sequence[tuple[Pool, Pool, float]]
+    """For each: the side on the originals, on the changed items, and the task's weight."""
+
+    @property
+    def score(self) -> float:
+        """On the changed items, which having seen the originals cannot raise."""
+        return math.fsum(weight * after.mean.score for _, after, weight in self.tasks)
+
+
+def beyond(
+    own: Drop, others: Sequence[Drop], floor: float, level: float
+) -> tuple[float, Interval | None]:
+    """Its change minus their mean change. All have the same items, and `floor` is a guess's score.
+
+    Harder items do not cost every model the same points. So the interval also holds the figure
+    that results if they cost this side as much more as its score makes likely.
+    """
+    plain = _excess(own, others, 1.0)
+    if math.isnan(plain.value):
+        return plain.value, None
+    low, high = plain.interval(level)
+    allowed = _excess(own, others, _allowance(own, others, floor))
+    return plain.value, (
+        low,
+        max(high, allowed.interval(level)[1]) if allowed.value > plain.value else high,
+    )
+
+
+def _allowance(own: Drop, others: Sequence[Drop], floor: float) -> float:
+    """Spoilt items cost a side in proportion to its lead over guessing. Harder ones cost the most
+    where it is right half of the time."""
+    factors = [1.0]
+    for exposure in (
+        lambda score: max(score - floor, 0.0),
+        lambda score: abs(score * (100 - score)),
+    ):
+        theirs = fmean(exposure(each.score) for each in others)
+        factors.append(exposure(own.score) / theirs if theirs else _MOST_ALLOWANCE)
+    return min(max(factors), _MOST_ALLOWANCE)
+
+
+def _excess(own: Drop, others: Sequence[Drop], factor: float) -> Gap:
+    shares = np.array([1.0, *[-factor / len(others)] * len(others)])
+    tasks = []
+    for parts in zip(own.tasks, *(each.tasks for each in others), strict=True):
+        # The noise of prompts adds up over the sides. That of items does not, as they share them.
+        gaps = [contrast(before, after) for before, after, _ in parts]
+        whole = combined(list(zip(gaps, shares.tolist(), strict=True)))
+        means = lined_up([pool.mean for before, after, _ in parts for pool in (before, after)])
+        deviations = np.array([each.deviations for each in means])
+        joint = shares @ (deviations[1::2] - deviations[::2])
+        first = gaps[0].items_only
+        on_items = replace(
+            first,
+            value=whole.items_only.value,
+            item_variance=float(joint @ joint) if first.clusters > 1 else math.nan,
+            flips=min(whole.items_only.flips, first.clusters),
+            most=(1 + factor) * first.most,
+        )
+        tasks.append((replace(whole, items_only=on_items), parts[0][2]))
+    return combined(tasks).gap

@@ -1,0 +1,138 @@
+"""What is found beside the standings: slices, thresholds, a cascade, and changed items."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from promptbench_sg.compare.cascade import CascadeSearch, search_for_a_cascade
+from promptbench_sg.compare.claims import is_a_ranking
+from promptbench_sg.compare.comparison import Comparison
+from promptbench_sg.compare.pairs import Pair
+from promptbench_sg.compare.robustness import Carried, Twofold, carried_over, twofolds_of
+from promptbench_sg.compare.sides import Side
+from promptbench_sg.compare.slices import Sliced, slices_of
+from promptbench_sg.compare.slicing import OTHER
+from promptbench_sg.compare.thresholds import has_confidences, thresholds_of
+from promptbench_sg.core.experiment import Comparing
+from promptbench_sg.runs.verdict import Threshold
+
+_SIDES_SLICED = 10
+
+
+@dataclass(frozen=True)
+class WorseOnSlices:
+    name: str
+    slices: Sequence[tuple[Sliced, Pair]]
+    """Each with the pair in which that side, as b, is furthest behind. It may be none of them."""
+
+
+@dataclass(frozen=True)
+class NothingToSlice:
+    column: str
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    found: Sequence[Threshold]
+    without_confidence: Sequence[Side]
+
+
+@dataclass(frozen=True)
+class CarryingOver:
+    input: str
+    rows: Sequence[Carried]
+    writers: Sequence[str]
+    """The models that reworded the items."""
+
+
+@dataclass(frozen=True)
+class RankingOnChanged:
+    input: str
+    leader: Side
+    """On the original items."""
+    changed: Comparison
+
+
+CloserClaim = (
+    WorseOnSlices | NothingToSlice | Thresholds | CascadeSearch | CarryingOver | RankingOnChanged
+)
+
+
+class CloserLook:
+    """`found` is None where there is nothing to compare. A single side has these figures too."""
+
+    def __init__(
+        self, found: Comparison | None, sides: Sequence[Side], by: str, how: Comparing
+    ) -> None:
+        self.found, self.by, self.how = found, by, how
+        self.sides = list(found.standings) if found else list(sides)
+        self.recommended = found.recommended if found else next(iter(sides), None)
+
+    @cached_property
+    def slices(self) -> list[Sliced]:
+        if not (self.how.slice and self.recommended):
+            return []
+        sides = dict.fromkeys([*self.sides[:_SIDES_SLICED], self.recommended])
+        return slices_of(list(sides), self.by, self.how)
+
+    @cached_property
+    def thresholds(self) -> list[Threshold]:
+        return list(thresholds_of(self.sides, self.how.precision)) if self.how.precision else []
+
+    @cached_property
+    def cascade(self) -> CascadeSearch | None:
+        if not self.how.cascade:
+            return None
+        if self.found and self.found.is_a_contest:
+            return search_for_a_cascade(self.found)
+        return CascadeSearch("no confidence")
+
+    @cached_property
+    def twofolds(self) -> list[Twofold]:
+        return twofolds_of(self.sides)
+
+    @cached_property
+    def carried(self) -> list[Carried]:
+        return carried_over(self.twofolds, self.how.margin)
+
+    def claims(self) -> Iterator[CloserClaim]:
+        yield from self._about_slices()
+        if self.cascade:
+            yield self.cascade
+        if self.how.precision and self.sides:
+            lacking = [side for side in self.sides if not has_confidences(list(side.run_of))]
+            yield Thresholds(self.thresholds, lacking)
+        yield from self._about_changed_items()
+
+    def _about_slices(self) -> Iterator[CloserClaim]:
+        named = [each for each in self.slices if each.value != OTHER]
+        columns = dict.fromkeys(each.column for each in self.slices)
+        yield from (NothingToSlice(x) for x in columns if all(y.column != x for y in named))
+        if not (self.found and named):
+            return
+        subjects = [self.found.recommended] if self.found.is_a_contest else []
+        if not is_a_ranking(self.found):
+            subjects += [pair.b for pair in self.found.headlines]
+        claims = [WorseOnSlices(x.name, list(self._losses(x))) for x in dict.fromkeys(subjects)]
+        yield from [each for each in claims if each.slices] or claims[:1]
+
+    def _losses(self, side: Side) -> Iterator[tuple[Sliced, Pair]]:
+        for each in self.slices:
+            if lost := [pair for pair in each.pairs_of(side.name) if pair.winner is pair.a]:
+                yield each, min(lost, key=lambda pair: pair.gap.value)
+
+    def _about_changed_items(self) -> Iterator[CloserClaim]:
+        by_input = defaultdict(list)
+        for row in self.carried:
+            by_input[row.twofold.input].append(row)
+        for name, rows in by_input.items():
+            sides = list(dict.fromkeys(row.twofold.changed for row in rows))
+            specs = (run.manifest.options.rewording_model for side in sides for run in side.runs)
+            writers = {spec.title for spec in specs if spec and name == "paraphrase"}
+            yield CarryingOver(name, rows, sorted(writers))
+            if self.found and self.found.is_a_contest:
+                changed, leader = Comparison(sides, self.by, Comparing()), self.found.leader
+                own = [side for side in changed.sides if side.name == leader.name]
+                if own and changed.against(own[0]):
+                    yield RankingOnChanged(name, own[0], changed)

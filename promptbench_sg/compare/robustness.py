@@ -1,0 +1,179 @@
+"""Whether a score carries over to changed items, and whether it falls further than others' do.
+
+Changed items may be harder or wrongly labelled, but that falls on every model. So only a drop
+beyond the other models' says anything about one of them.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from promptbench_sg.analysis.diagnosis import majority_baseline
+from promptbench_sg.analysis.drops import Drop, beyond
+from promptbench_sg.analysis.gap import LEVEL
+from promptbench_sg.analysis.metrics import score_range
+from promptbench_sg.compare.measuring import Measurer
+from promptbench_sg.compare.pairing import records_behind
+from promptbench_sg.compare.pairs import Pair, corrected
+from promptbench_sg.compare.sides import Side
+from promptbench_sg.core.record import Record
+from promptbench_sg.runs.result import Result
+from promptbench_sg.runs.verdict import Beyond, Robustness
+
+INPUT = "input"
+
+
+@dataclass(frozen=True, eq=False)
+class Twofold:
+    """One side on pairs of items. Both forms of an item go by one name, so that they pair."""
+
+    input: str
+    side: Side
+    originals: Side
+    changed: Side
+    wholes: Mapping[Result, Result]
+    """Each result of those two -> the one in its run that it was taken from."""
+
+
+@dataclass(frozen=True, eq=False)
+class Carried:
+    """One row of the table."""
+
+    twofold: Twofold
+    pair: Pair
+    figures: Robustness
+
+
+def twofolds_of(sides: Sequence[Side]) -> list[Twofold]:
+    found: dict[tuple[str, Side], Twofold] = {}
+    for side in sides:
+        for original, run in side.run_of.items():
+            for changed in run.perturbed_forms_of(original):
+                before, after = _aligned(original, changed)
+                if not after.records:
+                    continue
+                name = changed.cell.input or ""
+                so_far = found.get((name, side)) or Twofold(
+                    name, side, _like(side), _like(side), {}
+                )
+                so_far.originals.add(before, run)
+                so_far.changed.add(after, run)
+                wholes = {**so_far.wholes, before: original, after: changed}
+                found[name, side] = replace(so_far, wholes=wholes)
+    return sorted(found.values(), key=lambda each: each.input)
+
+
+def _like(side: Side) -> Side:
+    return Side(side.name, side.group, side.model)
+
+
+def _aligned(original: Result, changed: Result) -> tuple[Result, Result]:
+    """An original stands once for each of its changed forms, and they are all one cluster."""
+    by_id = {record.id: record for record in original.scored}
+    before: list[Record] = []
+    after: list[Record] = []
+    for record in changed.scored:
+        if first := by_id.get(record.original or ""):
+            item = {"id": record.id, "content": record.id + first.content}
+            item |= {"group": record.group, "cluster": first.cluster}
+            before.append(first.changed(**item))
+            after.append(record.changed(**item))
+    partial = original.lacks_items or changed.lacks_items
+    return (
+        replace(original, records=before, partial=partial),
+        replace(changed, records=after, partial=partial),
+    )
+
+
+def carried_over(twofolds: Sequence[Twofold], margin: float | None) -> list[Carried]:
+    """For each: its headline, and then each task if there are several. All are one family."""
+    measurer = Measurer(INPUT)
+    measured = [(each, pair) for each in twofolds for pair in _pairs(each, measurer)]
+    rivals: dict[tuple[str, str], list[Twofold]] = defaultdict(list)
+    for each, pair in measured:
+        rivals[each.input, pair.task].append(each)
+    # Only a fall is ever held against a side, so each test is one-sided.
+    level = min(2 * LEVEL / max(len(measured), 1), LEVEL)
+    found = []
+    for (each, _), pair in zip(measured, corrected([x for _, x in measured]), strict=True):
+        others = _others(each, rivals[each.input, pair.task])
+        excess = _beyond(each, others, pair, measurer, level) if others else None
+        found.append(Carried(each, pair, _figures(each, pair, excess, measurer, margin)))
+    return found
+
+
+def _pairs(twofold: Twofold, measurer: Measurer) -> Iterator[Pair]:
+    sides = twofold.originals, twofold.changed
+    if tasks := measurer.shared(*sides):
+        whole = measurer.pair(*sides, exact=False)
+        yield whole
+        yield from (measurer.pair(*sides, [x], exact=False) for x in tasks if x != whole.task)
+
+
+def _others(own: Twofold, rivals: Sequence[Twofold]) -> list[Twofold]:
+    """The other models, with the same shots if any has those."""
+
+    def levels(twofold: Twofold, axis: str) -> set[object]:
+        return {getattr(cell, axis) for cell in twofold.side.cells}
+
+    others = [x for x in rivals if levels(x, "model").isdisjoint(levels(own, "model"))]
+    return [x for x in others if levels(x, "shots") == levels(own, "shots")] or others
+
+
+def _beyond(
+    own: Twofold, others: Sequence[Twofold], pair: Pair, measurer: Measurer, level: float
+) -> Beyond | None:
+    """On the pairs that all of them have."""
+    sides = [side for each in (own, *others) for side in (each.originals, each.changed)]
+    shared = measurer.shared(*sides)
+    if not pair.weights.keys() <= shared.keys():
+        return None
+    drops = [
+        Drop(
+            [
+                (measurer.pool(shared[t], n), measurer.pool(shared[t], n + 1), weight)
+                for t, weight in pair.weights.items()
+            ]
+        )
+        for n in range(0, len(sides), 2)
+    ]
+    floor = sum(
+        weight
+        * (majority_baseline(shared[t].task, shared[t].items) or score_range(shared[t].task)[0])
+        for t, weight in pair.weights.items()
+    )
+    value, interval = beyond(drops[0], drops[1:], floor, level)
+    if interval is None:
+        return Beyond(None, None, "unclear")
+    return Beyond(
+        value, interval, "worse" if interval[1] < 0 else "better" if interval[0] > 0 else "unclear"
+    )
+
+
+def _figures(
+    twofold: Twofold, pair: Pair, excess: Beyond | None, measurer: Measurer, margin: float | None
+) -> Robustness:
+    effect = pair.effect(INPUT, margin)
+    before, after = (measurer.score(pair.basis(place), pair.weights) for place in (0, 1))
+    both_right = [
+        not (shared.task.answer.is_wrong(a) or shared.task.answer.is_wrong(b))
+        for task, shared in pair.shared.items()
+        for a, b in zip(*(records_behind(pair.basis(n), task) for n in (0, 1)), strict=False)
+    ]
+    models = {cell.model for cell in twofold.side.cells}
+    return Robustness(
+        models.pop() if len(models) == 1 else twofold.side.name,
+        twofold.input,
+        pair.task,
+        effect.difference,
+        effect.ci95,
+        effect.outcome,
+        excess,
+        twofold.side.name,
+        effect.n,
+        effect.partial,
+        None if math.isnan(before) else before,
+        None if math.isnan(after) else after,
+        sum(both_right) / len(both_right),
+    )

@@ -1,0 +1,139 @@
+"""The tables of slices, thresholds and changed items."""
+
+from collections.abc import Sequence
+
+from promptbench_sg.core.suites import TITLES
+from promptbench_sg.core.text import counted
+from promptbench_sg.report.table import NOTHING, Field, Heading, Link, Row, Table, figure, share
+from promptbench_sg.runs.verdict import Beyond, Robustness, Slice, Verdict, level_title
+
+_SIDES_ACROSS = 4
+_ROWS_SHOWN = 12
+_ON_A_SLICE = {
+    "better": "clearly ahead of",
+    "worse": "clearly behind",
+    "equivalent": "within the margin of",
+    "unclear": "no clear gap to",
+}
+
+
+def closer_tables(verdict: Verdict, details: bool = False) -> list[Table]:
+    tables = [*slice_tables(verdict, details), thresholds_table(verdict)]
+    return list(filter(None, [*tables, robustness_table(verdict, details)]))
+
+
+def slice_tables(verdict: Verdict, details: bool = False) -> list[Table]:
+    """One for each column."""
+    columns = dict.fromkeys(each.column for each in verdict.slices)
+    by_column = ([each for each in verdict.slices if each.column == x] for x in columns)
+    return [_slice_table(verdict, slices, details) for slices in by_column]
+
+
+def _slice_table(verdict: Verdict, slices: Sequence[Slice], details: bool) -> Table:
+    recommended = next((each.closest.b for each in slices if each.closest), None)
+    present = dict.fromkeys(row.level for each in slices for row in each.standings)
+    levels = [row.level for row in verdict.standings if row.level in present] or list(present)
+    if not details:
+        others = [level for level in levels if level != recommended][: _SIDES_ACROSS - 1]
+        levels = [level for level in levels if level == recommended or level in others]
+    is_single = len(levels) == 1
+    headings = [
+        Heading(slices[0].column),
+        Heading("items", "number"),
+        *(Heading(level_title(verdict.by, x), "score" if is_single else "number") for x in levels),
+    ]
+    if recommended:
+        lead = f"lead of {level_title(verdict.by, recommended)}"
+        headings += [Heading(lead, "difference", "gap"), Heading("verdict", key="verdict")]
+    is_behind = [bool(each.closest and each.closest.outcome == "worse") for each in slices]
+    shown = [x for n, x in enumerate(slices) if details or n < _ROWS_SHOWN or is_behind[n]]
+    rows = [_slice_row(each, levels, verdict.by, bool(recommended)) for each in shown]
+    notes = [
+        "The lead is over the strongest rival on that slice, and is corrected across the slices."
+    ]
+    notes = notes if recommended else []
+    notes += [f"--details has the other {len(slices) - len(shown)}."] * (len(shown) < len(slices))
+    partial = " (partial)" if any(row.partial for x in slices for row in x.standings) else ""
+    return Table(headings, rows, f"By {slices[0].column}{partial}", " ".join(notes))
+
+
+def _slice_row(each: Slice, levels: Sequence[str], by: str, has_lead: bool) -> Row:
+    place, rows = (each.column, each.value), {row.level: row for row in each.standings}
+    fields = [Field(each.value), Field(f"{each.n:,}", each.n)]
+    for row in map(rows.get, levels):
+        if row is None:
+            fields.append(Field(NOTHING))
+            continue
+        link, interval = Link(row.task, row.level, slice=place), None if levels[1:] else row.ci95
+        fields.append(Field(figure(row.score), row.score, interval, link, side=row.level))
+    if not (effect := each.closest):
+        return Row([*fields, *[Field("")] * (2 * has_lead)])
+    link = Link(effect.task, effect.a, effect.b, slice=place)
+    fields += [
+        Field(figure(effect.difference, signed=True), effect.difference, effect.ci95, link),
+        Field(f"{_ON_A_SLICE[effect.outcome]} {level_title(by, effect.a)}"),
+    ]
+    return Row(fields, is_clear=effect.outcome != "unclear")
+
+
+def thresholds_table(verdict: Verdict) -> Table | None:
+    if not (found := verdict.thresholds):
+        return None
+    has_tasks = len({each.task for each in found}) > 1
+    rows = [
+        [
+            level_title(verdict.by, each.level),
+            *([TITLES.get(each.task, each.task)] if has_tasks else []),
+            "none" if each.threshold is None else f"{each.threshold:.15g}",
+            share(each.coverage),
+            figure(each.precision),
+        ]
+        for each in found
+    ]
+    header = [verdict.by, *["task"] * has_tasks, ">threshold", ">items accepted", ">right here"]
+    title = f"Thresholds of confidence for a precision of {found[0].promised:g}%"
+    note = f"Count on {found[0].promised:g}%, rather than on the share that is right here."
+    return Table.of_texts(header, rows, title, note)
+
+
+def robustness_table(verdict: Verdict, details: bool = False) -> Table | None:
+    """A long one has each side's headline, and only the tasks on which it stands out."""
+    if not (found := verdict.robustness):
+        return None
+    headlines = {(each.level, each.input): each for each in reversed(found)}.values()
+    shown = [
+        each
+        for each in found
+        if details or len(found) <= _ROWS_SHOWN or each in headlines or _stands_out(each)
+    ]
+    headings = [
+        Heading(verdict.by),
+        Heading("items"),
+        Heading("original", "number"),
+        Heading("change", "difference", "gap"),
+        Heading("both right", "number"),
+        Heading("beyond others", "difference", "gap"),
+    ]
+    note = "A change is the score on the changed items, minus that on their originals."
+    note += f" --details has the other {len(found) - len(shown)}." * (len(shown) < len(found))
+    rows = [_robustness_row(each, verdict.by) for each in shown]
+    return Table(headings, rows, "On changed items", note).without_empty_columns()
+
+
+def _stands_out(row: Robustness) -> bool:
+    return row.beyond_others is not None and row.beyond_others.outcome == "worse"
+
+
+def _robustness_row(row: Robustness, by: str) -> Row:
+    beyond = row.beyond_others or Beyond(None, None, "unclear")
+    link = Link(row.task, row.level, input=row.input)
+    about = [Field(counted(row.n, "pair")), *[Field("partial", partial=True)] * row.partial]
+    fields = [
+        Field(level_title(by, row.level), side=row.level),
+        Field(f"{TITLES.get(row.task, row.task)}, {row.input}", remarks=about),
+        Field(figure(row.original_score), row.original_score),
+        Field(figure(row.difference, signed=True), row.difference, row.ci95, link),
+        Field(share(row.both_right), row.both_right),
+        Field(figure(beyond.difference, signed=True), beyond.difference, beyond.ci95),
+    ]
+    return Row(fields, is_clear=_stands_out(row) or row.outcome == "worse")

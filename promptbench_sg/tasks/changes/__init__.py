@@ -1,0 +1,1 @@
+"""The changed forms of items that `--perturb` runs."""
