@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
 
 import numpy as np
 
@@ -48,14 +47,10 @@ def beyond(
 def _allowance(own: Drop, others: Sequence[Drop], floor: float) -> float:
     """Spoilt items cost a side in proportion to its lead over guessing. Harder ones cost the most
     where it is right half of the time."""
-    factors = [1.0]
-    for exposure in (
-        lambda score: max(score - floor, 0.0),
-        lambda score: abs(score * (100 - score)),
-    ):
-        theirs = fmean(exposure(each.score) for each in others)
-        factors.append(exposure(own.score) / theirs if theirs else _MOST_ALLOWANCE)
-    return min(max(factors), _MOST_ALLOWANCE)
+    scores = np.array([each.score for each in (own, *others)])
+    exposures = np.maximum(scores - floor, 0.0), np.abs(scores * (100 - scores))
+    factors = (x[0] / x[1:].mean() if x[1:].any() else _MOST_ALLOWANCE for x in exposures)
+    return float(min(max(1.0, *factors), _MOST_ALLOWANCE))
 
 
 def _excess(own: Drop, others: Sequence[Drop], factor: float) -> Gap:

@@ -22,6 +22,10 @@ PURPOSES = {
     "for research": ("tasks", "score", "leaderboard", "submit", "pack"),
     "upkeep": ("check", "cache", "batch", "completion"),
 }
+_USUAL_OPTIONS = (
+    *("models", "tasks", "label", "template", "shots", "limit"),
+    *("dry_run", "budget", "out", "json"),
+)
 _EPILOG = """start with:
   pbsg demo
   pbsg run -m openai:gpt-6-luna -t superglue --shots 0,3 --budget 5 --dry-run
@@ -56,9 +60,10 @@ def _running(root: Parser) -> None:
         parser.usage = "%(prog)s [FILE] [-m MODEL]... [-t TASKS] [options] [-- VLLM ARGUMENTS]"
         what = "an experiment, a run or a pack"
         parser.add("file", nargs="?", type=user_path, metavar="FILE", help=what)
-        parser.options("json")
+        parser.options(*_USUAL_OPTIONS, group=parser.add_argument_group("to start with"))
         for title in GROUPS:
-            names = (name for name, option in OPTIONS.items() if option.group == title)
+            grouped = (name for name, option in OPTIONS.items() if option.group == title)
+            names = (name for name in grouped if name not in _USUAL_OPTIONS)
             parser.options(*names, group=parser.add_argument_group(title))
 
 
@@ -89,7 +94,7 @@ def _prompts(root: Parser) -> None:
     method = ["rationales", "models", "form", "scoring", "constrain", "cache"]
     prompt = root.command("prompt", "show exactly what is sent", *data, *shots, *method)
     prompt.add("run", nargs="?", metavar="RUN", help="show what this run sent")
-    prompt.add("--cell", help="that run's setting: its id, model or template")
+    prompt.add("--cell", metavar="SETTING", help="that run's setting: its id, model or template")
     _output(prompt, help="write it as .jinja or .json")
     prompt.add("--item", metavar="ID", help="the item to show (default: the first)")
 
@@ -137,7 +142,7 @@ def _show(root: Parser) -> None:
     show = root.command("show", "browse a run's items and mistakes", "json")
     show.add("runs", metavar="RUN", nargs="+")
     show.add("-t", "--task", help="default: all")
-    show.add("--cell", help="one setting: its id, model or template")
+    show.add("--cell", metavar="SETTING", help="one setting: its id, model or template")
     kinds = ("wrong", "right", "unparsed", "failed", "all", "fixed", "broken", "changed")
     show.add("--only", choices=kinds, help="default: wrong, or all that you select")
     select = partial(show.add, action="append", default=[])
@@ -147,8 +152,8 @@ def _show(root: Parser) -> None:
     statuses = ("ok", "unparsed", "refused", "truncated", "too_long", "failed")
     select("--status", choices=statuses, help="with this status; repeatable")
     select("--where", metavar="COLUMN=VALUE", help="or COLUMN~TEXT for a part of it; repeatable")
-    show.add("--against", metavar="CELL|RUN", help="what was fixed and broken since that")
-    show.add("--against-cell", metavar="CELL", help="which setting of that run")
+    show.add("--against", metavar="SETTING|RUN", help="what was fixed and broken since that")
+    show.add("--against-cell", metavar="SETTING", help="which setting of that run")
     view = partial(show.add, group=show.add_mutually_exclusive_group(), action="store_true")
     view("--classes", help="each class's scores, and the confused pairs")
     view("--suspects", help="labels that every model disagrees with")
@@ -178,7 +183,7 @@ def _elsewhere(root: Parser) -> None:
     submit.add("run", metavar="RUN")
     _output(submit, "FILE.zip", required=True)
     submit.add("--allow-partial", action="store_true")
-    submit.add("--cell", help="which setting, if the run has several")
+    submit.add("--cell", metavar="SETTING", help="which setting, if the run has several")
     submit.add("--suite", choices=("superglue", "glue"), help="if the run has both")
 
     of_the_task = ("tasks", "data", "split", "label", "answer", "hide", "show")

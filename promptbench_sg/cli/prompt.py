@@ -15,6 +15,8 @@ from promptbench_sg.core.text import printable
 if TYPE_CHECKING:
     from promptbench_sg.runs.run import Run
 
+_CHOICES_LISTED = 5
+
 
 def prompt(args: Namespace) -> None:
     from promptbench_sg.api.preview import prompts, sent_prompts
@@ -55,10 +57,19 @@ def _print(found: Iterable[Mapping[str, Any]], as_json: bool) -> None:
         for message in shown.get("messages", ()):
             lines += [f"--- {message['role']} ---", message["content"]]
         lines.append("----- end of prompt -----")
-        lines += [f"{label}: {text!r}" for label, text in shown["choices"].items()]
+        lines += _choice_lines(shown["choices"])
         lines.append(f"gold: {shown['gold']}")
         lines += [f"parameters: {json.dumps(shown['parameters'])}"] if "parameters" in shown else []
         print(printable("\n".join(lines)), end="\n\n")
+
+
+def _choice_lines(choices: Mapping[str, str]) -> list[str]:
+    starts = {text.removesuffix(label) for label, text in choices.items()}
+    if len(choices) > _CHOICES_LISTED and starts in ({""}, {" "}):
+        return [
+            f"The {len(choices):,} choices are the labels themselves{', after a space' * (' ' in starts)}."
+        ]
+    return [f"{label}: {text!r}" for label, text in choices.items()]
 
 
 def _write(run: "Run", task: str | None, args: Namespace) -> None:

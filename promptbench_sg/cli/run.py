@@ -6,8 +6,10 @@ from pathlib import Path, PurePath
 
 from promptbench_sg.api.evaluate import prepared, run_settings
 from promptbench_sg.cli.common import conclude, options_of, show_quote
+from promptbench_sg.compare.last_edit import last_edit
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.procedures.base import Settings
+from promptbench_sg.report.render.terminal import print_wrapped
 from promptbench_sg.runs.catalogue import new_folder, resolved
 from promptbench_sg.runs.quote import Quote
 from promptbench_sg.runs.run import Run
@@ -39,4 +41,8 @@ def show_outcome(outcome: Run | Quote, settings: Settings, args: Namespace) -> i
 
 def run(args: Namespace) -> int:
     with prepared(options_of(args), file_of(args)) as settings:
-        return show_outcome(run_settings(with_folder(settings)), settings, args)
+        outcome = run_settings(with_folder(settings))
+    status = show_outcome(outcome, settings, args)
+    if isinstance(outcome, Run) and not args.json and (edit := last_edit(outcome)):
+        print_wrapped(edit.sentence())
+    return status

@@ -12,7 +12,7 @@ from promptbench_sg.runs.catalogue import catalogue
 
 def runs(args: Namespace) -> None:
     problems: list[str] = []
-    found = list(catalogue(args.folder, problems))
+    found = catalogue(args.folder, problems)
     if args.json:
         print_json([each.view() for each in found])
     elif not found:
@@ -24,7 +24,7 @@ def runs(args: Namespace) -> None:
             if each.best:
                 score = f"best {score}, by {each.best}"
             remarks = [
-                score,
+                score + (", the best so far" if each.best_so_far else ""),
                 f"spent {dollars(each.cost_usd)}",
                 each.note,
                 None if each.complete else "incomplete",
@@ -32,8 +32,10 @@ def runs(args: Namespace) -> None:
             print(printable_line(each.run))
             what = f"{', '.join(each.models)} on {', '.join(each.tasks)}"
             print_wrapped(f"  {_local_time(each.created)}  {what}")
+            if each.edits:
+                print_wrapped(printable_line(f"  changed: {'; '.join(each.edits)}"))
             print_wrapped(f"  {'; '.join(filter(None, remarks))}\n")
-        print("The first of these is `latest`.")
+        print("The first of these is `latest`, and the second `previous`.")
     tell("warning", problems)
 
 

@@ -57,7 +57,7 @@ def show(args: Namespace) -> None:
     elif against:
         _items(_changes(results, on_task, args), test, args.only or "changed", limit, args, stating)
     elif args.only in selection.CHANGES:
-        raise InputError(f"--only {args.only} needs a cell or a run to compare with: --against.")
+        raise InputError(f"--only {args.only} needs a setting or a run to compare with: --against.")
     else:
         usual = "wrong" if wanted == Filter() else "all"
         _items(
@@ -75,7 +75,7 @@ def _changes(
     found = [items_against(each, others) for each in results if each not in others]
     if not any(found):
         raise InputError(
-            f"No other cell shares a scored item with {args.against or args.against_cell}."
+            f"No other setting shares a scored item with {args.against or args.against_cell}."
         )
     return found
 
@@ -101,7 +101,7 @@ def _items(
         f"{changes['fixed']:,} fixed, {changes['broken']:,} broken" if only == "changed" else only
     )
     print_wrapped(
-        f"{len(shown):,} of {total:,} items ({kind}). See --limit, --only and --classes, "
+        f"{len(shown):,} of {counted(total, 'item')} ({kind}). See --limit, --only and --classes, "
         "or pbsg show --help."
     )
 

@@ -11,6 +11,7 @@ from promptbench_sg.compare.sides import Side, without_twins
 from promptbench_sg.core.cell import AXES, differing_axes
 from promptbench_sg.core.experiment import Comparing
 from promptbench_sg.core.frozen import Frozen, Interval
+from promptbench_sg.core.text import counted
 
 CELL = "cell"
 _ALL_PAIRS_UP_TO = 6
@@ -171,6 +172,6 @@ def _verdict(pair: Pair, detectable: float | None, among: int) -> str:
     if detectable is None:
         return f"{unclear}: there are too few items to show one."
     return (
-        f"{unclear}: these {pair.items:,} items would show one of about {detectable:.1f} points "
+        f"{unclear}: {counted(pair.items, 'item')} would show one of about {detectable:.1f} points "
         "four times in five."
     )

@@ -1,6 +1,6 @@
 """What differs between the sides of a comparison, beside their scores."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from difflib import unified_diff
 from typing import Any
 
@@ -11,7 +11,8 @@ from promptbench_sg.core.cell import AXES
 from promptbench_sg.core.experiment import Questions
 from promptbench_sg.core.frozen import Frozen
 from promptbench_sg.core.options import options_of
-from promptbench_sg.core.template_source import TemplateSource
+from promptbench_sg.core.text import counted
+from promptbench_sg.runs.edits import in_words, whole_text
 from promptbench_sg.runs.verdict import RUN
 
 _SIDES_IN_FULL = 4
@@ -88,10 +89,8 @@ def _facts(side: Side, by: str) -> dict[str, str]:
             facts.setdefault(name, []).append(value)
     if by == RUN:
         facts["model version"] = list(side.versions)
-    shown = {
-        k: [str(x) for x in dict.fromkeys(map(str, v)) if x != "None"] for k, v in facts.items()
-    }
-    return {name: ", ".join(values) for name, values in shown.items() if values}
+    shown = {name: dict.fromkeys(map(in_words, values)) for name, values in facts.items()}
+    return {name: text for name, each in shown.items() if (text := ", ".join(filter(None, each)))}
 
 
 def _texts(side: Side) -> dict[str, str]:
@@ -104,12 +103,7 @@ def _texts(side: Side) -> dict[str, str]:
             for source in own:
                 # Where each side has one template, theirs are compared whatever their names.
                 name = f"{task}'s template" if len(own) == 1 else f"{task}'s template {source.name}"
-                texts[name] = _whole_text(source)
+                texts[name] = whole_text(source)
             for split, file in manifest.data.get(task, {}).items():
-                texts[f"{task}'s {split} file"] = f"{file.n:,} items, sha256 {file.sha256[:8]}"
+                texts[f"{task}'s {split} file"] = f"{counted(file.n, 'item')}, sha256 {file.sha256[:8]}"
     return texts
-
-
-def _whole_text(source: TemplateSource) -> str:
-    parts: Mapping[str, TemplateSource] = source.uses
-    return "\n".join([source.text.rstrip("\n"), *map(_whole_text, parts.values())])

@@ -184,5 +184,5 @@ def _cell_named(name: str, cells: Sequence[Sequence[Side]], sides: Sequence[Side
     named = {x: side for run in cells[::-1] for side in run for x in (side.name, side.cell.id)}
     levels = [name for side in sides for name in (side.name, side.model) if name]
     if name not in named and name not in levels:
-        raise unknown("cell", name, [*named, *levels])
+        raise unknown("setting", name, [*named, *levels])
     return named.get(name)

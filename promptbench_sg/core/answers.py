@@ -207,7 +207,12 @@ class Number(Answer):
     def is_mistake(self, record: "Record") -> bool:
         if not isinstance(record.gold, float) or not isinstance(record.prediction, int | float):
             return False
-        return abs(record.prediction - record.gold) > _FAR_OFF * (self.high - self.low)
+        return abs(record.prediction - record.gold) > self.far_off
+
+    @property
+    def far_off(self) -> float:
+        """The distance from the gold beyond which a rating is a mistake."""
+        return _FAR_OFF * (self.high - self.low)
 
     def majority(self, cast: Sequence[Prediction]) -> Prediction:
         return median(each for each in cast if isinstance(each, int | float))

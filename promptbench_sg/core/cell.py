@@ -63,7 +63,7 @@ def _unless_empty(texts: Iterable[str]) -> list[str | None]:
 
 
 def _none_planned(axes: Iterable[str]) -> list[None]:
-    """A cell that votes is made from the results of others, and one of changed items from those."""
+    """Cells that vote, and those of changed items, are made from the planned ones."""
     return []
 
 
@@ -177,7 +177,10 @@ def cell_names(cells: Sequence[Cell]) -> list[str]:
         return axis.follows_model and one_level_a_model
 
     shown = [axis for axis in differing_axes(cells) if not goes_without_saying(axis)]
-    return [
-        ", ".join(axis.describe(cell.level(axis)) for axis in shown or [AXES["model"]])
-        for cell in cells
-    ]
+
+    def name(cell: Cell) -> str:
+        """A vote has no level of the axis that it is over, and the others need not say so."""
+        own = [axis for axis in shown if axis.name != (cell.vote or "vote")]
+        return ", ".join(x.describe(cell.level(x)) for x in own or shown or [AXES["model"]])
+
+    return list(map(name, cells))

@@ -31,14 +31,15 @@ from promptbench_sg.core.options import (
 from promptbench_sg.core.task import Task
 from promptbench_sg.core.template_source import in_yaml, is_inline
 
-GROUPS = WHAT, PROMPTS, SCORING, VERDICT, DATA, COST, CONNECTION = (
+GROUPS = VERDICT, COST, WHAT, DATA, PROMPTS, SCORING, CONNECTION, RESEARCH = (
+    "the verdict",
+    "cost and cache",
     "what to run",
+    "data",
     "prompts",
     "scoring",
-    "the verdict",
-    "data",
-    "cost and cache",
     "connection",
+    "for research",
 )
 VOTING_AXES = ("repeat", "template", "seed")
 IN_MEMORY = "in-memory:"
@@ -140,7 +141,7 @@ class Questions:
     max_seconds: float | None = option(
         None, VERDICT, amount, "S", "recommend only sides whose 95th percentile is within this")
     slice: tuple[str, ...] = option(
-        (), VERDICT, list_of(text), "COLUMN", "the standings for each value of a column, or of gold",
+        (), VERDICT, list_of(text), "COLUMN", "standings for each value of a column, or of gold",
         repeatable=True, may_be_empty=True)
     precision: float | None = option(
         None, VERDICT, _percent, "PERCENT", "the confidence from which that precision is shown")
@@ -179,17 +180,17 @@ class Experiment(Questions):
         (), PROMPTS, _system_texts, "TEXT", "put before every instruction, or @FILE; repeatable",
         repeatable=True, may_be_empty=True)
     form: tuple[str, ...] = option(
-        ("auto",), PROMPTS, list_of(one_of("form", "auto", "text", "chat")), "LIST",
+        ("auto",), RESEARCH, list_of(one_of("form", "auto", "text", "chat")), "LIST",
         "text or chat (by model and scoring method)")
     shots: tuple[int, ...] = option(
         (0,), PROMPTS, list_of(whole(0)), "LIST", "numbers of examples in the prompt (0)")
     sampler: tuple[str, ...] = option(
-        ("random",), PROMPTS, list_of(one_of("sampler", "random", "balanced", "first", "similar")),
+        ("random",), RESEARCH, list_of(one_of("sampler", "random", "balanced", "first", "similar")),
         "LIST", "random, balanced, first or similar (random)")
     seeds: tuple[int, ...] = option(
-        (0,), PROMPTS, list_of(whole(0)), "LIST", "seeds for the choice of shots (0)")
+        (0,), RESEARCH, list_of(whole(0)), "LIST", "seeds for the choice of shots (0)")
     per_item_shots: bool = option(
-        False, PROMPTS, switch, None, "draw other shots for each item")
+        False, RESEARCH, switch, None, "draw other shots for each item")
     shot_ids: tuple[str, ...] = option(
         (), PROMPTS, list_of(text), "LIST", "use these training items as the shots",
         may_be_empty=True)
@@ -197,7 +198,7 @@ class Experiment(Questions):
         None, PROMPTS, _rationales, "MODEL|FILE",
         "reasoning for the shots: by a model, or from a file or column")
     vary: tuple[str, ...] = option(
-        (), PROMPTS, list_of(_variation), "LIST", "format:N rewrites, order:N permutations",
+        (), RESEARCH, list_of(_variation), "LIST", "format:N rewrites, order:N permutations",
         may_be_empty=True)
     repeats: int = option(
         1, SCORING, whole(1, 1000), "N", "ask each prompt N times (1)")
@@ -205,10 +206,10 @@ class Experiment(Questions):
         (), SCORING, list_of(one_of("axis to vote over", *VOTING_AXES)), "AXIS",
         "add the majority over repeat, template or seed", repeatable=True, may_be_empty=True)
     calibrate: tuple[str, ...] = option(
-        ("none",), SCORING, list_of(one_of("calibration", "none", "contextual", "batch", "pmi")),
+        ("none",), RESEARCH, list_of(one_of("calibration", "none", "contextual", "batch", "pmi")),
         "LIST", "none, contextual, batch or pmi (none)")
     normalize: tuple[str, ...] = option(
-        ("none",), SCORING, list_of(one_of("normalization", "none", "token", "char")), "LIST",
+        ("none",), RESEARCH, list_of(one_of("normalization", "none", "token", "char")), "LIST",
         "none, token or char (none)")
     constrain: bool = option(
         False, SCORING, switch, None, "force a valid label with structured output")
@@ -219,7 +220,7 @@ class Experiment(Questions):
     limit: int | None = option(
         None, DATA, whole(1), "N", "a seeded sample of N items per task")
     sample_seed: int = option(
-        0, DATA, whole(0), "N", "the seed of that sample (0)")
+        0, RESEARCH, whole(0), "N", "the seed of that sample (0)")
     label: str | None = option(
         None, DATA, text, "COLUMN", "the gold column of your own data file")
     answer: str | None = option(
@@ -232,7 +233,7 @@ class Experiment(Questions):
         (), DATA, list_of(text), "LIST", "columns to show although they may give the gold away",
         may_be_empty=True)
     perturb: tuple[str | Path | ModelSpec, ...] = option(
-        (), DATA, _perturbations, "LIST",
+        (), RESEARCH, _perturbations, "LIST",
         "run changed items too: typos, paraphrase:MODEL, twins, or a file", may_be_empty=True)
     until_clear: bool = option(
         False, VERDICT, switch, None, "buy items in rounds, and stop when the answer is known")
@@ -354,7 +355,7 @@ class Comparing(Questions):
         None, VERDICT, one_of("gate", "worse", "unproven"), "worse|unproven",
         "exit with 1 if a later side is clearly worse, or unless it is shown not to be")
     baseline: str | None = option(
-        None, VERDICT, text, "CELL", "set every other against this cell or level alone")
+        None, VERDICT, text, "NAME", "set every other against this model or setting alone")
     allow_unchanged: bool = option(
         False, VERDICT, switch, None, "let a gate pass on the baseline's own cached replies")
     details: bool = option(

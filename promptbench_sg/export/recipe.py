@@ -53,7 +53,7 @@ def recipe_of(manifest: Manifest, result: Result) -> Recipe:
     if draws_for_each_item(manifest, cell):
         raise InputError(
             f"The cell {cell.id} draws other shots for each item, so no one prompt stands for it. "
-            "Take a cell without --sampler similar and --per-item-shots."
+            "Take a setting without --sampler similar and --per-item-shots."
         )
     [(usual, _)] = Counter(shots for _, shots in asked).most_common(1)
     others = {question: shots for question, shots in asked if shots != usual}

@@ -48,7 +48,7 @@ class Pairing:
 
 def check_size(experiment: Experiment) -> None:
     if prod(len(axis.levels_in(experiment)) for axis in AXES.values()) > MAX_CELLS:
-        raise InputError(f"The grid has more than {MAX_CELLS:,} cells.")
+        raise InputError(f"The grid has more than {MAX_CELLS:,} settings.")
 
 
 def scorings(backend: Backend, material: Material) -> list[Scoring]:

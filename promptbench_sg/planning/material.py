@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from promptbench_sg.core.record import Record
 from promptbench_sg.core.suites import SUITES
 from promptbench_sg.core.task import Example, Split, Task, content_key
 from promptbench_sg.core.template_source import TemplateSource
+from promptbench_sg.core.text import counted
 from promptbench_sg.planning.leaks import check_leaks, ignored_in_duplicates
 from promptbench_sg.planning.rationales import Given, Written, from_column, from_file
 from promptbench_sg.planning.template_choice import TemplateChoice
@@ -202,7 +204,20 @@ class Material:
             template = Template(self.sources[name], self.task, variant)
             self._check_for_leaks(name, template)
             self._prompters[name, variant] = Prompter(template)
+            self._check_items_differ(self._prompters[name, variant])
         return self._prompters[name, variant]
+
+    def _check_items_differ(self, prompter: Prompter) -> None:
+        examples = [item.example for item in self.items]
+        others = (each for each in examples if each.fields != examples[0].fields)
+        if not (second := next(others, None)):
+            return
+        first, rest = prompter.render(examples[0]), map(prompter.render, chain([second], others))
+        if all((x.question, x.instruction) == (first.question, first.instruction) for x in rest):
+            raise InputError(
+                f"The template {prompter.template.source.name} asks every item of "
+                f"{self.task.name} the same. A field is written as {{{{ name }}}}."
+            )
 
     def _check_for_leaks(self, name: str, template: Template) -> None:
         self._leaks_shown += check_leaks(self.split, template, self.experiment, name == PLAIN)
@@ -220,7 +235,7 @@ class Material:
     def warnings(self) -> list[str]:
         found = [*self.readers_warnings(), *self._rare_labels()]
         if (shots := self._splits_used().get("shots")) and shots.partial:
-            size = f"{len(shots.examples):,} items"
+            size = counted(len(shots.examples), "item")
             found.append(f"{self.task.name}: the shots come from a partial training file ({size}).")
         return found
 

@@ -32,6 +32,8 @@ class Column:
     """Empty for a suite."""
     title: str = ""
     entries: dict[Setting, Entry] = field(default_factory=dict)
+    has_changed_items: bool = False
+    """It holds a task's items beside their changed forms, for the page's item browser alone."""
 
     @property
     def key(self) -> tuple[Any, ...]:

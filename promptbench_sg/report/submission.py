@@ -7,6 +7,7 @@ from pathlib import Path
 
 from promptbench_sg.core.errors import InputError, unknown
 from promptbench_sg.core.files import atomic_write
+from promptbench_sg.core.text import counted
 from promptbench_sg.runs.result import Result, by_cell
 from promptbench_sg.runs.run import Run
 from promptbench_sg.tasks.submission_format import (
@@ -88,7 +89,7 @@ def _one_cell(run: Run, wanted: str | None) -> Mapping[str, Result]:
         raise unknown("cell", wanted, [cell.id for cell in cells])
     if len(chosen) != 1:
         listed = "".join(f"\n  {c.id}  {c.model}, {c.template}, {c.shots}-shot" for c in chosen)
-        raise InputError(f"The run has {len(chosen)} cells. Choose one with --cell:{listed}")
+        raise InputError(f"The run has {len(chosen)} settings. Choose one with --cell:{listed}")
     return cells[chosen[0]]
 
 
@@ -99,7 +100,7 @@ def _gap(name: str, file: SubmissionFile, result: Result | None) -> str | None:
     if result.split != "test":
         return f"{name}: the {result.split} split, not test"
     if result.counts["failed"]:
-        return f"{name}: {result.counts['failed']:,} requests failed"
+        return f"{name}: {counted(result.counts['failed'], 'request')} failed"
     if len(result.records) != size:
         return f"{name}: {len(result.records):,} of {size:,} items"
     if {record.id for record in result.records} != set(map(str, range(size))):

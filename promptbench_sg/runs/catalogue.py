@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -10,11 +11,12 @@ from pathlib import Path
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.frozen import Frozen
 from promptbench_sg.core.suites import SUITES, suite_tasks
+from promptbench_sg.runs.edits import edits_between, items_of
 from promptbench_sg.runs.manifest import Manifest, manifest_from
 from promptbench_sg.runs.summary import Summary, summary_from
 from promptbench_sg.store import folder
 
-LATEST = "latest"
+LATEST, PREVIOUS = "latest", "previous"
 USUAL_FOLDER = Path("runs")
 _NAMES_IN_A_FOLDER_NAME = 2
 _LONGEST_NAME = 24
@@ -34,6 +36,10 @@ class Listed(Frozen, frozen=True):
     cost_usd: float | None
     """What the run spent."""
     note: str | None
+    edits: tuple[str, ...] = ()
+    """Since the last run on the same tasks."""
+    best_so_far: bool = False
+    """It has the top score of several complete runs on the same items."""
 
 
 def run_folders(place: Path | None = None) -> list[Path]:
@@ -46,24 +52,44 @@ def run_folders(place: Path | None = None) -> list[Path]:
 
 
 def resolved(path: Path) -> Path:
-    """`latest` stands for the newest run, and `DIR/latest` for the newest in DIR."""
-    if path.name != LATEST or path.exists():
+    """`latest` is the newest run and `previous` the one before. `DIR/latest` looks in DIR."""
+    if path.name not in (LATEST, PREVIOUS) or path.exists():
         return path
     place = path.parent if len(path.parts) > 1 else None
-    if not (found := run_folders(place)):
-        raise InputError(f"There is no run in {place or 'runs/ or this folder'} to be the latest.")
+    if not (found := run_folders(place)[path.name == PREVIOUS :]):
+        raise InputError(
+            f"There is no run in {place or 'runs/ or this folder'} to be the {path.name} one."
+        )
     return found[0]
 
 
-def catalogue(place: Path | None, problems: list[str]) -> Iterator[Listed]:
-    """No items are read, so it is quick however large the runs are."""
-    for path in run_folders(place):
+def catalogue(place: Path | None, problems: list[str]) -> list[Listed]:
+    """The newest first. No items are read, so it is quick however large the runs are."""
+    found: list[Listed] = []
+    last_on: dict[tuple[str, ...], Manifest] = {}
+    rivals: dict[object, list[int]] = defaultdict(list)
+    for path in reversed(run_folders(place)):
         try:
-            stored = folder.read_figures(path)
-            summary = summary_from(stored.summary, stored.cells, path / folder.SUMMARY)
-            yield _listed(path, summary, manifest_from(stored.manifest, path))
+            summary, manifest = figures_in(path)
         except InputError as error:
             problems.append(str(error))
+            continue
+        each = _listed(path, summary, manifest)
+        if earlier := last_on.get(each.tasks):
+            each = each.changed(edits=tuple(edits_between(earlier, manifest)))
+        last_on[each.tasks] = manifest
+        if each.complete and each.score is not None and not manifest.looks:
+            rivals[items_of(manifest)].append(len(found))
+        found.append(each)
+    for best in (max(x, key=lambda n: found[n].score or 0.0) for x in rivals.values() if x[1:]):
+        found[best] = found[best].changed(best_so_far=True)
+    return found[::-1]
+
+
+def figures_in(path: Path) -> tuple[Summary, Manifest]:
+    stored = folder.read_figures(path)
+    summary = summary_from(stored.summary, stored.cells, path / folder.SUMMARY)
+    return summary, manifest_from(stored.manifest, path)
 
 
 def _listed(path: Path, summary: Summary, manifest: Manifest) -> Listed:

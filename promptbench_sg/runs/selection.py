@@ -70,7 +70,7 @@ def of_cell(results: Sequence[Result], wanted: str | None) -> list[Result]:
     known = {cell: (cell.id, cell.model, cell.template, name) for cell, name in names.items()}
     if chosen := [result for result in results if wanted in known[result.cell]]:
         return chosen
-    raise unknown("cell", wanted, chain.from_iterable(known.values()))
+    raise unknown("setting", wanted, chain.from_iterable(known.values()))
 
 
 def only_one(results: Sequence[Result], flag: str) -> Result:
@@ -80,7 +80,7 @@ def only_one(results: Sequence[Result], flag: str) -> Result:
         return distinct[0]
     lines = [f"\n  {cell.id}  {name}" for cell, name in _names(distinct).items()]
     raise InputError(
-        f"{results[0].task.name} has {len(distinct):,} cells. Choose one with {flag}:"
+        f"{results[0].task.name} has {len(distinct):,} settings. Choose one with {flag}:"
         + "".join(lines[:_CELLS_LISTED])
     )
 

@@ -47,17 +47,6 @@ def warnings_for(result: Result) -> Iterator[str]:
     where = f"{_opening(result)}{setting})"
     answered = [record for record in records if record.status != "failed"]
 
-    first = records[0].question
-    if (
-        first
-        and all(r.question == first for r in records)
-        and len({r.content for r in records}) > 1
-    ):
-        yield (
-            f"The template {cell.template} asks every item of {result.task.name} the same, so its "
-            "score means nothing. A field is written as {{ name }}."
-        )
-
     if len(answered) >= _ENOUGH_ITEMS:
         label, count = Counter(record.prediction for record in answered).most_common(1)[0]
         deserved = sum(record.gold == label for record in answered) >= _NEARLY_ALL * len(answered)

@@ -6,13 +6,16 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from promptbench_sg.compare.suspects import suspect_labels
-from promptbench_sg.core.answers import Answer
+from promptbench_sg.core.answers import Answer, Number
 from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.collector import collector_paused
 from promptbench_sg.core.messages import Prefix
+from promptbench_sg.core.open_answers import Text
 from promptbench_sg.core.record import Gold, Prediction, Record
+from promptbench_sg.core.short_answers import tokens
+from promptbench_sg.report.html.closer import SliceNames
 from promptbench_sg.report.html.links import Links, well_formed
-from promptbench_sg.report.sheet import Sheet
+from promptbench_sg.report.sheet import Column, Sheet
 from promptbench_sg.runs.result import Result
 from promptbench_sg.scoring.ranking import adjusted_logprobs, deciding_shares
 
@@ -44,12 +47,15 @@ class _Store:
         return None if text is None else self.strings(text)
 
     def value(self, value: Gold | Prediction, kind: Answer) -> int | None:
-        """A gold or a prediction: how it is worded, and the labels that a filter finds it by."""
+        """A gold or a prediction: its wording, its labels, and what the scorer sees of it."""
         if value is None:
             return None
         worded = kind.worded(value)
         labels = value if isinstance(value, tuple) else [worded]
-        return self.values((self.strings(worded), self.sequence(map(well_formed, labels))))
+        seen = " ".join(tokens(worded)) if isinstance(kind, Text) else worded
+        return self.values(
+            (self.strings(worded), self.sequence(map(well_formed, labels)), self.strings(seen))
+        )
 
     def sequence(self, texts: Iterable[str]) -> int:
         return self.lists(tuple(map(self.strings, texts)))
@@ -74,11 +80,10 @@ class _Store:
         scored, kind = {id(record) for record in result.scored}, result.task.answer
         all_shares = deciding_shares(result.records, result.cell)
         for record, shares in zip(result.records, all_shares, strict=True):
-            outcome = {True: "right", False: "wrong", None: None}[kind.correct(record)]
             fields = [
                 setting,
                 self.strings(record.status),
-                self.string(outcome or ("far off" if kind.is_mistake(record) else None)),
+                self.string(_outcome(record, kind)),
                 int(id(record) in scored),
                 self.value(record.prediction, kind),
                 self.prefixes(record.prefix) if record.prefix else None,
@@ -90,6 +95,7 @@ class _Store:
                 self.string(_origin(record)),
                 self.string(record.reasoning),
                 int(bool(record.extracted_by)) or None,
+                self.value(record.gold, kind) if record.original else None,
             ]
             while fields[-1] is None:
                 fields.pop()
@@ -121,15 +127,23 @@ class _Store:
         ]
 
 
-def item_data(sheet: Sheet, links: Links) -> dict[str, Any]:
+def item_data(sheet: Sheet, links: Links, slices: SliceNames) -> dict[str, Any]:
     store = _Store()
     with collector_paused():
-        items = [row for n in range(len(sheet.tasks)) for row in _items(store, sheet, n)]
+        items = [row for n in range(len(sheet.tasks)) for row in _items(store, sheet, n, slices)]
     prefixes = [store.prefix(prefix) for prefix in store.prefixes.all()]
     return {
         "settings": [{"name": each.name, "axes": each.axes()} for each in sheet.settings],
         "selections": [[each.key, each.places] for each in links.selections],
-        "tasks": [{"key": links.key_of(each), "title": each.title} for each in sheet.tasks],
+        "tasks": [
+            {
+                "key": links.key_of(each),
+                "title": each.title,
+                "apart": each.has_changed_items,
+                "farOff": _far_off(each),
+            }
+            for each in sheet.tasks
+        ],
         "taskSets": [[each.key, each.places] for each in links.task_sets],
         "items": items,
         "prefixes": prefixes,
@@ -139,7 +153,7 @@ def item_data(sheet: Sheet, links: Links) -> dict[str, Any]:
     }
 
 
-def _items(store: _Store, sheet: Sheet, task: int) -> list[list[Any]]:
+def _items(store: _Store, sheet: Sheet, task: int, slices: SliceNames) -> list[list[Any]]:
     """A task's items, each with every setting's answer to it, as `readItems` reads them."""
     firsts: list[Record] = []
     answers: dict[int, list[list[Any]]] = defaultdict(list)
@@ -151,14 +165,23 @@ def _items(store: _Store, sheet: Sheet, task: int) -> list[list[Any]]:
             for place, answer in zip(places, store.answers(number, result, stated), strict=True):
                 answers[place].append(answer)
     results = [result for entry in entries.values() for result in entry.results]
-    suspects = {(each.record.id, each.record.content) for each in suspect_labels(results)}
+    judged = [] if sheet.tasks[task].has_changed_items else results
+    suspects = {(each.record.id, each.record.content) for each in suspect_labels(judged)}
+
+    def categories(record: Record) -> int | None:
+        names = [
+            *record.categories,
+            *slices.get((results[0].task.name, record.id, record.content), ()),
+        ]
+        return store.sequence(map(well_formed, names)) if names else None
+
     return [
         [
             task,
             record.id,
             store.value(record.gold, results[0].task.answer),
             store.groups((task, record.group)) if record.group else None,
-            store.sequence(record.categories) if record.categories else None,
+            categories(record),
             int((record.id, record.content) in suspects),
             answers[place],
         ]
@@ -189,6 +212,21 @@ def _places(records: Sequence[Record], firsts: list[Record]) -> list[int]:
             firsts.append(record)
         places.append(place)
     return places
+
+
+def _outcome(record: Record, kind: Answer) -> str | None:
+    """As `pbsg show` judges it. None where there is no gold, or no reply yet."""
+    if record.gold is None or record.status == "failed":
+        return None
+    if isinstance(kind, Number):
+        return "far off" if kind.is_wrong(record) else "close"
+    return "right" if kind.correct(record) else "wrong"
+
+
+def _far_off(column: Column) -> float | None:
+    """For ratings, the distance from the gold beyond which one counts as wrong."""
+    kinds = (result.task.answer for entry in column.entries.values() for result in entry.results)
+    return next((kind.far_off for kind in kinds if isinstance(kind, Number)), None)
 
 
 def _origin(record: Record) -> str | None:

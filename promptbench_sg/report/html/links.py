@@ -1,7 +1,7 @@
 """The addresses that lead from a figure to its items. scripts/address.js reads them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
@@ -61,13 +61,14 @@ class Links:
         self._setting_of = {result: each for each in sheet.settings for result in each.results}
         models = defaultdict(list)
         for setting in sheet.settings:
-            models[setting.cell.model].append(setting)
+            if not setting.cell.input:
+                models[setting.cell.model].append(setting)
         for model, settings in models.items():
             self.settings(settings, model)
         self._rows |= {s: self.settings(s.members, s.name) for s in folded.settings if s.members}
         self._columns = {
             column.key: self._tasks.add(self._tasks_of(column), column.name, column.title)
-            for column in folded.columns
+            for column in (*folded.columns, *(x for x in sheet.columns if x.has_changed_items))
         }
 
     @property
@@ -87,6 +88,11 @@ class Links:
 
     def selection(self, setting: Setting) -> Selection:
         return self._rows[setting]
+
+    def stand_for(self, wholes: Mapping[Result, Result]) -> None:
+        """Lets parts of results lead to the settings of the results that they are parts of."""
+        known = ((part, self._setting_of.get(whole)) for part, whole in wholes.items())
+        self._setting_of |= {part: setting for part, setting in known if setting}
 
     def settings_of(self, results: Iterable[Result]) -> list[Setting]:
         """A result that only repeats another's prompts has no row of its own."""

@@ -1,7 +1,7 @@
 """What the page opens with: the verdict, and the standings that it rests on."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from promptbench_sg.compare.findings import Findings
 from promptbench_sg.compare.standings import standing_alone
@@ -26,7 +26,8 @@ class Opening:
 
 def opening(found: Findings, folded: Sheet, links: Links) -> Opening:
     if found.comparison is None:
-        return _unranked(folded, links)
+        alone = _unranked(folded, links)
+        return replace(alone, sentences=[*alone.sentences, *found.verdict.conclusion])
     verdict, targets = found.verdict, Targets.of(found.comparison, links, ())
     pooled = (targets.settings(each.level) for each in verdict.standings)
     overs = {pooled_over(settings) if settings[1:] else "" for settings in pooled}

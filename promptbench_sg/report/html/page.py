@@ -13,6 +13,12 @@ from promptbench_sg.core.text import counted, dollars, printable_line
 from promptbench_sg.core.version import __version__
 from promptbench_sg.report.chart_data import colours, further_charts
 from promptbench_sg.report.html import geometry, sections
+from promptbench_sg.report.html.closer import (
+    CloserTargets,
+    closer_tables,
+    slice_names,
+    with_changed_items,
+)
 from promptbench_sg.report.html.differences import differences
 from promptbench_sg.report.html.items import item_data
 from promptbench_sg.report.html.links import Links
@@ -31,9 +37,10 @@ def render_html(runs: Sequence[Run], how: Comparing | None = None) -> str:
 
     sheet = sheet_of(runs)
     folded = pooled(sheet)
-    links = Links(sheet, folded)
     how = how or Comparing()
     found = compare_runs(runs, how, "all" if how.details else "if they add")
+    browsed = with_changed_items(sheet, found.closer.twofolds)
+    links = Links(browsed, folded)
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -65,6 +72,8 @@ def render_html(runs: Sequence[Run], how: Comparing | None = None) -> str:
         "changes": found.changes,
         "remarks_on_standings": found.warnings,
         "gate": found.gate,
+        "closer": list(closer_tables(found.verdict)),
+        "closer_targets": CloserTargets(found.closer, links),
         "differences": differences(found, list(further_comparisons(found)), links),
         "charts": sections.charts_by_task(further_charts(sheet, folded), folded),
         "confusions": sections.confusions(sheet),
@@ -85,7 +94,9 @@ def render_html(runs: Sequence[Run], how: Comparing | None = None) -> str:
             "base-uri 'none'; form-action 'none'"
         ),
         # After the parts, which add to the links. Without a "<", no data can end its element.
-        data=json.dumps(item_data(sheet, links), separators=(",", ":")).replace("<", "\\u003c"),
+        data=json.dumps(
+            item_data(browsed, links, slice_names(found.closer.slices)), separators=(",", ":")
+        ).replace("<", "\\u003c"),
     )
 
 

@@ -17,9 +17,15 @@ _NAME_CHARACTERS = 120
 
 class Targets:
     def __init__(
-        self, links: Links, by: str, bases: Mapping[str, Basis], pairs: Iterable[Pair] = ()
+        self,
+        links: Links,
+        by: str,
+        bases: Mapping[str, Basis],
+        pairs: Iterable[Pair] = (),
+        category: str | None = None,
     ) -> None:
-        """`bases` has what each side's own score rests on, by its name."""
+        """`bases` has what each side's own score rests on, by its name. `category` is a slice."""
+        self._category = category
         self._links, self._by, self._bases = links, by, bases
         self._pairs = {(pair.task, pair.a.name, pair.b.name): pair for pair in pairs}
         self._sides = {name: self._selection(name, basis) for name, basis in bases.items()}
@@ -57,7 +63,12 @@ class Targets:
         tasks = [each.task.name for each in shared]
         title = TASKS_IN_THE_MEAN if tasks[1:] else tasks[0]
         return self._links.to(
-            task=self._links.tasks(tasks, title), a=a, b=b, scored=scored, only=link.status
+            task=self._links.tasks(tasks, title),
+            a=a,
+            b=b,
+            scored=scored,
+            only=link.status,
+            category=self._category,
         )
 
     def _selection(self, name: str, basis: Basis) -> Selection:

@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from promptbench_sg.core.cell import AXES
-from promptbench_sg.core.text import dollars, printable
+from promptbench_sg.core.cell import AXES, cell_names
+from promptbench_sg.core.text import counted, dollars, printable
 from promptbench_sg.report.render.terminal import print_table, print_wrapped
-from promptbench_sg.report.table import Table
+from promptbench_sg.report.table import NOTHING, Table
 from promptbench_sg.report.tables.scores import score_tables, votes_table
 from promptbench_sg.report.terminal.comparison import print_verdict
 from promptbench_sg.report.terminal.tuning import print_races, print_tuning_outcome
+from promptbench_sg.runs.edits import in_words
 from promptbench_sg.runs.run import Run
 from promptbench_sg.runs.summary import Change, Summary
 from promptbench_sg.runs.usage import Usage
@@ -32,8 +33,8 @@ def print_run(run: Run, details: bool = False) -> None:
         print("--details has every setting's scores, and every pair's test.")
     print_tuning_outcome(summary)
     if summary.changes is not None:
-        _print_changes(summary.changes)
-    _print_usage(summary.usage)
+        _print_changes(summary.changes, summary)
+    _print_usage(summary.usage, details)
     if run.path:
         print(f"Saved in {printable(str(run.path))}")
 
@@ -46,38 +47,55 @@ def _print_best(summary: Summary) -> None:
             settings[row.cell.model, row.task].add(replace(row.cell.without(methods), details=""))
     if any(len(each) > 1 for each in settings.values()):
         print_wrapped(
-            "Reporting the best of these cells would be optimistic: it would be chosen on the "
+            "Reporting the best of these settings would be optimistic: it would be chosen on the "
             "items it is scored on.\n"
             "pbsg compare tests the differences, and pbsg tune chooses fairly.\n"
         )
 
 
-def _print_changes(changes: Sequence[Change]) -> None:
-    columns = ("cell", "task", "id", "gold", "before", "after")
+def _print_changes(changes: Sequence[Change], summary: Summary) -> None:
+    cells = list(dict.fromkeys(row.cell for row in (*summary.results, *summary.perturbed)))
+    names = {cell.id: name for cell, name in zip(cells, cell_names(cells), strict=True)}
+    columns = ("task", "id", "gold", "before", "after")
     if changes:
-        rows = ([str(getattr(c, key)) for key in columns] for c in changes[:_CHANGES_SHOWN])
-        print_table(Table.of_texts(columns, rows))
+        rows = (
+            [
+                names.get(each.cell, each.model),
+                *(in_words(getattr(each, x)) or NOTHING for x in columns),
+            ]
+            for each in changes[:_CHANGES_SHOWN]
+        )
+        print_table(Table.of_texts(("setting", *columns), rows))
     rest = " All are listed in summary.json." if len(changes) > _CHANGES_SHOWN else ""
-    print(f"{len(changes):,} items changed.{rest}")
+    print(f"{counted(len(changes), 'item')} changed.{rest}")
 
 
-def _print_usage(usage: Usage) -> None:
-    for row in usage.models:
-        line = f"{row.model}: {row.requests:,} requests, {row.cache_hits:,} from the cache"
-        if row.requests:
-            kinds = {
-                "from the prompt cache": row.cache_read_tokens,
-                "written to it": row.cache_write_tokens,
-                "reasoning": row.reasoning_tokens,
-            }
-            detail = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
-            line += f"; {row.input_tokens:,} tokens in, {row.output_tokens:,} out"
-            line += f" ({detail})" if detail else ""
-        if row.cost_usd != 0 or row.saved_usd != 0:
-            line += f". Spent: {dollars(row.cost_usd)}"
-            line += f". Saved by the cache: {dollars(row.saved_usd)}"
-        if row.possibly_billed_usd:
-            line += f". Lost attempts may add up to {dollars(row.possibly_billed_usd)}"
-        print_wrapped(line + ".")
-    if len(usage.models) > 1 and usage.dollars() != 0:
-        print(f"Spent in all: {dollars(usage.dollars())}.")
+def _print_usage(usage: Usage, details: bool) -> None:
+    """Several models share one line, so that the verdict stays in view."""
+    if details or len(usage.models) == 1:
+        for row in usage.models:
+            print_wrapped(_usage_line(row.model, Usage((row,)), in_full=True))
+    if len(usage.models) > 1:
+        print_wrapped(_usage_line(f"{len(usage.models)} models", usage, in_full=False))
+
+
+def _usage_line(name: str, usage: Usage, in_full: bool) -> str:
+    count = usage.count
+    line = (
+        f"{name}: {counted(count('requests'), 'request')}, {count('cache_hits'):,} from the cache"
+    )
+    if count("input_tokens") or count("output_tokens"):
+        kinds = {
+            "from the prompt cache": count("cache_read_tokens"),
+            "written to it": count("cache_write_tokens"),
+            "reasoning": count("reasoning_tokens"),
+        }
+        detail = ", ".join(f"{tokens:,} {kind}" for kind, tokens in kinds.items() if tokens)
+        line += f"; {count('input_tokens'):,} tokens in, {count('output_tokens'):,} out"
+        line += f" ({detail})" if detail and in_full else ""
+    if usage.dollars() != 0 or usage.dollars("saved_usd") != 0:
+        line += f". Spent: {dollars(usage.dollars())}"
+        line += f". Saved by the cache: {dollars(usage.dollars('saved_usd'))}"
+    if possibly := usage.dollars("possibly_billed_usd"):
+        line += f". Lost attempts may add up to {dollars(possibly)}"
+    return line + "."

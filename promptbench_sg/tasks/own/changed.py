@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from promptbench_sg.core.errors import InputError
+from promptbench_sg.core.text import counted
 from promptbench_sg.tasks.own.columns import Read
 from promptbench_sg.tasks.own.formats.files import read_data_file
 from promptbench_sg.tasks.own.settings import Part, Settings
@@ -53,7 +54,7 @@ class Overlay:
         if key is None and not changes.rows[0].key:
             if len(changes.rows) != len(table.rows):
                 raise InputError(
-                    f"{self._path} has {len(changes.rows):,} rows, and {self._part} has "
+                    f"{self._path} has {counted(len(changes.rows), 'row')}, and {self._part} has "
                     f"{len(table.rows):,}. Give it a column `id` that says which is which."
                 )
             return dict(enumerate(changes.rows))

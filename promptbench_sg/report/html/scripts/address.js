@@ -4,6 +4,9 @@
 /** These say which items are listed. The other names belong to the sections above. */
 const FILTER_NAMES = ["task", "a", "b", "scored", "only", "gold", "predicted", "category", "q"];
 const ITEM_NAMES = [...FILTER_NAMES, "page", "item"];
+/** The state of an entry in the history. One that was left by a link also has that link's number. */
+const VISITED = {};
+const linksAbove = () => all("main a:not(#items a), nav a");
 
 function readAddress(hash = location.hash) {
   const [section, ...rest] = hash.slice(1).split("?");
@@ -23,12 +26,12 @@ function addressWith(section, changes) {
 
 /** For a change that is already on screen, or too small for the Back button to stop at. */
 function amendAddress(section, changes) {
-  history.replaceState("visited", "", addressWith(section, changes));
+  history.replaceState(VISITED, "", addressWith(section, changes));
 }
 
 function go(section, changes) {
   const address = addressWith(section, changes);
-  if (address !== location.hash) history.pushState("visited", "", address);
+  if (address !== location.hash) history.pushState(VISITED, "", address);
   render();
 }
 
@@ -52,16 +55,22 @@ function follow(event) {
   const link = event.target.closest("a[href^='#']");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
   event.preventDefault();
+  history.replaceState({ leftBy: linksAbove().indexOf(link) }, "");
   const { section, view } = readAddress(link.getAttribute("href"));
   const names = view.toString() ? ITEM_NAMES : [];
   go(section, Object.fromEntries(names.map((name) => [name, view.getAll(name)])));
   scrollToView();
 }
 
-/** Where the reader has been before, the browser itself restores the place on the page. */
+/** Where the reader has been before, the browser restores the place, and we restore the focus. */
 function arrive() {
   render();
-  if (history.state === "visited") return;
-  history.replaceState("visited", "");
-  scrollToView();
+  if (!history.state) {
+    history.replaceState(VISITED, "");
+    scrollToView();
+  }
+  const link = linksAbove()[history.state.leftBy];
+  link?.focus({ preventScroll: true });
+  // Only after the browser has scrolled.
+  requestAnimationFrame(() => setTimeout(() => link?.scrollIntoView({ block: "nearest" })));
 }

@@ -1,9 +1,12 @@
 // One answer in full: the prompt, and the reply or the figures that decided it.
 
-function chip(answer, query) {
+function chip(answer, query, name) {
   const kind = isRight(answer) ? "right" : isWrong(answer) ? "wrong" : "";
   const sign = { right: "✓ ", wrong: "✗ ", "": "" }[kind];
-  const node = element("span", `chip ${kind}`, sign, marked(answerText(answer), query));
+  const node = element(
+    "span", `chip ${kind}`,
+    name && element("small", "", name), sign, marked(answerText(answer), query),
+  );
   node.classList.toggle("unanswered", answer.status !== "ok");
   node.title = settings[answer.setting].name;
   return node;
@@ -30,7 +33,8 @@ function promptView(answer, parts, query, title = "Prompt") {
 /** The last column is the one that decided. `shares` are in tenths of a percent. */
 function rankingView(item, answer, query) {
   const [headings, labels, choices, shares, ...columns] = answer.ranking;
-  const [golds, chosen, texts] = [labelsOf(item.gold), labelsOf(answer.prediction), listOf(choices)];
+  const [golds, chosen] = [answer.gold ?? item.gold, answer.prediction].map(labelsOf);
+  const texts = listOf(choices);
   const figure = (value) =>
     (typeof value === "number" ? value.toFixed(3) : value ?? "outside the top k");
   const row = (tag, ...cells) => element("tr", "", cells.flat().map((x) => element(tag, "", x)));
@@ -55,6 +59,8 @@ function replyView(item, answer, query) {
   return [
     reply != null &&
       titled("Reply", reply ? element("pre", "reply", marked(reply, query)) : note("Empty.")),
+    answer.gold != null && answer.gold !== item.gold &&
+      note(`The gold of this changed item is ${wordsOf(answer.gold)}.`),
     answer.origin != null && note(strings[answer.origin]),
     reasoning != null && titled("Reasoning", element("pre", "shared", marked(reasoning, query))),
     answer.ranking != null && rankingView(item, answer, query),
@@ -75,7 +81,7 @@ function pairView(item, answers, query, lettered) {
   const prompts = answers.map(promptParts);
   const comparable = prompts.every((parts) => parts.length);
   const same = comparable && JSON.stringify(prompts[0]) === JSON.stringify(prompts[1]);
-  if (comparable && !same) compareParts(...prompts);
+  if (comparable && !same) compareParts(...prompts, tasks[item.task].apart ? 1 : FEWEST_SHARED_WORDS);
   const promptTitle = (answer, n) => `Prompt of ${lettered ? "AB"[n] : settings[answer.setting].name}`;
   const side = (answer, n) => element(
     "div", "side",

@@ -8,17 +8,19 @@ const taskSets = new Map(DATA.taskSets);
 
 const listOf = (number) => (number == null ? [] : lists[number].map((each) => strings[each]));
 const textOf = (number) => listOf(number).join("\n");
-/** A gold or a prediction in words, and as the labels that it holds. */
+/** A gold or a prediction in words. */
 const wordsOf = (number) => strings[values[number][0]];
+/** Equal for answers that the scorer does not tell apart, as "Paris" and "paris". */
+const seenAs = (number) => (number == null ? null : values[number][2]);
 const labelsOf = (number) => (number == null ? [] : listOf(values[number][1]));
 
 function readAnswer([
   setting, status, outcome, scored, prediction, prefix, question, reply, shotsUsed, ranking, error,
-  origin, reasoning, extracted,
+  origin, reasoning, extracted, gold,
 ]) {
   return {
     setting, status: strings[status], outcome: strings[outcome], scored, prediction, prefix,
-    question, reply, shotsUsed, ranking, error, origin, reasoning, extracted,
+    question, reply, shotsUsed, ranking, error, origin, reasoning, extracted, gold,
   };
 }
 

@@ -37,20 +37,20 @@ function markUnmatched(a, b) {
 }
 
 /** Two unrelated passages both have "the" in them. That is no likeness worth showing. */
-function joined(pieces) {
+function joined(pieces, fewestShared) {
   const merge = (list) => list.reduce((runs, piece) => {
     if (runs.at(-1)?.differs === piece.differs) runs.at(-1).text += piece.text;
     else runs.push({ ...piece });
     return runs;
   }, []);
   return merge(merge(pieces).map((run, n, runs) => {
-    const isShort = run.text.trim().split(/\s+/).length < FEWEST_SHARED_WORDS;
+    const isShort = run.text.trim().split(/\s+/).length < fewestShared;
     return isShort && n > 0 && n < runs.length - 1 ? { ...run, differs: true } : run;
   }));
 }
 
 /** Gives each part of both prompts its `runs`: stretches of {text, differs}. */
-function compareParts(partsA, partsB) {
+function compareParts(partsA, partsB, fewestShared) {
   const split = (text, pattern) => (text.match(pattern) ?? []).map((each) => ({ text: each }));
   const sides = [partsA, partsB].map((parts) => parts.map(({ text }) => split(text, /[^\n]+|\n/g)));
   markUnmatched(...sides.map((parts) => parts.flat()));
@@ -60,6 +60,6 @@ function compareParts(partsA, partsB) {
   }));
   markUnmatched(...words);
   [partsA, partsB].forEach((parts, side) => parts.forEach((part, n) => {
-    part.runs = joined(sides[side][n].flatMap((line) => line.words ?? [line]));
+    part.runs = joined(sides[side][n].flatMap((line) => line.words ?? [line]), fewestShared);
   }));
 }

@@ -1,21 +1,25 @@
 // Which items a view lists. A row is an item with its answers from side `a`, and perhaps side `b`.
 
 const UNREAD = ["unparsed", "refused", "truncated", "too_long"];
-const isRight = (answer) => answer.outcome === "right";
+const isRight = (answer) => answer.outcome === "right" || answer.outcome === "close";
 const isWrong = (answer) => answer.outcome === "wrong" || answer.outcome === "far off";
-const some = (test) => (row) => row.matching.some(test);
+const isJudged = (answer) => answer.outcome != null;
 const withStatus = (status) => some((answer) => answer.status === status);
 
+/** A test of a row, which keeps the test of the answers that it rests on. */
+function some(counts) {
+  return Object.assign((row) => row.matching.some(counts), { counts });
+}
+
+/** Answers that are all right do not differ, even where the gold accepts several. */
 function disagree(answers) {
   const given = answers.filter((answer) => answer.status !== "failed");
-  return given.some((answer) => answer.prediction !== given[0].prediction);
+  const isAlike = (answer) => seenAs(answer.prediction) === seenAs(given[0].prediction);
+  return !given.every(isAlike) && given.some((answer) => answer.outcome !== "right");
 }
 
 /** NaN where right and wrong do not apply, so that every comparison with it is false. */
-function shareRight(answers) {
-  const judged = answers.filter(({ outcome }) => outcome === "right" || outcome === "wrong");
-  return judged.filter(isRight).length / judged.length;
-}
+const shareRight = (answers) => answers.filter(isRight).length / answers.filter(isJudged).length;
 
 const both = (share) => (row) => shareRight(row.a) === share && shareRight(row.b) === share;
 
@@ -31,7 +35,7 @@ const PROBLEMS = {
 };
 const KINDS_ALONE = {
   "": ["All", null, () => true],
-  right: ["Right", "Always right", (row) => shareRight(row.matching) === 1],
+  right: ["Right", "Always right", (row) => shareRight(row.a) === 1],
   wrong: ["Wrong", "Ever wrong", some(isWrong)],
   disagree: ["Answers differ", null, (row) => disagree(row.a)],
   suspect: ["All models agree against the gold", null, (row) => row.item.suspect],
@@ -66,7 +70,7 @@ function rowsInScope(view) {
   const chosen = view.get("task") ? new Set(taskSets.get(view.get("task"))) : null;
   const [inA, inB] = ["a", "b"].map((name) => new Set(settingsOf(view.get(name))));
   const beside = Boolean(view.get("b"));
-  const rows = items.filter((item) => !chosen || chosen.has(item.task)).map((item) => {
+  const rows = items.filter(({ task }) => (chosen ? chosen.has(task) : !tasks[task].apart)).map((item) => {
     const a = item.answers.filter((answer) => inA.has(answer.setting));
     const b = beside ? item.answers.filter((answer) => inB.has(answer.setting)) : undefined;
     return { item, a, b, shown: beside ? [...a, ...b] : a };

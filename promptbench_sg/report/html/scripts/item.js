@@ -4,10 +4,21 @@ const MOST_CHIPS = 4;
 const EXCERPT_LENGTH = 200;
 const BEFORE_A_HIT = 60;
 
+/** What tells an answer's setting from those of the others beside it: the model, if that does. */
+function shortName(answer, answers) {
+  const { axes } = settings[answer.setting];
+  const others = answers.filter((other) => other !== answer).map((other) => settings[other.setting].axes);
+  const differing = Object.keys(axes).filter((axis) => others.some((other) => other[axis] !== axes[axis]));
+  if (others.every((other) => other.model !== axes.model)) return axes.model.split(/[:/]/).at(-1);
+  return differing.length === 1 ? `${differing[0]} ${axes[differing[0]]}` : settings[answer.setting].name;
+}
+
 function chips(answers, query) {
-  if (answers.length <= MOST_CHIPS) return answers.map((answer) => chip(answer, query));
+  if (answers.length <= MOST_CHIPS) {
+    return answers.map((answer) => chip(answer, query, answers.length > 1 && shortName(answer, answers)));
+  }
   const right = answers.filter(isRight).length;
-  const judged = answers.filter(({ outcome }) => outcome === "right" || outcome === "wrong").length;
+  const judged = answers.filter(isJudged).length;
   const kind = !judged ? "" : right === judged ? "right" : right ? "" : "wrong";
   const text = judged ? `${right} of ${judged} right` : counted(answers.length, "answer");
   return element("span", `chip ${kind}`, text);
@@ -42,20 +53,37 @@ function excerpt(answers, query) {
   return cut(text, Math.max(text.length - EXCERPT_LENGTH, 0));
 }
 
-function answersView({ item, a, b = [] }, query) {
+/** Each answer beside the other side's that is most like it, and of the same model if one is. */
+function likeBesideLike(a, b) {
+  const distance = (x, y) => {
+    const [own, other] = [x, y].map((answer) => settings[answer.setting].axes);
+    const differing = Object.keys(own).filter((axis) => own[axis] !== other[axis]);
+    return differing.length + (own.model === other.model ? 0 : Object.keys(own).length);
+  };
+  const nearest = (x, side) =>
+    side.reduce((best, y) => (distance(x, y) < distance(x, best) ? y : best));
+  const pairs = b.map((y) => [nearest(y, a), y]);
+  const unpaired = a.filter((x) => !pairs.some(([first]) => first === x));
+  return [...pairs, ...unpaired.map((x) => [x, nearest(x, b)])]
+    .sort((one, other) => a.indexOf(one[0]) - a.indexOf(other[0]));
+}
+
+/** The first answer that `counts` is open. */
+function answersView({ item, a, b = [], matching }, query, counts) {
   const label = (answer) => element("span", "name", nameAndChip(answer, query));
   if (a.length + b.length === 2) return pairView(item, [...a, ...b], query, b.length > 0);
-  // Two models' settings come in the same order, so that like is set beside like.
-  return Array.from({ length: Math.max(a.length, b.length) }, (_, n) => {
-    const answers = [a[n], b[n]].filter(Boolean);
+  const groups = b.length ? likeBesideLike(a, b) : a.map((answer) => [answer]);
+  const wanted = matching.find(counts);
+  const open = groups.find((answers) => answers.includes(wanted)) ?? groups[0];
+  return groups.map((answers) => {
     const content = () => (answers.length > 1
       ? pairView(item, answers, query, true)
       : answerView(item, answers[0], query));
-    return disclosure("answer", answers.map(label), content, n === 0);
+    return disclosure("answer", answers.map(label), content, answers === open);
   });
 }
 
-function itemView(row, query, open) {
+function itemView(row, query, open, counts) {
   const { item, a, b } = row;
   const sides = b
     ? [a, b].map((answers, n) => element("span", "of-side", sideMark(n), chips(answers, query)))
@@ -72,7 +100,7 @@ function itemView(row, query, open) {
   const content = () => {
     const link = element("a", "permalink", "Link to this item");
     link.href = addressWith("items", { item: item.key, page: null });
-    return [answersView(row, query), link];
+    return [answersView(row, query, counts), link];
   };
   const node = disclosure("item", summary, content, open);
   node.dataset.key = item.key;

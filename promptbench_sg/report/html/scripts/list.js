@@ -12,11 +12,25 @@ function showItems(view) {
   const kinds = kindsOf(view);
   showControls(view, scope);
   showKinds(view, kinds, rows);
-  showPage(view, rows.filter((row) => kinds[view.get("only") || ""][2](row)), query);
+  const test = kinds[view.get("only") || ""][2];
+  const listed = rows.filter(test);
+  showPage(view, listed, query, test.counts);
+  const keys = new Set(listed.map((row) => row.item.key));
+  const missing = view.getAll("item").filter((key) => !keys.has(key));
   byId("remark").textContent =
     unknown.length ? `This link names something that is not in this report: ${unknown.join(", ")}.`
+    : missing.length ? `This link names an item that is not in this list: ${missing.join(", ")}.`
     : inSharedText ? "Found only in the instruction or the shots, which many items share."
-    : "";
+    : whatCountsAsWrong(scope);
+}
+
+/** A rating is never exactly right. */
+function whatCountsAsWrong(rows) {
+  const rated = [...new Set(rows.map((row) => tasks[row.item.task]))].filter((task) => task.farOff);
+  return rated
+    .map(({ title, farOff }) =>
+      `On ${title}, a rating counts as wrong if it is over ${number(farOff)} from the gold.`)
+    .join(" ");
 }
 
 function showControls(view, scope) {
@@ -87,7 +101,8 @@ function showKinds(view, kinds, rows) {
   if (hadFocus) buttons.find((button) => button.value === chosen)?.focus({ preventScroll: true });
 }
 
-function showPage(view, rows, query) {
+/** `counts` tells the answers for which the rows are listed. */
+function showPage(view, rows, query, counts = () => true) {
   const open = view.getAll("item");
   const linked = rows.findIndex((row) => open.includes(row.item.key));
   const last = Math.max(Math.ceil(rows.length / PAGE_SIZE), 1);
@@ -96,14 +111,16 @@ function showPage(view, rows, query) {
   const start = (shownPage - 1) * PAGE_SIZE;
   const shown = rows.slice(start, start + PAGE_SIZE);
   byId("list").replaceChildren(
-    ...shown.map((row) => itemView(row, query, open.includes(row.item.key))),
+    ...shown.map((row) => itemView(row, query, open.includes(row.item.key), counts)),
   );
   byId("count").textContent = rows.length
     ? `${number(start + 1)}–${number(start + shown.length)} of ${counted(rows.length, "item")}`
     : "No item matches";
   // Not `disabled`, which would drop the keyboard's focus on reaching either end.
-  byId("previous").setAttribute("aria-disabled", shownPage === 1);
-  byId("next").setAttribute("aria-disabled", shownPage === last);
+  for (const button of all("[data-step]")) {
+    button.setAttribute("aria-disabled", shownPage === (button.dataset.step < 0 ? 1 : last));
+  }
+  byId("below").hidden = last === 1;
 }
 
 function listenToItemControls() {
@@ -129,9 +146,11 @@ function listenToItemControls() {
     amendAddress("items", { q: byId("q").value, page: null, item: null });
     return render();
   });
-  for (const [id, step] of [["previous", -1], ["next", 1]]) {
-    on(id, "click", () => {
-      if (byId(id).getAttribute("aria-disabled") !== "true") filter({ page: shownPage + step });
+  for (const button of all("[data-step]")) {
+    button.addEventListener("click", () => {
+      if (button.getAttribute("aria-disabled") === "true") return;
+      filter({ page: shownPage + Number(button.dataset.step) });
+      if (byId("below").contains(button)) byId("count").scrollIntoView();
     });
   }
   byId("list").addEventListener("toggle", rememberOpenItems, { capture: true });

@@ -3,14 +3,40 @@
 /** What the page itself adds around an item's text, and a reader may copy along with it. */
 const DECORATION = /[…✓✗]|\bgold:/giu;
 
+const QUOTES = { "'": "['‘’ʼ`´]", '"': '["“”„«»]' };
+const withoutAccents = (text) => text.normalize("NFD").replace(/[\u0300-\u036f]/g, "").normalize();
+
+/** A letter -> its accented forms in Latin, Greek and Cyrillic. */
+const ACCENTED = new Map();
+for (const [first, last] of [[0xc0, 0x4ff], [0x1e00, 0x1fff]]) {
+  for (let code = first; code <= last; code++) {
+    const letter = String.fromCodePoint(code);
+    const base = withoutAccents(letter).toLowerCase();
+    if (/^\p{L}$/u.test(base) && base !== letter.toLowerCase()) {
+      ACCENTED.set(base, (ACCENTED.get(base) ?? base) + letter);
+    }
+  }
+}
+
+/** The pattern of a term, which matches it with any accents, quotes and spacing. */
+function source(term) {
+  return term.replace(/\s+|./gsu, (each) => {
+    if (!each.trim()) return "\\s+";
+    if (ACCENTED.has(each.toLowerCase())) return `[${ACCENTED.get(each.toLowerCase())}]\\p{M}*`;
+    return QUOTES[each] ?? each.replace(/[\\^$.*+?()[\]{}|]/, "\\$&");
+  });
+}
+
 /** Every word must occur, in any order. Words in double quotes must follow one another. */
 function readQuery(text) {
-  const plain = text.replace(DECORATION, " ");
+  const plain = Object.entries(QUOTES).reduce(
+    (folded, [quote, kinds]) => folded.replace(new RegExp(kinds, "g"), quote),
+    withoutAccents(text).replace(DECORATION, " "),
+  );
   const terms = [...plain.matchAll(/"([^"]+)"|[^\s"]+/gu)]
     .map((found) => (found[1] ?? found[0]).trim())
     .filter(Boolean);
   if (!terms.length) return null;
-  const source = (term) => term.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/\s+/g, "\\s+");
   const phrase = source(plain.trim());
   const longestFirst = terms.toSorted((a, b) => b.length - a.length).map(source);
   return {
