@@ -29,11 +29,19 @@ def main() -> None:
     parser.add_argument("families", nargs="*", metavar="FAMILY", help=", ".join(FAMILIES))
     parser.add_argument("--trials", type=int, default=300)
     args = parser.parse_args()
-    with TemporaryDirectory() as plugins, ProcessPoolExecutor(initializer=install, initargs=[Path(plugins)]) as pool:
+    with (
+        TemporaryDirectory() as plugins,
+        ProcessPoolExecutor(initializer=install, initargs=[Path(plugins)]) as pool,
+    ):
         for family in args.families or FAMILIES:
             started = time.monotonic()
-            rates = rates_of(chain.from_iterable(pool.map(outcomes, repeat(family), range(args.trials))))
-            shown = (f"{name} {hits / cases:.1%} of {cases}" for name, (hits, cases) in sorted(rates.items()))
+            rates = rates_of(
+                chain.from_iterable(pool.map(outcomes, repeat(family), range(args.trials)))
+            )
+            shown = (
+                f"{name} {hits / cases:.1%} of {cases}"
+                for name, (hits, cases) in sorted(rates.items())
+            )
             print(f"{family} ({time.monotonic() - started:.0f} s): {'; '.join(shown)}", flush=True)
 
 

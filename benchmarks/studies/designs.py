@@ -49,14 +49,18 @@ def groups(random: Random) -> Design:
 
 
 def copies(random: Random) -> Design:
-    return Design(_with_a_leader(random, 2, 0.8, 0.1), items=500, copies=0.2 + 0.2 * random.random())
+    return Design(
+        _with_a_leader(random, 2, 0.8, 0.1), items=500, copies=0.2 + 0.2 * random.random()
+    )
 
 
 def rare_classes(random: Random) -> Design:
     """F1 on 3% of the items, CB's shares and metrics, or macro F1 over 77 classes."""
     models = _with_a_leader(random, 2, 0.8, 0.12)
     return [
-        Design([replace(x, skill=x.skill + 0.07) for x in models], 500, 1, (0.97, 0.03), ["f1"], True),
+        Design(
+            [replace(x, skill=x.skill + 0.07) for x in models], 500, 1, (0.97, 0.03), ["f1"], True
+        ),
         Design(models, 56, 1, (0.41, 0.5, 0.09), ["accuracy", "f1"]),
         Design(models, 200, 1, [1 / 77] * 77, ["f1"]),
     ][random.integers(3)]

@@ -46,7 +46,10 @@ def _ranking(world: World, found: Json) -> Outcomes:
     others = (each for each in pairs if best not in (each["a"], each["b"]))
     yield "false worse", any(_is_false(x["outcome"], _gap(world, x)) for x in others)
     if on_tasks := [each for each in found["effects"] if each["task"] != headline]:
-        yield "false worse on a task", any(_is_false(x["outcome"], _gap(world, x)) for x in on_tasks)
+        yield (
+            "false worse on a task",
+            any(_is_false(x["outcome"], _gap(world, x)) for x in on_tasks),
+        )
     yield from (("scores covered", _covers(x, scores[x["level"]])) for x in standings if x["ci95"])
     yield from (("gaps covered", _covers(x, _gap(world, x))) for x in pairs if x["ci95"])
 
@@ -71,11 +74,16 @@ def _margin(world: World, found: Json) -> Outcomes:
 def _slices(world: World, found: Json) -> Outcomes:
     if not found["slices"]:
         return
-    pairs = [(x, _gap(world, x, each["value"])) for each in found["slices"] for x in each["effects"]]
+    pairs = [
+        (x, _gap(world, x, each["value"])) for each in found["slices"] for x in each["effects"]
+    ]
     yield "false worse on a slice", any(_is_false(x["outcome"], gap) for x, gap in pairs)
     for each in found["slices"]:
         for row in each["standings"]:
-            yield "slices covered", _covers(row, world.truth(row["level"], row["task"], each["value"]))
+            yield (
+                "slices covered",
+                _covers(row, world.truth(row["level"], row["task"], each["value"])),
+            )
     if any(model.on_first_channel for model in world.design.models):
         yield "slice is found", any("worse where channel is c0" in x for x in found["conclusion"])
 
@@ -100,7 +108,9 @@ def _confidence(world: World, found: Json) -> Outcomes:
 def _changed_items(world: World, found: Json) -> Outcomes:
     if not (rows := found["robustness"]):
         return
-    accused = {x for x in world.names if any(f"{x} on task0 does not" in y for y in found["conclusion"])}
+    accused = {
+        x for x in world.names if any(f"{x} on task0 does not" in y for y in found["conclusion"])
+    }
     models = dict(zip(world.names, world.design.models, strict=True))
     yield "false accusation", any(not models[name].memorised for name in accused)
     if models[world.names[0]].memorised:

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager, redirect_stdout
+from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
 from io import StringIO
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -43,7 +43,7 @@ def verdict(world: World, options: dict[str, Any]) -> dict[str, Any]:
             return rescore(evaluate(models, **options)).summary
         case "pack":
             evaluate(models, out="earlier", **options)
-            with redirect_stdout(StringIO()):
+            with redirect_stdout(StringIO()), redirect_stderr(StringIO()):
                 run_command(["pack", "earlier", "-o", "pack.zip", "--cache", "cache"])
             return run_experiment("pack.zip", **QUIETLY).summary
     return evaluate(models, **options).summary

@@ -115,7 +115,12 @@ class World:
             rows = csv.writer(file)
             rows.writerow(["ticket_id", "text", "channel", "label", *["batch"] * is_grouped])
             for place, item in enumerate(items.tolist()):
-                row = [place, f"{form} {task} {item}", f"c{item % CHANNELS}", self.labels[golds[item]]]
+                row = [
+                    place,
+                    f"{form} {task} {item}",
+                    f"c{item % CHANNELS}",
+                    self.labels[golds[item]],
+                ]
                 rows.writerow([*row, *[item // self.design.group] * is_grouped])
 
     def reply(self, number: int, request: Request) -> Response | Fault:
@@ -126,10 +131,15 @@ class World:
         if model.failing and self._uniform("failing", number, task)[place] < model.failing:
             return Fault("item", "No reply")
         shots = tuple(body.partition(" ")[2] for body, _ in request.prefix.shots)
-        labels, sureness = self._answers(number, int(task), int(template), shots, request.repeat, form)
+        labels, sureness = self._answers(
+            number, int(task), int(template), shots, request.repeat, form
+        )
         if request.scoring == "generate":
             return Response(labels[place], cost_usd=model.price)
-        shares = [sureness[place] if x.strip() == labels[place] else 1 - sureness[place] for x in request.choices]
+        shares = [
+            sureness[place] if x.strip() == labels[place] else 1 - sureness[place]
+            for x in request.choices
+        ]
         return Response(logprobs=tuple(np.log(shares).tolist()), cost_usd=model.price)
 
     def _answers_of(
@@ -145,7 +155,9 @@ class World:
         if model.calibrated:
             chance = sureness = _confidences(model, self._uniform("sure", *own))
         shares_the_item = self._uniform("alike", *own) < design.alike
-        hardness = np.where(shares_the_item, self._uniform("hard", task), self._uniform("own", *own))
+        hardness = np.where(
+            shares_the_item, self._uniform("hard", task), self._uniform("own", *own)
+        )
         golds, count = self._golds(task), len(self.labels)
         others = (golds + self._random("wrong", *own).integers(1, count, design.items)) % count
         given = np.array(self.labels)[np.where(hardness < chance, golds, others)]
@@ -182,7 +194,10 @@ class World:
         shares = np.array(self.design.classes)
         given = answered * (right * shares + (1 - right) * (1 - shares) / (len(shares) - 1))
         f1 = 2 * answered * right * shares / (shares + given)
-        metrics = {"accuracy": right * answered, "f1": f1[-1] if self.design.positive else f1.mean()}
+        metrics = {
+            "accuracy": right * answered,
+            "f1": f1[-1] if self.design.positive else f1.mean(),
+        }
         return float(np.mean([metrics[name] for name in self.design.metrics]))
 
     def precision_from(self, level: str, threshold: float) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from promptbench_sg.analysis.jackknife import lined_up
 from promptbench_sg.analysis.pooling import Pool, combined, contrast
 from promptbench_sg.core.frozen import Interval
 
-_MOST_ALLOWANCE = 4.0
+_FAR_APART, _MOST_ALLOWANCE = 3.0, 10.0
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,12 @@ def beyond(
     if math.isnan(plain.value):
         return plain.value, None
     low, high = plain.interval(level)
-    allowed = _excess(own, others, _allowance(own, others, floor))
-    return plain.value, (
-        low,
-        max(high, allowed.interval(level)[1]) if allowed.value > plain.value else high,
-    )
+    factor = _allowance(own, others, floor)
+    allowed = _excess(own, others, factor)
+    # Others who hardly beat a guess have little to lose, so that they lost nothing shows nothing.
+    if allowed.value > plain.value or factor > _FAR_APART:
+        high = max(high, allowed.interval(level)[1])
+    return plain.value, (low, high)
 
 
 def _allowance(own: Drop, others: Sequence[Drop], floor: float) -> float:

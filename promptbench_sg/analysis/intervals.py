@@ -1,13 +1,25 @@
 """95% intervals from a seeded bootstrap over whole clusters."""
 
+import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
+from promptbench_sg.analysis.gap import LEVEL
 from promptbench_sg.analysis.jackknife import jackknife, kinds_of
-from promptbench_sg.analysis.metrics import Array, Scorer, defined, point_metrics, score_of, scorer
+from promptbench_sg.analysis.metrics import (
+    METRICS,
+    Array,
+    Scorer,
+    defined,
+    point_metrics,
+    score_of,
+    scorer,
+)
+from promptbench_sg.analysis.student import critical
 from promptbench_sg.core.answers import Number
 from promptbench_sg.core.frozen import Interval
 from promptbench_sg.core.hashing import digest
@@ -16,6 +28,7 @@ from promptbench_sg.core.task import Task
 
 RESAMPLES = 4000
 _RATINGS_TO_RESAMPLE = 30
+_FEWEST_DEGREES = 5
 _WEIGHTS_AT_ONCE = 1_000_000
 
 
@@ -50,6 +63,8 @@ def estimate(task: Task, records: Sequence[Record], scoring: Scorer | None = Non
     }
     for name in [name for name in metrics if _is_a_mean_over_labels(task, name)]:
         draws[name], pulls[name] = _without_bias(scoring, name, draws[name]), 0.0
+    if not task.suite and (stretch := _for_uneven_clusters(records)) > 1:
+        draws = {name: _stretched(each, stretch, name) for name, each in draws.items()}
     if isinstance(task.answer, Number) and len(scoring.signatures) < _RATINGS_TO_RESAMPLE:
         draws = _few_ratings(metrics, len(scoring.signatures), generator("interval", task.name))
     return Estimate(
@@ -59,6 +74,23 @@ def estimate(task: Task, records: Sequence[Record], scoring: Scorer | None = Non
         {name: interval(value, draws[name]) for name, value in metrics.items()},
         sum(pulls.values()) / len(pulls),
     )
+
+
+def _for_uneven_clusters(records: Sequence[Record]) -> float:
+    """By how much resamples vary too little, where a few large clusters make most of the noise."""
+    sizes = np.array(list(Counter(record.cluster for record in records).values()), dtype=float)
+    few = (sizes**2).sum() ** 2 / (sizes**4).sum()
+    if few > len(sizes) / 2:
+        return 1.0
+    degrees = max(round(few) - 1, _FEWEST_DEGREES)
+    return critical(LEVEL, degrees) / critical(LEVEL, len(sizes)) * math.sqrt(1 + 1 / degrees)
+
+
+def _stretched(draws: Array, factor: float, metric: str) -> Array:
+    if not np.isfinite(draws).any():
+        return draws
+    centre = np.nanmedian(draws)
+    return np.asarray(np.clip(centre + factor * (draws - centre), *METRICS[metric].range))
 
 
 def _is_a_mean_over_labels(task: Task, metric: str) -> bool:

@@ -66,9 +66,8 @@ def _print(found: Iterable[Mapping[str, Any]], as_json: bool) -> None:
 def _choice_lines(choices: Mapping[str, str]) -> list[str]:
     starts = {text.removesuffix(label) for label, text in choices.items()}
     if len(choices) > _CHOICES_LISTED and starts in ({""}, {" "}):
-        return [
-            f"The {len(choices):,} choices are the labels themselves{', after a space' * (' ' in starts)}."
-        ]
+        spaced = ", after a space" if " " in starts else ""
+        return [f"The {len(choices):,} choices are the labels themselves{spaced}."]
     return [f"{label}: {text!r}" for label, text in choices.items()]
 
 

@@ -105,5 +105,7 @@ def _texts(side: Side) -> dict[str, str]:
                 name = f"{task}'s template" if len(own) == 1 else f"{task}'s template {source.name}"
                 texts[name] = whole_text(source)
             for split, file in manifest.data.get(task, {}).items():
-                texts[f"{task}'s {split} file"] = f"{counted(file.n, 'item')}, sha256 {file.sha256[:8]}"
+                texts[f"{task}'s {split} file"] = (
+                    f"{counted(file.n, 'item')}, sha256 {file.sha256[:8]}"
+                )
     return texts

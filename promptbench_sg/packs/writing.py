@@ -19,6 +19,7 @@ from promptbench_sg.planning.material import gather
 from promptbench_sg.runs.run import Run
 from promptbench_sg.store.bundle import export_bundle
 from promptbench_sg.store.cache import Cache
+from promptbench_sg.tasks.own.table import field_name
 from promptbench_sg.tasks.packed import packed
 
 
@@ -66,7 +67,8 @@ def _own_data(run: Run, names: Anonymiser) -> Iterator[tuple[str, Path | bytes]]
             raise InputError(f"{file} has changed since the run, so its replies no longer fit.")
         trains = run.manifest.tuned or any(experiment.shots)
         splits = dict.fromkeys([experiment.split, *(["train"] if trains else [])])
-        tasks[os.path.basename(file)] = packed(task, splits, hidden=[str(experiment.rationales)])
+        used = [field_name(str(name)) for name in (experiment.rationales, *experiment.slice)]
+        tasks[os.path.basename(file)] = packed(task, splits, hidden=used)
     if tasks:
         yield archive.TASKS, json.dumps(tasks).encode()
     if isinstance(experiment.rationales, Path):

@@ -11,7 +11,7 @@ from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.frozen import checked
 from promptbench_sg.core.task import Example, Split, Task
 
-_DESCRIBING = [each for each in fields(Task) if each.name != "load"]
+_DESCRIBING = [each for each in fields(Task) if each.name not in ("load", "load_changed")]
 _TYPES = get_type_hints(Task)
 # With their defaults, since a pack lacks the fields that were added after it was made.
 _Description: Any = msgspec.defstruct(

@@ -102,7 +102,8 @@ def twins_of(
 
 
 def _letters(texts: Iterable[str]) -> str:
-    return "".join(filter(str.isalnum, "".join(texts).casefold()))
+    """In any order, since the files differ in which choice is the first."""
+    return "|".join(sorted("".join(filter(str.isalnum, text.casefold())) for text in texts))
 
 
 def _located(published: _Published, data: Path | None) -> Path:

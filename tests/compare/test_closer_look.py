@@ -1,0 +1,186 @@
+"""Slices, thresholds, cascades and speed."""
+
+import math
+import random
+from pathlib import Path
+
+import confidence as real
+import pytest
+from helpers.hosted import GPT, write_items
+from helpers.made_up_models import model, number, run, said, tickets
+
+from promptbench_sg import InputError, compare, evaluate, run_experiment
+from promptbench_sg.plugin import Response
+
+
+def on_voice(share, otherwise):
+    return lambda request: share if number(request) // 2 % 4 == 2 else otherwise
+
+
+def sure(price=0.0, floor=0.5):
+    """Under logit scoring it is right as often as it says."""
+
+    def answer(request):
+        chance = random.Random(f"sure{number(request)}")
+        confidence = 1 - (1 - floor) * chance.random() ** 3 - 1e-9
+        is_odd = number(request) % 2 == (chance.random() < confidence)
+        shares = [confidence if ("odd" in x) == is_odd else 1 - confidence for x in request.choices]
+        return Response(logprobs=tuple(map(math.log, shares)), cost_usd=price)
+
+    return answer
+
+
+def test_a_slice_on_which_the_recommended_side_falls_is_named(answers, pbsg):
+    answers.update(new=model(on_voice(0.5, 0.95)), old=model(0.76, salt="o"))
+    summary = run("new old", tickets(800), hide="channel", slice="Channel", out="r").summary
+    assert summary["best"] == "fake:new"
+    assert "fake:new is clearly worse where channel is voice (" in said(summary)
+    [voice] = (each for each in summary["slices"] if each["value"] == "voice")
+    assert (voice["column"], voice["n"], voice["effects"][0]["outcome"]) == (
+        "channel",
+        200,
+        "better",
+    )
+    items = [
+        x for x in run_experiment("r").items(fields=True, correct=True) if x["channel"] == "voice"
+    ]
+    assert voice["standings"][1]["score"] == sum(x["correct"] for x in items[:200]) / 2
+    assert compare("r")["slices"] == summary["slices"]
+    assert "clearly behind fake:old" in pbsg("compare r").out
+    assert pbsg("pack r -o r.zip --with-data").status == 0
+    assert run_experiment("r.zip").summary["slices"] == summary["slices"]
+
+
+def test_numbers_are_cut_into_ranges_and_rare_values_pooled(answers):
+    answers["m"] = model(0.8)
+    rows = Path(tickets(400)).read_text().replace(",form,", ",MAIL ,").replace(",chat,", ",fax,", 3)
+    Path("tickets.csv").write_text(
+        rows.replace(",voice,", ",telex,", 2).replace(",voice,", ",,", 30)
+    )
+    found = compare(run("m"), slice="length,channel,gold,text")
+    sizes = {(each["column"], each["value"]): each["n"] for each in found["slices"]}
+    assert [value for column, value in sizes if column == "length"][::4] == [
+        "0 to 79",
+        "320 to 399",
+    ]
+    assert {v: n for (c, v), n in sizes.items() if c == "channel"} == {
+        "MAIL": 200,
+        "chat": 97,
+        "voice": 68,
+        "(empty)": 30,
+        "(other)": 5,
+    }
+    assert (sizes["gold", "odd"], sizes["text", "(other)"]) == (200, 400)
+    assert said(found) == "No value of text has enough items for a slice of its own."
+
+
+def test_a_slice_of_one_gold_is_scored_by_the_share_that_is_right(answers):
+    answers["m"] = lambda request: "odd"
+    Path("t.toml").write_text(f'data = "{tickets(40)}"\nmetrics = ["mcc"]')
+    found = compare(run("m", "t.toml"), slice="gold")["slices"]
+    assert {each["value"]: each["standings"][0]["score"] for each in found} == {
+        "even": 0,
+        "odd": 100,
+    }
+
+
+def test_a_mistyped_column_is_refused_before_anything_is_asked(answers):
+    with pytest.raises(InputError, match="Did you mean 'channel'"):
+        run("never", tickets(20), slice="chanel")
+
+
+def test_two_runs_name_the_slice_that_the_later_one_lost(answers):
+    answers["m"] = model(0.76)
+    before = run("m", tickets(800), out="before")
+    answers["m"] = model(on_voice(0.5, 0.76))
+    found = compare(
+        before, run("m", cache_tag="new", out="after"), slice="channel", fail_on="worse"
+    )
+    assert "after is clearly worse where channel is voice" in said(found)
+
+
+def test_a_threshold_for_each_side_with_confidences(answers, pbsg):
+    answers.update(sure=sure(), plain=model(0.9))
+    tickets(900)
+    runs = [run("sure", scoring="logit", out="sure"), run("plain")]
+    found = compare(runs, precision="95%")
+    [row] = found["thresholds"]
+    accepted = [x for x in runs[0].items(correct=True) if x["confidence"] >= row["threshold"]]
+    assert row["coverage"] == len(accepted) / 900 > 0.4
+    assert row["precision"] == pytest.approx(
+        100 * sum(x["correct"] for x in accepted) / len(accepted)
+    )
+    assert row["precision"] > 95
+    assert "fake:plain has no confidence. It comes with --scoring logit" in said(found)
+    assert f"from a confidence of {row['threshold']}," in pbsg("compare sure --precision 95").out
+    assert compare("sure", precision=99.9)["thresholds"][0]["threshold"] is None
+    assert "percentage" in pbsg("compare sure --precision 0.95").err
+
+
+def test_a_votes_share_is_its_confidence(answers):
+    answers["m"] = lambda r: model(1 if number(r) % 3 else 0.5, salt=r.repeat)(r)
+    found = run("m", tickets(600), repeats=5, vote="repeat", precision=95)
+    assert [(x["level"], x["threshold"]) for x in found.summary["thresholds"]] == [("repeat", 1)]
+    assert {x.get("confidence") for x in found.items()} == {None, 0.6, 0.8, 1}
+
+
+def test_a_cascade_is_recommended_only_where_it_saves_money(answers):
+    answers.update(cheap=sure(0.001), dear=model(0.96, 0.01), good=model(0.96, 0.003))
+    tickets(900)
+    runs = [run("cheap", scoring="logit"), run("dear")]
+    found = compare(runs, margin=2, cascade=True)
+    cascade, items = found["cascade"], runs[0].items()
+    passed = sum(item["confidence"] < cascade["threshold"] for item in items) / 900
+    assert (cascade["first"], cascade["then"], cascade["escalated"]) == (
+        "fake:cheap",
+        "fake:dear",
+        passed,
+    )
+    assert cascade["cost_per_1000_usd"] == pytest.approx(1 + 10 * passed)
+    assert 0 < passed < 0.5
+    assert "A cascade is shown to stay within 2 points" in said(found)
+    answers["good"] = model(0.958, 0.002)
+    with_another = compare([*runs, run("good")], margin=2, cascade=True)
+    assert (with_another["cascade"], with_another["cheapest"]) == (None, "fake:good")
+    assert "No cascade clearly saves money" in said(with_another)
+    assert "has a confidence" in said(compare([runs[1], run("good")], margin=2, cascade=True))
+    with pytest.raises(InputError, match="needs a --margin"):
+        compare(runs, cascade=True)
+
+
+def test_on_real_predictions_the_promises_are_kept(real_data):
+    models = real.read(real_data / "confidence/mnli.csv", "confidence")
+    misses, accepted = real.threshold_trials(models["bert_base"], 90, 40)
+    assert (misses <= 0.1, accepted > 0.5) == (True, True)
+    misses, saved = real.cascade_trials(models["bert_base"], models["claude-sonnet-4.5|P3"], 25)
+    assert (misses <= 0.08, saved >= 0.6) == (True, True)
+
+
+def test_max_seconds_limits_what_is_recommended(answers, pbsg):
+    answers.update(slow=model(0.9, 0.001, seconds=3), quick=model(0.89, 0.004, seconds=0.2))
+    found = run("slow quick", tickets(600), margin=4, out="r").summary
+    assert (found["cheapest"], found["standings"][1]["seconds_p95"]) == ("fake:slow", 0.2)
+    limited = compare("r", max_seconds=1)
+    assert limited["cheapest"] == "fake:quick"
+    assert "Slower than 1 s at the 95th percentile: fake:slow (3 s)." in said(limited)
+    answers["some"] = lambda r: model(0.5, seconds=1 if number(r) % 2 else None)(r)
+    run("slow some", out="partly")
+    assert "50.0% timed" in pbsg("compare partly").out
+
+
+def test_a_models_own_setting_is_an_axis(provider):
+    write_items(10)
+    models = [f"{GPT},effort={effort}" for effort in ("low", "high")]
+    found = compare(evaluate(models, "boolq", data="data"), by="effort")
+    assert sorted(row["level"] for row in found["standings"]) == ["effort=high", "effort=low"]
+
+
+def test_show_prints_the_confidence_and_the_three_likeliest_choices(answers, pbsg):
+    Path("many.csv").write_text(
+        "text,label\n" + "".join(f"row {n},k{n % 77}\n" for n in range(770))
+    )
+    answers["m"] = lambda request: [-n for n in range(77)]
+    run("m", "many.csv", scoring="logit", limit=2, out="r")
+    printed = pbsg("show r --only all").out
+    assert ("and 74 less likely" in printed, "confidence: 0.632" in printed) == (True, True)
+    assert "The 77 choices are the labels themselves" in pbsg("prompt r").out
