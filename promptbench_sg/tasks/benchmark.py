@@ -69,6 +69,7 @@ class Benchmark:
         contents = pinned(self.task.name, split, "").contents
         is_sized = len(examples) == self.sizes[split]
         return is_sized and content_hash(examples, split == "test") in contents
+
     def load_changed(self, split: str, path: Path) -> list[Example]:
         """Whole rows in the benchmark's own layout. Those with no label keep their original's."""
         rows = open_rows(path, self.layout, split) if path.suffix in _OFFICIAL else table_rows(path)

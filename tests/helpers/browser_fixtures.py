@@ -12,7 +12,9 @@ LISTED = """() => {
   for (;;) {
     keys.push(...[...document.querySelectorAll(".item")].map((item) => item.dataset.key));
     if (next.getAttribute("aria-disabled") === "true") return keys;
+    const before = document.getElementById("count").textContent;
     next.click();
+    if (document.getElementById("count").textContent === before) throw Error("Next does nothing");
   }
 }"""
 
