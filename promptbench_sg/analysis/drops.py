@@ -12,6 +12,8 @@ from promptbench_sg.analysis.pooling import Pool, combined, contrast
 from promptbench_sg.core.frozen import Interval
 
 _FAR_APART, _MOST_ALLOWANCE = 3.0, 10.0
+_ERRORS_OF_AN_EQUAL = 1.5
+"""A side whose score is within this many standard errors of the others' needs no allowance."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,13 @@ class Drop:
     def score(self) -> float:
         """On the changed items, which having seen the originals cannot raise."""
         return math.fsum(weight * after.mean.score for _, after, weight in self.tasks)
+
+    @property
+    def error(self) -> float:
+        """The standard error of that score."""
+        return math.hypot(
+            *(w * np.linalg.norm(after.mean.deviations) for _, after, w in self.tasks)
+        )
 
 
 def beyond(
@@ -49,8 +58,12 @@ def _allowance(own: Drop, others: Sequence[Drop], floor: float) -> float:
     """Spoilt items cost a side in proportion to its lead over guessing. Harder ones cost the most
     where it is right half of the time."""
     scores = np.array([each.score for each in (own, *others)])
-    exposures = np.maximum(scores - floor, 0.0), np.abs(scores * (100 - scores))
-    factors = (x[0] / x[1:].mean() if x[1:].any() else _MOST_ALLOWANCE for x in exposures)
+    unsure = math.hypot(*(each.error for each in others)) / len(others)
+    if abs(scores[0] - scores[1:].mean()) < _ERRORS_OF_AN_EQUAL * math.hypot(own.error, unsure):
+        return 1.0
+    lead, noise = np.maximum(scores - floor, 0.0), np.abs(scores * (100 - scores))
+    ratios = (lead[0], lead[1:].mean() - unsure), (noise[0], noise[1:].mean())
+    factors = (ours / theirs if theirs > 0 else _MOST_ALLOWANCE for ours, theirs in ratios)
     return float(min(max(1.0, *factors), _MOST_ALLOWANCE))
 
 

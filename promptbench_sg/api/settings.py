@@ -83,7 +83,7 @@ def _imported_part(
     from promptbench_sg.importing.adding import ImportedPart
 
     run = load_run(path)
-    if tunes or options.get("until_clear"):
+    if tunes or options.get("until_clear") or options.get("perturb"):
         raise InputError("Imported results have their items already. Use a plain pbsg run.")
     if run.manifest.experiment:
         return ImportedPart(run), options

@@ -360,6 +360,22 @@ def _statistics(runs: Sequence[Run], how: Comparing) -> Iterator[str]:
         yield "Intervals of differences allow for the early looks, by O'Brien and Fleming's rule."
 
 
+def _changed_items(run: Run) -> Iterator[str]:
+    rows, writer = run.figures.perturbed, run.manifest.options.rewording_model
+    twins = [key for row in rows if row.cell.input == "twins" for key in citations.TWINS[row.task]]
+    known = {
+        "typos": "with a seeded typo in one word of eight",
+        "twins": f"as its published twins, where it has any{cite(dict.fromkeys(twins))}",
+        "paraphrase": f"as reworded by {printable_line(writer.title) if writer else 'a model'}",
+    }
+    inputs = dict.fromkeys(row.cell.input or "" for row in rows)
+    if forms := [known.get(name, f"as changed in {printable_line(name)}") for name in inputs]:
+        yield (
+            f"Each item was also asked {listed(forms)}, with the same prompt and shots. A model's "
+            "change of score was tested against the mean change of the other models."
+        )
+
+
 _PARTS: Sequence[Callable[[Run], Iterable[str]]] = (
     _models,
     _data,
@@ -367,5 +383,6 @@ _PARTS: Sequence[Callable[[Run], Iterable[str]]] = (
     _scoring,
     _unread,
     _metrics,
+    _changed_items,
 )
 """Each gives the sentences on one subject, for one run."""

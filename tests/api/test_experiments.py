@@ -338,6 +338,6 @@ def test_a_template_without_fields_and_a_mistyped_label_are_flagged(answers):
     )
     Path("braces.jinja").write_text("Review: {text}")
     answers["m"] = lambda request: "good"
-    warnings = evaluate("fake:m", "own.csv", template="braces.jinja").summary["warnings"]
-    assert "'godo' (1 of 29 rows)" in warnings[0]
-    assert "asks every item of own the same" in warnings[1]
+    assert "'godo' (1 of 29 rows)" in evaluate("fake:m", "own.csv").summary["warnings"][0]
+    with pytest.raises(InputError, match="asks every item of own the same"):
+        evaluate("fake:m", "own.csv", template="braces.jinja")

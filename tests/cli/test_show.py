@@ -122,7 +122,7 @@ def test_a_selection_that_cannot_match_is_an_error_not_an_empty_list(ids, pbsg):
         "r --where lang": "COLUMN=VALUE",
         "r --where txt=x": "Did you mean 'text'?",
         "r --only fixed": "--against",
-        "r --against plain": "No other cell",
+        "r --against plain": "No other setting",
         "r --cell fake:a --suspects": "two or more models",
         "r --classes --gold tech": "misleading",
         "old --where text=x": "pbsg run RUN --offline",

@@ -49,6 +49,7 @@ def test_a_memorised_score_does_not_carry_over(answers, pbsg):
     assert "The ranking does not survive" in said(found)
     assert not re.search("contaminat|clean", pbsg("compare r").out)
     assert compare("r")["robustness"] == rescore("r").summary["robustness"] == summary["robustness"]
+    assert "also asked with a seeded typo" in pbsg("report r --format methods").out
     assert "~typos" in pbsg("show r --cell typos").out
     assert "~typos" not in pbsg("show r").out
     assert pbsg("pack r -o r.zip --with-data").status == 0
@@ -157,9 +158,10 @@ def test_a_file_cannot_choose_where_the_items_are_sent_for_rewording(answers, pb
     assert "to https://elsewhere.example/v1" in pbsg("run theirs.toml --dry-run").err
 
 
-def test_the_published_twins_come_with_their_own_labels(answers, real_data):
+def test_the_published_twins_come_with_their_own_labels(answers, real_data, pbsg):
     answers["m"] = lambda request: "yes"
-    found = evaluate("fake:m", "copa,boolq,rte", data=real_data, perturb="twins")
+    found = evaluate("fake:m", "copa,boolq,rte", data=real_data, perturb="twins", out="r")
+    assert "@inproceedings{kavumba2019choosing" in pbsg("report r --format methods").out
     assert {x.task.name: len(x.records) for x in found.perturbed} == {"copa": 100, "boolq": 335}
     mirrored = [(a, b) for a, b in pairs_in(found) if "premise" in a.fields]
     assert sum(a.fields[a.gold] != b.fields[b.gold] for a, b in mirrored) >= 98

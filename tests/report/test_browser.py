@@ -74,7 +74,9 @@ def test_a_pooled_score_opens_the_answers_of_all_its_settings(reader, saved):
     page = reader.open(saved.run)
     page.click("tbody:nth-of-type(2) tr:not(.member) .figure[href*='task=rte']")
     assert reader.listed() == list(saved.rows(model="beta", task="rte"))
-    assert page.locator(".item").first.locator(".chip").all_text_contents() == ["✗ unparsed"] * 2
+    assert page.locator(".item").first.locator(".chip").all_text_contents() == [
+        f"template {name}✗ unparsed" for name in ("plain", "terse")
+    ]
 
 
 def test_a_share_of_unread_replies_opens_them(reader, saved):

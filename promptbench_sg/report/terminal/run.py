@@ -22,13 +22,16 @@ _CHANGES_SHOWN = 20
 def print_run(run: Run, details: bool = False) -> None:
     summary, verdict = run.figures, run.figures.verdict
     print_races(summary)
+    if details:
+        print_verdict(verdict, details)
     if details or not verdict.effects:
         for table in score_tables(run):
             print_table(table)
         _print_best(summary)
     if votes := votes_table(summary):
         print_table(votes)
-    print_verdict(verdict, details)
+    if not details:
+        print_verdict(verdict, details)
     if verdict.effects and not details:
         print("--details has every setting's scores, and every pair's test.")
     print_tuning_outcome(summary)

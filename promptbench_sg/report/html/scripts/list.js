@@ -12,7 +12,7 @@ function showItems(view) {
   const kinds = kindsOf(view);
   showControls(view, scope);
   showKinds(view, kinds, rows);
-  const test = kinds[view.get("only") || ""][2];
+  const test = kinds[(!unknown.length && view.get("only")) || ""][2];
   const listed = rows.filter(test);
   showPage(view, listed, query, test.counts);
   const keys = new Set(listed.map((row) => row.item.key));
