@@ -228,6 +228,10 @@ class Backend:
         """What a dry run says of a model whose name tells us nothing about it."""
         return None
 
+    def suggestion(self) -> str:
+        """Asks, after a space, whether a known name was meant. Empty if none is close."""
+        return ""
+
     def may_lack_room(self, request: Request) -> bool:
         """Whether it may think for so long that it has to be asked again, with `more_room`."""
         return False

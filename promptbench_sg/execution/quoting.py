@@ -124,6 +124,8 @@ def about_thinking(model: ModelWork, prices: Sequence[Price], batch: bool) -> It
         )
     elif about_name:
         yield about_name
+    elif not model.bill.tariff and (suggestion := model.backend.suggestion()):
+        yield f"The price of {model.title} is unknown.{suggestion}"
 
 
 def _rows_of_open_jobs(models: Sequence[ModelWork]) -> set[str]:

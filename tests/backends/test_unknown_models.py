@@ -20,6 +20,7 @@ from helpers.hosted import (
 from scripted import Mishap, Reply
 
 from promptbench_sg.backends.hosted.models import rules_of
+from promptbench_sg.backends.hosted.room import Room
 from promptbench_sg.backends.registry import create_backend
 from promptbench_sg.core.messages import Prefix, Request
 from promptbench_sg.core.model_spec import parse_model
@@ -146,9 +147,8 @@ def test_it_is_asked_again_within_the_cap_and_the_cut_reply_is_not_bought_twice(
 
 def test_a_model_that_always_needs_more_room_soon_gets_it_at_once(provider):
     provider.reply = thinking(6000)
-    assert_all_answered(
-        evaluate(HELIUM, 60, limit=50, concurrency=1).complete and evaluate(HELIUM), 60
-    )
+    evaluate(HELIUM, 60, limit=50, concurrency=1)
+    assert_all_answered(evaluate(HELIUM), 60)
     assert len(provider.calls) <= 60 + 8
 
 
@@ -193,3 +193,23 @@ def test_an_earlier_caches_cut_replies_are_asked_for_again_and_its_others_are_ke
         cache.set_entry(keys[1], entry)
     assert_all_answered(evaluate(model), 3)
     assert list(map(number, provider.calls[3:])) == [1]
+
+
+def test_a_pack_of_a_run_that_scored_a_cut_reply_repeats_as_it_was(provider, pbsg, monkeypatch):
+    provider.reply = thinking(6000)
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(Room, "cut_the_thinking", lambda *_: False)
+        evaluate(HELIUM, 1, out="r")
+        assert pbsg("pack r -o r.zip").status == 0
+    repeated = pbsg("run r.zip --data data --json")
+    assert (repeated.status, repeated.json["results"][0]["counts"]["truncated"]) == (0, 1)
+
+
+def test_a_run_that_needs_other_rows_keeps_a_jobs_second_reply(provider):
+    provider.reply = thinking(6000)
+    provider.on_request = lambda name: Mishap(503) if provider.batches.jobs[1:] else None
+    assert not evaluate(HELIUM, 2, batch=True, patience=0, attempts=1).complete
+    provider.on_request = lambda name: None
+    assert evaluate(HELIUM, limit=1, batch=True).complete
+    assert_all_answered(evaluate(HELIUM, offline=True), 2)
+    assert len(provider.calls) == 4

@@ -271,9 +271,10 @@ def test_a_mistyped_model_gets_a_suggestion(provider, pbsg, batch):
     provider.reply = lambda call: Mishap(404, f"model: {call.model}")
     for typed, meant in (
         ("anthropic:claude-sonet-5-5", "claude-sonnet-5-5"),
+        ("gemini:gemini-3.5-flsh", "gemini-3.5-flash"),
         ("bedrock:us.anthropic.claude-haiky-5-5", "us.anthropic.claude-haiku-5-5"),
     ):
-        for flag in ("--dry-run", "--batch" * batch):
+        for flag in ("--dry-run", "--budget 1", "--batch" * batch):
             assert f"Did you mean {meant!r}?" in pbsg(f"{command(typed)} {flag}").err
     for sound in (CLAUDE, "anthropic:claude-sonnet-4-5", "anthropic:our-own"):
         assert "Did you mean" not in pbsg(command(sound)).err

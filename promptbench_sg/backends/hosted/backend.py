@@ -117,11 +117,13 @@ class HostedBackend(HttpBackend):
     def unknown_name(self) -> str | None:
         if self.rules or self.capabilities.exact_scores:
             return None
-        model, price_id = self.model, self.provider.price_id
         advice = ""
-        if not is_listed(model, price_id):
-            advice = did_you_mean(model, price_id) or " For a deployment, like= names its model."
+        if not is_listed(self.model, self.provider.price_id):
+            advice = self.suggestion() or " For a deployment, like= names its model."
         return f"{self.spec.title} is unknown to our table of models.{advice}"
+
+    def suggestion(self) -> str:
+        return did_you_mean(self.model, self.provider.price_id)
 
     def listing(self) -> Listing | None:
         is_free = self.capabilities.billing == "free"

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from promptbench_sg.backends.hosted.models import makers_name, rules_of
+from promptbench_sg.backends.hosted.models import ClaudeRules, OpenAIRules, makers_name, rules_of
 
 _CLOSE_ENOUGH = 0.85
 
@@ -34,7 +34,7 @@ def did_you_mean(model: str, price_id: str | None) -> str:
     names = {makers_name(each): each for each in listed}
     name = makers_name(model)
     nearest = difflib.get_close_matches(name[:200], names, n=1, cutoff=_CLOSE_ENOUGH)
-    if not nearest or name in names:
+    if not nearest or name in names or isinstance(rules_of(model), ClaudeRules | OpenAIRules):
         return ""
     # The prefix of a cloud or a router stays as it was typed.
     meant = model.replace(name, nearest[0]) if name in model else names[nearest[0]]

@@ -180,6 +180,7 @@ def check_priced(backend: Backend, tariff: Tariff | None) -> None:
         raise InputError(
             f"The price of {title} is unknown, so --budget cannot be kept. Give it with "
             "--price IN,OUT (USD per million tokens), or ,price_in=X,price_out=Y after the model."
+            + backend.suggestion()
         )
     if changing := sorted(_CHANGE_THE_PRICE & backend.spec.params.keys()):
         raise InputError(f"{title}: {changing[0]} changes the price, so --budget cannot be kept.")

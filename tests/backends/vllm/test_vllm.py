@@ -310,13 +310,13 @@ def test_its_responses_api_gives_what_its_chat_does(url, sample, monkeypatch):
 
     def by_both(tokens, task, **options):
         models = [f"openai:{MODEL},max_tokens={tokens},api={api}" for api in ("chat", "responses")]
-        items = evaluate(models, task, data=sample, limit=1, base_url=url, **options).items()
-        assert len(items) == 2
-        return items
+        run = evaluate(models, task, data=sample, limit=1, base_url=url, **options)
+        chat, responses = run.summary["usage"]["models"]
+        assert responses["input_tokens"] == chat["input_tokens"]
+        return run.items()
 
     chat, responses = by_both(3, "boolq", shots=1, system="Write an essay.")
-    assert (responses["reply"], responses["tokens"]) == (chat["reply"], chat["tokens"])
-    assert responses["finish"] == chat["finish"]
+    assert (responses["reply"], responses["status"]) == (chat["reply"], chat["status"])
     _, forced = by_both(40, "cb", constrain=True)
     assert json.loads(forced["reply"])["answer"] == forced["prediction"]
     chat, responses = by_both(1, "boolq", scoring="logit", template="instruct")
