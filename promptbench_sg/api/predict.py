@@ -1,6 +1,6 @@
 """Labelling new rows with a run's prompt and model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -101,8 +101,7 @@ def predicted(
 def _labelled(
     method: Method, rows: NewRows, settings: Settings, output: Output | None
 ) -> tuple[Labelled, list[dict[str, Any]]]:
-    for text in rows.warnings if settings.execution.progress else ():
-        terminal.say(f"warning: {text}")
+    _warn(rows.warnings, settings)
     quiet = replace(settings, execution=replace(settings.execution, progress=False))
     added = ADDED[:-1] if method.precision is None else ADDED
     with closing(Spool[Label](output.path.parent if output else None)) as labels:
@@ -110,12 +109,18 @@ def _labelled(
             labeller = Labeller(method, settings, session)
             for portion in labeller.labels(rows):
                 labels.extend(portion)
-        if not output:
-            return labeller.outcome(rows.warnings), list(rows.beside(added, labels))
-        with atomic_write(output.path) as file:
-            output.write(file, [*rows.columns, *added], rows.beside(added, labels))
-    outcome = labeller.outcome([*rows.warnings, *output.warnings])
-    return outcome.changed(output=str(output.path)), []
+        labelled = rows.beside(added, labels)
+        if output:
+            with atomic_write(output.path) as file:
+                output.write(file, [*rows.columns, *added], labelled)
+        outcome = labeller.outcome([*rows.warnings, *(output.warnings if output else ())])
+        _warn([text for text in outcome.warnings if text not in rows.warnings], settings)
+        return outcome.changed(output=str(output.path) if output else None), [] if output else list(labelled)
+
+
+def _warn(warnings: Sequence[str], settings: Settings) -> None:
+    for text in warnings if settings.execution.progress else ():
+        terminal.say(f"warning: {text}")
 
 
 def _made_ready(path: Path, source: Path | None, force: bool, dry_run: bool) -> Path | None:

@@ -28,7 +28,6 @@ def predict(args: Namespace) -> int:
         print_json(outcome.view())
     else:
         print(printable(_described(outcome)))
-    tell("warning", outcome.warnings)
     tell("error", outcome.errors)
     if outcome.complete and not outcome.errors:
         return 0

@@ -138,6 +138,7 @@ def test_a_file_with_no_header_goes_by_a_task_file():
         ("new.jsonl", '{"text": "x"}\n' * 90 + "{oops\n", "o.csv", "line 91, column 2"),
         ("new.csv", "id,text\n", "o.csv", "no rows"),
         ("new.csv", "", "o.csv", "no rows"),
+        ("new.toml", 'data = "task.json"\nencoding = "hex"', "o.csv", "unknown encoding"),
         ("new.csv", "text\nx\n", "o.xls", "-o takes"),
         ("new.csv", "text\nx\n", "new.csv", "is the input"),
         ("new.csv", "text\nx\n", "task.json", "--force"),
