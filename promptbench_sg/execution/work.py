@@ -17,6 +17,7 @@ from promptbench_sg.core.messages import Prefix, Request, Response
 from promptbench_sg.execution.cut_prompts import PromptCuts
 from promptbench_sg.execution.money.bill import Bill
 from promptbench_sg.execution.refusals import Refusals, is_ambiguous
+from promptbench_sg.execution.money.remembered_rates import RememberedRates
 from promptbench_sg.execution.versions import Versions, is_same, version_in
 from promptbench_sg.runs.usage import ModelUsage
 from promptbench_sg.store.cache import Cache
@@ -109,6 +110,10 @@ class ModelWork:
         return Bill(self.backend)
 
     @cached_property
+    def _rates(self) -> RememberedRates:
+        return RememberedRates(self.bill, self.cache)
+
+    @cached_property
     def throttle(self) -> "Throttle":
         from promptbench_sg.execution.waiting.throttle import Throttle  # slow, through asyncio
 
@@ -174,7 +179,7 @@ class ModelWork:
         if job.stored and stored == job.stored:
             return  # it has been passed over already
         job.stored = stored
-        response = migrated_reply(self.backend, job.request, stored, self.bill.by_tokens)
+        response = migrated_reply(self.backend, job.request, stored, self._rates.by_tokens)
         if response and not self._asks_again_with_more_room(job, response):
             self._answer_from_cache(job, response, bought_at)
 

@@ -30,6 +30,7 @@ _MAX_PRICE = 100_000_000
 _MAX_NUMBER_BITS = 10_000
 _CHARACTERS_PER_STEP = 1_000
 _STEPS_BETWEEN_LOOKS_AT_THE_CLOCK = 100
+_SIZED_BY_LENGTH = (str, bytes, range)
 _ONLY_ADD = {
     *("count", "d", "default", "dict", "endswith", "find", "float", "get", "index", "int"),
     *("lettered", "namespace", "partition", "reject", "rejectattr", "removeprefix", "removesuffix"),
@@ -168,7 +169,7 @@ def _seeded_choice(options: Sequence[Any]) -> Any:
 
 def _size(value: Any) -> int:
     """Roughly its length when printed. Stops counting once past the limit."""
-    if isinstance(value, str | bytes | range):
+    if isinstance(value, _SIZED_BY_LENGTH):
         return len(value)
     if isinstance(value, Undefined) or not isinstance(value, Collection):
         return 1

@@ -38,6 +38,17 @@ class Rates:
     cache_read: Steps
     cache_write: Steps
 
+    def cost(self, usage: Response) -> float:
+        size, read, written = usage.input_tokens, usage.cache_read_tokens, usage.cache_write_tokens
+        kept_long = min(usage.long_write_tokens, written)
+        plain = max(size - read - written, 0) + kept_long * _LONG_WRITE_FACTOR
+        return (
+            plain * _rate(self.input, size)
+            + read * _rate(self.cache_read, size)
+            + (written - kept_long) * _rate(self.cache_write, size)
+            + usage.output_tokens * _rate(self.output, size)
+        ) / 1e6
+
     def times(self, factor: float) -> "Rates":
         kinds = self.input, self.output, self.cache_read, self.cache_write
         return Rates(*([(start, price * factor) for start, price in steps] for steps in kinds))
@@ -60,17 +71,11 @@ class Tariff:
         """The provider's own figure, or else by the tokens at the tier that the reply names."""
         if usage.cost_usd is not None:
             return usage.cost_usd
-        rates = self._rates_or_standard(self._tier(usage.tier, batch), _period_now())
-        size, read, written = usage.input_tokens, usage.cache_read_tokens, usage.cache_write_tokens
-        kept_long = min(usage.long_write_tokens, written)
-        plain = max(size - read - written, 0) + kept_long * _LONG_WRITE_FACTOR
-        cost = (
-            plain * _rate(rates.input, size)
-            + read * _rate(rates.cache_read, size)
-            + (written - kept_long) * _rate(rates.cache_write, size)
-            + usage.output_tokens * _rate(rates.output, size)
-        ) / 1e6
+        cost = self.rates_now(batch, usage.tier).cost(usage)
         return cost * self._in_a_region if usage.region else cost
+
+    def rates_now(self, batch: bool, tier: str | None = None) -> Rates:
+        return self._rates_or_standard(self._tier(tier, batch), _period_now())
 
     def worst_case(
         self, backend: Backend, request: Request, batch: bool, limit: int | None = None
@@ -142,6 +147,8 @@ def _period_now() -> int:
 
 
 def _rate(steps: Steps, input_tokens: int) -> float:
+    if len(steps) == 1:
+        return steps[0][1]
     return next(price for start, price in reversed(steps) if input_tokens > start)
 
 
