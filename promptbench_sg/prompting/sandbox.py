@@ -9,6 +9,7 @@ import re
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import wraps
+from itertools import chain
 from statistics import multimode
 from typing import Any
 
@@ -171,13 +172,18 @@ def _size(value: Any) -> int:
     """Roughly its length when printed. Stops counting once past the limit."""
     if isinstance(value, _SIZED_BY_LENGTH):
         return len(value)
-    if isinstance(value, Undefined) or not isinstance(value, Collection):
+    members: Iterable[Any]
+    if type(value) is dict:  # the usual kind, and far quicker to tell than a Mapping
+        members = chain(value, value.values())
+    elif isinstance(value, Undefined) or not isinstance(value, Collection):
         return 1
+    else:
+        members = value.items() if isinstance(value, Mapping) else value
     total = 1
-    for member in value.items() if isinstance(value, Mapping) else value:
+    for member in members:
         if isinstance(member, Undefined):  # inside a list, it would print as "Undefined"
             member._fail_with_undefined_error()
-        total += 2 + _size(member)
+        total += 2 + (len(member) if type(member) is str else _size(member))
         if total > MAX_CHARACTERS:
             break
     return total
