@@ -16,7 +16,7 @@ from bench import HERE, Bench, Timing
 
 IN_FLIGHT = 64
 MODEL = "openai:gpt-6-luna"
-FEW, MANY, MANY_FOR_A_PEER, ROUNDS = 200, 10_200, 1_200, 3
+FEW, MANY, MANY_FOR_A_PEER, ROUNDS = 200, 8_200, 1_200, 3
 ITEMS, CLASSES = 16_000, 1_000
 ROWS = (100_000, 1_000_000)
 
