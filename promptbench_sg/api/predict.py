@@ -21,7 +21,7 @@ from promptbench_sg.core.experiment import (
 )
 from promptbench_sg.core.files import atomic_write, user_path
 from promptbench_sg.core.model_spec import ModelSpec
-from promptbench_sg.core.options import Option, PathLike, percent, read_values
+from promptbench_sg.core.options import PathLike, read_values
 from promptbench_sg.export.recipe import draws_for_each_item, one_result
 from promptbench_sg.labelling.labeller import Label, Labeller
 from promptbench_sg.labelling.method import Method
@@ -40,8 +40,7 @@ from promptbench_sg.runs.run import Run, as_run
 from promptbench_sg.scoring.decide import Parser
 from promptbench_sg.store.outputs import check_output
 
-_TAKEN = {name: OPTIONS[name] for name in (*PREDICTING_OPTIONS, "models")}
-_TAKEN["precision"] = Option(None, percent, "PERCENT", "")
+_TAKEN = {name: OPTIONS[name] for name in (*PREDICTING_OPTIONS, "precision", "models")}
 
 
 def predict(
@@ -115,7 +114,9 @@ def _labelled(
                 output.write(file, [*rows.columns, *added], labelled)
         outcome = labeller.outcome([*rows.warnings, *(output.warnings if output else ())])
         _warn([text for text in outcome.warnings if text not in rows.warnings], settings)
-        return outcome.changed(output=str(output.path) if output else None), [] if output else list(labelled)
+        return outcome.changed(output=str(output.path) if output else None), [] if output else list(
+            labelled
+        )
 
 
 def _warn(warnings: Sequence[str], settings: Settings) -> None:

@@ -121,13 +121,6 @@ def amount(value: Any) -> float:
     return number
 
 
-def percent(value: Any) -> float:
-    number = amount(str(value).strip().removesuffix("%"))
-    if not 1 < number < 100:
-        raise ValueError("is a percentage between 1 and 100, such as 95")
-    return number
-
-
 def one_of(what: str, *known: str) -> Callable[[Any], str]:
     def read(value: Any) -> str:
         name = "none" if value is None else text(value).lower()

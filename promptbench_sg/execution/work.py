@@ -16,8 +16,8 @@ from promptbench_sg.backends.hosted.room import MORE_ROOM
 from promptbench_sg.core.messages import Prefix, Request, Response
 from promptbench_sg.execution.cut_prompts import PromptCuts
 from promptbench_sg.execution.money.bill import Bill
-from promptbench_sg.execution.refusals import Refusals, is_ambiguous
 from promptbench_sg.execution.money.remembered_rates import RememberedRates
+from promptbench_sg.execution.refusals import Refusals, is_ambiguous
 from promptbench_sg.execution.versions import Versions, is_same, version_in
 from promptbench_sg.runs.usage import ModelUsage
 from promptbench_sg.store.cache import Cache
@@ -194,7 +194,8 @@ class ModelWork:
 
     def _give_all_more_room_if_outgrown(self) -> None:
         """Or most of the items would be paid for twice."""
-        answered = self.cached + len(self.bill.bought)
+        earlier = self.forgotten.cache_hits + self.forgotten.requests if self.forgotten else 0
+        answered = earlier + self.cached + len(self.bill.bought)
         if self.gets_more_room or self.outgrown >= max(
             _FEWEST_TO_OUTGROW, _SHARE_TO_OUTGROW * answered
         ):

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from promptbench_sg.compare.findings import with_verdict
 from promptbench_sg.planning.material import Material
 from promptbench_sg.planning.units import plan
 from promptbench_sg.procedures.base import Account, Round, Rounds, Setup
@@ -30,4 +29,8 @@ class PlainRun:
         run = summarise(
             self._results, account.manifest, account.usage, account.notes, account.errors
         )
+        if len({result.cell for result in run.results}) == 1 and not run.manifest.options.asked():
+            return run
+        from promptbench_sg.compare.findings import with_verdict  # a tenth of a cached run
+
         return with_verdict(run)

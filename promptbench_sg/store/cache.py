@@ -284,9 +284,5 @@ def _open_to_read(database: Path, read_only: bool) -> sqlite3.Connection:
         # Even a reader creates a write-ahead log where there is none, unless the file is immutable.
         has_log = database.with_name(f"{database.name}-wal").exists()
         address += "?mode=ro" if has_log else "?immutable=1"
-    reader = sqlite3.connect(
-        address, _SECONDS_TO_WAIT_FOR_A_LOCK, uri=True, check_same_thread=False
-    )
-    for setting in ("mmap_size", "cache_size"):
-        reader.execute(f"PRAGMA {setting} = {diskcache.DEFAULT_SETTINGS[f'sqlite_{setting}']}")
-    return reader
+    # With SQLite's small cache, and no memory map. The writer has both, and ours would count twice.
+    return sqlite3.connect(address, _SECONDS_TO_WAIT_FOR_A_LOCK, uri=True, check_same_thread=False)
