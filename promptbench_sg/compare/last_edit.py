@@ -4,32 +4,34 @@ import shlex
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from promptbench_sg.compare.items import items_against
-from promptbench_sg.compare.measuring import Measurer
-from promptbench_sg.compare.pairs import Pair, corrected
-from promptbench_sg.compare.sentences import span
-from promptbench_sg.compare.sides import side_of
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.record import Record
 from promptbench_sg.core.text import counted
 from promptbench_sg.runs.catalogue import LATEST, PREVIOUS, figures_in, run_folders
 from promptbench_sg.runs.edits import items_of
+from promptbench_sg.runs.manifest import Manifest
 from promptbench_sg.runs.run import Run, load_run
 from promptbench_sg.runs.summary import Summary
 from promptbench_sg.runs.verdict import RUN
+
+if TYPE_CHECKING:
+    from promptbench_sg.compare.pairs import Pair
 
 
 @dataclass(frozen=True)
 class LastEdit:
     fixed: int
     broken: int
-    pair: Pair
+    pair: "Pair"
     """This run minus the one before."""
     place: Path
     """The folder in which the two are `latest` and `previous`."""
 
     def sentence(self) -> str:
+        from promptbench_sg.compare.sentences import span
+
         pair = self.pair
         outcome = {"better": "a clear gain", "worse": "a clear loss"}.get(
             pair.outcome(None), "which could be chance"
@@ -65,7 +67,22 @@ def _against(run: Run, folder: Path, place: Path) -> LastEdit | None:
     model = _only_model(run.figures)
     if not model or model != _only_model(summary) or items_of(manifest) != items_of(run.manifest):
         return None
-    earlier = load_run(folder)
+    is_same = _prompted_by(summary, manifest) == _prompted_by(run.figures, run.manifest)
+    return None if is_same else _edit_since(load_run(folder), run, place)
+
+
+def _prompted_by(summary: Summary, manifest: Manifest) -> object:
+    """Equal for a plain rerun, which then has no items to open."""
+    return [row.cell for row in summary.results], manifest.templates, manifest.data
+
+
+def _edit_since(earlier: Run, run: Run, place: Path) -> LastEdit | None:
+    # Slow to import, and most runs follow no edit.
+    from promptbench_sg.compare.items import items_against
+    from promptbench_sg.compare.measuring import Measurer
+    from promptbench_sg.compare.pairs import corrected
+    from promptbench_sg.compare.sides import side_of
+
     items = [item for each in run.results for item in items_against(each, earlier.results)]
     if all(x.before and _prompt(x.record) == _prompt(x.before.record) for x in items):
         return None
