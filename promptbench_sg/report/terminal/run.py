@@ -9,12 +9,12 @@ from promptbench_sg.core.text import counted, dollars, printable
 from promptbench_sg.report.render.terminal import print_table, print_wrapped
 from promptbench_sg.report.table import NOTHING, Table
 from promptbench_sg.report.tables.scores import score_tables, votes_table
-from promptbench_sg.report.terminal.comparison import print_verdict
 from promptbench_sg.report.terminal.tuning import print_races, print_tuning_outcome
 from promptbench_sg.runs.edits import in_words
 from promptbench_sg.runs.run import Run
 from promptbench_sg.runs.summary import Change, Summary
 from promptbench_sg.runs.usage import Usage
+from promptbench_sg.runs.verdict import Verdict
 
 _CHANGES_SHOWN = 20
 
@@ -23,7 +23,7 @@ def print_run(run: Run, details: bool = False) -> None:
     summary, verdict = run.figures, run.figures.verdict
     print_races(summary)
     if details:
-        print_verdict(verdict, details)
+        _print_any_verdict(verdict, details)
     if details or not verdict.effects:
         for table in score_tables(run):
             print_table(table)
@@ -31,7 +31,7 @@ def print_run(run: Run, details: bool = False) -> None:
     if votes := votes_table(summary):
         print_table(votes)
     if not details:
-        print_verdict(verdict, details)
+        _print_any_verdict(verdict, details)
     if verdict.effects and not details:
         print("--details has every setting's scores, and every pair's test.")
     print_tuning_outcome(summary)
@@ -102,3 +102,10 @@ def _usage_line(name: str, usage: Usage, in_full: bool) -> str:
     if possibly := usage.dollars("possibly_billed_usd"):
         line += f". Lost attempts may add up to {dollars(possibly)}"
     return line + "."
+
+
+def _print_any_verdict(verdict: Verdict, details: bool) -> None:
+    if verdict != Verdict():
+        from promptbench_sg.report.terminal.comparison import print_verdict  # slow to import
+
+        print_verdict(verdict, details)
