@@ -3,6 +3,7 @@
 import argparse
 import inspect
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -41,15 +42,16 @@ def command_row(parser: Parser) -> Row:
     return f"`{' '.join([parser.prog, *positional])}`", parser.description or ""
 
 
-def own_flags(parser: Parser) -> Iterator[Row]:
-    for action in parser.arguments:
-        shared = action.dest in OPTIONS and action.help == OPTIONS[action.dest].help
-        if action.option_strings and action.dest not in ("help", "json") and not shared:
-            yield (
-                f"`{parser.prog.removeprefix('pbsg ')}`",
-                f"`{argument(action)}`",
-                action.help or "",
-            )
+def flag_rows(parsers: Iterable[Parser]) -> Iterator[Row]:
+    """A flag that several commands share has one row."""
+    commands = defaultdict(list)
+    for parser in parsers:
+        for action in parser.arguments:
+            shared = action.dest in OPTIONS and action.help == OPTIONS[action.dest].help
+            if action.option_strings and action.dest not in ("help", "json") and not shared:
+                name = parser.prog.removeprefix("pbsg ")
+                commands[f"`{argument(action)}`", action.help or ""].append(f"`{name}`")
+    return ((", ".join(names), *flag) for flag, names in commands.items())
 
 
 def option_rows() -> Iterator[Row]:
@@ -77,7 +79,7 @@ def tables() -> dict[str, str]:
     return {
         "commands": table(("Command", "Does"), map(command_row, every)),
         "options": table(("Option", "Meaning"), option_rows()),
-        "flags": table(("Command", "Flag", "Meaning"), (r for c in every for r in own_flags(c))),
+        "flags": table(("Command", "Flag", "Meaning"), flag_rows(every)),
         "axes": table(
             ("Axis", "Set by", "Role"),
             ((f"`{name}`", f"`{flag_of(axis.option)}`", axis.role) for name, axis in AXES.items()),

@@ -39,18 +39,19 @@ def beyond(
 ) -> tuple[float, Interval | None]:
     """Its change minus their mean change. All have the same items, and `floor` is a guess's score.
 
-    Harder items do not cost every model the same points. So the interval also holds the figure
-    that results if they cost this side as much more as its score makes likely.
+    Harder items do not cost every model the same points. So the interval reaches up to
+    zero unless the fall is also beyond what they would cost a side of this score.
     """
     plain = _excess(own, others, 1.0)
     if math.isnan(plain.value):
         return plain.value, None
     low, high = plain.interval(level)
     factor = _allowance(own, others, floor)
-    allowed = _excess(own, others, factor)
-    # Others who hardly beat a guess have little to lose, so that they lost nothing shows nothing.
-    if allowed.value > plain.value or factor > _FAR_APART:
-        high = max(high, allowed.interval(level)[1])
+    if high < 0 and factor > 1:
+        allowed = _excess(own, others, factor)
+        # Others who hardly beat a guess have little to lose, so their steady scores show nothing.
+        if allowed.value > plain.value or factor > _FAR_APART:
+            high = min(max(high, allowed.interval(level)[1]), 0.0)
     return plain.value, (low, high)
 
 
@@ -62,9 +63,10 @@ def _allowance(own: Drop, others: Sequence[Drop], floor: float) -> float:
     if abs(scores[0] - scores[1:].mean()) < _ERRORS_OF_AN_EQUAL * math.hypot(own.error, unsure):
         return 1.0
     lead, noise = np.maximum(scores - floor, 0.0), np.abs(scores * (100 - scores))
-    ratios = (lead[0], lead[1:].mean() - unsure), (noise[0], noise[1:].mean())
-    factors = (ours / theirs if theirs > 0 else _MOST_ALLOWANCE for ours, theirs in ratios)
-    return float(min(max(1.0, *factors), _MOST_ALLOWANCE))
+    factors = [1.0, noise[0] / max(noise[1:].mean(), 1.0)]
+    if lead[0] > lead[1:].mean():
+        factors.append(lead[0] / max(lead[1:].mean() - unsure, lead[0] / _MOST_ALLOWANCE))
+    return float(min(max(factors), _MOST_ALLOWANCE))
 
 
 def _excess(own: Drop, others: Sequence[Drop], factor: float) -> Gap:

@@ -167,7 +167,7 @@ def _predict(root: Parser) -> None:
     predict.add("file", type=user_path, metavar="FILE", help="the rows, in any format of a task")
     _output(predict, "OUT", help="a .csv, .tsv, .jsonl, .json, .xlsx or .parquet file")
     predict.add("-t", "--task", help="if the run has several")
-    predict.add("--cell", help="which setting: its id, model or template")
+    predict.add("--cell", metavar="SETTING", help="which setting: its id, model or template")
     predict.add("--precision", metavar="PERCENT", help="mark the rows that are sure enough for it")
     predict.add("--parser", dest="function", metavar="FILE.py:FUNCTION", help="if one rescored it")
     spending = (name for name in PREDICTING_OPTIONS if OPTIONS[name].group)

@@ -220,7 +220,7 @@ class Experiment(Questions):
     limit: int | None = option(
         None, DATA, whole(1), "N", "a seeded sample of N items per task")
     sample_seed: int = option(
-        0, RESEARCH, whole(0), "N", "the seed of that sample (0)")
+        0, RESEARCH, whole(0), "N", "the seed of --limit and of typos (0)")
     label: str | None = option(
         None, DATA, text, "COLUMN", "the gold column of your own data file")
     answer: str | None = option(
@@ -350,7 +350,7 @@ class Comparing(Questions):
     """The options of `compare`."""
 
     by: str | None = option(
-        None, VERDICT, text, "AXIS", "run, or an axis such as model or shots (model, then run)")
+        None, VERDICT, text, "AXIS", "run, an axis such as shots, or a model's own setting")
     fail_on: str | None = option(
         None, VERDICT, one_of("gate", "worse", "unproven"), "worse|unproven",
         "exit with 1 if a later side is clearly worse, or unless it is shown not to be")

@@ -218,3 +218,13 @@ def test_a_copy_of_a_benchmark_is_paired_by_perturb_and_not_by_compare(answers, 
 def test_it_needs_items_that_are_fixed_beforehand(answers):
     with pytest.raises(InputError, match="cannot go with --until-clear"):
         run("a b", tickets(10), perturb="typos", until_clear=True)
+
+
+def test_a_fall_below_guessing_is_found_among_models_that_only_guess(answers):
+    answers.update(a=model(0.5, salt="a"), b=model(0.48, salt="b"))
+    answers["seen"] = model(lambda r: 0.88 if is_original(r) else 0.26)
+    rows = run("a b seen", tickets(250), perturb="typos").summary["robustness"]
+    assert [row["model"] for row in rows if row["beyond_others"]["outcome"] == "worse"] == [
+        "fake:seen"
+    ]
+    assert all(abs(end) < 100 for row in rows for end in row["beyond_others"]["ci95"])

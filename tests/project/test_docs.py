@@ -73,8 +73,8 @@ def carry_out(command, pbsg):
 
 @each_page([page for page in PAGES if commands(page)])
 def test_the_commands_run(page, workplace, pbsg):
-    for text in blocks(page, "toml"):
-        if named := re.match(r"# (\w+\.toml)\n", text):
+    for text in (*blocks(page, "toml"), *blocks(page, "jinja")):
+        if named := re.match(r"\{?# (\w+\.(?:toml|jinja))\b", text):
             Path(named[1]).write_text(text)
     follows_readme = page != PAGES[0] and "runs/first" in page.read_text()
     for command in commands(PAGES[0]) * follows_readme + commands(page):
