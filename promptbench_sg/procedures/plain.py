@@ -29,7 +29,7 @@ class PlainRun:
         run = summarise(
             self._results, account.manifest, account.usage, account.notes, account.errors
         )
-        if len({result.cell for result in run.results}) == 1 and not run.manifest.options.asked():
+        if len({result.cell for result in self._results}) == 1 and not run.manifest.options.asked():
             return run
         from promptbench_sg.compare.findings import with_verdict  # a tenth of a cached run
 
