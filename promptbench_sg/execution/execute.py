@@ -29,8 +29,9 @@ def execute(
         model.cache.check_writable()  # what cannot be stored must not be bought
         model.backend.check_ready()
         model.at_once = model.backend.allow_at_once(how.concurrency)
+        tariff = model.bill.tariff  # slow to load, which later would pass for the model's latency
         if how.budget is not None:
-            check_priced(model.backend, model.bill.tariff)
+            check_priced(model.backend, tariff)
     for model in models:
         for profile, settings in model.profiles.settings.items():
             model.cache.set_note("profile", profile, settings)

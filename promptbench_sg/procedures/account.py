@@ -1,6 +1,5 @@
 """The account of a session: what it used, what the user should know, and how to repeat it."""
 
-import platform
 import sys
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -66,7 +65,7 @@ def _manifest(
         versions={
             "promptbench-sg": __version__,
             "parser": str(PARSER_VERSION),
-            "python": platform.python_version(),
+            "python": sys.version.split()[0],
             **{name: str(getattr(module, "__version__", "")) for name, module in loaded.items()},
         },
     )

@@ -79,6 +79,7 @@ class _UnreadEntry(msgspec.Struct):
 
 
 _decode_entry = msgspec.json.Decoder(_UnreadEntry).decode
+_decode_whole_entry = msgspec.json.Decoder(_Entry, strict=False).decode
 _decode_response = msgspec.json.Decoder(Response, strict=False).decode
 # A grid repeats the same short responses, which can then be one object.
 _decode_short_response = lru_cache(maxsize=4096)(_decode_response)
@@ -87,6 +88,9 @@ _decode_short_response = lru_cache(maxsize=4096)(_decode_response)
 def _read_entry(text: bytes) -> tuple[Response, int] | None:
     """Its response, and when that was bought. None if it is damaged."""
     try:
+        if b'"seconds"' in text:  # which makes it unlike any other
+            timed = _decode_whole_entry(text)
+            return timed.response, timed.at
         entry = _decode_entry(text)
         stored = bytes(entry.response)
         decode = _decode_short_response if len(stored) <= _SHORT_RESPONSE else _decode_response

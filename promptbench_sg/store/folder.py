@@ -5,7 +5,6 @@ import os
 import shutil
 import sys
 import threading
-import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -145,7 +144,7 @@ def write(
     """The folder appears whole. An earlier run of the same experiment is kept beside it."""
     check_target(path, manifest)
     target = path.resolve()
-    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    draft = target.with_name(f".{os.urandom(16).hex()}.part")
     stored = {
         **manifest,
         "format": FORMAT,

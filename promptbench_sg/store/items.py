@@ -121,9 +121,10 @@ class PromptLines:
         objects = id(question.choices), id(question.aliases)
         if objects in self._first_with:
             return self._first_with[objects]
-        pairs = tuple(question.choices.items()), tuple(question.aliases.items())
-        if sum(len(label) + len(text) for label, text in pairs[0]) < _LONG_CHOICES:
+        choices = question.choices
+        if len("".join([*choices, *choices.values()])) < _LONG_CHOICES:
             return None
+        pairs = tuple(choices.items()), tuple(question.aliases.items())
         first = self._first_with[objects] = self._first_with.setdefault(pairs, len(self.lines))
         return first if first < len(self.lines) else None
 

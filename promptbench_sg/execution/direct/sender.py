@@ -25,7 +25,6 @@ _FEWEST_FAILURES_TO_STOP = 24
 _SECONDS_BETWEEN_LOOKS_AT_A_CLAIM = 0.1
 _SECONDS_BETWEEN_LOOKS_AT_OTHERS = 0.05
 _SECONDS_TO_LEARN_A_COST = 60
-_SECONDS_TO_SEND_THE_FIRST = 0.1
 _TOO_MANY_FILES = (
     "Fewer requests were in flight than asked for, as more would be too many open files. Raise "
     "the limit with ulimit -n."
@@ -55,8 +54,6 @@ class Sender:
         self._failures_to_stop = max(2 * slots, _FEWEST_FAILURES_TO_STOP)
         self._halted = asyncio.Event()
         self._first_is_back: asyncio.Event | None = None
-        # The table of prices is slow to load, so that is done while the first requests are out.
-        clock.call_later(_SECONDS_TO_SEND_THE_FIRST, lambda: model.bill.tariff)
 
     def halt(self, reason: Exception) -> None:
         """Sends nothing more. Replies that are on their way are still taken."""

@@ -40,7 +40,10 @@ def _slice_table(verdict: Verdict, slices: Sequence[Slice], details: bool) -> Ta
     headings = [
         Heading(slices[0].column),
         Heading("items", "number"),
-        *(Heading(level_title(verdict.by, x), "score" if is_single else "number") for x in levels),
+        *(
+            Heading(level_title(verdict.by, x), "score" if is_single else "number", "side")
+            for x in levels
+        ),
     ]
     if recommended:
         lead = f"lead of {level_title(verdict.by, recommended)}"
