@@ -18,7 +18,6 @@ from promptbench_sg.compare.sides import Side
 from promptbench_sg.compare.thresholds import has_confidences
 from promptbench_sg.core.cell import differing_axes
 from promptbench_sg.core.record import Record
-from promptbench_sg.runs.confidence import confidence_of
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.verdict import Cascade
 
@@ -118,7 +117,7 @@ def _distance(a: Result, b: Result) -> int:
 
 def _confidence(record: Record) -> float:
     """An item with no answer or no confidence is always passed on."""
-    confidence = confidence_of(record) if record.status == "ok" else None
+    confidence = record.confidence if record.status == "ok" else None
     return -1.0 if confidence is None else confidence
 
 

@@ -7,7 +7,6 @@ import numpy as np
 from promptbench_sg.analysis.thresholds import threshold_for
 from promptbench_sg.compare.sides import Side
 from promptbench_sg.core.errors import InputError
-from promptbench_sg.runs.confidence import confidence_of
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.verdict import Threshold
 
@@ -18,7 +17,7 @@ HOW_TO_GET_A_CONFIDENCE = (
 
 
 def has_confidences(results: Sequence[Result]) -> bool:
-    return any(confidence_of(record) is not None for each in results for record in each.scored)
+    return any(record.confidence is not None for each in results for record in each.scored)
 
 
 def thresholds_of(sides: Sequence[Side], percent: float) -> Iterator[Threshold]:
@@ -43,8 +42,8 @@ def _threshold(level: str, results: Sequence[Result], percent: float) -> Thresho
     """A side's prompts are pooled, and an item counts once however many of them it was asked by."""
     task = results[0].task
     records = [record for result in results for record in result.scored]
-    rated = [r for r in records if r.status == "ok" and confidence_of(r) is not None]
-    confidences = np.array(list(map(confidence_of, rated)))
+    rated = [r for r in records if r.status == "ok" and r.confidence is not None]
+    confidences = np.array([record.confidence for record in rated])
     right = ~np.array(list(map(task.answer.is_wrong, rated)), dtype=bool)
     clusters = np.unique([record.cluster for record in rated], return_inverse=True)[1]
     found = threshold_for(percent / 100, confidences, right, clusters) if rated else None

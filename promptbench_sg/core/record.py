@@ -29,7 +29,7 @@ class Record(msgspec.Struct, frozen=True, gc=False):
     prior: Mapping[str, float | None] | None = None
     """The same scores for calibration's content-free prompt."""
     confidence: float | None = None
-    """The prediction's probability among the choices, after normalisation and calibration."""
+    """The prediction's probability, after normalisation and calibration, or its share of a vote."""
     error: str | None = None
     group: str = ""
     cluster: str = ""

@@ -26,7 +26,6 @@ from promptbench_sg.procedures.base import Settings
 from promptbench_sg.procedures.large_cost import LargeCost
 from promptbench_sg.procedures.session import Session
 from promptbench_sg.report.terminal.progress import Tally, showing_progress
-from promptbench_sg.runs.confidence import confidence_of
 from promptbench_sg.runs.manifest import ModelRequests
 from promptbench_sg.store.cache import CacheError
 
@@ -86,7 +85,7 @@ class Labeller:
 
     def _label(self, record: Record) -> Label:
         prediction: Any = record.prediction if record.status == "ok" else None
-        confidence = confidence_of(record) if record.status == "ok" else None
+        confidence = record.confidence if record.status == "ok" else None
         if isinstance(prediction, tuple):
             prediction = list(prediction)
         elif isinstance(prediction, str) and self._method.result.task.kind:

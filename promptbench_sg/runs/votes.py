@@ -88,8 +88,9 @@ def _record(members: Sequence[Record], answer: Answer) -> Record:
         prediction = answer.majority([each.prediction for each in cast])
         shown = next((each for each in cast if each.prediction == prediction), cast[0])
         votes = dict(Counter(answer.worded(each.prediction) for each in cast).most_common())
-        is_a_rating = isinstance(prediction, float)
-        agreeing = 0 if is_a_rating else sum(each.prediction == prediction for each in cast)
+        if not isinstance(prediction, float):
+            # A set of labels can win that no member gave whole. The commonest set stands for it.
+            agreeing = sum(each.prediction == prediction for each in cast) or max(votes.values())
     times = [each.seconds for each in members]  # the members can be asked at once
     was_batched = any(each.direct_cost_usd is not None for each in members)
     counts = [each.tokens for each in members if each.tokens]

@@ -19,6 +19,7 @@ from promptbench_sg.core.frozen import checked
 from promptbench_sg.core.messages import Form, Prefix, Question
 from promptbench_sg.core.record import Record
 from promptbench_sg.core.task import Task
+from promptbench_sg.store.migrations.runs import with_confidence
 
 ITEMS, PROMPTS, FIELDS = "items.jsonl", "prompts.jsonl", "fields.jsonl"
 MAX_FILE_BYTES = 8192 * MEGABYTE
@@ -215,7 +216,8 @@ class StoredItems:
                     if fields_of and item.fields is None:
                         raise self.damage(f"{FIELDS} lacks the item {item.id} of {item.task}")
                     item.prefix, item.question = prefixes[item.prefix], questions[item.question]
-                    records[item.cell, item.task].append(Record(*msgspec.structs.astuple(item)[2:]))
+                    record = Record(*msgspec.structs.astuple(item)[2:])
+                    records[item.cell, item.task].append(with_confidence(record))
         except KeyError as error:
             raise self.damage(f"{PROMPTS} lacks the part number {error}") from None
         self._files.clear()

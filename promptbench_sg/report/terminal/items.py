@@ -10,7 +10,6 @@ from promptbench_sg.core.record import Record
 from promptbench_sg.core.text import counted, listed, printable, printable_line
 from promptbench_sg.report.render.terminal import console, print_table
 from promptbench_sg.report.table import Table, figure
-from promptbench_sg.runs.confidence import confidence_of
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.selection import Found
 
@@ -119,8 +118,7 @@ def _answer_lines(item: Found, stating: Collection[str]) -> Lines:
     unread = f"none ({record.error or record.status})"
     answer = worded(record.prediction) if record.status == "ok" else unread
     style = "red" if item.is_wrong else "green"
-    confidence = confidence_of(record)
-    sure = "" if confidence is None else f"    confidence: {confidence:.3f}"
+    sure = "" if record.confidence is None else f"    confidence: {record.confidence:.3f}"
     yield f"prediction: {answer}    gold: {worded(record.gold)}{sure}", style
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from promptbench_sg.core.record import Record
+
 
 def with_looks(
     manifest: dict[str, Any], read_summary: Callable[[], Mapping[str, Any]]
@@ -27,3 +29,10 @@ def with_looks(
     except (LookupError, TypeError, AttributeError):  # damage, which the checks then name
         return manifest
     return {**manifest, "looks": looks}
+
+
+def with_confidence(record: Record) -> Record:
+    """The record with its vote's share as its confidence. Release 0.2.0 kept only the tally."""
+    if record.confidence is None and record.votes and not isinstance(record.prediction, float):
+        return record.changed(confidence=max(record.votes.values()) / sum(record.votes.values()))
+    return record
