@@ -47,7 +47,7 @@ def prepared(options: Mapping[str, Any], file: Path | None) -> Iterator[Settings
 
 
 def tune(models: Models, tasks: Tasks, **options: Any) -> Run:
-    """Race a grid's cells on training items, and evaluate each task's winner.
+    """Race a grid's settings on training items, and evaluate each task's winner.
 
     It takes the options of `evaluate`, and those of `pbsg tune`, such as `propose`. The run holds
     the winners' results, `summary["tuning"]` the races, and `summary["gains"]` the winners' tests

@@ -79,7 +79,7 @@ def settle(options: Mapping[str, Any], file: Path | None = None, tunes: bool = F
 def _imported_part(
     path: Path, options: Mapping[str, Any], tunes: bool
 ) -> tuple["ImportedPart", Mapping[str, Any]]:
-    """Also gives the options. The first model that is added is the run's only one of ours."""
+    """An imported run's results, and the options for the models that are added to it."""
     from promptbench_sg.importing.adding import ImportedPart
 
     run = load_run(path)

@@ -111,7 +111,7 @@ def _listing(file: Path, requests: Sequence[str]) -> str:
 
 
 def _folders_outside(settings: Settings, origin: Origin) -> dict[str, Path]:
-    """With links followed, since a stranger's folder can hold one."""
+    """The folders that a file chose outside the working one, with any links followed."""
     named = {"run": ("out", settings.execution.out), "cache": ("cache", settings.execution.cache)}
     chosen = {
         name: Path(os.path.realpath(folder))
@@ -189,5 +189,5 @@ def _usual_address(model: ModelSpec) -> str | None:
 
 
 def _spelt_out(address: str) -> str:
-    """So that a look-alike letter cannot pass for a provider's name."""
+    """The address in ASCII, so that a look-alike letter cannot pass for a provider's name."""
     return address.encode("unicode_escape").decode()

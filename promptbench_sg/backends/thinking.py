@@ -55,7 +55,7 @@ def finished_thought(reply: Response, opening: str) -> str | None:
 
 
 def with_thought(reply: Response, opening: str, thinking_tokens: int) -> Response:
-    """The opening mark is put back, or a thought that was cut short would be read as an answer."""
+    """The reply with its opening mark, without which a cut thought would be read as an answer."""
     cut_short = reply.finish == "length" and not thinking_tokens
     spent = reply.output_tokens if cut_short else min(thinking_tokens, reply.output_tokens)
     return replace(reply, text=opening + (reply.text or ""), reasoning_tokens=spent)

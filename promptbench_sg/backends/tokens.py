@@ -37,7 +37,7 @@ class Encoded:
 
 
 def common_length(first: Sequence[int], second: Sequence[int]) -> int:
-    """By bisection, since comparing slices is far quicker than a loop over thousands of ids."""
+    """The length of their common start, by bisection, as comparing slices beats a loop."""
     low, high = 0, min(len(first), len(second))
     while low < high:
         middle = (low + high + 1) // 2

@@ -16,7 +16,7 @@ _OF_COMMANDS = {
 
 
 class Parser(argparse.ArgumentParser):
-    """It keeps its own list of its arguments and commands, which argparse does not show."""
+    """An argument parser that lists its arguments and commands, which argparse does not show."""
 
     def __init__(self, **settings: Any) -> None:
         layout = partial(argparse.RawDescriptionHelpFormatter, max_help_position=30)

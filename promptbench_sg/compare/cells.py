@@ -7,7 +7,7 @@ from itertools import combinations, product
 from promptbench_sg.analysis.gap import LEVEL
 from promptbench_sg.compare.comparison import Comparison
 from promptbench_sg.compare.pairs import Pair
-from promptbench_sg.compare.sides import Side, without_twins
+from promptbench_sg.compare.sides import Side, without_copies
 from promptbench_sg.core.cell import AXES, differing_axes
 from promptbench_sg.core.experiment import Comparing
 from promptbench_sg.core.frozen import Frozen, Interval
@@ -49,7 +49,7 @@ def compare_cells(cells: Sequence[Sequence[Side]], baseline: Side | None) -> Com
 
 
 def _pairs(cells: Sequence[Sequence[Side]], baseline: Side | None) -> list[tuple[Side, Side]]:
-    first, *later = map(without_twins, cells)
+    first, *later = map(without_copies, cells)
     if baseline:
         return [(baseline, side) for run in (first, *later) for side in run if side is not baseline]
     if not later:

@@ -31,7 +31,7 @@ class Best:
 
 @dataclass(frozen=True)
 class Highest:
-    """It has the top score, but is not clearly ahead of these."""
+    """The side with the top score, and those that it is not clearly ahead of."""
 
     side: Side
     close: Sequence[Side]
@@ -150,7 +150,7 @@ Claim = (
 
 
 def claims_of(found: Comparison) -> Iterator[Claim]:
-    """In the order in which they are told."""
+    """All that a comparison supports, in the order in which it is told."""
     if found.standings[found.leader].score is None or not found.against(found.leader):
         yield Undefined()
         return
@@ -162,7 +162,7 @@ def claims_of(found: Comparison) -> Iterator[Claim]:
 
 
 def is_a_ranking(found: Comparison) -> bool:
-    """Otherwise it tells how later runs came out against an earlier one, or against a baseline."""
+    """Whether the sides are ranked, rather than set against an earlier run or a baseline."""
     is_a_rerun = found.by == RUN and (len(found.sides) == 2 or bool(found.how.fail_on))
     return found.is_a_contest and not is_a_rerun
 

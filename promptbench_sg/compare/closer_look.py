@@ -9,7 +9,12 @@ from promptbench_sg.compare.cascade import CascadeSearch, search_for_a_cascade
 from promptbench_sg.compare.claims import is_a_ranking
 from promptbench_sg.compare.comparison import Comparison
 from promptbench_sg.compare.pairs import Pair
-from promptbench_sg.compare.robustness import Carried, Twofold, carried_over, twofolds_of
+from promptbench_sg.compare.robustness import (
+    Carried,
+    OnBothForms,
+    carried_over,
+    sides_on_both_forms,
+)
 from promptbench_sg.compare.sides import Side
 from promptbench_sg.compare.slices import Sliced, slices_of
 from promptbench_sg.compare.slicing import OTHER
@@ -89,12 +94,12 @@ class CloserLook:
         return CascadeSearch("no confidence")
 
     @cached_property
-    def twofolds(self) -> list[Twofold]:
-        return twofolds_of(self.sides)
+    def on_both_forms(self) -> list[OnBothForms]:
+        return sides_on_both_forms(self.sides)
 
     @cached_property
     def carried(self) -> list[Carried]:
-        return carried_over(self.twofolds, self.how.margin)
+        return carried_over(self.on_both_forms, self.how.margin)
 
     def claims(self) -> Iterator[CloserClaim]:
         yield from self._about_slices()
@@ -125,9 +130,9 @@ class CloserLook:
     def _about_changed_items(self) -> Iterator[CloserClaim]:
         by_input = defaultdict(list)
         for row in self.carried:
-            by_input[row.twofold.input].append(row)
+            by_input[row.both_forms.input].append(row)
         for name, rows in by_input.items():
-            sides = list(dict.fromkeys(row.twofold.changed for row in rows))
+            sides = list(dict.fromkeys(row.both_forms.changed for row in rows))
             specs = (run.manifest.options.rewording_model for side in sides for run in side.runs)
             writers = {spec.title for spec in specs if spec and name == "paraphrase"}
             yield CarryingOver(name, rows, sorted(writers))

@@ -132,7 +132,7 @@ class Comparison:
         return list(map(self._caveats.added_to, corrected(list(rows))))
 
     def on_tasks_and_suites(self, known: Sequence[Pair]) -> list[Pair]:
-        """As one family, for sides that are single cells. A suite needs every reply.
+        """Pairs of single cells on each task and complete suite, corrected as one family.
 
         A pair that is among the `known` ones has the outcome that it has there.
         """
@@ -200,7 +200,7 @@ class Comparison:
 
     @cached_property
     def _order(self) -> list[Side]:
-        """By the rivals that each is behind, since a score on fewer items may be on easier ones."""
+        """The sides, by how many rivals each is behind. A score on fewer items may mislead."""
         pairs = [x for x in (*self._measured, *self._unasked) if x.is_tested and x.gap.value]
         has_all = self._tests_all or len(self.sides) <= MAX_SIDES
         losses = Counter(x.a if x.gap.value > 0 else x.b for x in pairs if has_all)
@@ -222,7 +222,7 @@ class Comparison:
 
     @cached_property
     def _judged(self) -> list[Pair]:
-        """By Holm's method, unless the leader beats every contender.
+        """The pairs, corrected by Holm's method unless the leader beats every contender.
 
         "Best" needs all of those tests to pass, so they need no correction for their number. They
         are corrected for the settings of the leader's model, since it is the best of those.

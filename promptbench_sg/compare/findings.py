@@ -26,7 +26,7 @@ from promptbench_sg.compare.sides import (
     axis_named,
     sides_by,
     sides_by_cell,
-    without_twins,
+    without_copies,
 )
 from promptbench_sg.core.cell import SETTINGS, differing_axes
 from promptbench_sg.core.errors import InputError, unknown
@@ -81,7 +81,7 @@ def compare_runs(runs: Sequence[Run], how: Comparing, cells: CellPairs = "all") 
         )
     rows: Mapping[Pair, CellDifference] = {}
     warnings: list[str] = []
-    distinct = [side for run in each_cell for side in without_twins(run)]
+    distinct = [side for run in each_cell for side in without_copies(run)]
     are_few = len(distinct) <= _MOST_CELLS_IN_PAIRS
     if cells == "all" or not found or (cells != "none" and are_few and len(sides) < len(distinct)):
         if cells == "if they add" and not are_few:
@@ -150,7 +150,7 @@ def verdict_of(closer: CloserLook) -> Verdict:
 
 
 def _as_one_side(runs: Sequence[Run]) -> list[Side]:
-    """For runs that vary nothing but noise, and so have one model."""
+    """The only side of runs that vary nothing but noise, if they have any scores."""
     scored = [(result, run) for run in runs for result in run.results if result.scored]
     side = Side(scored[0][0].cell.model if scored else "")
     for result, run in scored:
@@ -180,7 +180,7 @@ def _comparison(
 
 
 def _cell_named(name: str, cells: Sequence[Sequence[Side]], sides: Sequence[Side]) -> Side | None:
-    """None for the name of a side that is not a single cell's too."""
+    """The single cell of that name, or None if only a pooled side has the name."""
     named = {x: side for run in cells[::-1] for side in run for x in (side.name, side.cell.id)}
     levels = [name for side in sides for name in (side.name, side.model) if name]
     if name not in named and name not in levels:

@@ -26,7 +26,7 @@ class Gate(Frozen, frozen=True):
 
 
 def gate_of(found: Comparison | None, runs: Sequence[Run]) -> Gate:
-    """On the headline score."""
+    """Whether the headline score passes `--fail-on`."""
     if found is None:
         raise InputError("--fail-on needs two runs or levels with items in common.")
     how, margin = found.how, found.how.margin or 0.0

@@ -49,7 +49,7 @@ class LastEdit:
 
 
 def last_edit(run: Run) -> LastEdit | None:
-    """None unless the run before had the same one model and items, and another prompt."""
+    """What a new prompt changed. None unless the run before had the same one model and items."""
     if not run.path:
         return None
     for place in (None, run.path.parent):
@@ -93,7 +93,7 @@ def _edit_since(earlier: Run, run: Run, place: Path) -> LastEdit | None:
 
 
 def _only_model(summary: Summary) -> str | None:
-    """That of a run which has one setting for each task."""
+    """The model of a run that has one setting for each task."""
     rows = summary.results
     models = {row.cell.model for row in rows}
     is_single = len(models) == 1 and len({row.task for row in rows}) == len(rows)

@@ -20,7 +20,7 @@ from promptbench_sg.runs.result import Result
 
 
 class Measurer:
-    """It keeps what it has worked out, since the pairs of a comparison need the same scores."""
+    """Scores sides and pairs. It keeps each score, since many pairs need the same one."""
 
     def __init__(self, by: str) -> None:
         self._by = by
@@ -30,7 +30,7 @@ class Measurer:
         self._swaps: dict[Shared, Swaps] = {}
 
     def shared(self, *sides: Side) -> dict[str, Shared]:
-        """By task."""
+        """The items that all these sides have, by task."""
         if sides not in self._shared and sides[-1].key < sides[0].key:
             theirs = self.shared(*sides[::-1])
             self._shared[sides] = {t: theirs[t].reversed() for t in sides[0].results if t in theirs}
@@ -41,7 +41,7 @@ class Measurer:
         return self._shared[sides]
 
     def pair(self, a: Side, b: Side, tasks: Sequence[str] = (), exact: bool = True) -> Pair:
-        """On the headline of these tasks, or of all that they share. It is not yet corrected.
+        """Two sides' uncorrected gap, on these tasks or on all that they share.
 
         `exact` asks for the swap test, which applies where each side is a single cell.
         """

@@ -160,7 +160,7 @@ def _negated(interval: Interval) -> Interval:
 
 
 def corrected(pairs: Sequence[Pair]) -> list[Pair]:
-    """As one family, so that the chance of any false claim among them stays at 5%."""
+    """The pairs as one family, so that the chance of any false claim among them stays at 5%."""
     tested = [pair for pair in pairs if pair.is_tested]
     found = dict(zip(tested, holm([pair.gap.p_value for pair in tested]), strict=True))
     return [

@@ -25,7 +25,7 @@ INPUT = "input"
 
 
 @dataclass(frozen=True, eq=False)
-class Twofold:
+class OnBothForms:
     """One side on pairs of items. Both forms of an item go by one name, so that they pair."""
 
     input: str
@@ -40,13 +40,13 @@ class Twofold:
 class Carried:
     """One row of the table."""
 
-    twofold: Twofold
+    both_forms: OnBothForms
     pair: Pair
     figures: Robustness
 
 
-def twofolds_of(sides: Sequence[Side]) -> list[Twofold]:
-    found: dict[tuple[str, Side], Twofold] = {}
+def sides_on_both_forms(sides: Sequence[Side]) -> list[OnBothForms]:
+    found: dict[tuple[str, Side], OnBothForms] = {}
     for side in sides:
         for original, run in side.run_of.items():
             for changed in run.perturbed_forms_of(original):
@@ -54,7 +54,7 @@ def twofolds_of(sides: Sequence[Side]) -> list[Twofold]:
                 if not after.records:
                     continue
                 name = changed.cell.input or ""
-                so_far = found.get((name, side)) or Twofold(
+                so_far = found.get((name, side)) or OnBothForms(
                     name, side, _like(side), _like(side), {}
                 )
                 so_far.originals.add(before, run)
@@ -86,11 +86,11 @@ def _aligned(original: Result, changed: Result) -> tuple[Result, Result]:
     )
 
 
-def carried_over(twofolds: Sequence[Twofold], margin: float | None) -> list[Carried]:
-    """For each: its headline, and then each task if there are several. All are one family."""
+def carried_over(on_both_forms: Sequence[OnBothForms], margin: float | None) -> list[Carried]:
+    """Each side's change on its headline, and on each of several tasks, as one family."""
     measurer = Measurer(INPUT)
-    measured = [(each, pair) for each in twofolds for pair in _pairs(each, measurer)]
-    rivals: dict[tuple[str, str], list[Twofold]] = defaultdict(list)
+    measured = [(each, pair) for each in on_both_forms for pair in _pairs(each, measurer)]
+    rivals: dict[tuple[str, str], list[OnBothForms]] = defaultdict(list)
     for each, pair in measured:
         rivals[each.input, pair.task].append(each)
     # Only a fall is ever held against a side, so each test is one-sided.
@@ -103,28 +103,28 @@ def carried_over(twofolds: Sequence[Twofold], margin: float | None) -> list[Carr
     return found
 
 
-def _pairs(twofold: Twofold, measurer: Measurer) -> Iterator[Pair]:
-    sides = twofold.originals, twofold.changed
+def _pairs(both_forms: OnBothForms, measurer: Measurer) -> Iterator[Pair]:
+    sides = both_forms.originals, both_forms.changed
     if tasks := measurer.shared(*sides):
         whole = measurer.pair(*sides, exact=False)
         yield whole
         yield from (measurer.pair(*sides, [x], exact=False) for x in tasks if x != whole.task)
 
 
-def _others(own: Twofold, rivals: Sequence[Twofold]) -> list[Twofold]:
+def _others(own: OnBothForms, rivals: Sequence[OnBothForms]) -> list[OnBothForms]:
     """The other models, with the same shots if any has those."""
 
-    def levels(twofold: Twofold, axis: str) -> set[object]:
-        return {getattr(cell, axis) for cell in twofold.side.cells}
+    def levels(both_forms: OnBothForms, axis: str) -> set[object]:
+        return {getattr(cell, axis) for cell in both_forms.side.cells}
 
     others = [x for x in rivals if levels(x, "model").isdisjoint(levels(own, "model"))]
     return [x for x in others if levels(x, "shots") == levels(own, "shots")] or others
 
 
 def _beyond(
-    own: Twofold, others: Sequence[Twofold], pair: Pair, measurer: Measurer, level: float
+    own: OnBothForms, others: Sequence[OnBothForms], pair: Pair, measurer: Measurer, level: float
 ) -> Beyond | None:
-    """On the pairs that all of them have."""
+    """A side's change of score beyond the others', on the pairs of items that all have."""
     sides = [side for each in (own, *others) for side in (each.originals, each.changed)]
     shared = measurer.shared(*sides)
     if not pair.weights.keys() <= shared.keys():
@@ -152,7 +152,11 @@ def _beyond(
 
 
 def _figures(
-    twofold: Twofold, pair: Pair, excess: Beyond | None, measurer: Measurer, margin: float | None
+    both_forms: OnBothForms,
+    pair: Pair,
+    excess: Beyond | None,
+    measurer: Measurer,
+    margin: float | None,
 ) -> Robustness:
     effect = pair.effect(INPUT, margin)
     before, after = (measurer.score(pair.basis(place), pair.weights) for place in (0, 1))
@@ -161,16 +165,16 @@ def _figures(
         for task, shared in pair.shared.items()
         for a, b in zip(*(records_behind(pair.basis(n), task) for n in (0, 1)), strict=False)
     ]
-    models = {cell.model for cell in twofold.side.cells}
+    models = {cell.model for cell in both_forms.side.cells}
     return Robustness(
-        models.pop() if len(models) == 1 else twofold.side.name,
-        twofold.input,
+        models.pop() if len(models) == 1 else both_forms.side.name,
+        both_forms.input,
         pair.task,
         effect.difference,
         effect.ci95,
         effect.outcome,
         excess,
-        twofold.side.name,
+        both_forms.side.name,
         effect.n,
         effect.partial,
         None if math.isnan(before) else before,

@@ -34,7 +34,7 @@ def in_points(margin: float) -> str:
 
 
 def points(value: float) -> str:
-    """With more decimals where one would pass it off as zero."""
+    """A difference as text, with more decimals where one would pass it off as zero."""
     return f"{value:.3f}" if 0 < abs(value) < 0.05 else f"{value:z.1f}"
 
 

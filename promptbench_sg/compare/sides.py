@@ -176,8 +176,8 @@ def sides_by_cell(runs: Sequence[Run]) -> list[list[Side]]:
     return sides
 
 
-def without_twins(cells: Sequence[Side]) -> list[Side]:
-    """Without shots, seed and sampler change nothing, and the copies would pass for evidence."""
+def without_copies(cells: Sequence[Side]) -> list[Side]:
+    """Drops the copies of a cell with no shots, which would pass for more evidence."""
     kept: dict[Cell, Side] = {}
     for side in cells:
         kept.setdefault(side.cell.effective(), side)

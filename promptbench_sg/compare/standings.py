@@ -15,7 +15,7 @@ from promptbench_sg.runs.verdict import Standing
 
 
 def standing_of(side: Side, basis: Basis, measurer: Measurer) -> Standing:
-    """Its ranks are left for the comparison to give."""
+    """A side's row of the standings, with its ranks left for the comparison to give."""
     name, weights = headline(shared.task for shared, _ in basis.values())
     score = measurer.score(basis, weights)
     scores = {task: measurer.score(basis, {task: 1}) for task in basis}

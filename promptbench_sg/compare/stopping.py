@@ -61,7 +61,9 @@ class Sequential:
             self._why = "equivalent" if set(found.within_margin) - {found.leader} else "clear"
         elif all(each.seen >= each.size for each in self._strata.values()):
             self._why = "exhausted"
-        elif all(is_hopeless(x.gap, x.items, _level(found), self._margin) for x in undecided):
+        elif all(
+            is_hopeless(x.gap, x.items, _leaders_level(found), self._margin) for x in undecided
+        ):
             self._why = "futile"
         else:
             # Decided anew at each look, so a side comes back if a new leader has yet to beat it.
@@ -91,7 +93,7 @@ class Sequential:
             return untrusted
         if margin is None:
             contenders = [rivals[side] for side in found.contenders_of(leader) if side in rivals]
-            return [x for x in contenders if x.lead_at(leader, _level(found))[0] <= 0]
+            return [x for x in contenders if x.lead_at(leader, _leaders_level(found))[0] <= 0]
         unsettled = [
             side
             for side, pair in rivals.items()
@@ -107,7 +109,7 @@ class Sequential:
         return [rivals[side] for side in unsettled]
 
     def _can_drop(self, found: Comparison, side: Side, pair: Pair) -> bool:
-        """It must be behind at the strictest level, or the final correction could reopen it."""
+        """Whether a side is so far behind that the final correction cannot bring it back."""
         leader, strictest = found.leader, LEVEL / len(found.pairs)
         if not can_be_trusted(pair.gap, pair.items) or pair.lead_at(leader, strictest)[0] <= 0:
             return False
@@ -118,6 +120,6 @@ class Sequential:
         )
 
 
-def _level(found: Comparison) -> float:
-    """That of the leader's tests."""
+def _leaders_level(found: Comparison) -> float:
+    """The level of significance that the leader's tests are held to."""
     return LEVEL / (len(found.sides) - len(found.contenders_of(found.leader)))

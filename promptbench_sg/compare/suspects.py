@@ -35,7 +35,7 @@ def models_by_task(results: Sequence[Result]) -> dict[str, tuple[str, ...]]:
 
 
 def suspect_labels(results: Sequence[Result]) -> list[Suspect]:
-    """On the tasks that have several models, the surest first.
+    """The items that every model gets wrong alike, the surest first.
 
     Every model must give the answer, and no cell another. A reply with no answer takes no side.
     """

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """It would walk the growing heap again and again, and find nothing to free."""
+    """Stops garbage collection, which would walk the growing heap and find nothing to free."""
     was_on = gc.isenabled()
     gc.disable()
     try:

@@ -35,7 +35,7 @@ class PromptCuts:
 
     @property
     def setting(self) -> str | None:
-        """As a response that the limit cramped records it."""
+        """The limit, in the words that a response which it cramped records."""
         return _CUT_AT.format(self.limit) if self.limit else None
 
     def was_cut(self, request: Request, response: Response) -> bool:
@@ -101,7 +101,7 @@ def limit_behind(response: Response) -> int | None:
 
 
 def _counts_the_question(request: Request, response: Response) -> bool:
-    """As a server does that has all before the question in its cache, and leaves that out."""
+    """Whether the count is the question's alone, as from a server that has the rest cached."""
     alone = replace(request, prefix=replace(request.prefix, instruction="", shots=()))
     most = alone.expected_tokens(_MOST_TOKENS_A_BYTE)
     return fewest_tokens(alone) <= response.input_tokens <= most

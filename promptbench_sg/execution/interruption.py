@@ -99,7 +99,7 @@ class Interruption:
             raise _BrokeIn
 
     def _announce(self) -> None:
-        """On a thread of its own, since a signal's handler may not print safely."""
+        """Says that we are waiting. It has its own thread, as a signal's handler may not print."""
         if not self._to_announce.get():
             return
         time.sleep(_SECONDS_OF_ONE_SIGNAL)

@@ -193,7 +193,7 @@ class ModelWork:
         return lacked_room
 
     def _give_all_more_room_if_outgrown(self) -> None:
-        """Or most of the items would be paid for twice."""
+        """Raises every token limit once many replies were cut, so that few are paid for twice."""
         earlier = self.forgotten.cache_hits + self.forgotten.requests if self.forgotten else 0
         answered = earlier + self.cached + len(self.bill.bought)
         if self.gets_more_room or self.outgrown >= max(
@@ -211,7 +211,7 @@ class ModelWork:
             self.accepted.add(job.profile)
 
     def _drop_cached_cuts(self) -> None:
-        """By their counts alone, since the server that gave them may have been mended since."""
+        """Drops cached replies to cut prompts, by their counts, as the server may be mended now."""
         counts = (job.response.input_tokens for job in self.jobs.values() if job.response)
         then = PromptCuts(most_counted=max(counts))
         then.limit = then.evident_limit((job.request, each) for job, each in self.take_suspects())

@@ -48,11 +48,11 @@ def recipe_of(manifest: Manifest, result: Result) -> Recipe:
     cell = result.cell
     asked = [(r.question.text, r.prefix.shots) for r in result.records if r.question and r.prefix]
     if cell.vote:
-        raise InputError(f"The cell {cell.id} is a vote of others. Choose one of those.")
+        raise InputError(f"The setting {cell.id} is a vote of others. Choose one of those.")
     source = template_of(manifest, result)
     if draws_for_each_item(manifest, cell):
         raise InputError(
-            f"The cell {cell.id} draws other shots for each item, so no one prompt stands for it. "
+            f"The setting {cell.id} draws other shots for each item, so it has no one prompt. "
             "Take a setting without --sampler similar and --per-item-shots."
         )
     [(usual, _)] = Counter(shots for _, shots in asked).most_common(1)
@@ -65,7 +65,7 @@ def template_of(manifest: Manifest, result: Result) -> TemplateSource:
     cell, source = result.cell, manifest.template(result.task.name, result.cell.template)
     was_asked = any(record.question and record.prefix for record in result.records)
     if source is None or not (was_asked and cell.form and cell.scoring):
-        raise InputError(f"The cell {cell.id} has no prompt of its own.")
+        raise InputError(f"The setting {cell.id} has no prompt of its own.")
     return source
 
 

@@ -76,7 +76,7 @@ def _check_split(
     material: Material,
     predictions: Mapping[str, Label],
 ) -> list[str]:
-    """Both splits count their items from 0, so test predictions would score as noise."""
+    """Refuses test predictions. Both splits count from 0, so they would score as noise."""
     task, split = material.task.name, material.split_name
 
     def refusal(sign: str) -> InputError:

@@ -15,7 +15,7 @@ from promptbench_sg.labelling.wording import Wording
 from promptbench_sg.planning.material import Item, Material
 from promptbench_sg.planning.units import Unit
 from promptbench_sg.procedures.base import Outcome, Round, Setup
-from promptbench_sg.procedures.extract import Unread
+from promptbench_sg.procedures.extract import UnreadReplies
 from promptbench_sg.runs.manifest import Manifest
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.run import Run
@@ -74,7 +74,7 @@ class Method:
         results = answer(self.round_for(examples, setup.backends[0])).results
         results = list(map(self._as_the_run_read, results, self._members))
         for model in self.extractors:
-            results = _extracted(results, Unread(setup, model, results), answer)
+            results = _extracted(results, UnreadReplies(setup, model, results), answer)
         vote = self.result.cell.vote
         return with_votes(results, [vote] if vote else [])[-1].records
 
@@ -119,7 +119,7 @@ def _extractors(manifest: Manifest) -> list[ModelSpec]:
 
 
 def _extracted(
-    results: Sequence[Result], unread: Unread, answer: Callable[[Round], Outcome]
+    results: Sequence[Result], unread: UnreadReplies, answer: Callable[[Round], Outcome]
 ) -> list[Result]:
     """A reply that its reader has not seen yet is missing, rather than unreadable."""
     replies = answer(Round(calls=list(unread.calls.values()))).replies

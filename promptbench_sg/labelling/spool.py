@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 class Spool(Generic[T]):
-    """Its file has no name: nobody else can write to it, and it goes even if we are killed."""
+    """Rows on disk, in a file with no name: nobody else can write to it, and none is left over."""
 
     def __init__(self, folder: Path | None) -> None:
         self._folder, self._starts, self._end = folder, list[int](), 0

@@ -105,11 +105,11 @@ class Wording:
         return used
 
     def _drawing_anew(self, manifest: Manifest, result: Result) -> Draw:
-        """Only such a cell needs the task's training data, which a run's folder does not hold."""
+        """What draws a new row's shots. It needs the training data, which a run's folder lacks."""
         if manifest.options.rationales:
             raise InputError(
-                f"The cell {self.cell.id} draws other shots for each item, and new shots would "
-                "lack their rationales. Take a cell without --sampler similar and --per-item-shots."
+                f"The setting {self.cell.id} draws other shots for each item, and new shots would "
+                "lack their rationales. Take one without --sampler similar and --per-item-shots."
             )
         pick = _training(manifest, result).shot_picker(self.cell)
         prompter = Prompter(self.template)
@@ -150,7 +150,7 @@ def _training(manifest: Manifest, result: Result) -> Material:
     if not result.task.load:
         kept = (each for each in experiment.tasks if not str(each).startswith(IN_MEMORY))
         materials = gather(replace(experiment, tasks=tuple(kept)))
-    need = f"The cell {result.cell.id} draws each item's shots from the training data of {name}"
+    need = f"The setting {result.cell.id} draws each item's shots from the training data of {name}"
     if not (material := next((each for each in materials if each.task.name == name), None)):
         raise InputError(f"{need}, which was in memory. Pass the Run that evaluate gave.")
     material = in_halves(material) if manifest.tuned else material

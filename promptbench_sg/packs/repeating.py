@@ -18,7 +18,7 @@ from promptbench_sg.core.options import options_of, read_values
 from promptbench_sg.packs import archive
 from promptbench_sg.packs.description import OF_THIS_MACHINE, Anonymiser, Description
 from promptbench_sg.runs.manifest import Manifest, manifest_from
-from promptbench_sg.store.bundle import Imported, import_bundle
+from promptbench_sg.store.bundle import MergeCounts, import_bundle
 from promptbench_sg.store.cache import Cache
 from promptbench_sg.store.migrations.runs import with_looks
 from promptbench_sg.tasks.packed import unpacked
@@ -66,19 +66,19 @@ def unpacking(path: Path, options: Mapping[str, Any]) -> Iterator[Unpacked]:
             values["perturb"] = tuple(_changes(each, places) for each in sources)
         _check_names_no_file(values, path)
         values["models"] = list(
-            map(_constructible, checked(values.get("models"), list[dict[str, Any]], path))
+            map(_with_an_address, checked(values.get("models"), list[dict[str, Any]], path))
         )
         with Cache(scratch) as cache:
             _import(opened, cache)
         yield Unpacked(values | given | {"cache": scratch, "offline": True}, manifest, description)
 
 
-def import_pack(cache: Cache, path: Path) -> Imported:
+def import_pack(cache: Cache, path: Path) -> MergeCounts:
     with archive.opened(path) as opened:
         return _import(opened, cache)
 
 
-def _import(opened: archive.Pack, cache: Cache) -> Imported:
+def _import(opened: archive.Pack, cache: Cache) -> MergeCounts:
     with TemporaryDirectory(dir=cache.folder) as scratch:
         bundle = opened.copy(archive.RESPONSES, Path(scratch, archive.RESPONSES))
         try:
@@ -102,7 +102,7 @@ def _tasks(names: tuple[str, ...], opened: archive.Pack, places: list[Path]) -> 
 
 def _changes(source: str | Path | ModelSpec, places: list[Path]) -> str | Path | ModelSpec:
     if isinstance(source, ModelSpec):
-        return parse_model(_constructible(source.to_table()))
+        return parse_model(_with_an_address(source.to_table()))
     return _find(source.name, places) if isinstance(source, Path) else source
 
 
@@ -124,8 +124,8 @@ def _check_names_no_file(values: Mapping[str, Any], path: Path) -> None:
         )
 
 
-def _constructible(table: dict[str, Any]) -> dict[str, Any]:
-    """Some providers have no address of their own. Offline, none is ever used."""
+def _with_an_address(table: dict[str, Any]) -> dict[str, Any]:
+    """A model's table, with a stand-in address if its provider has none. It is never used."""
     try:
         create_backend(parse_model(table))
     except InputError:

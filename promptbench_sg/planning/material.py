@@ -30,7 +30,7 @@ from promptbench_sg.planning.template_choice import TemplateChoice
 from promptbench_sg.prompting.library import PLAIN
 from promptbench_sg.prompting.prompter import Prompter
 from promptbench_sg.prompting.reasoning import asks_for_reasoning
-from promptbench_sg.prompting.shots import Picker, Pool, Usable
+from promptbench_sg.prompting.shots import Picker, ShotPool, Usable
 from promptbench_sg.prompting.template import Template
 from promptbench_sg.prompting.vary import Variant
 from promptbench_sg.runs.manifest import DataFile
@@ -152,12 +152,12 @@ class Material:
         return load_split(donor, "train", self.experiment)
 
     @cached_property
-    def pool(self) -> Pool:
+    def pool(self) -> ShotPool:
         same = not self.task.shots_from and (
             self.split_name in ("train", *self.train.shared_with)
             or "train" in self.split.shared_with
         )
-        return Pool(self.task, self.train.examples, holds_the_items=same)
+        return ShotPool(self.task, self.train.examples, holds_the_items=same)
 
     @cached_property
     def rationales(self) -> Given | Written | None:
@@ -240,7 +240,7 @@ class Material:
         return found
 
     def _rare_labels(self) -> list[str]:
-        """In a user's file, a typo or an "N/A" would otherwise pass for a class."""
+        """Warns of rare labels, as a typo or an "N/A" in a user's file would pass for a class."""
         if self.task.suite or not isinstance(self.task.answer, Classes):
             return []
         counts = Counter(e.gold for e in self.split.examples if e.gold is not None)

@@ -115,7 +115,7 @@ def _merged(golds: Sequence[str], answer: Text) -> Iterator[tuple[str, str]]:
 
 
 def _are_two_symbols(one: str, other: str) -> bool:
-    """As CO and Co are, unlike UK and uk."""
+    """Whether case alone gives them two meanings, as with CO and Co but not UK and uk."""
     are_short = all(re.fullmatch("[A-Z][A-Za-z]", each) for each in (one, other))
     return are_short and one.lower() not in ("no", "ok")
 

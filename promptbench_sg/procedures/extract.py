@@ -39,7 +39,7 @@ class Extraction:
         results: Sequence[Result],
         finish: Callable[[Sequence[Result], Account], Run],
     ) -> None:
-        self._unread, self._finish = Unread(setup, model, results), finish
+        self._unread, self._finish = UnreadReplies(setup, model, results), finish
         self._results = results
 
     def rounds(self) -> Rounds:
@@ -52,7 +52,7 @@ class Extraction:
         return self._finish(self._results, account)
 
 
-class Unread:
+class UnreadReplies:
     """The unread replies in some results, and the calls in which a model reads them."""
 
     def __init__(self, setup: Setup, model: ModelSpec, results: Sequence[Result]) -> None:

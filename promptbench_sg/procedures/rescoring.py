@@ -22,7 +22,7 @@ from promptbench_sg.runs.quote import Quote
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.run import Run
 from promptbench_sg.runs.summarise import summarise
-from promptbench_sg.runs.summary import Change
+from promptbench_sg.runs.summary import ChangedPrediction
 from promptbench_sg.runs.usage import Usage
 from promptbench_sg.runs.votes import check_votes, with_votes
 from promptbench_sg.runs.warnings import not_about_replies
@@ -116,12 +116,14 @@ def rescore_once(
     return carry_out(settings, partial(Extraction, model=model, results=results, finish=finish))
 
 
-def _changes(before: Iterable[Result], after: Sequence[Result]) -> Iterator[Change]:
+def _changes(before: Iterable[Result], after: Sequence[Result]) -> Iterator[ChangedPrediction]:
     for old, new in zip(before, after, strict=True):
         cell, task = new.cell, new.task.name
         for a, b in zip(old.records, new.records, strict=True):
             if a.prediction != b.prediction:
-                yield Change(cell.id, cell.model, task, b.id, b.gold, a.prediction, b.prediction)
+                yield ChangedPrediction(
+                    cell.id, cell.model, task, b.id, b.gold, a.prediction, b.prediction
+                )
 
 
 def _cell(result: Result, how: Rescoring) -> Cell:

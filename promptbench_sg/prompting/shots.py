@@ -21,7 +21,7 @@ _SCANNED_PER_SHOT = 12
 """After this many candidates for each shot, the labels still missing are looked up instead."""
 
 
-class Pool:
+class ShotPool:
     """The examples that shots are drawn from."""
 
     def __init__(self, task: Task, examples: Sequence[Example], holds_the_items: bool) -> None:

@@ -233,7 +233,7 @@ def _size_of(source: TemplateSource) -> int:
 
 
 def _check_setting_names(tree: nodes.Template, origin: str) -> None:
-    """A misspelt setting would be ignored, and the prompt silently differ from the intended one."""
+    """Refuses a misspelt setting, which would be ignored and so change the prompt in silence."""
     unusual = {
         name: n
         for n in tree.body

@@ -55,7 +55,7 @@ _NOT_OF_THE_METHOD = ("device", "like", "params", "api")
 
 
 def methods_text(runs: Sequence[Run], how: Comparing, suffix: str = "") -> str:
-    """With its BibTeX. For a `.tex` file it is in LaTeX, and a `.bib` file has the BibTeX alone."""
+    """The paragraph and its BibTeX. It is in LaTeX for `.tex`, and is left out for `.bib`."""
     if not all(run.figures.results for run in runs):
         raise InputError("There are no results to report. Give the folder of a finished run.")
     paragraphs = [[text for part in _PARTS for text in part(run)] for run in runs]
@@ -73,7 +73,7 @@ def methods_text(runs: Sequence[Run], how: Comparing, suffix: str = "") -> str:
 
 
 def is_a_methods_file(path: Path) -> bool:
-    """One that has gained a paragraph or an entry of the user's is not."""
+    """Whether we wrote all of it, so that it has no paragraph or entry of the user's."""
     entry = "|".join(map(re.escape, citations.entries().values()))
     paragraph = "(?:We evaluated|We scored|Intervals are) .*\n\n"
     whole = rf"(?:{paragraph})*+(?:\\iffalse\n)?(?:(?:{entry})\n\n?)++(?:\\fi\n)?\Z"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from promptbench_sg.compare.sides import Side, sides_by_cell, without_twins
+from promptbench_sg.compare.sides import Side, sides_by_cell, without_copies
 from promptbench_sg.core.cell import AXES, Cell
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.suites import SUITES, TITLES, suite_tasks
@@ -85,7 +85,7 @@ class Column:
 
     @cached_property
     def all_partial(self) -> bool:
-        """Then its heading says so, in place of each score."""
+        """Whether every score is partial, so that the heading can say it once."""
         return bool(self.scored) and all(entry.partial for entry in self.scored)
 
     @cached_property
@@ -187,7 +187,7 @@ def sheet_of(runs: Sequence[Run], every_cell: bool = False) -> Sheet:
     """Without `every_cell`, cells that repeat another are left out, and tuned ones are one row."""
     if not runs or not all(run.results for run in runs):
         raise InputError("There are no results to report. Give the folder of a finished run.")
-    sides = [each if every_cell else without_twins(each) for each in sides_by_cell(runs)]
+    sides = [each if every_cell else without_copies(each) for each in sides_by_cell(runs)]
     names = Counter(side.name for each in sides for side in each)
     settings = []
     columns: dict[tuple[Any, ...], Column] = {}

@@ -58,7 +58,7 @@ class Run:
         return self.figures.complete
 
     def rows(self, *, suites: bool = False) -> list[dict[str, Any]]:
-        """A flat row for each cell and task, ready for `pandas.DataFrame`.
+        """A flat row for each setting and task, ready for `pandas.DataFrame`.
 
         `suites` adds a row for each cell on a whole suite.
         """
@@ -72,7 +72,7 @@ class Run:
         correct: bool = False,
         tokens: bool = False,
     ) -> list[dict[str, Any]]:
-        """A row for each item in each cell, with its gold, prediction and reply.
+        """A row for each item in each setting, with its gold, prediction and reply.
 
         The options add the item's fields, the cell's settings, whether the prediction is right, and
         the tokens that the reply took.

@@ -95,7 +95,7 @@ def items_of(result: Result) -> list[Found]:
 
 
 def in_turn(lists: Iterable[Sequence[Found]]) -> Iterator[Found]:
-    """So that the first few come from every task and cell."""
+    """One item from each list at a time, so that the first few come from every task and cell."""
     return filter(None, chain.from_iterable(zip_longest(*lists)))
 
 

@@ -8,7 +8,7 @@ from promptbench_sg.core.suites import SUITES, suite_score, suite_tasks
 from promptbench_sg.runs.manifest import Manifest
 from promptbench_sg.runs.result import Result, by_cell
 from promptbench_sg.runs.run import Run
-from promptbench_sg.runs.summary import Change, Gain, Race, SuiteRow, Summary, TunedSuite
+from promptbench_sg.runs.summary import ChangedPrediction, Gain, Race, SuiteRow, Summary, TunedSuite
 from promptbench_sg.runs.usage import Usage
 from promptbench_sg.runs.warnings import warnings_for
 
@@ -21,7 +21,7 @@ def summarise(
     errors: Sequence[str] = (),
     *,
     tuning: tuple[Race, ...] | None = None,
-    changes: tuple[Change, ...] | None = None,
+    changes: tuple[ChangedPrediction, ...] | None = None,
     gains: tuple[Gain, ...] | None = None,
 ) -> Run:
     """`notes` are the warnings that do not follow from the results."""

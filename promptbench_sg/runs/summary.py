@@ -121,7 +121,7 @@ class Gain(Frozen, frozen=True):
     tokens_per_item: float | None
 
 
-class Change(Frozen, frozen=True):
+class ChangedPrediction(Frozen, frozen=True):
     """An item whose prediction a rescore changed."""
 
     cell: str
@@ -158,7 +158,7 @@ class Summary(Frozen, frozen=True):
     errors: tuple[str, ...]
     tuning: tuple[Race, ...] | None = None
     tuned_suites: tuple[TunedSuite, ...] | None = None
-    changes: tuple[Change, ...] | None = None
+    changes: tuple[ChangedPrediction, ...] | None = None
     gains: tuple[Gain, ...] | None = None
     verdict: Verdict = Verdict()
     rankings: tuple[Ranking, ...] = ()

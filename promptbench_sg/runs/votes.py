@@ -76,7 +76,7 @@ def _result(cell: Cell, members: Sequence[Result]) -> Result:
 
 
 def _record(members: Sequence[Record], answer: Answer) -> Record:
-    """It shows the prompt and reply of the first member that agrees with it."""
+    """The vote on one item, with the prompt and reply of the first member that agrees with it."""
     cast = [each for each in members if each.status == "ok"]
     prediction, votes, agreeing = None, None, 0
     if failed := [each for each in members if each.status == "failed"]:

@@ -50,7 +50,7 @@ class _ResponseLine(msgspec.Struct):
 
 
 @dataclass
-class Imported:
+class MergeCounts:
     added: int = 0
     present: int = 0
     conflicts: list[str] = field(default_factory=list)
@@ -98,10 +98,10 @@ def _without_path(fields: Mapping[str, Any], name: str) -> Mapping[str, Any]:
     return {**fields, name: without_path(fields[name])} if fields.get(name) else fields
 
 
-def import_bundle(cache: Cache, path: Path) -> Imported:
+def import_bundle(cache: Cache, path: Path) -> MergeCounts:
     for _ in _read(path):  # so that other processes never wait on a file that is then refused
         pass
-    report = Imported()
+    report = MergeCounts()
     with cache.transaction():
         for line in _read(path):
             if "settings" in line:

@@ -44,7 +44,7 @@ class Answered(Protocol):
 
 
 def item_row(result: Answered, record: Record) -> dict[str, Any]:
-    """As it is read back from its line."""
+    """A record's row, as it is read back from its line."""
     row = _row(_start_of_rows(result), record)
     return {name: list(value) if type(value) is tuple else value for name, value in row.items()}
 

@@ -9,7 +9,7 @@ from promptbench_sg import InputError
 from promptbench_sg.core.hashing import permutation
 from promptbench_sg.core.task import Example, Task
 from promptbench_sg.planning.material import sample
-from promptbench_sg.prompting.shots import Pool
+from promptbench_sg.prompting.shots import ShotPool
 
 TASK = Task("toy", ("accuracy",), labels=("a", "b", "c"))
 EXAMPLES = [
@@ -24,7 +24,9 @@ OTHER = Example("x", {"text": "word7 more47"})
 def ids(count, sampler="random", seed=0, item=OTHER, per_item=False, same=False, named=()):
     return [
         shot.id
-        for shot in Pool(TASK, EXAMPLES, same).picker(count, sampler, seed, per_item, named)(item)
+        for shot in ShotPool(TASK, EXAMPLES, same).picker(count, sampler, seed, per_item, named)(
+            item
+        )
     ]
 
 
@@ -57,7 +59,7 @@ def test_similar_puts_the_closest_first():
 
 @pytest.mark.parametrize("sampler", ["random", "balanced", "first", "similar"])
 def test_an_item_never_sees_itself_or_its_cluster(sampler):
-    pick = Pool(TASK, EXAMPLES, holds_the_items=True).picker(6, sampler, 0, False)
+    pick = ShotPool(TASK, EXAMPLES, holds_the_items=True).picker(6, sampler, 0, False)
     for item in EXAMPLES:
         assert len(pick(item)) == 6
         assert item.cluster not in {shot.cluster for shot in pick(item)}
@@ -100,7 +102,7 @@ def test_rare_labels_are_looked_up_and_give_the_shots_of_a_scan(count):
         Example(str(n), {"text": str(n)}, rare.get(n, "common" if n % 40 else "some"))
         for n in range(600)
     ]
-    pick = Pool(task, examples, holds_the_items=True).picker(count, "balanced", 0, True)
+    pick = ShotPool(task, examples, holds_the_items=True).picker(count, "balanced", 0, True)
     for item in examples[::7]:
         assert pick(item) == balanced_by_scanning(examples, task.labels, count, (0, "toy", item.id))
 
@@ -116,6 +118,6 @@ def test_a_rare_label_does_not_make_each_item_read_the_pool():
     examples = Counted(
         Example(str(n), {"n": n}, "c" if n < 2 else "ab"[n % 2]) for n in range(5000)
     )
-    pick = Pool(TASK, examples, holds_the_items=True).picker(3, "balanced", 0, True)
+    pick = ShotPool(TASK, examples, holds_the_items=True).picker(3, "balanced", 0, True)
     assert all({shot.gold for shot in pick(item)} == {*"abc"} for item in list(examples)[:50])
     assert Counted.reads < 50 * 100

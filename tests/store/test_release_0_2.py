@@ -59,6 +59,14 @@ def test_run_folders_open_and_every_command_reads_them(stored):
     assert stored("compare stopped --json")["standings"][0]["level"] == "hash:strong"
 
 
+def test_a_stored_vote_has_its_share_as_its_confidence(stored):
+    assert '"confidence"' not in Path("voted/items.jsonl").read_text()
+    voted = [item for item in load_run("voted").items() if item.get("votes")]
+    assert voted
+    for item in voted:
+        assert item["confidence"] == max(item["votes"].values()) / sum(item["votes"].values())
+
+
 @pytest.mark.parametrize("source", ["cache", "imported"])
 def test_runs_replay_from_the_cache_and_from_a_bundle(stored, source):
     stored("cache import bundle.jsonl.gz --cache imported")

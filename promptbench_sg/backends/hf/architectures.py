@@ -20,7 +20,7 @@ MULTIMODAL = frozenset({"gemma3", "gemma4", "mistral3", "qwen3_vl"})
 
 
 def depends_on_length(config: Any) -> bool:
-    """Some position encodings change with the longest input in a batch."""
+    """Whether its position encoding changes with the longest input in a batch."""
     rope = str(getattr(config.get_text_config(), "rope_parameters", None))
     return "dynamic" in rope or "longrope" in rope
 

@@ -18,7 +18,7 @@ class Envelope:
 
     @classmethod
     def of(cls, reply: Any, content: bytes, key: str) -> "Envelope | None":
-        """That of the request behind an httpx reply. None unless it would fit any other body.
+        """The envelope of the request behind an httpx reply, if it would fit any other body.
 
         It would not if the SDK signed it, rewrote it, or gave it a token that can expire.
         """

@@ -40,8 +40,8 @@ def listing_of(spec: ModelSpec, credentials: Credentials) -> Listing:
         listing = replace(listing, in_a_region=_REGIONAL)
     elif provider.name == "azure":
         of_another = re.match(r"deepseek|grok|kimi|gpt-oss", makers_name(model))
-        doubt = _OTHER_MAKERS_ON_AZURE if of_another else _AZURES_DEAREST_ZONE
-        listing = replace(listing, at_most=doubt)
+        highest = _OTHER_MAKERS_ON_AZURE if of_another else _AZURES_DEAREST_ZONE
+        listing = replace(listing, at_most=highest)
     elif provider.name == "vertex" and credentials.region != "global":
         if name.startswith(("claude", "gemini-4")):
             listing = replace(listing, surcharge=_REGIONAL)
@@ -51,7 +51,7 @@ def listing_of(spec: ModelSpec, credentials: Credentials) -> Listing:
 
 
 def _on_bedrock(spec: ModelSpec, credentials: Credentials) -> Listing:
-    """The table has most of its names at the regional price already, but not in every spelling."""
+    """A Bedrock model's listing. The table has the regional price under only some spellings."""
     model, hosts = spec.like or spec.name, [{"provider_id": "aws"}]
     listing = Listing(model, hosts, credentials.provider.tier_factors)
     if credentials.region.startswith("us-gov"):

@@ -198,7 +198,7 @@ class BatchRunner:
             self._rows_failed(submission, unanswered)
 
     async def _delete_files(self, state: JobState) -> None:
-        """Even after Ctrl-C, as no later run comes back to them. It waits for no outage."""
+        """Deletes a job's files, even after Ctrl-C, as no later run will. No outage is awaited."""
         calls = replace(self._calls, how=replace(self._how, patience=0), halted=asyncio.Event())
         try:
             await calls.call(partial(self._api.delete_files, state))

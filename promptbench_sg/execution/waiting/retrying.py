@@ -25,7 +25,7 @@ def retrying(
 
 
 def fault_in(state: RetryCallState) -> Fault:
-    """That of the attempt which has just failed."""
+    """The fault of the attempt that has just failed."""
     fault = state.outcome and state.outcome.exception()
     assert isinstance(fault, Fault)
     return fault

@@ -145,7 +145,7 @@ class File(msgspec.Struct):
 
 
 def read_file(path: Path) -> tuple[File, str]:
-    """Also gives its hash."""
+    """What a log's file holds, and its hash."""
     content = read_bytes(path, MAX_FILE_BYTES)
     sha256 = hashlib.sha256(content).hexdigest()
     if not content.startswith(b"PK"):

@@ -75,7 +75,7 @@ def _by_text(task: Task, pairs: Pairs) -> list[list[str]] | None:
 
 
 def _by_place(task: Task, pairs: Pairs) -> list[list[str]] | None:
-    """A few items may lack a class. The Hub's numbering then serves, if the others follow it."""
+    """The options' labels by the Hub's numbering, which serves where few items lack a class."""
     numbered = BENCHMARKS[task.name].numbered if task.suite else ()
     return _by_key(task, pairs, lambda _, at: at, dict(enumerate(numbered)))
 

@@ -42,12 +42,12 @@ class Recogniser:
         self._finders: dict[Material, _Finder] = {}
 
     def recognise(self, log: Log) -> tuple[Recognised | None, list[str]]:
-        """Otherwise it may say why a task that the log names could not be looked at."""
+        """The task that a log's items are from, or else why a task that it names is not at hand."""
         items = list({item.id: item for item in log.items}.values())
         for material in self._own:
             if found := self._match(material, items, {}):
                 return found, []
-        doubts = []
+        warnings = []
         rows = {name: _as_rows_of(benchmark, items) for name, benchmark in BENCHMARKS.items()}
         for name in sorted(BENCHMARKS, key=lambda x: (not rows[x], not _is_named(x, log))):
             is_named = _is_named(name, log)
@@ -58,10 +58,10 @@ class Recogniser:
                 found = self._match(material_or_error, items, rows[name])
             else:
                 found = self._from_the_log_alone(BENCHMARKS[name], log, rows[name])
-                doubts += [f"{log.task} may be our {name}. {material_or_error}"] * is_named
+                warnings += [f"{log.task} may be our {name}. {material_or_error}"] * is_named
             if found:
                 return found, []
-        return None, doubts[:1]
+        return None, warnings[:1]
 
     def _material(self, name: str, may_download: bool) -> Material | InputError:
         if (name, may_download) not in self._materials:
@@ -77,7 +77,7 @@ class Recogniser:
     def _from_the_log_alone(
         self, benchmark: Benchmark, log: Log, rows: Mapping[str, Example]
     ) -> Recognised | None:
-        """Without the data, it takes the whole official split, or the Hub's name for it."""
+        """Recognises a benchmark without its data: by its whole split, or by the Hub's name."""
         examples, task = list(rows.values()), benchmark.task
         split_name = "test" if task.diagnostic else self._experiment.split
         if not examples or len({each.id for each in examples}) < len(examples):

@@ -118,7 +118,7 @@ def _check_column(
     examples: Sequence[Example],
     path: Path,
 ) -> list[str]:
-    """A few texts may have been edited since. None may be another item's."""
+    """Refuses rows that do not line up. A few texts may be edited, but none another item's."""
     pairs = ((row, columns_of(x).get(column, "")) for row, x in zip(rows, found, strict=True))
     differing = [(row, own) for row, own in pairs if _plain(row.cells[column]) != _plain(own)]
     if not differing:

@@ -143,7 +143,7 @@ class LabelReader:
         return tuple(x for x in example.labels or self._task.labels if x in found.values())
 
     def judge_strays(self, examples: Sequence[Example], given: Sequence[Prediction]) -> list[str]:
-        """A classifier may know a class that the items lack, and is then simply wrong.
+        """Warns of classes that the items lack, which a classifier may know and is wrong to give.
 
         But another spelling of a class that they have would lower the score unfairly.
         """

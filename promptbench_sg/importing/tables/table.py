@@ -55,7 +55,7 @@ def import_table(path: Path, name: str | None, experiment: Experiment) -> Import
 
 
 def _material(path: Path, table: Table, experiment: Experiment) -> tuple[Material, set[str]]:
-    """Also gives the columns of the table that are the items' own."""
+    """The task's items, and the columns of the table that are the items' own."""
     hidden: tuple[str, ...] = ()
     if [Path(str(task)).resolve() for task in experiment.tasks] == [path.resolve()]:
         # The gold stands beside the predictions, which are no part of the items.

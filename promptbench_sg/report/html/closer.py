@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from promptbench_sg.compare.closer_look import CloserLook
-from promptbench_sg.compare.robustness import Carried, Twofold
+from promptbench_sg.compare.robustness import Carried, OnBothForms
 from promptbench_sg.compare.sides import Side
 from promptbench_sg.compare.slices import Sliced
 from promptbench_sg.core.suites import TITLES
@@ -20,12 +20,12 @@ SliceNames = Mapping[tuple[str, str, str], Sequence[str]]
 """An item's task, id and content -> the slices that it is in, as the item browser names them."""
 
 
-def with_changed_items(sheet: Sheet, twofolds: Sequence[Twofold]) -> Sheet:
+def with_changed_items(sheet: Sheet, on_both_forms: Sequence[OnBothForms]) -> Sheet:
     """For the item browser, where the pairs of each task and change are a task of their own."""
     setting_of = {result: each for each in sheet.settings for result in each.results}
     settings: dict[tuple[Setting, str], Setting] = {}
     columns: dict[str, Column] = {}
-    for each in twofolds:
+    for each in on_both_forms:
         for before, (after, run) in zip(
             each.originals.run_of, each.changed.run_of.items(), strict=False
         ):
@@ -87,7 +87,7 @@ class CloserTargets:
         return Targets(self._links, self._closer.by, bases, pairs, category=_name(each))
 
     def _to_pairs(self, row: Carried) -> str:
-        links, each = self._links, row.twofold
+        links, each = self._links, row.both_forms
         links.stand_for({result: each.wholes[result] for result in each.originals.run_of})
         a = links.settings(links.settings_of(each.originals.run_of), each.side.name)
         b = links.settings(

@@ -25,7 +25,7 @@ class Differences:
 
     @property
     def are_few(self) -> bool:
-        """Then every task is shown at the start, and otherwise only the first."""
+        """Whether there are so few rows that every task is shown at the start."""
         return len(self.tables[0][1].rows) <= _FEW_ROWS
 
 

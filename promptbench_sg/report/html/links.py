@@ -30,7 +30,7 @@ class Selection:
 
 
 def well_formed(text: str) -> str:
-    """An address cannot hold half of a surrogate pair."""
+    """The text without any half of a surrogate pair, which an address cannot hold."""
     return text.encode(errors="replace").decode()
 
 

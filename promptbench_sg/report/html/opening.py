@@ -50,7 +50,7 @@ def tuning(sheet: Sheet) -> Iterator[str]:
 
 
 def _unranked(folded: Sheet, links: Links) -> Opening:
-    """There is one setting, or there are several with nothing in common."""
+    """The opening for one setting, or for several that have nothing in common."""
     if any(entry.withheld for column in folded.columns for entry in column.entries.values()):
         return Opening(["Some requests have no answer, so the suite score is withheld."])
     alone = {x: found for x in folded.settings if (found := standing_alone(x.as_side()))}

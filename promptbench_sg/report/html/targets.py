@@ -72,7 +72,7 @@ class Targets:
         )
 
     def _selection(self, name: str, basis: Basis) -> Selection:
-        """A model may be compared without the settings that its rival lacks."""
+        """The settings that a side was compared on, without any that its rival lacks."""
         title = shortened(level_title(self._by, name), _NAME_CHARACTERS)
         if any(each.name == title for each in self._links.selections):
             title += ", as compared"

@@ -47,7 +47,7 @@ def print_table(table: Table) -> None:
 
 
 def print_wrapped(text: str) -> None:
-    """A terminal would break its lines within words."""
+    """Prints text with its lines broken between words, where a terminal breaks within them."""
     if sys.stdout.isatty():
         console().print(printable(text))
     else:

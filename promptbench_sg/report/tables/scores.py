@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from promptbench_sg.compare.sides import sides_by_cell, without_twins
+from promptbench_sg.compare.sides import sides_by_cell, without_copies
 from promptbench_sg.core.cell import AXES, Cell, cell_names, differing_axes
 from promptbench_sg.core.figures import mean
 from promptbench_sg.core.suites import SUITE_TITLES
@@ -113,7 +113,7 @@ def _grid(run: Run) -> Table:
 
     lines = [
         [side.cell.id, side.name, *(shown(scores.get((side.cell, task))) for task in columns)]
-        for side in without_twins(sides_by_cell([run])[0])
+        for side in without_copies(sides_by_cell([run])[0])
     ]
     baselines = {row.task: row.baseline for row in summary.results}
     foot = ["", "majority", *(figure(baselines.get(task), _DECIMALS) + " " for task in columns)]

@@ -62,7 +62,7 @@ def standings_table(verdict: Verdict, most_rows: int | None = None) -> Table:
 
 
 def _swept(verdict: Verdict) -> list[Standing] | None:
-    """A sweep is shown whole and in its own order, since its shape is the finding."""
+    """The rows in their sweep's own order, if they are one, since its shape is the finding."""
     if len(verdict.standings) > _LONGEST_SWEEP:
         return None
     # Revisions with no number keep the order in which they were named, which the pairs have.

@@ -12,7 +12,7 @@ from promptbench_sg.report.tables.scores import score_tables, votes_table
 from promptbench_sg.report.terminal.tuning import print_races, print_tuning_outcome
 from promptbench_sg.runs.edits import in_words
 from promptbench_sg.runs.run import Run
-from promptbench_sg.runs.summary import Change, Summary
+from promptbench_sg.runs.summary import ChangedPrediction, Summary
 from promptbench_sg.runs.usage import Usage
 from promptbench_sg.runs.verdict import Verdict
 
@@ -56,7 +56,7 @@ def _print_best(summary: Summary) -> None:
         )
 
 
-def _print_changes(changes: Sequence[Change], summary: Summary) -> None:
+def _print_changes(changes: Sequence[ChangedPrediction], summary: Summary) -> None:
     cells = list(dict.fromkeys(row.cell for row in (*summary.results, *summary.perturbed)))
     names = {cell.id: name for cell, name in zip(cells, cell_names(cells), strict=True)}
     columns = ("task", "id", "gold", "before", "after")

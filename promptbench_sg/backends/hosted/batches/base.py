@@ -17,7 +17,7 @@ class JobState:
 
 
 class BatchApi:
-    """It carries the bodies and replies of a wire format, and reads neither."""
+    """A provider's batch jobs. It carries a wire format's bodies and replies, and reads neither."""
 
     max_rows: ClassVar[int]
     max_bytes: int

@@ -52,7 +52,7 @@ class Bedrock(CloudCredentials):
 
     @property
     def place(self) -> str:
-        """A model is the same in every region, so an offline run needs none."""
+        """The cache key's part for the host. It has no region, as a model is the same in each."""
         return "aws" if _OWN_HOST.fullmatch(self.host) else super().place
 
     def check_complete(self) -> None:

@@ -43,7 +43,7 @@ class Vertex(CloudCredentials):
 
     @property
     def place(self) -> str:
-        """A model is the same in every region and project, so an offline run needs neither."""
+        """The cache key's part for the host. A model is the same in every region and project."""
         return "google" if _OWN_HOST.fullmatch(self.host) else super().place
 
     def check_complete(self) -> None:

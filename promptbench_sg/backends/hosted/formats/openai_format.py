@@ -29,7 +29,7 @@ _SET_THINKING = {"thinking", "reasoning", "extra_body", "chat_template_kwargs"}
 
 
 class OpenAIFormat(HostedBackend):
-    """A subclass has `in_its_words` and `read_reply`."""
+    """What OpenAI's formats for text share. A subclass has `in_its_words` and `read_reply`."""
 
     accepts = HostedBackend.accepts | GENERATION_SETTINGS
 

@@ -16,7 +16,7 @@ _LEAST_PROBABILITY = 1e-9
 
 
 class ProbabilityFormat(HostedBackend):
-    """A subclass has `body` and `probabilities_in`."""
+    """A format that rates each choice. A subclass has `body` and `probabilities_in`."""
 
     capabilities = replace(HostedBackend.capabilities, exact_scores=True, scores_tokens=False)
     default_scoring = "logit"

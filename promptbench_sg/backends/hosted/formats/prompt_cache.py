@@ -64,7 +64,7 @@ class OpenAIPromptCache:
         return fields
 
     def with_its_writes(self, response: Response) -> Response:
-        """A reply does not say how long its writes are kept, which decides their price."""
+        """The response with its long-lived cache writes, which cost more and go unreported."""
         if not self._is_long:
             return response
         return replace(response, long_write_tokens=response.cache_write_tokens)

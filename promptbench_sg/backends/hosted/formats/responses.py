@@ -103,7 +103,7 @@ def _in_chats_words(usage: Any) -> Any:
 
 
 def _after_failure(response: Response, fault: Fault) -> Response:
-    """A failed reply is billed as far as it got. One that a filter stopped is a refusal."""
+    """A refusal, if a filter stopped the reply. Otherwise it raises the fault, with its usage."""
     if not response.input_tokens:
         raise fault
     if isinstance(fault, Blocked):

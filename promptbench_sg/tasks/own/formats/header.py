@@ -90,7 +90,7 @@ def check_is_header(header: Line, body: Sequence[Line], hints: Hints, source: st
         for other, name in enumerate(names)
         if name and other != at and columns[other]
     ]
-    doubt = (
+    message = (
         f"{source} {header.number} may be an item rather than a header: "
         f"{quote(header.cells[at])} is like the labels below it. "
         f"{no_header_advice(header.filled)} "
@@ -99,8 +99,8 @@ def check_is_header(header: Line, body: Sequence[Line], hints: Hints, source: st
     if any(_looks_like_names(cell, column) for cell, column in others):
         return []
     if any(_looks_like_data(cell, column) for cell, column in others):
-        raise InputError(doubt)
-    return [doubt]
+        raise InputError(message)
+    return [message]
 
 
 def may_be_an_item(header: Line, body: Sequence[Line]) -> bool:

@@ -41,7 +41,7 @@ class Text:
 
 
 def open_text(path: Path, named_encoding: str) -> tuple[Text, tuple[str, ...]]:
-    """Also gives the warnings about its encoding."""
+    """A file's text, and the warnings about its encoding."""
     sample = _first_block_beyond_utf8(path) or b"text"  # for no bytes, any encoding would pass
     decoded = decode_text(sample, path, named_encoding)
     return Text(partial(_blocks, path, decoded.encoding)), decoded.warnings

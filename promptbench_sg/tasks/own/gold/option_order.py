@@ -42,7 +42,7 @@ def right_among_wrong(column: LabelColumn, settings: Settings) -> Target:
 
 
 def with_gold_moved(target: Target, column: LabelColumn, settings: Settings) -> Target:
-    """Some files always list the right option first, and expect their readers to shuffle."""
+    """The options in a seeded order, for a file that always has the right one at one place."""
     places, count = set(), 0
     for answer in map(target.read, column.rows):
         if answer.gold is not None:

@@ -48,7 +48,7 @@ class _Column:
 
     @property
     def is_the_input(self) -> bool:
-        """It is what the model is there to read, and so is meant to hold the answer."""
+        """Whether the model is there to read this column, which may then hold the answer."""
         is_only_text = not self.rival and (self.length or not self.others)
         return bool(is_only_text or (self.length and self.is_named(_PASSAGES)))
 
