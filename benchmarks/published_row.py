@@ -2,7 +2,15 @@
 
 The prompts and figures are those of https://github.com/tanganke/fusion_bench, commit 54c9e8c9
 (MIT licence). They are their authors' text, so they are read from the data folder, as
-flan-t5-base-glue.json. docs/performance.md gives that file's layout.
+flan-t5-base-glue.json. It has each task's prompt, its words for the Hub's class numbers, and its
+score:
+
+    {"model": "google/flan-t5-base",
+     "tasks": {"rte": {"prompt": "... {sentence1} ... {sentence2} ...",
+                       "targets": {"0": "yes", "1": "no"}, "score": 80.14},
+               "mrpc": ..., "sst2": ...}}
+
+The script fails unless each accuracy equals the published one to two decimals.
 """
 
 import argparse
@@ -36,7 +44,7 @@ def main() -> None:
     args = parser.parse_args()
     source = args.data / "flan-t5-base-glue.json"
     if not source.is_file():
-        raise SystemExit(f"{source} is missing. docs/performance.md says what it holds.")
+        raise SystemExit(f"{source} is missing. --help says what it holds.")
     row, different = json.loads(source.read_text()), []
     with tempfile.TemporaryDirectory() as scratch:
         for name, (task, labels) in TASKS.items():

@@ -94,7 +94,7 @@ def _prompts(root: Parser) -> None:
     method = ["rationales", "models", "form", "scoring", "constrain", "cache"]
     prompt = root.command("prompt", "show exactly what is sent", *data, *shots, *method)
     prompt.add("run", nargs="?", metavar="RUN", help="show what this run sent")
-    prompt.add("--cell", metavar="SETTING", help="that run's setting: its id, model or template")
+    prompt.add("--cell", metavar="SETTING", help="which setting: its id, model or template")
     _output(prompt, help="write it as .jinja or .json")
     prompt.add("--item", metavar="ID", help="the item to show (default: the first)")
 
@@ -142,7 +142,7 @@ def _show(root: Parser) -> None:
     show = root.command("show", "browse a run's items and mistakes", "json")
     show.add("runs", metavar="RUN", nargs="+")
     show.add("-t", "--task", help="default: all")
-    show.add("--cell", metavar="SETTING", help="one setting: its id, model or template")
+    show.add("--cell", metavar="SETTING", help="which setting: its id, model or template")
     kinds = ("wrong", "right", "unparsed", "failed", "all", "fixed", "broken", "changed")
     show.add("--only", choices=kinds, help="default: wrong, or all that you select")
     select = partial(show.add, action="append", default=[])
@@ -183,7 +183,7 @@ def _elsewhere(root: Parser) -> None:
     submit.add("run", metavar="RUN")
     _output(submit, "FILE.zip", required=True)
     submit.add("--allow-partial", action="store_true")
-    submit.add("--cell", metavar="SETTING", help="which setting, if the run has several")
+    submit.add("--cell", metavar="SETTING", help="which setting: its id, model or template")
     submit.add("--suite", choices=("superglue", "glue"), help="if the run has both")
 
     of_the_task = ("tasks", "data", "split", "label", "answer", "hide", "show")
