@@ -183,7 +183,7 @@ def _elsewhere(root: Parser) -> None:
     submit.add("run", metavar="RUN")
     _output(submit, "FILE.zip", required=True)
     submit.add("--allow-partial", action="store_true")
-    submit.add("--cell", metavar="SETTING", help="which setting: its id, model or template")
+    submit.add("--cell", metavar="SETTING", help="which setting: its id or model")
     submit.add("--suite", choices=("superglue", "glue"), help="if the run has both")
 
     of_the_task = ("tasks", "data", "split", "label", "answer", "hide", "show")

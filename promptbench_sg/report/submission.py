@@ -86,7 +86,7 @@ def _one_cell(run: Run, wanted: str | None) -> Mapping[str, Result]:
     cells = by_cell(run.results)
     chosen = [cell for cell in cells if wanted in (None, cell.id, cell.model)]
     if wanted and not chosen:
-        raise unknown("cell", wanted, [cell.id for cell in cells])
+        raise unknown("setting", wanted, [cell.id for cell in cells])
     if len(chosen) != 1:
         listed = "".join(f"\n  {c.id}  {c.model}, {c.template}, {c.shots}-shot" for c in chosen)
         raise InputError(f"The run has {len(chosen)} settings. Choose one with --cell:{listed}")
