@@ -1,7 +1,9 @@
 """What several commands do alike."""
 
 import json
+import shutil
 import sys
+import textwrap
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -42,9 +44,18 @@ def print_json(value: Any) -> None:
 def tell(kind: str, messages: Sequence[str], most: int | None = None) -> None:
     sys.stdout.flush()
     for message in messages[:most]:
-        print(f"{kind}: {printable(message)}", file=sys.stderr)
+        print(_wrapped(f"{kind}: {printable(message)}"), file=sys.stderr)
     if most and len(messages) > most:
         print(f"... and {len(messages) - most} more, in summary.json.", file=sys.stderr)
+
+
+def _wrapped(text: str) -> str:
+    """A terminal would break its lines within words."""
+    if not sys.stderr.isatty():
+        return text
+    width = shutil.get_terminal_size().columns
+    lines = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
+    return "\n".join(map(lines.fill, text.splitlines()))
 
 
 def show_quote(quote: "Quote", as_json: bool, details: bool = False) -> int:

@@ -96,6 +96,9 @@ def _items(
         print_json({"total": total, "items": [_item_view(item, args.prompt) for item in shown]})
         return
     print_items(shown, args.prompt, stating)
+    if only == "changed" and not total:
+        print_wrapped("Of the items that both have, none was fixed or broken.")
+        return
     changes = Counter(item.change for each in found for item in each)
     kind = (
         f"{changes['fixed']:,} fixed, {changes['broken']:,} broken" if only == "changed" else only

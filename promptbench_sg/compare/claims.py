@@ -238,7 +238,10 @@ def _recommendation(found: Comparison) -> Iterator[Claim]:
 
 
 def _cheaper_and_close(found: Comparison, than: Side) -> Side | None:
-    """The cheapest that is neither shown to be within the margin nor to be outside it."""
+    """The cheapest that is neither shown to be within the margin nor to be outside it.
+
+    Of several that cost about the same, it is the highest in the standings.
+    """
     margin = found.how.margin or 0.0
     candidates = [
         side
@@ -246,7 +249,8 @@ def _cheaper_and_close(found: Comparison, than: Side) -> Side | None:
         if found.is_cheaper(side, than) and found.is_fast_enough(side)
         if pair.lead_of(side)[0] < -margin <= pair.lead_of(side)[1]
     ]
-    return min(candidates, key=lambda side: found.price(side) or 0.0, default=None)
+    cheapest = (x for x in candidates if not any(found.is_cheaper(y, x) for y in candidates))
+    return next(cheapest, None)
 
 
 def scope_of(found: Comparison) -> Iterator[Claim]:

@@ -57,6 +57,9 @@ class RankingOnChanged:
     leader: Side
     """On the original items."""
     changed: Comparison
+    was_best: bool
+    lacks_rivals: bool
+    """Some sides have no changed items."""
 
 
 CloserClaim = (
@@ -140,4 +143,6 @@ class CloserLook:
                 changed, leader = Comparison(sides, self.by, Comparing()), self.found.leader
                 own = [side for side in changed.sides if side.name == leader.name]
                 if own and changed.against(own[0]):
-                    yield RankingOnChanged(name, own[0], changed)
+                    lacks_rivals = len(changed.sides) < len(self.found.sides)
+                    was_best = self.found.best is not None
+                    yield RankingOnChanged(name, own[0], changed, was_best, lacks_rivals)

@@ -51,7 +51,7 @@ class _Wording:
             case look.CarryingOver():
                 yield from self._carrying_over(claim)
             case look.RankingOnChanged():
-                yield self._ranking(claim)
+                yield from self._ranking(claim)
 
     def _name(self, level: str) -> str:
         return level_title(self._found.by, level)
@@ -132,8 +132,14 @@ class _Wording:
         pairs = counted(max(row.figures.n for row in rows), "pair")
         if not falling:
             return f"No score clearly falls on {items}. On {pairs}, a small fall could go unseen."
-        names = some_of(list(dict.fromkeys(self._name(row.figures.level) for row in falling)))
+        levels = dict.fromkeys(row.figures.level for row in falling)
+        names = some_of(list(map(self._name, levels)))
         if any(row.figures.beyond_others for row in falling):
+            if all(row.figures.level in levels for row in rows):
+                return (
+                    f"On {items}, every score falls, but none clearly further than the others. "
+                    "Those items may just be harder."
+                )
             return (
                 f"On {items}, the score falls for {names}, but not clearly further than for the "
                 "other models. Those items may just be harder."
@@ -143,20 +149,25 @@ class _Wording:
             "only mean that they are harder."
         )
 
-    def _ranking(self, claim: look.RankingOnChanged) -> str:
+    def _ranking(self, claim: look.RankingOnChanged) -> Iterator[str]:
+        """Only a first place that was clear can survive."""
         changed, items = claim.changed, _changed_items(claim.input)
         leader, top = self._name(claim.leader.name), self._name(changed.leader.name)
         rivals = changed.against(claim.leader)
         if ahead := [self._name(side.name) for side, pair in rivals.items() if pair.winner is side]:
-            return (
+            yield (
                 f"The ranking does not survive: on {items}, {leader} is clearly behind "
                 f"{some_of(ahead)}."
             )
-        if changed.best is claim.leader:
-            return f"The first place in the ranking survives: {leader} is clearly best on {items}."
-        found = f"{top} scores highest on {items}, but is not clearly "
-        found += "best" if changed.leader is claim.leader else f"ahead of {leader}"
-        return f"It is unclear whether the ranking survives: {found}."
+        elif not claim.was_best:
+            return
+        elif changed.best is claim.leader:
+            among = " of those that were asked them" if claim.lacks_rivals else ""
+            yield f"The first place survives: on {items}, {leader} is clearly the best{among}."
+        else:
+            found = f"{top} scores highest on {items}, but is not clearly "
+            found += "best" if changed.leader is claim.leader else f"ahead of {leader}"
+            yield f"It is unclear whether the ranking survives: {found}."
 
 
 def _where(each: Sliced) -> str:

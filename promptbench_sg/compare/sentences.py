@@ -69,11 +69,12 @@ class _Wording:
                 if close:
                     yield f"It may do as well at {some_of(list(map(_setting, close)), 'or')}."
             case claims.Tie(sides):
-                yield f"{self._some(sides)} tie on {where}, so none of them is best."
+                none = "none of them" if sides[2:] else "neither"
+                yield f"{self._some(sides)} tie on {where}, so {none} is best."
             case claims.Highest(side, close):
                 yield (
                     f"{self._at_its_best(side)} scores highest on {where}, but is not clearly "
-                    f"ahead of {self._some(close)}."
+                    f"ahead of {some_of(list(map(name, close)), 'or')}."
                 )
             case claims.Lead(side, pair):
                 yield self._lead(side, pair)
@@ -99,6 +100,8 @@ class _Wording:
         match claim:
             case claims.TooSlow():
                 yield from self._too_slow(claim)
+            case claims.Within([]) if not any(map(found.is_fast_enough, found.sides)):
+                yield "None is shown to be fast enough."
             case claims.Within([]):
                 other = (
                     "other" if found.is_fast_enough(found.leader) else "side that is fast enough"
@@ -186,6 +189,8 @@ class _Wording:
     def _lead(self, side: Side, pair: Pair) -> str:
         lead, rival = pair.lead(side), self._name(pair.rival_of(side))
         opening = f"It leads {rival} by" if lead > 0 else f"Its difference from {rival} is"
+        if not lead:  # a tie is told of both, so "it" would be neither
+            opening = f"The difference of {self._name(side)} from {rival} is"
         figures = f"{points(lead)} points {span(pair.lead_of(side))}"
         is_within = pair.outcome(self._found.how.margin) == "equivalent"
         within = ", which is within the margin" if is_within else ""
@@ -238,8 +243,8 @@ class _Wording:
         by = self._found.by
         if dropped := [f"{level_title(by, x)} after round {n}" for x, n in stopped.dropped.items()]:
             yield (
-                f"It dropped those that were clearly behind: {some_of(dropped)}. They have fewer "
-                "items, so their ranks are wider than their scores suggest."
+                f"It dropped {some_of(dropped)} for being clearly behind. What was dropped has "
+                "fewer items, so its rank is less certain than its score suggests."
             )
 
 
@@ -268,8 +273,8 @@ def _settling(claim: settling.Settling, has_margin: bool) -> str:
         case settling.MoreItems(count, limit, chance, cost, is_in_the_files):
             how = f"--limit {limit}" if limit else f"The other {counted(count, 'item')}"
             if not is_in_the_files:
-                how = "The files hold only part of the benchmark. " + (
-                    f"Its whole files with --limit {limit}" if limit else "All of it"
+                how = "Some data files are not complete. " + (
+                    f"The full files with --limit {limit}" if limit else "The whole benchmark"
                 )
             return f"{how} would settle it {_chance(chance)}{_for(cost)}."
         case settling.MorePrompts(count, chance, cost):

@@ -174,7 +174,8 @@ def cell_names(cells: Sequence[Cell]) -> list[str]:
 
     def goes_without_saying(axis: Axis) -> bool:
         one_level_a_model = len({(cell.model, cell.level(axis)) for cell in cells}) == len(models)
-        return axis.follows_model and one_level_a_model
+        is_moot = axis.needs_shots and len({x.level(axis) for x in cells if x.shots}) < 2
+        return (axis.follows_model or is_moot) and one_level_a_model
 
     shown = [axis for axis in differing_axes(cells) if not goes_without_saying(axis)]
 

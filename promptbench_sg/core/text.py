@@ -47,7 +47,7 @@ def dollars(amount: float | None) -> str:
     return (
         f"${amount:,.2f}"
         if amount >= 1 or not amount
-        else f"${amount:.{4 if amount >= 0.001 else 6}f}"
+        else f"${amount:.{4 if round(amount, 6) >= 0.001 else 6}f}"
     )
 
 

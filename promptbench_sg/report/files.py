@@ -9,6 +9,7 @@ from promptbench_sg.report import csv_file
 from promptbench_sg.report.methods import is_a_methods_file, methods_text
 from promptbench_sg.report.render import latex, markdown
 from promptbench_sg.report.sheet import sheet_of
+from promptbench_sg.report.tables.closer import robustness_table, slice_tables, thresholds_table
 from promptbench_sg.report.tables.paper import paper_tables
 from promptbench_sg.report.tables.standings import standings_table
 from promptbench_sg.runs.run import Run
@@ -40,4 +41,7 @@ def report_text(runs: Sequence[Run], format: str, how: Comparing, suffix: str = 
     tables, verdict = paper_tables(runs, found.comparison, how.details), found.verdict
     if replace(how, details=False) != Comparing() and verdict.standings:
         tables.insert(0, replace(standings_table(verdict), note=" ".join(verdict.conclusion)))
+    tables += slice_tables(verdict, details=True)
+    for table in filter(None, [thresholds_table(verdict), robustness_table(verdict, how.details)]):
+        tables.append(replace(table, note=table.note.partition(" --details")[0]))
     return "\n".join(map(markdown.markdown if format == "md" else latex.latex, tables))

@@ -1,5 +1,6 @@
 """What was edited from one run to the next, as their manifests tell it."""
 
+import re
 from collections.abc import Iterator, Mapping
 from difflib import SequenceMatcher
 from typing import Any
@@ -12,6 +13,8 @@ from promptbench_sg.runs.manifest import Manifest
 _TOLD_OTHERWISE = {"models", "tasks", "template", "template_dir", "data", *options_of(Questions)}
 _CHARACTERS_QUOTED = 50
 _EDITS_QUOTED = 2
+_WORD = re.compile(r"(?:\{\{[^{}]*\}\}|\S)+")
+"""A field counts as one, with its braces."""
 
 
 def edits_between(earlier: Manifest, later: Manifest) -> Iterator[str]:
@@ -23,6 +26,7 @@ def edits_between(earlier: Manifest, later: Manifest) -> Iterator[str]:
     for name in dict.fromkeys([*after, *before]):
         if name not in _TOLD_OTHERWISE and (before.get(name) or None) != (after.get(name) or None):
             words = _shortened(in_words(after.get(name) or None))
+            words = f'"{words}"' if words and name == "system" else words
             yield f"{name} {words}" if words else f"no {name}"
     yield from dict.fromkeys(_template_edits(earlier, later))
     if _files(earlier) != _files(later):
@@ -54,7 +58,7 @@ def _template_edits(earlier: Manifest, later: Manifest) -> Iterator[str]:
 
 
 def _changed_words(before: str, after: str) -> Iterator[str]:
-    old, new = before.split(), after.split()
+    old, new = (_WORD.findall(" ".join(text.split())) for text in (before, after))
     steps = [x for x in SequenceMatcher(None, old, new).get_opcodes() if x[0] != "equal"]
     for _, start, end, new_start, new_end in steps[:_EDITS_QUOTED]:
         gone, come = (_shortened(" ".join(x)) for x in (old[start:end], new[new_start:new_end]))

@@ -82,3 +82,10 @@ def test_the_help_opens_with_what_a_newcomer_needs(capsys):
     places = [text.index(f" {flag} ") for flag in ("--budget", "--margin", "--calibrate")]
     assert places == sorted(places)
     assert text.index("for research:") < places[-1]
+
+
+def test_the_list_quotes_a_whole_field_and_a_system_text(edit, pbsg):
+    edit("{{ length }} now")
+    edit("{{ channel }} {{ length }} now", "--system Hush.")
+    assert pbsg("runs --json").json[0]["edits"] == ['system "Hush."', 'added "{{ channel }}"']
+    assert "none was fixed or broken" in pbsg("show latest --against previous").out

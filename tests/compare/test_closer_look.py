@@ -184,3 +184,40 @@ def test_show_prints_the_confidence_and_the_three_likeliest_choices(answers, pbs
     printed = pbsg("show r --only all").out
     assert ("and 74 less likely" in printed, "confidence: 0.632" in printed) == (True, True)
     assert "The 77 choices are the labels themselves" in pbsg("prompt r").out
+
+
+def test_of_two_at_one_price_the_better_may_be_within_the_margin(answers):
+    answers.update(dear=model(0.9, 0.01), good=model(0.87, 0.00101), poor=model(0.82, 0.001))
+    assert "fake:good is cheaper, at" in said(run("dear good poor", tickets(100), margin=3))
+
+
+def test_a_tie_and_a_limit_that_none_meets_are_told_plainly(answers):
+    answers.update(a=model(0.8, seconds=2), b=model(0.8, seconds=3))
+    told = said(run("a b", tickets(60), margin=5, max_seconds=1))
+    assert "so neither is best. The difference of fake:b from fake:a is 0.0 points" in told
+    assert "None is shown to be fast enough." in told
+
+
+def test_a_slices_table_says_what_it_leaves_out(answers, pbsg):
+    answers.update({name: model(0.9 - n / 10) for n, name in enumerate("abcde")})
+    run("a b c d e", tickets(200), out="all")
+    run("a b", out="two")
+    run("c", limit=100, out="few")
+    assert "--details has 1 more column." in pbsg("compare all --slice channel").out
+    assert "fake:c has only some of these items" in pbsg("compare two few --slice channel").out
+
+
+def test_a_score_on_one_task_of_several_says_so(answers, pbsg):
+    answers.update(a=model(0.9), b=model(0.8), c=model(0.7))
+    run("a b", [tickets(40), tickets(40, "more.csv", 40)], out="both")
+    run("c", out="one")
+    assert "on tickets only" in pbsg("compare both one").out
+
+
+def test_a_table_of_predictions_names_no_sampler(answers, pbsg):
+    answers["a"] = model(0.9)
+    run("a", tickets(20), out="r")
+    Path("old.csv").write_text("prediction\n" + "odd\n" * 20)
+    pbsg("score old.csv -t tickets.csv --out old")
+    assert "fake:a, random" not in pbsg("compare r old --details").out
+    assert "fake:a" in pbsg("compare r old --details").out

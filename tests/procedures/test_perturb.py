@@ -228,3 +228,28 @@ def test_a_fall_below_guessing_is_found_among_models_that_only_guess(answers):
         "fake:seen"
     ]
     assert all(abs(end) < 100 for row in rows for end in row["beyond_others"]["ci95"])
+
+
+def test_only_a_clear_first_place_is_said_to_survive(answers):
+    answers.update(a=model(0.9), twin=model(0.9), weak=model(0.55, salt="w"), late=model(0.5))
+    assert "surviv" not in said(run("a twin", tickets(200), perturb="typos"))
+    found = run("a weak", perturb="typos")
+    assert "on the items with typos, fake:a is clearly the best." in said(found)
+    assert "the best of those that were asked them" in said(compare(found, run("late")))
+
+
+def test_a_fall_of_every_score_has_no_other_models(answers):
+    for name in "ab":
+        answers[name] = model(lambda r: 0.9 if is_original(r) else 0.6, salt=name)
+    assert "every score falls, but none" in said(run("a b", tickets(300), perturb="typos"))
+
+
+@pytest.mark.parametrize("name", ["r.md", "r.tex"])
+def test_a_papers_tables_have_the_slices_and_changed_items(answers, pbsg, name):
+    answers.update(a=model(0.9), b=model(0.6, salt="b"))
+    run("a b", tickets(80), perturb="typos", slice="channel", out="r")
+    assert [pbsg(f"report r -o {name}").status for _ in range(2)] == [0, 0]
+    assert re.findall("By channel|On changed items", Path(name).read_text()) == [
+        "By channel",
+        "On changed items",
+    ]

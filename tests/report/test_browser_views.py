@@ -169,3 +169,13 @@ def test_votes_and_settings_are_named_in_words(reader, answers):
         True,
         False,
     )
+
+
+def test_a_slices_scores_stand_in_a_row_and_fit_a_phone(reader, answers):
+    answers.update(a=model(0.9), b=model(0.6, salt="b"))
+    found = run("a b", tickets(80), hide="channel", slice="channel", perturb="typos")
+    scores = reader.open(found).locator("#slices tbody tr").first.locator(".number .figure")
+    assert scores.first.bounding_box()["y"] == scores.last.bounding_box()["y"]
+    page = reader.open(found, width=390)
+    for card in page.locator(".card.wide").all():
+        assert card.evaluate("(card) => card.scrollWidth <= card.clientWidth")

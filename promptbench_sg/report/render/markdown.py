@@ -6,7 +6,10 @@ from promptbench_sg.core.text import printable_line
 from promptbench_sg.report.table import Field, Table, bounds
 from promptbench_sg.report.wording import caption_of
 
-OUTPUT = rb"((\| .*\n)+\n(Scores with 95%|The same scores as mean|Standings on ).*\n\n?)+\Z"
+_TABLE = rb"(\| .*\n)+\n(%b).*\n\n?"
+_OF_SCORES = _TABLE % rb"Scores with 95%|The same scores as mean|Standings on "
+_CLOSER = _TABLE % rb"By |Thresholds of confidence|On changed items"
+OUTPUT = rb"(%b)+(%b)*\Z" % (_OF_SCORES, _CLOSER)
 """What a file of these tables looks like."""
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from promptbench_sg.core.text import printable
@@ -30,12 +31,14 @@ def console() -> "Console":
 
 
 def print_table(table: Table) -> None:
-    columns = columns_of(table)
-    lines = zip(*([column.title, *column.texts] for column in columns), strict=True)
-    head, *rows = ([_in_one_line(text) for text in line] for line in lines)
+    columns = [
+        replace(each, title=_in_one_line(each.title), texts=list(map(_in_one_line, each.texts)))
+        for each in columns_of(table)
+    ]
     if sys.stdout.isatty():
-        _print_styled(table, columns, head, rows)
+        _print_styled(table, columns)
     else:
+        head, *rows = zip(*([column.title, *column.texts] for column in columns), strict=True)
         widths = [max(map(len, column)) for column in zip(head, *rows, strict=True)]
         printed = [printable(table.title)] if table.title else []
         for row in (head, ["-" * width for width in widths], *rows):
@@ -58,29 +61,38 @@ def _in_one_line(text: str) -> str:
     return "-" if text == NOTHING else printable(text).replace("\n", "\\n")
 
 
-def _print_styled(
-    table: Table, columns: Sequence[TextColumn], head: Sequence[str], rows: Sequence[Sequence[str]]
-) -> None:
+def _print_styled(table: Table, columns: Sequence[TextColumn]) -> None:
     from rich import box
     from rich.table import Table as RichTable
+    from rich.text import Text
 
-    styled = RichTable(
-        box=box.SIMPLE_HEAD,
-        show_edge=False,
-        pad_edge=False,
-        collapse_padding=True,
-        header_style="dim",
-    )
-    for title, column in zip(head, columns, strict=True):
-        styled.add_column(
-            title,
-            justify="right" if column.is_number else "left",
-            no_wrap=column.is_number,
-            overflow="fold",
-            style="bold cyan" if column.stands_out else "",
-        )
-    for number, row in enumerate(rows):
-        styled.add_row(*row, style="bold" if number >= len(table.rows) else "")
+    from promptbench_sg.report.render.fitting import panels
+
+    screen = console()
+
+    def wrapped(text: str, width: int) -> str:
+        return "\n".join(line.plain.rstrip() for line in Text(text).wrap(screen, width))
+
     if table.title:
-        console().print(printable(table.title), style="bold")
-    console().print(styled)
+        screen.print(printable(table.title), style="bold")
+    for place, panel in enumerate(panels(columns, screen.width)):
+        styled = RichTable(
+            box=box.SIMPLE_HEAD,
+            show_edge=False,
+            pad_edge=False,
+            collapse_padding=True,
+            header_style="dim",
+        )
+        for each in panel:
+            styled.add_column(
+                wrapped(each.column.title, each.width),
+                justify="right" if each.column.is_number else "left",
+                overflow="fold",
+                style="bold cyan" if each.column.stands_out else "",
+            )
+        texts = ([wrapped(text, each.width) for text in each.column.texts] for each in panel)
+        for number, row in enumerate(zip(*texts, strict=True)):
+            styled.add_row(*row, style="bold" if number >= len(table.rows) else "")
+        if place:
+            screen.print()
+        screen.print(styled)

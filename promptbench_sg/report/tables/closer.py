@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from promptbench_sg.core.suites import TITLES
-from promptbench_sg.core.text import counted
+from promptbench_sg.core.text import counted, listed, some_of
 from promptbench_sg.report.table import NOTHING, Field, Heading, Link, Row, Table, figure, share
 from promptbench_sg.runs.verdict import Beyond, Robustness, Slice, Verdict, level_title
 
@@ -33,6 +33,7 @@ def _slice_table(verdict: Verdict, slices: Sequence[Slice], details: bool) -> Ta
     recommended = next((each.closest.b for each in slices if each.closest), None)
     present = dict.fromkeys(row.level for each in slices for row in each.standings)
     levels = [row.level for row in verdict.standings if row.level in present] or list(present)
+    every = len(levels)
     if not details:
         others = [level for level in levels if level != recommended][: _SIDES_ACROSS - 1]
         levels = [level for level in levels if level == recommended or level in others]
@@ -41,7 +42,7 @@ def _slice_table(verdict: Verdict, slices: Sequence[Slice], details: bool) -> Ta
         Heading(slices[0].column),
         Heading("items", "number"),
         *(
-            Heading(level_title(verdict.by, x), "score" if is_single else "number", "side")
+            Heading(level_title(verdict.by, x), "score" if is_single else "number", "level")
             for x in levels
         ),
     ]
@@ -55,7 +56,12 @@ def _slice_table(verdict: Verdict, slices: Sequence[Slice], details: bool) -> Ta
         "The lead is over the strongest rival on that slice, and is corrected across the slices."
     ]
     notes = notes if recommended else []
-    notes += [f"--details has the other {len(slices) - len(shown)}."] * (len(shown) < len(slices))
+    fewer = {row.level for each in shown for row in each.standings if row.n < each.n}
+    if names := [level_title(verdict.by, level) for level in levels if level in fewer]:
+        notes.append(f"{some_of(names)} {'have' if names[1:] else 'has'} only some of these items.")
+    hidden = {"slice": len(slices) - len(shown), "column": every - len(levels)}
+    if more := [counted(count, f"more {noun}") for noun, count in hidden.items() if count]:
+        notes.append(f"--details has {listed(more)}.")
     partial = " (partial)" if any(row.partial for x in slices for row in x.standings) else ""
     return Table(headings, rows, f"By {slices[0].column}{partial}", " ".join(notes))
 
@@ -89,14 +95,21 @@ def thresholds_table(verdict: Verdict) -> Table | None:
             *([TITLES.get(each.task, each.task)] if has_tasks else []),
             "none" if each.threshold is None else f"{each.threshold:.15g}",
             share(each.coverage),
-            figure(each.precision),
+            NOTHING if each.precision is None else share(each.precision / 100),
         ]
         for each in found
     ]
-    header = [verdict.by, *["task"] * has_tasks, ">threshold", ">items accepted", ">right here"]
+    header = [
+        verdict.by,
+        *["task"] * has_tasks,
+        ">threshold",
+        ">items accepted",
+        ">of those, right",
+    ]
     title = f"Thresholds of confidence for a precision of {found[0].promised:g}%"
-    note = f"Count on {found[0].promised:g}%, rather than on the share that is right here."
-    return Table.of_texts(header, rows, title, note)
+    note = f"On new items, count on {found[0].promised:g}% rather than on the last column."
+    has_any = any(each.threshold is not None for each in found)
+    return Table.of_texts(header, rows, title, note if has_any else "")
 
 
 def robustness_table(verdict: Verdict, details: bool = False) -> Table | None:
@@ -117,8 +130,9 @@ def robustness_table(verdict: Verdict, details: bool = False) -> Table | None:
         Heading("both right", "number"),
         Heading("beyond others", "difference", "gap"),
     ]
+    hidden = len(found) - len(shown)
     note = "A change is the score on the changed items, minus that on their originals."
-    note += f" --details has the other {len(found) - len(shown)}." * (len(shown) < len(found))
+    note += f" --details has {counted(hidden, 'more row')}." if hidden else ""
     rows = [_robustness_row(each, verdict.by) for each in shown]
     return Table(headings, rows, "On changed items", note).without_empty_columns()
 

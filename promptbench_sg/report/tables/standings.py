@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from promptbench_sg.core.suites import TITLES
-from promptbench_sg.core.text import counted, price
+from promptbench_sg.core.text import counted, price, some_of
 from promptbench_sg.report.sweeps import checkpoint_in, in_sweep_order
 from promptbench_sg.report.table import (
     Field,
@@ -77,8 +77,16 @@ def _timed(standing: Standing) -> list[Field]:
     return [Field(f"{share(standing.timed)} timed")] if 0 < standing.timed < 1 else []
 
 
+def _narrower(standing: Standing, fullest: Standing) -> list[str]:
+    """What its score is on, where that is not what the title says."""
+    if standing.tasks.keys() != fullest.tasks.keys() and standing.task != fullest.task:
+        tasks = [TITLES.get(task, task) for task in standing.tasks]
+        return [f"on {some_of(tasks)} only"]
+    return [] if standing.n == fullest.n else [f"on {counted(standing.n, 'item')}"]
+
+
 def _score(standing: Standing, fullest: Standing) -> Field:
-    remarks = [] if standing.n == fullest.n else [Field(f"on {counted(standing.n, 'item')}")]
+    remarks = [Field(text) for text in _narrower(standing, fullest)]
     remarks += [
         Field(
             f"{share(part)} {status.replace('_', ' ')}",
