@@ -114,7 +114,8 @@ def _changed_items(world: World, found: Json) -> Outcomes:
     models = dict(zip(world.names, world.design.models, strict=True))
     yield "false accusation", any(not models[name].memorised for name in accused)
     if models[world.names[0]].memorised:
-        yield "memoriser is found", world.names[0] in accused
+        among = " among harder items" if models[world.names[0]].on_changed else ""
+        yield f"memoriser is found{among}", world.names[0] in accused
     for row in rows:
         before, after = (world.truth(row["level"], "task0", "", x) for x in ("original", "changed"))
         yield "gaps covered", _covers(row, after - before)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from promptbench_sg.analysis.gap import Gap
+from promptbench_sg.analysis.gap import LEVEL, Gap
 from promptbench_sg.analysis.jackknife import lined_up
 from promptbench_sg.analysis.pooling import Pool, combined, contrast
 from promptbench_sg.core.frozen import Interval
@@ -51,7 +51,7 @@ def beyond(
         allowed = _excess(own, others, factor)
         # Others who hardly beat a guess have little to lose, so their steady scores show nothing.
         if allowed.value > plain.value or factor > _FAR_APART:
-            high = min(max(high, allowed.interval(level)[1]), 0.0)
+            high = min(max(high, allowed.interval(min(2 * level, LEVEL))[1]), 0.0)
     return plain.value, (low, high)
 
 

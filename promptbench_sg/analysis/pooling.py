@@ -19,7 +19,7 @@ from promptbench_sg.analysis.gap import Gap
 from promptbench_sg.analysis.jackknife import Jackknife, lined_up
 from promptbench_sg.analysis.metrics import METRICS, Array, score_range
 from promptbench_sg.core.cell import AXES, NOISE, Axis, Cell
-from promptbench_sg.core.record import Prediction, Record
+from promptbench_sg.core.record import Gold, Prediction, Record
 from promptbench_sg.core.task import Task
 
 FEWEST_PROMPTS = 5
@@ -68,7 +68,9 @@ def pool(
     """Each cell's records are of the same items, in the same order."""
     numbers: dict[str, int] = {}
     clusters = [numbers.setdefault(record.cluster, len(numbers)) for record in records[0]]
-    given = np.mean([[_code(record.prediction) for record in each] for each in records], axis=0)
+    given = np.mean(
+        [[_code(record.prediction, record.gold) for record in each] for each in records], axis=0
+    )
     salt = np.random.default_rng(1).random(len(clusters))
     return Pool(
         task, cells, lined_up(figures), np.bincount(clusters, given * salt), _step(task, records[0])
@@ -99,8 +101,9 @@ def _as_many_as(sizes: Counter[str]) -> float:
 
 
 @lru_cache(maxsize=1 << 16)
-def _code(prediction: Prediction) -> float:
-    return crc32(ascii(prediction).encode()) / 2**32
+def _code(prediction: Prediction, gold: Gold) -> float:
+    """With the gold, since the same answer to an item's twin is another outcome."""
+    return crc32(ascii((prediction, gold)).encode()) / 2**32
 
 
 def _mean(figures: Sequence[Jackknife]) -> Jackknife:

@@ -83,7 +83,9 @@ def _imported_part(
     from promptbench_sg.importing.adding import ImportedPart
 
     run = load_run(path)
-    if tunes or options.get("until_clear") or options.get("perturb"):
+    if options.get("perturb"):
+        raise InputError("--perturb cannot change imported items. Give it a run of its own.")
+    if tunes or options.get("until_clear"):
         raise InputError("Imported results have their items already. Use a plain pbsg run.")
     if run.manifest.experiment:
         return ImportedPart(run), options

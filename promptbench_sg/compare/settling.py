@@ -99,7 +99,9 @@ def settling(found: Comparison, pair: Pair) -> Iterator[Settling]:
 
     def from_items(limit: int) -> float:
         thinning = max(task.used / task.size(limit) for task in tasks)
-        return sum(t.variance * t.used / t.size(limit) for t in tasks) + unseen * thinning**2
+        # Sides that go on agreeing come within a margin quickly, and never show a gap.
+        assumed = unseen * (thinning if margin is None else thinning**2)
+        return sum(t.variance * t.used / t.size(limit) for t in tasks) + assumed
 
     def chance(limit: int, times: int = 1) -> float:
         final = from_items(limit) + gap.prompt_variance / times

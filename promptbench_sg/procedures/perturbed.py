@@ -1,12 +1,12 @@
 """`--perturb`: a plain run with changed items too, after a model has reworded those it is to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.messages import Prefix, Request, Response
 from promptbench_sg.core.model_spec import ModelSpec
-from promptbench_sg.core.text import counted
+from promptbench_sg.core.text import counted, listed
 from promptbench_sg.planning.grid import form_for
 from promptbench_sg.planning.material import Material
 from promptbench_sg.planning.perturbing import changed_materials, rewritten, texts_in
@@ -62,7 +62,7 @@ class PerturbedRun:
 
     def conclude(self, account: Account) -> Run:
         manifest = account.manifest.changed(rewording_keys=tuple(dict.fromkeys(self._keys)))
-        notes = [*account.notes, *self._notes()]
+        notes = [*account.notes, *self._left_out(), *self._notes()]
         run = self._main.conclude(replace(account, manifest=manifest, notes=notes))
         return run.amended(complete=False) if None in self._replies.values() else run
 
@@ -95,6 +95,12 @@ class PerturbedRun:
         found = (rewritten(each, PARAPHRASE, reworded) for each in self._setup.materials)
         self._changed += [each for each in found if each.items]
         self._main = PlainRun(self._setup, self._changed)
+
+    def _left_out(self) -> Iterator[str]:
+        for name in dict.fromkeys(each.input for each in self._changed):
+            having = {each.task.name for each in self._changed if each.input == name}
+            if tasks := [x.task.name for x in self._setup.materials if x.task.name not in having]:
+                yield f"--perturb {name} has no changed form of these items of {listed(tasks)}."
 
     def _notes(self) -> list[str]:
         reworded = sum(len(each.items) for each in self._changed if each.input == PARAPHRASE)

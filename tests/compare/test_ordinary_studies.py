@@ -201,3 +201,8 @@ def test_the_calibration_error_comes_with_its_floor():
     found = calibration_error(find_task("boolq"), records)
     assert found.floor > 4
     assert found.interval[0] == 0 < found.value < found.interval[1]
+
+
+def test_sides_that_always_agree_are_unlikely_to_be_told_apart(answers):
+    answers.update(a=model(0.8), b=model(0.8))
+    assert "with a chance of about 10%" in said(run("a b", tickets(400), limit=150))

@@ -163,6 +163,7 @@ def test_the_published_twins_come_with_their_own_labels(answers, real_data, pbsg
     found = evaluate("fake:m", "copa,boolq,rte", data=real_data, perturb="twins", out="r")
     assert "@inproceedings{kavumba2019choosing" in pbsg("report r --format methods").out
     assert {x.task.name: len(x.records) for x in found.perturbed} == {"copa": 100, "boolq": 335}
+    assert "no changed form of these items of rte" in " ".join(found.summary["warnings"])
     mirrored = [(a, b) for a, b in pairs_in(found) if "premise" in a.fields]
     assert sum(a.fields[a.gold] != b.fields[b.gold] for a, b in mirrored) >= 98
     train = evaluate("fake:m", "copa", data=real_data, perturb="twins", split="train", shots=4)
@@ -253,3 +254,11 @@ def test_a_papers_tables_have_the_slices_and_changed_items(answers, pbsg, name):
         "By channel",
         "On changed items",
     ]
+
+
+def test_a_model_that_keeps_its_answer_where_the_gold_changes_has_fallen(answers):
+    answers["m"] = model(1)
+    rows = (f"{n},not ticket {n},{'even' if n % 2 else 'odd'}\n" for n in range(30))
+    Path("mirrored.csv").write_text("id,text,label\n" + "".join(rows))
+    [row] = run("m", tickets(30), perturb="mirrored.csv").summary["robustness"]
+    assert (row["difference"], row["outcome"], row["both_right"]) == (-100, "worse", 0)
