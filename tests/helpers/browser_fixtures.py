@@ -1,9 +1,12 @@
 """A report in a real browser."""
 
+import os
 import shutil
 
 import pytest
 
+FIREFOX = os.environ.get("PBSG_TEST_FIREFOX")
+MEDIA = ("color_scheme", "reduced_motion", "forced_colors", "contrast")  # Firefox cannot fake them
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 # Turns the pages as a reader would, so that only what really reaches the screen counts.
@@ -22,8 +25,8 @@ LISTED = """() => {
 class Reader:
     """One tab. Any error, or request for anything but a report, fails the test."""
 
-    def __init__(self, browser, folder):
-        self.page, self.folder, self.problems, self.files = browser.new_page(), folder, [], {}
+    def __init__(self, page, folder):
+        self.page, self.folder, self.problems, self.files = page, folder, [], {}
         self.page.on("console", lambda message: self.problems.append(message.text))
         self.page.on("pageerror", lambda error: self.problems.append(error))
         self.page.on("request", self._check)
@@ -39,7 +42,8 @@ class Reader:
             path = self.folder / f"{len(self.files)}.html"
             path.write_text(render_html(runs), encoding="utf-8")
             self.files[runs] = path.as_uri()
-        self.page.emulate_media(media="screen", color_scheme="light")
+        if not FIREFOX:
+            self.page.emulate_media(media="screen", color_scheme="light")
         self.page.set_viewport_size({"width": width, "height": 800})
         self.page.goto("about:blank")
         self.page.goto(self.files[runs] + at)
@@ -62,11 +66,15 @@ class Reader:
 @pytest.fixture(scope="module")
 def tab(tmp_path_factory):
     api = pytest.importorskip("playwright.sync_api", reason="needs playwright")
-    if not (chromium := shutil.which("chromium")):
+    if not (program := FIREFOX or shutil.which("chromium")):
         pytest.skip("needs chromium on PATH")
     with api.sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
-        yield Reader(browser, tmp_path_factory.mktemp("reports"))
+        if FIREFOX:
+            browser = playwright.firefox.launch(channel="moz-firefox", executable_path=program)
+            page = browser.new_page(**dict.fromkeys(MEDIA, "null"))
+        else:
+            page = playwright.chromium.launch(executable_path=program, args=QUIET).new_page()
+        yield Reader(page, tmp_path_factory.mktemp("reports"))
 
 
 @pytest.fixture
