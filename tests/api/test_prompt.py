@@ -41,7 +41,7 @@ def assert_exported_alike(pbsg, result, run, task, *more):
     assert outcome.status == 0, outcome.err
     again = pbsg(f"run -m fake:m -t {task} --template {path} --form {result.cell.form}", *more)
     assert again.status == 0, again.err
-    [items] = load_run(again.out.split("Saved in ")[1].strip()).results
+    [items] = load_run(again.out.split("Saved in ")[1].splitlines()[0]).results
     keys = {record.id: record.keys for record in items.records}
     assert all(keys[record.id] == record.keys for record in result.records)
 

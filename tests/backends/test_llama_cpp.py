@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from helpers import llama_cpp
-from helpers.hosted import errors, evaluate, write_items
+from helpers.hosted import evaluate, write_items
 
 import promptbench_sg
 
@@ -52,12 +52,12 @@ def test_logit_scoring_agrees_with_the_same_weights_in_transformers(model):
     assert odds == pytest.approx(ODDS_IN_TRANSFORMERS, abs=0.1)
 
 
-def test_a_prompt_that_is_too_long_loses_shots_and_then_fails(model):
+def test_a_prompt_that_is_too_long_loses_shots_and_then_has_no_answer(model):
     write_items(1, shot_words=100)
     (item,) = evaluate(f"{model},max_tokens=2", shots=4).items()
     assert item["status"] != "failed"
     assert item["shots_used"] == 1
 
     run = evaluate(f"{model},max_tokens=2", system="word " * CONTEXT_TOKENS)
-    assert run.items()[0]["status"] == "failed"
-    assert "context size" in errors(run)
+    assert run.items()[0]["status"] == "too_long"
+    assert "context size" in run.items()[0]["error"]

@@ -24,5 +24,5 @@ def test_a_new_axis_leaves_ids_and_columns_alone(monkeypatch):
     "more", [{"vary": "format:1"}, {"form": "text,chat"}, {"scoring": "logit,generate"}]
 )
 def test_the_limit_on_cells_counts_every_axis(answers, more):
-    with pytest.raises(InputError, match="more than 100,000 cells"):
+    with pytest.raises(InputError, match="more than 100,000 settings"):
         evaluate("fake:m", "parity", seeds=range(100), repeats=1000, dry_run=True, **more)

@@ -82,8 +82,7 @@ def migrated_reply(
     backend: Backend, request: Request, stored: Response, by_tokens: Price
 ) -> Response | None:
     """What a cached reply is worth today. None if it is no answer."""
-    is_of_today = stored.seconds is not None or stored.finish == "too_long"
-    if is_of_today or not isinstance(backend, HostedBackend):
+    if not isinstance(backend, HostedBackend) or stored.finish == "too_long":
         return stored
     reply: Response | None = _with_direct_price(stored, by_tokens) if backend.batches else stored
     for step in _HOSTED_REPLIES:

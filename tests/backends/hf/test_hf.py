@@ -97,7 +97,7 @@ def test_backs_off_when_memory_runs_out(kind, sample, monkeypatch):
     assert_same_replies(replies, model, words)
 
 
-def test_a_long_prompt_loses_whole_shots_and_a_long_question_fails(sample):
+def test_a_long_prompt_loses_whole_shots_and_a_long_question_is_too_long(sample):
     model, words = tiny_models.save("model")
     run = evaluate("hf:model,max_length=150", "boolq", data=sample, shots=4)
     assert_exact(run, model, words)
@@ -109,7 +109,7 @@ def test_a_long_prompt_loses_whole_shots_and_a_long_question_fails(sample):
     assert any("lost shots" in warning for warning in run.summary["warnings"])
 
     run = evaluate("hf:model,max_length=20", "boolq", data=sample, shots=1)
-    assert run.summary["results"][0]["counts"]["failed"] == 6
+    assert run.summary["results"][0]["counts"]["too_long"] == 6
     assert "question alone is too long" in run.items()[0]["error"]
 
 
