@@ -97,10 +97,13 @@ class Run:
         return run
 
     def mixed_versions(self) -> dict[str, tuple[str, ...]]:
-        """The models whose scores come from several versions, as early runs could."""
-        specs = filter(None, map(self.manifest.model, self.manifest.models))
-        used = {x.title: self.manifest.models[x.title].versions for x in specs if not x.any_version}
-        return {title: versions for title, versions in used.items() if len(versions) > 1}
+        """The models whose scores come from several versions, as in an early run or a log."""
+        allowed = {spec.title for spec in self.manifest.options.models if spec.any_version}
+        return {
+            title: model.versions
+            for title, model in self.manifest.models.items()
+            if len(model.versions) > 1 and title not in allowed
+        }
 
     def cache_keys(self) -> set[str]:
         """The cache entries that it takes to repeat the run."""

@@ -193,6 +193,21 @@ def test_a_sample_that_failed_is_no_answer(pbsg):
     assert (outcome.status, row["score"], row["counts"]["failed"]) == (3, 100, 1)
 
 
+def test_a_log_that_mixes_versions_cannot_pass_a_gate(pbsg):
+    samples = [answered(f"What is {n}?", str(n), str(n), "C", str(n)) for n in range(4)]
+    inspect_log("before.json", "t", samples)
+    samples[0] = answered("What is 0?", "0", "It is 0", "C", "0")
+    inspect_log("same.json", "t", samples)
+    samples[-1]["output"]["model"] = "model-2"
+    inspect_log("mixed.json", "t", samples)
+    for name in ("before", "same", "mixed"):
+        assert pbsg(f"score {name}.json --out {name}").status == 0
+    assert pbsg("compare before same --fail-on worse").status == 0
+    refused = pbsg("compare before mixed --fail-on worse")
+    assert refused.status != 0
+    assert "mixed mixes versions of org/model: model-1 and model-2" in refused.out + refused.err
+
+
 def test_a_replys_top_tokens_give_its_confidence(pbsg):
     sample = answered("Which?", "B", "ANSWER: B", "C", "B", "choice", choices=["up", "down"])
     top = [{"token": f" {x}", "logprob": math.log(p)} for x, p in (("B", 0.6), ("A", 0.2))]
