@@ -7,6 +7,7 @@ import pytest
 
 FIREFOX = os.environ.get("PBSG_TEST_FIREFOX")
 MEDIA = ("color_scheme", "reduced_motion", "forced_colors", "contrast")  # Firefox cannot fake them
+USUAL_MEDIA = {"media": "screen", "color_scheme": "light"}
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 # Turns the pages as a reader would, so that only what really reaches the screen counts.
@@ -20,6 +21,11 @@ LISTED = """() => {
     if (document.getElementById("count").textContent === before) throw Error("Next does nothing");
   }
 }"""
+
+BACK = """() => new Promise((done) => {
+  addEventListener("popstate", () => setTimeout(done), { once: true });
+  history.back();
+})"""
 
 
 class Reader:
@@ -42,12 +48,21 @@ class Reader:
             path = self.folder / f"{len(self.files)}.html"
             path.write_text(render_html(runs), encoding="utf-8")
             self.files[runs] = path.as_uri()
-        if not FIREFOX:
-            self.page.emulate_media(media="screen", color_scheme="light")
+        self.emulate(**USUAL_MEDIA)
         self.page.set_viewport_size({"width": width, "height": 800})
         self.page.goto("about:blank")
         self.page.goto(self.files[runs] + at)
         return self.page
+
+    def back(self):
+        """Go one step back in the history. Playwright's `go_back` hangs in Firefox."""
+        self.page.evaluate(BACK)
+
+    def emulate(self, **media):
+        if not FIREFOX:
+            self.page.emulate_media(**media)
+        elif not media.items() <= USUAL_MEDIA.items():
+            pytest.skip("Playwright cannot fake media in Firefox")
 
     def listed(self):
         return self.page.evaluate(LISTED)

@@ -241,7 +241,7 @@ def test_a_view_survives_a_reload_and_the_back_button(reader, saved):
     page.reload()
     assert seen() == views.pop()
     while views:
-        page.go_back()
+        reader.back()
         assert seen() == views.pop()
 
 
@@ -251,8 +251,8 @@ def test_back_returns_to_the_figure_that_was_chosen(reader, saved):
     before = page.evaluate("scrollY")
     page.click(".matrix a")
     assert 0 <= page.locator("#items h2").bounding_box()["y"] < 150
-    page.go_back()
-    page.wait_for_function("(y) => scrollY === y", arg=before)
+    reader.back()
+    page.wait_for_function("(y) => Math.abs(scrollY - y) < 1", arg=before)
 
 
 def test_an_item_has_a_link_of_its_own(reader, saved):

@@ -4,6 +4,7 @@ from functools import cache
 
 import pytest
 from helpers.browser import study
+from helpers.browser_fixtures import FIREFOX
 from helpers.runs import SUPERGLUE, cell, mixed_run, result, run_of
 
 from promptbench_sg.core.suites import suite_tasks
@@ -63,7 +64,7 @@ def test_task_names_stay_in_view(reader):
 def test_no_task_is_cut_off(reader, width, media):
     for run, scores in ((study(), 2 * 9), (both_suites(), 11 + 11)):
         page = reader.open(run, width=width)
-        page.emulate_media(media=media)
+        reader.emulate(media=media)
         assert_whole(page, "#scores tr:not(.member) .figure", scores)
         assert_whole(page, "#scores tr:not(.member) .bounds", scores)
         names = page.locator("#scores :is(thead th, tbody .label):visible").all_inner_texts()
@@ -112,7 +113,7 @@ def test_differences_filter_by_task(reader):
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_a_colour_means_one_thing(reader, scheme):
     page = reader.open(study(), at="#items?item=rte/0")
-    page.emulate_media(color_scheme=scheme)
+    reader.emulate(color_scheme=scheme)
 
     def colours(selector):
         script = "(nodes) => nodes.map((node) => getComputedStyle(node).color)"
@@ -148,13 +149,14 @@ def test_a_phone_in_the_dark_shows_an_item_whole(reader):
     page = reader.open(mixed_run(), at="#items?item=record/0", width=340)
     background = "getComputedStyle(document.body).backgroundColor"
     light = page.evaluate(background)
-    page.emulate_media(color_scheme="dark")
+    reader.emulate(color_scheme="dark")
     page.click(".answer:nth-child(3) summary")
     page.wait_for_selector("text=No prompt was recorded.")
     assert page.evaluate(background) != light
     assert page.evaluate("document.documentElement.scrollWidth") <= 340
 
 
+@pytest.mark.skipif(bool(FIREFOX), reason="Playwright prints only in Chromium")
 def test_paper_gets_every_warning(reader):
     run = study().amended(warnings=tuple(f"Warning {n}" for n in range(5)))
     page = reader.open(run)

@@ -129,7 +129,7 @@ def test_back_returns_the_focus_to_the_figure_in_view(reader):
     figure = page.locator(".scores a.figure:visible").last
     figure.focus()
     page.keyboard.press("Enter")
-    page.go_back()
+    reader.back()
     page.wait_for_timeout(200)
     assert figure.evaluate("(link) => link === document.activeElement")
     on_top = """(link) => {
