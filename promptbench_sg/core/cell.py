@@ -136,7 +136,7 @@ class Cell:
         return getattr(self, axis.name)
 
     def without(self, axes: Iterable[Axis]) -> "Cell":
-        """With these axes at their defaults: equal for cells that differ in them alone."""
+        """The cell with these axes at their defaults, to compare cells on all the others."""
         return replace(self, **{axis.name: axis.default for axis in axes})
 
     def effective(self) -> "Cell":
@@ -169,7 +169,7 @@ def differing_axes(cells: Sequence[Cell]) -> list[Axis]:
 
 
 def cell_names(cells: Sequence[Cell]) -> list[str]:
-    """Each cell by what sets it apart from the others."""
+    """A name for each cell, from what sets it apart from the others."""
     models = {cell.model for cell in cells}
 
     def goes_without_saying(axis: Axis) -> bool:

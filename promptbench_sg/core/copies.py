@@ -5,7 +5,9 @@ from collections.abc import Hashable, Iterable
 
 
 def clusters_of_copies(items: Iterable[tuple[str, Hashable]]) -> dict[str, str]:
-    """From each item's cluster and what it asks: cluster -> the earlier one that it repeats.
+    """A map from each cluster that repeats an earlier one to that one.
+
+    `items` has each item's cluster and what it asks.
 
     Clusters that share only some items stay apart, or one "Thanks" would chain them all together.
     """

@@ -22,7 +22,10 @@ _ENCODING_ADVICE = (
 
 
 def user_path(written: str | os.PathLike[str]) -> Path:
-    """With `~` expanded. What no file system takes is refused here, rather than deep in a run."""
+    """The path that a user wrote.
+
+    With `~` expanded. What no file system takes is refused here, rather than deep in a run.
+    """
     path = Path(os.path.expanduser(written))
     if "\0" in str(path) or any(len(os.fsencode(part)) > _MAX_NAME_BYTES for part in path.parts):
         raise InputError(f"{str(written)!r:.80} cannot be the name of a file.")
@@ -53,7 +56,7 @@ class Decoded:
 
 
 def decode_text(content: bytes, where: object, encoding: str | None = None) -> Decoded:
-    """In the encoding that the user named, or else in UTF-8, UTF-16 or Windows-1252."""
+    """A file's text, in the encoding that the user named, or else UTF-8, UTF-16 or Windows-1252."""
     decoded = _decode_as(encoding, content, where) if encoding else _decode_unnamed(content, where)
     if (position := decoded.text.find("\0")) >= 0:
         line = decoded.text.count("\n", 0, position) + 1
@@ -105,7 +108,7 @@ def _sample(text: str) -> str:
 
 
 def decode(content: bytes, where: object) -> str:
-    """For a file that has no place in a run's warnings. A warning goes to the log at once."""
+    """The text of a file that has no place in a run's warnings, so that they are logged at once."""
     decoded = decode_text(content, where)
     for warning in decoded.warnings:
         import logging
@@ -165,7 +168,7 @@ def user_folder(name: str) -> Path:
 
 
 def is_zip(path: Path) -> bool:
-    """By how it begins, so that one which is cut short is still known for what it is."""
+    """Whether the file begins as a zip does, so that one which is cut short is still known."""
     if not path.is_file():
         return False
     with path.open("rb") as file:

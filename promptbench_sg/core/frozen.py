@@ -16,7 +16,7 @@ Interval = tuple[float, float]
 
 class Frozen(msgspec.Struct, frozen=True):
     def view(self) -> dict[str, Any]:
-        """As JSON has it. A field at its default is left out, and a cell is spelt out in place."""
+        """The value as JSON has it. A field at its default is left out, and a cell is spelt out."""
         shown: dict[str, Any] = {}
         defaults = _defaults(type(self))
         for name, value in msgspec.structs.asdict(self).items():

@@ -95,7 +95,7 @@ class Request:
 
     @property
     def size(self) -> int:
-        """Of the prompt, in UTF-8 bytes."""
+        """The prompt's size in UTF-8 bytes."""
         return self.prefix.size + len(_utf8(self.question))
 
     def expected_tokens(self, tokens_per_byte: float) -> int:

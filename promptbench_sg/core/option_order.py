@@ -19,7 +19,7 @@ _ABOUT_SOME = (
 
 
 def is_about_the_others(text: str) -> bool:
-    """As "All of the above" is."""
+    """Whether an option refers to the others, as "All of the above" does."""
     return bool(re.fullmatch(_ABOUT_THE_OTHERS, text.strip()))
 
 
@@ -41,6 +41,6 @@ def rearranged(size: int, places: Sequence[int], new_order: Sequence[int]) -> li
 
 
 def seeded_order(texts: Sequence[str]) -> list[int]:
-    """It depends on the texts alone, and so tells nothing of which came first in the file."""
+    """An order for the options that depends on their texts alone, and not on the file's order."""
     places, seed = movable(texts), digest("options", sorted(texts))
     return rearranged(len(texts), places, sorted(places, key=lambda at: digest(seed, texts[at])))

@@ -19,7 +19,10 @@ _MAX_CHARACTERS, _MAX_REPEATS = 10_000, 100_000
 
 
 class UserPattern:
-    """All its searches share one allowance of time, which grows with the text that it is given."""
+    """A user's regular expression.
+
+    All its searches share one allowance of time, which grows with the text that it is given.
+    """
 
     def __init__(self, written: str) -> None:
         import regex
@@ -59,7 +62,7 @@ class UserPattern:
 
 
 def pattern_parser(written: str) -> Callable[[str, Mapping[str, str]], str | None]:
-    """It gives the first group that matched, or else the whole match."""
+    """A parser that gives the pattern's first group that matched, or else the whole match."""
     pattern = UserPattern(written)
 
     def parse(reply: str, choices: Mapping[str, str]) -> str | None:

@@ -25,7 +25,7 @@ def is_inline(asked: str) -> bool:
 
 
 def in_yaml(asked: str) -> tuple[str, str | None] | None:
-    """For `FILE.yaml` or `FILE.yaml#NAME`, which is promptsource's: the file, and that name."""
+    """The file and the name in promptsource's `FILE.yaml` or `FILE.yaml#NAME`."""
     found = re.fullmatch(r"(.*?\.ya?ml)(?:#(.*))?", asked, re.IGNORECASE)
     return (found[1], found[2]) if found and not is_inline(asked) else None
 
@@ -36,13 +36,13 @@ def only_wildcards(pattern: str) -> str:
 
 
 def matches(name: str, pattern: str) -> bool:
-    """As `glob` does, `**/` also matches no folder at all."""
+    """Whether a name fits a glob, in which `**/` also matches no folder at all."""
     forms = pattern, pattern.replace("**/", "")
     return any(fnmatchcase(name, only_wildcards(form)) for form in forms)
 
 
 def files_behind(asked: str, used: Iterable[str]) -> list[str]:
-    """For a glob of paths, the files of the `used` templates that it matched. Else, itself."""
+    """The files of the `used` templates that a glob of paths matched. Any other name is kept."""
     pattern, name = in_yaml(asked) or (asked, None)
     if is_inline(asked) or "/" not in pattern:
         return [asked]

@@ -12,12 +12,12 @@ _NAMES_SHOWN = 4
 
 
 def printable(text: str) -> str:
-    """With control characters spelt out, so that they cannot drive a terminal or break a file."""
+    """The text with control characters spelt out, so that they cannot drive a terminal."""
     return _UNPRINTABLE.sub(_spelt_out, text)
 
 
 def printable_line(text: str) -> str:
-    """With tabs and line breaks spelt out as well, for a name or a table's cell."""
+    """The text with tabs and line breaks spelt out as well, for a name or a table's cell."""
     return _UNPRINTABLE_IN_A_LINE.sub(_spelt_out, text)
 
 

@@ -121,6 +121,6 @@ class Chart:
 
     @cached_property
     def shapes(self) -> dict[str, int]:
-        """Empty where there is one kind, or too many to tell apart."""
+        """Each kind of mark's shape. It is empty for one kind, or for too many to tell apart."""
         kinds = dict.fromkeys(mark.kind for panel in self.panels for mark in panel.marks)
         return {kind: n for n, kind in enumerate(kinds)} if 1 < len(kinds) <= SHAPES else {}

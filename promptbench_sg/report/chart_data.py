@@ -47,7 +47,7 @@ def score_chart(sheet: Sheet) -> Chart:
 
 
 def further_charts(sheet: Sheet, folded: Sheet) -> list[Chart]:
-    """Those of spread, sweeps and cost that the runs support. `folded` is the sheet, pooled."""
+    """The charts of spread, sweeps and cost that the runs support. `folded` is the pooled sheet."""
     spreads = [_spread_chart(sheet, across) for across, _ in sources_of_noise()]
     charts = (*spreads, _shots_chart(folded), _checkpoints_chart(folded), _cost_chart(folded))
     return [chart for chart in charts if chart.panels]

@@ -65,7 +65,9 @@ def write_charts(
     details: bool = False,
     force: bool = False,
 ) -> list[Path]:
-    """In the format of the suffix. `chart` is one's name, or `each` for a file of each.
+    """Draw the charts in the format of the path's suffix, and give the files written.
+
+    `chart` is one chart's name, or `each` for a file of each.
 
     Without it, all the charts that the runs support go into one file, one below the other.
     """
@@ -156,7 +158,7 @@ def _legend_columns(chart: Chart, width: float) -> int:
 
 
 def _heights(chart: Chart, width: float) -> tuple[float, float]:
-    """Of the heading and of the panels, in inches."""
+    """The heights of the heading and of the panels, in inches."""
     lines = max(map(_lines_of, chart.ticks.values()))
     is_crowded = any(not band.has_rows for band in chart.panels[0].bands)
     panel = (
@@ -170,7 +172,10 @@ def _heights(chart: Chart, width: float) -> tuple[float, float]:
 
 
 def _style(chart: Chart, colours: Mapping[str, int], model: str, kind: str = "") -> dict[str, Any]:
-    """Where shapes have nothing else to tell, they repeat the colours, for print without colour."""
+    """A mark's colour and shape.
+
+    Where shapes have nothing else to tell, they repeat the colours, for print without colour.
+    """
     shape = chart.shapes.get(kind, 0) if chart.shapes else colours.get(model, 0)
     colour = _COLOURS[colours[model]] if model in colours else _NO_COLOUR
     return {"color": colour, "marker": _MARKERS[shape]}
@@ -242,7 +247,10 @@ def _draw_panel(axes: "Axes", chart: Chart, panel: Panel, colours: Mapping[str, 
 
 
 def _draw_band(axes: "Axes", band: Band, colour: str) -> None:
-    """Its figures stand to the right of the plot, where no line runs through them."""
+    """Draw one model's spread.
+
+    Its figures stand to the right of the plot, where no line runs through them.
+    """
 
     def write(text: str, at: float, **style: Any) -> None:
         axes.text(1.03, at, text, transform=axes.get_yaxis_transform(), va="center", **style)

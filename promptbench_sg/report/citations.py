@@ -41,7 +41,7 @@ _CITATION = re.compile("\x01(.*?)\x02")
 
 
 def cite(keys: Iterable[str]) -> str:
-    """To follow a name in a sentence, until `written_out` gives it its form."""
+    """A citation's placeholder, which follows a name until `written_out` gives it its form."""
     return f"\x01{','.join(keys)}\x02"
 
 

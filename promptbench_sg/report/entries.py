@@ -45,7 +45,7 @@ class Setting:
 
     @property
     def is_tuned(self) -> bool:
-        """Its tasks were run with different cells."""
+        """Whether its tasks were run with different cells."""
         return len(self.sides) > 1 and not self.members
 
     @property

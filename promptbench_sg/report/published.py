@@ -69,7 +69,7 @@ def is_assumed(column: str) -> bool:
 
 
 def human_score(suite: str | None, name: str) -> float | None:
-    """On the test set of a task of `suite`, or on the suite itself."""
+    """The human baseline on the test set of a task of `suite`, or on the suite itself."""
     for row in published():
         if row.kind == "human" and row.suite == suite:
             values = [v for column, v in row.columns.items() if task_and_metric(column)[0] == name]

@@ -62,7 +62,7 @@ class Column:
 
     @cached_property
     def n(self) -> int | None:
-        """None where it differs between settings."""
+        """The number of items, or None where it differs between settings."""
         sizes = {entry.n for entry in self.entries.values()}
         return sizes.pop() if len(sizes) == 1 else None
 
@@ -109,7 +109,7 @@ class Sheet:
 
     @property
     def is_grid(self) -> bool:
-        """Some model has several scores on one task, so there is a best one to pick."""
+        """Whether some model has several scores on one task, so that there is a best to pick."""
         models = ([entry.setting.cell.model for entry in c.scored] for c in self.columns)
         return any(len(set(each)) < len(each) for each in models)
 
@@ -129,7 +129,7 @@ class Sheet:
         return {model: known[model].versions for model in models if model in known}
 
     def full_name(self, setting: Setting) -> str:
-        """With the checkpoint and the shots, even where they do not set it apart."""
+        """A setting's name with its checkpoint and shots, even where they do not set it apart."""
         spec = self.runs[setting.run].manifest.model(model := setting.cell.model)
         if spec and (spec.revision or spec.adapter):
             own = (f",{x}={value}" for x in ("adapter", "revision") if (value := getattr(spec, x)))
@@ -184,7 +184,10 @@ class Sheet:
 
 
 def sheet_of(runs: Sequence[Run], every_cell: bool = False) -> Sheet:
-    """Without `every_cell`, cells that repeat another are left out, and tuned ones are one row."""
+    """The runs' scores, by setting and task.
+
+    Without `every_cell`, cells that repeat another are left out, and tuned ones are one row.
+    """
     if not runs or not all(run.results for run in runs):
         raise InputError("There are no results to report. Give the folder of a finished run.")
     sides = [each if every_cell else without_copies(each) for each in sides_by_cell(runs)]

@@ -35,7 +35,7 @@ def shots_in(name: str) -> Point | None:
 
 
 def checkpoint_in(name: str) -> Point | None:
-    """From a revision, or a folder such as `checkpoint-500`."""
+    """The checkpoint that a name gives, by a revision or a folder such as `checkpoint-500`."""
     revision, step = _REVISION.search(name), _STEP.search(name)
     number = int(step[1]) * (1000 if step[2] else 1) if step else None
     if revision:
@@ -44,12 +44,12 @@ def checkpoint_in(name: str) -> Point | None:
 
 
 def place_of(point: Point) -> tuple[bool, int]:
-    """For a stable sort. Revisions with no number come last, in the order that they had."""
+    """The key for a stable sort. Revisions with no number come last, in the order that they had."""
     return point.number is None, point.number or 0
 
 
 def in_sweep_order(things: Iterable[T], name_of: Callable[[T], str]) -> list[T] | None:
-    """Each sweep stands together where its first setting stood. None if there is no sweep."""
+    """The things with each sweep together, where its first setting stood. None with no sweep."""
     given = list(things)
     for point_in in (checkpoint_in, shots_in):
         families: dict[str, list[tuple[Point, T]]] = defaultdict(list)

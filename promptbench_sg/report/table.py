@@ -119,7 +119,7 @@ def p_value(value: float | None) -> str:
 
 
 def share(fraction: float) -> str:
-    """Never rounds a few down to none, or most up to all."""
+    """A fraction as a percentage that never rounds a few down to none, or most up to all."""
     text = f"{fraction:.1%}"
     return {"0.0%": "<0.1%", "100.0%": ">99.9%"}.get(text, text) if 0 < fraction < 1 else text
 

@@ -31,7 +31,7 @@ def race_items(race: Race) -> str | None:
 
 
 def verdicts(summary: Summary) -> list[str]:
-    """For the suite and each task: whether the chosen prompt beats the starting one."""
+    """A sentence for the suite and each task on whether the chosen prompt beats the first one."""
     return [" ".join(filter(None, [_test(each), _cost(each)])) for each in summary.gains or ()]
 
 

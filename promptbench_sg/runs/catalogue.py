@@ -52,7 +52,10 @@ def run_folders(place: Path | None = None) -> list[Path]:
 
 
 def resolved(path: Path) -> Path:
-    """`latest` is the newest run and `previous` the one before. `DIR/latest` looks in DIR."""
+    """The folder that a run's name stands for.
+
+    `latest` is the newest run and `previous` the one before. `DIR/latest` looks in DIR.
+    """
     if path.name not in (LATEST, PREVIOUS) or path.exists():
         return path
     place = path.parent if len(path.parts) > 1 else None

@@ -18,7 +18,7 @@ _WORD = re.compile(r"(?:\{\{[^{}]*\}\}|\S)+")
 
 
 def edits_between(earlier: Manifest, later: Manifest) -> Iterator[str]:
-    """Of runs on the same tasks."""
+    """What changed from one run to a later one on the same tasks, a phrase for each change."""
     old, new = ({spec.title for spec in each.options.models} for each in (earlier, later))
     if old != new:
         yield "model " + in_words(sorted(new))
@@ -77,7 +77,7 @@ def _shortened(text: str) -> str:
 
 
 def whole_text(source: TemplateSource) -> str:
-    """With that of the templates that it uses."""
+    """A template's text, followed by that of the templates that it uses."""
     return "\n".join([source.text.rstrip("\n"), *map(whole_text, source.uses.values())])
 
 

@@ -80,7 +80,7 @@ class Looks(Frozen, frozen=True):
 
     @property
     def was_single(self) -> bool:
-        """It took all the items in its first round, and so is like any other run."""
+        """Whether the run took all the items in its first round, and so is like any other."""
         return bool(self.stopped and self.stopped.rounds == 1 and self.stopped.share == 1)
 
 
@@ -128,7 +128,7 @@ class Manifest(Frozen, frozen=True):
 
     @property
     def options(self) -> Experiment:
-        """Those that it ran with. For predictions made elsewhere, the defaults."""
+        """The options that it ran with. Predictions made elsewhere have the defaults."""
         return self.experiment or _DEFAULTS
 
     @property
@@ -141,11 +141,11 @@ class Manifest(Frozen, frozen=True):
         return self.changed(rescored=(*self.rescored, step))
 
     def model(self, title: str) -> ModelSpec | None:
-        """By the name that a cell has for it."""
+        """The model that a cell calls by this title."""
         return next((spec for spec in self.options.models if spec.title == title), None)
 
     def template(self, task: str, name: str) -> TemplateSource | None:
-        """By the name that a cell has for it."""
+        """The template that a cell calls by this name."""
         proposed = self.tuned.proposed.get(task, ()) if self.tuned else ()
         sources = (*self.templates.get(task, {}).values(), *proposed)
         return next((source for source in sources if source.name == name), None)

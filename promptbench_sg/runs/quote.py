@@ -13,7 +13,7 @@ COSTS = ("cost_usd", "max_cost_usd", "batch_cost_usd", "batch_max_cost_usd")
 
 
 class Price(Frozen, frozen=True):
-    """Of one model on one task, or of several together. A cost is None where it is unknown."""
+    """The expected cost of one model on one task, or of several together. It is None if unknown."""
 
     model: str
     task: str
@@ -72,7 +72,7 @@ class Quote(Frozen, frozen=True):
         return Summary(self.complete, (), (), Usage(), self.warnings, ())
 
     def view(self) -> dict[str, Any]:
-        """In the shape of a summary, so that a program can read either."""
+        """The quote in the shape of a summary, so that a program can read either."""
         whole = sum_of(self.estimates)
         if self.batch:
             whole = whole.changed(

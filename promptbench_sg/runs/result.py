@@ -71,7 +71,7 @@ class Result:
 
     @property
     def lacks_items(self) -> bool:
-        """It covers only a part of its split, or some of its requests failed."""
+        """Whether it covers only a part of its split, or some of its requests failed."""
         return self.partial or self.counts["failed"] > 0
 
     def row(self) -> ScoreRow:

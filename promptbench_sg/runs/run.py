@@ -22,7 +22,10 @@ from promptbench_sg.store.items import FIELDS, ITEMS, StoredItems
 
 
 class Run:
-    """`summary`, `complete`, `path`, `rows`, `items` and `save` are public."""
+    """A run's results, with its figures and a record of how it was made.
+
+    `summary`, `complete`, `path`, `rows`, `items` and `save` are public.
+    """
 
     def __init__(self, figures: Summary, results: Sequence[Result], manifest: Manifest) -> None:
         self.figures = figures
@@ -36,7 +39,7 @@ class Run:
 
     @classmethod
     def of_results(cls, results: Sequence[Result], manifest: Manifest) -> "Run":
-        """One that is still under way, and has no figures yet."""
+        """A run that is still under way, and has no figures yet."""
         return cls(Summary(False, (), (), Usage(), (), ()), results, manifest)
 
     @property

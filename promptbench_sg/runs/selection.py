@@ -74,7 +74,10 @@ def of_cell(results: Sequence[Result], wanted: str | None) -> list[Result]:
 
 
 def only_one(results: Sequence[Result], flag: str) -> Result:
-    """Of results on one task. Cells that differ only in drawing no shots count once."""
+    """The single result among these on one task, or an error that lists them.
+
+    Cells that differ only in drawing no shots count once.
+    """
     distinct = list({each.cell.effective(): each for each in reversed(results)}.values())[::-1]
     if len(distinct) == 1:
         return distinct[0]

@@ -24,7 +24,10 @@ def summarise(
     changes: tuple[ChangedPrediction, ...] | None = None,
     gains: tuple[Gain, ...] | None = None,
 ) -> Run:
-    """`notes` are the warnings that do not follow from the results."""
+    """The run that these results make, with its figures and warnings.
+
+    `notes` are the warnings that do not follow from the results.
+    """
     every, results = results, [each for each in results if not each.cell.input]
     rows = tuple(result.row() for result in results)
     perturbed = tuple(result.row() for result in every if result.cell.input)

@@ -102,7 +102,7 @@ class Slice(Frozen, frozen=True):
 
 
 class Threshold(Frozen, frozen=True):
-    """From which confidence a side's answers are shown to have the precision that was asked for."""
+    """The confidence above which a side's answers are shown to have the wanted precision."""
 
     level: str
     threshold: float | None

@@ -28,7 +28,10 @@ _NEEDS = {
 
 
 def check_votes(planned: Iterable[tuple[Cell, str]], axes: Sequence[str]) -> None:
-    """`planned` has each cell with each of its tasks."""
+    """Refuse a vote that would have no members to choose between.
+
+    `planned` has each cell with each of its tasks.
+    """
     planned = list(planned)
     for axis in axes:
         sizes = Counter((_voted(cell, axis), task) for cell, task in planned if _votes(cell, axis))

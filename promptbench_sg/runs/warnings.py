@@ -21,7 +21,7 @@ _ADVICE = {
 
 
 def not_about_replies(warnings: Sequence[str], results: Sequence[Result]) -> list[str]:
-    """Those that still hold when the replies are read again, such as warnings about the data."""
+    """The warnings that still hold when the replies are read again, such as those on the data."""
     openings = tuple({_opening(result) for result in results})
     return [text for text in warnings if not text.startswith(openings)]
 

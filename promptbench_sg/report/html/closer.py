@@ -21,7 +21,7 @@ SliceNames = Mapping[tuple[str, str, str], Sequence[str]]
 
 
 def with_changed_items(sheet: Sheet, on_both_forms: Sequence[OnBothForms]) -> Sheet:
-    """For the item browser, where the pairs of each task and change are a task of their own."""
+    """The sheet for the item browser, with each task's changed pairs as a task of their own."""
     setting_of = {result: each for each in sheet.settings for result in each.results}
     settings: dict[tuple[Setting, str], Setting] = {}
     columns: dict[str, Column] = {}
@@ -62,7 +62,7 @@ def _name(each: Sliced) -> str:
 
 
 class CloserTargets:
-    """Where the links of these tables lead."""
+    """Where the links in the tables of slices and changed items lead."""
 
     def __init__(self, closer: CloserLook, links: Links) -> None:
         self._closer, self._links = closer, links
@@ -99,7 +99,7 @@ class CloserTargets:
 
 
 def closer_tables(verdict: Verdict) -> Iterator[tuple[str, str, Table]]:
-    """Each with its section's id and heading."""
+    """The tables of slices, thresholds and changed items, each with its id and heading."""
     for number, table in enumerate(slice_tables(verdict, details=True)):
         yield (
             "slices" + f"-{number + 1}" * bool(number),

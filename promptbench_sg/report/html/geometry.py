@@ -76,7 +76,10 @@ def score_scale(*columns: Column) -> Scale:
 
 
 def scales(table: Table) -> list[Scale]:
-    """For each column. Scores get just enough width for their intervals, whose overlap matters."""
+    """Each column's scale.
+
+    Scores get just enough width for their intervals, whose overlap matters.
+    """
     found = []
     for n, heading in enumerate(table.headings):
         fields = [row.fields[n] for row in table.rows]

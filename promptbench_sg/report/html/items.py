@@ -215,7 +215,7 @@ def _places(records: Sequence[Record], firsts: list[Record]) -> list[int]:
 
 
 def _outcome(record: Record, kind: Answer) -> str | None:
-    """As `pbsg show` judges it. None where there is no gold, or no reply yet."""
+    """The word for an answer, as `pbsg show` judges it. None with no gold, or no reply yet."""
     if record.gold is None or record.status == "failed":
         return None
     if isinstance(kind, Number):
@@ -224,13 +224,13 @@ def _outcome(record: Record, kind: Answer) -> str | None:
 
 
 def _far_off(column: Column) -> float | None:
-    """For ratings, the distance from the gold beyond which one counts as wrong."""
+    """The distance from the gold beyond which a rating counts as wrong."""
     kinds = (result.task.answer for entry in column.entries.values() for result in entry.results)
     return next((kind.far_off for kind in kinds if isinstance(kind, Number)), None)
 
 
 def _origin(record: Record) -> str | None:
-    """Where the answer comes from, if not from the reply alone."""
+    """A sentence on where the answer comes from, if not from the reply alone."""
     sentences = []
     if record.votes:
         votes = ", ".join(f"{count} for {answer}" for answer, count in record.votes.items())

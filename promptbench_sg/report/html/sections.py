@@ -78,7 +78,7 @@ def _evenly(values: Sequence[T], most: int) -> Iterator[Sequence[T]]:
 
 
 def member_names(row: Setting) -> dict[Setting, str]:
-    """By what sets them apart within the row."""
+    """A name for each setting of a row, from what sets it apart from the others."""
     names = cell_names([member.cell for member in row.members]) if row.members else []
     if len(set(names)) < len(names):
         names = [member.name for member in row.members]

@@ -35,7 +35,7 @@ class Targets:
         return cls(links, found.by, {side.name: x for side, x in found.basis.items()}, pairs)
 
     def model(self, side: str | None) -> str:
-        """That of all the side's settings, if they have only one."""
+        """The model of the side's settings, if they have only one."""
         return self._sides[side].model if side else ""
 
     def settings(self, side: str) -> list[Setting]:

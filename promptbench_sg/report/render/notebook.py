@@ -29,5 +29,8 @@ def paragraphs(texts: Iterable[str]) -> str:
 
 
 def _text(text: str) -> str:
-    """Each dollar sign has its own element, or a notebook sets what lies between two as maths."""
+    """The text as HTML.
+
+    Each dollar sign has its own element, or a notebook sets what lies between two as maths.
+    """
     return escape(printable(text)).replace("$", "<span>$</span>")

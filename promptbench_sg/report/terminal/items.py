@@ -23,7 +23,10 @@ _REPLY_MARGIN = "  | "
 
 
 def print_items(items: Sequence[Found], whole_prompt: bool, stating: Collection[str]) -> None:
-    """`stating` names the models whose scores are not log-probabilities of tokens."""
+    """Print each item with its answers.
+
+    `stating` names the models whose scores are not log-probabilities of tokens.
+    """
     _print(line for item in items for line in _item_lines(item, whole_prompt, stating))
 
 
