@@ -3,6 +3,7 @@
 They are set against the times that the server itself measured, so a busy machine moves both.
 """
 
+import asyncio
 import time
 from statistics import median
 
@@ -10,6 +11,7 @@ from helpers.hosted import GPT, by_item, evaluate, number
 from scripted import Mishap
 
 from promptbench_sg import load_run
+from promptbench_sg.backends.hosted.transport import Transport
 
 ITEMS, IN_FLIGHT = 192, 64
 
@@ -40,6 +42,21 @@ def test_the_median_is_the_servers_through_rate_limits_and_retries(provider):
     assert abs(median(recorded) - truth) <= max(0.1 * truth, 0.02)
     assert all(recorded[item] >= round(seconds, 4) for item, seconds in took.items())
     assert seconds_of(load_run("run")) == seconds_of(evaluate(GPT, offline=True)) == recorded
+
+
+def test_few_requests_start_together_so_that_none_waits_behind_a_wave(provider, monkeypatch):
+    this_turn, most, post = [], [], Transport.post
+
+    def counting(*arguments):
+        this_turn.append(arguments)
+        most.append(len(this_turn))
+        asyncio.get_running_loop().call_soon(this_turn.clear)
+        return post(*arguments)
+
+    monkeypatch.setattr(Transport, "post", counting)
+    provider.delay = lambda call: 0.2
+    assert evaluate([GPT, "openai:gpt-6-sol"], IN_FLIGHT, concurrency=IN_FLIGHT).complete
+    assert (len(most), max(most)) == (2 * IN_FLIGHT, 4)
 
 
 def test_a_batch_reply_has_no_time(provider):

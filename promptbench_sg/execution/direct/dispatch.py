@@ -8,6 +8,7 @@ from promptbench_sg.backends.hosted.http import HttpBackend
 from promptbench_sg.core.experiment import Execution
 from promptbench_sg.execution.direct.sender import Sender
 from promptbench_sg.execution.direct.sending import Group, Sending
+from promptbench_sg.execution.direct.turnstile import Turnstile
 from promptbench_sg.execution.interruption import Interruption, interrupted
 from promptbench_sg.execution.money.budget import Budget
 from promptbench_sg.execution.money.token_limits import TokenLimits
@@ -30,6 +31,7 @@ async def send_all(
     paid = [model for model in models if not model.is_free and budget.limit < math.inf]
     in_groups = [paid, *([model] for model in models if model not in paid)]
     senders: dict[ModelWork, Sender] = {}
+    turnstile = Turnstile()
 
     def halt_all(error: Exception) -> None:
         for sender in senders.values():
@@ -46,7 +48,7 @@ async def send_all(
                     exchanges = {model.bill: model.exchanges() for model in members}
                     limits = TokenLimits(exchanges, own_budget, batch=False)
                     at_once = _IN_FLIGHT_ON_A_TIGHT_BUDGET * len(members)
-                    group = Group(members, own_budget, limits, at_once, claims, halt_all)
+                    group = Group(members, own_budget, limits, at_once, claims, turnstile, halt_all)
                     senders |= {m: Sender(m, backends[m], how, group) for m in members}
                     tasks.create_task(_dispatch(group, senders, tasks))
         except ExceptionGroup as errors:

@@ -174,6 +174,7 @@ class Sender:
     async def _attempt(self, sending: Sending) -> None:
         group, model, job, attempt = self._group, self._model, sending.job, sending.attempt
         epoch = await self._throttle.wait(unless=self._halted)
+        await group.turnstile.wait()
         if self._is_halted():
             return
         if not group.still_covers(sending):

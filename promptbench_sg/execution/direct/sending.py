@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from promptbench_sg.execution.direct.shared_starts import HeadStart
+from promptbench_sg.execution.direct.turnstile import Turnstile
 from promptbench_sg.execution.money.budget import Budget
 from promptbench_sg.execution.money.charges import Attempt
 from promptbench_sg.execution.money.token_limits import TokenLimits
@@ -39,6 +40,7 @@ class Group:
     at_once: int
     """How many attempts a tight budget is to cover."""
     claims: Claims
+    turnstile: Turnstile
     halt_all: Callable[[Exception], None]
 
     @property
