@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from promptbench_sg.analysis.intervals import RESAMPLES
 from promptbench_sg.core.cell import AXES, Cell
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.experiment import Comparing
@@ -17,6 +16,7 @@ from promptbench_sg.report import citations
 from promptbench_sg.report.citations import PAPERS, SOFTWARE, cite
 from promptbench_sg.report.entries import UNREADABLE
 from promptbench_sg.report.render.latex import escaped
+from promptbench_sg.report.statistics_used import statistics_used
 from promptbench_sg.report.table import percent
 from promptbench_sg.runs.run import Run
 from promptbench_sg.runs.summary import ScoreRow
@@ -41,8 +41,8 @@ _SAMPLERS = {
     "similar": "chosen for their likeness to the item",
 }
 _SCORINGS = {
-    "logit": "the answer is the choice with the highest log-probability",
-    "generate": "the answer is read from a generated reply",
+    "logit": "the answer was the choice with the highest log-probability",
+    "generate": "the answer was read from a generated reply",
 }
 _UNREAD = {
     "unparsed": "had no readable answer",
@@ -59,7 +59,7 @@ def methods_text(runs: Sequence[Run], how: Comparing, suffix: str = "") -> str:
     if not all(run.figures.results for run in runs):
         raise InputError("There are no results to report. Give the folder of a finished run.")
     paragraphs = [[text for part in _PARTS for text in part(run)] for run in runs]
-    statistics = list(_statistics(runs, how))
+    statistics = list(statistics_used(runs, how))
     paragraphs = [*paragraphs, statistics] if runs[1:] else [paragraphs[0] + statistics]
     texts = [" ".join(each) for each in paragraphs]
     bibtex = "\n\n".join(citations.entries()[key] for key in citations.cited_in(" ".join(texts)))
@@ -267,7 +267,7 @@ def _scoring(run: Run) -> Iterator[str]:
 
     def method(own: list[Cell]) -> str:
         if own[0].model in stating:
-            return "the answer is the choice with the highest stated probability"
+            return "the answer was the choice with the highest stated probability"
         return _names((_SCORINGS[str(cell.scoring)] for cell in own), "or")
 
     for text, whom in _by_model(cells, method).items():
@@ -309,7 +309,10 @@ def _unread(run: Run) -> Iterator[str]:
         counts[row.cell.model].update({**row.counts, "answered": row.n - row.counts["failed"]})
     found = [text for model, own in counts.items() if (text := _unread_of(model, own))]
     yield from found
-    yield "All of these were scored as wrong." if found else "Every reply gave an answer."
+    if found:
+        yield "All of these were scored as wrong."
+    elif any(row.cell.scoring == "generate" for row in rows):
+        yield "Every reply gave an answer."
     if failed := sum(row.counts["failed"] for row in rows):
         yield f"The scores leave out {counted(failed, 'request')} that got no reply."
 
@@ -338,28 +341,6 @@ def _metrics(run: Run) -> Iterator[str]:
         yield "A suite's score is the mean over its tasks."
 
 
-def _statistics(runs: Sequence[Run], how: Comparing) -> Iterator[str]:
-    yield (
-        f"Intervals are at 95%. That of a single setting comes from {RESAMPLES:,} bootstrap "
-        "resamples, which keep items that share a passage together."
-    )
-    if any(run.figures.spread for run in runs):
-        yield "Where a setting has several templates, seeds or repeats, its score is their mean."
-    if runs[1:] or len({row.cell for row in runs[0].figures.results}) > 1:
-        yield (
-            "Differences are paired on the items that both sides have. Two single settings are "
-            "compared by a permutation test, or by McNemar's test where that is the same. Means "
-            "are compared by a t test, whose variance comes from a jackknife over items and, with "
-            "five or more templates, from the templates too. Tests are at the 5% level, with "
-            "Holm's correction. A side that beats every other is called best without it."
-        )
-    margin = runs[0].manifest.options.margin if how.margin is None and not runs[1:] else how.margin
-    if margin is not None:
-        yield f"A difference that is shown to be within {margin:g} points counts as none."
-    if any(run.manifest.looks and not run.manifest.looks.was_single for run in runs):
-        yield "Intervals of differences allow for the early looks, by O'Brien and Fleming's rule."
-
-
 def _changed_items(run: Run) -> Iterator[str]:
     rows, writer = run.figures.perturbed, run.manifest.options.rewording_model
     twins = [key for row in rows if row.cell.input == "twins" for key in citations.TWINS[row.task]]
@@ -370,10 +351,9 @@ def _changed_items(run: Run) -> Iterator[str]:
     }
     inputs = dict.fromkeys(row.cell.input or "" for row in rows)
     if forms := [known.get(name, f"as changed in {printable_line(name)}") for name in inputs]:
-        yield (
-            f"Each item was also asked {listed(forms)}, with the same prompt and shots. A model's "
-            "change of score was tested against the mean change of the other models."
-        )
+        yield f"Each item was also asked {listed(forms)}, with the same prompt and shots."
+    if len({row.cell.model for row in rows}) > 1:
+        yield "A model's change of score was tested against the mean change of the other models."
 
 
 _PARTS: Sequence[Callable[[Run], Iterable[str]]] = (

@@ -144,7 +144,7 @@ class Sheet:
         stated: Sequence[str] = (
             (*_ALWAYS_STATED, "seed", "sampler") if has_shots else _ALWAYS_STATED
         )
-        if not any(setting.cell.scoring for setting in self.settings):
+        if not all(setting.cell.scoring for setting in self.settings):
             stated = ("model", "template", "scoring")  # the shots of imported answers are unknown
         return {
             key: value

@@ -136,6 +136,21 @@ def test_the_methods_say_what_was_run_and_cite_its_data(pbsg, study):
     assert set(re.findall(r"@\w+\{(.*),", text)) == cited
 
 
+def test_the_methods_claim_no_test_that_was_not_made(pbsg, answers, sample):
+    answers["a"] = answers["b"] = lambda request: "yes"
+    claims = ("related items", "the other models", "Means are", "Learn-then-Test")
+
+    def claimed(options, asked=""):
+        assert pbsg(f"run -m fake:a --perturb typos {options} --data", sample).status == 0
+        text = pbsg(f"report latest --format methods {asked}").out
+        return [claim for claim in claims if claim in text]
+
+    assert claimed("-t rte") == []
+    assert claimed("-t rte -m fake:b") == ["the other models"]
+    everything = claimed("-t multirc -m fake:b --template classic,instruct", "--precision 95")
+    assert everything == list(claims)
+
+
 def test_the_methods_of_an_import_claim_no_prompt_of_ours(pbsg):
     pbsg("score --out r", ROOT / "tests/fixtures/logs/lm-eval")
     text = pbsg("report r --format methods").out
