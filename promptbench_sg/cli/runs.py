@@ -22,9 +22,10 @@ def runs(args: Namespace) -> None:
         for each in found:
             score = figure(each.score, 2) + (" (partial)" if each.partial else "")
             if each.best:
-                score = f"best {score}, by {each.best}"
+                score = f"top score {score}: {each.best}"
             remarks = [
-                score + (", the best so far" if each.best_so_far else ""),
+                score,
+                "the best so far" if each.best_so_far else None,
                 f"spent {dollars(each.cost_usd)}",
                 each.note,
                 None if each.complete else "incomplete",

@@ -98,7 +98,7 @@ class Cell:
     form: Form | None = _axis(
         None, "setting", "form", follows_model=True, always_listed=True)
     scoring: Scoring | None = _axis(
-        None, "setting", "scoring", follows_model=True, always_listed=True)
+        None, "setting", "scoring", unset="imported", follows_model=True, always_listed=True)
     """None, like `form`, for predictions made elsewhere."""
     calibration: str | None = _axis(
         None, "setting", "calibrate", _unless_none, "{} calibration", logit_only=True,

@@ -78,9 +78,10 @@ def catalogue(place: Path | None, problems: list[str]) -> list[Listed]:
             problems.append(str(error))
             continue
         each = _listed(path, summary, manifest)
-        if earlier := last_on.get(each.tasks):
-            each = each.changed(edits=tuple(edits_between(earlier, manifest)))
-        last_on[each.tasks] = manifest
+        if manifest.experiment:  # predictions from elsewhere have no settings to edit
+            if earlier := last_on.get(each.tasks):
+                each = each.changed(edits=tuple(edits_between(earlier, manifest)))
+            last_on[each.tasks] = manifest
         if each.complete and each.score is not None and not manifest.looks:
             rivals[items_of(manifest)].append(len(found))
         found.append(each)

@@ -8,6 +8,7 @@ from typing import Any
 from promptbench_sg.core.experiment import Questions
 from promptbench_sg.core.options import options_of
 from promptbench_sg.core.template_source import TemplateSource
+from promptbench_sg.core.text import listed
 from promptbench_sg.runs.manifest import Manifest
 
 _TOLD_OTHERWISE = {"models", "tasks", "template", "template_dir", "data", *options_of(Questions)}
@@ -20,8 +21,11 @@ _WORD = re.compile(r"(?:\{\{[^{}]*\}\}|\S)+")
 def edits_between(earlier: Manifest, later: Manifest) -> Iterator[str]:
     """What changed from one run to a later one on the same tasks, a phrase for each change."""
     old, new = ({spec.title for spec in each.options.models} for each in (earlier, later))
-    if old != new:
-        yield "model " + in_words(sorted(new))
+    gone, come = listed(sorted(old - new)), listed(sorted(new - old))
+    if gone and come:
+        yield f"{come} in place of {gone}"
+    elif gone or come:
+        yield f"with {come}" if come else f"without {gone}"
     before, after = (each.options.to_table() for each in (earlier, later))
     for name in dict.fromkeys([*after, *before]):
         if name not in _TOLD_OTHERWISE and (before.get(name) or None) != (after.get(name) or None):
@@ -84,7 +88,8 @@ def whole_text(source: TemplateSource) -> str:
 def in_words(value: Any) -> str:
     """A setting as one would type it. Empty for what is not set."""
     if isinstance(value, Mapping):
-        return ", ".join(f"{name}={in_words(each)}" for name, each in value.items())
+        pairs = (f"{name}={in_words(each)}" for name, each in value.items())
+        return ", ".join(pair.removeprefix("model=") for pair in pairs)
     if isinstance(value, list | tuple):
         return ", ".join(map(in_words, value))
     return "" if value is None else "yes" if value is True else str(value)

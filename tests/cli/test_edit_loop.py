@@ -61,6 +61,16 @@ def test_the_list_shows_each_change_and_the_best_so_far(edit, pbsg):
     assert pbsg("compare previous latest --json").json["effects"][0]["n"] == 9
 
 
+def test_the_list_names_the_models_that_came_and_went_and_skips_imports(edit, pbsg):
+    edit("now")
+    edit("now", "-m fake:other")
+    Path("old.csv").write_text("prediction\n" + "odd\n" * 200)
+    assert pbsg("score old.csv -t tickets.csv --out runs/old").status == 0
+    edit("now")
+    edits = [each.get("edits") for each in pbsg("runs --json").json[::-1]]
+    assert edits == [None, ["with fake:other"], None, ["without fake:other"]]
+
+
 def test_many_models_share_one_line_of_usage(edit, pbsg):
     printed = edit("now", "-m fake:other").out
     assert printed.count("from the cache") == 1
