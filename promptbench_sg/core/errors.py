@@ -13,7 +13,8 @@ def unknown(what: str, name: str, known: Iterable[str], where: str = "") -> Inpu
 
     names = {option.casefold(): option for option in known}
     nearest = difflib.get_close_matches(name.casefold()[:200], names, n=1)
-    if nearest:
+    containing = [each for each in names if len(name) > 2 and name.casefold() in each]
+    if nearest := nearest or (containing if len(containing) == 1 else []):
         hint = f"Did you mean {names[nearest[0]]!r}?"
     else:
         shown = list(names.values())

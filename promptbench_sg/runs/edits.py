@@ -14,8 +14,8 @@ from promptbench_sg.runs.manifest import Manifest
 _TOLD_OTHERWISE = {"models", "tasks", "template", "template_dir", "data", *options_of(Questions)}
 _CHARACTERS_QUOTED = 50
 _EDITS_QUOTED = 2
-_WORD = re.compile(r"(?:\{\{[^{}]*\}\}|\S)+")
-"""A field counts as one, with its braces."""
+_WORD = re.compile(r'(?:\{\{[^{}]*\}\}|[^\s"])+')
+"""A field counts as one, with its braces. Quotes are left out, as the edit is shown in quotes."""
 
 
 def edits_between(earlier: Manifest, later: Manifest) -> Iterator[str]:
@@ -73,7 +73,7 @@ def _changed_words(before: str, after: str) -> Iterator[str]:
     if len(steps) > _EDITS_QUOTED:
         yield f"{len(steps) - _EDITS_QUOTED} more in the template"
     elif not steps and before != after:
-        yield "the template's spacing"
+        yield "the template's spacing or quotes"
 
 
 def _shortened(text: str) -> str:

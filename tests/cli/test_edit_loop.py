@@ -71,6 +71,17 @@ def test_the_list_names_the_models_that_came_and_went_and_skips_imports(edit, pb
     assert edits == [None, ["with fake:other"], None, ["without fake:other"]]
 
 
+def test_an_edit_at_the_edge_of_a_quoted_text_is_shown_without_its_quotes(edit, pbsg):
+    for instruction in ("Sort it.", "Please sort it."):
+        edit(f'{{% set instruction = "{instruction}" %}}')
+    assert pbsg("runs --json").json[0]["edits"] == ['"Sort" became "Please sort"']
+
+
+def test_a_part_of_a_settings_name_gets_the_whole(edit, pbsg):
+    edit("now", "-m fake:other,label=a-long-name-of-haiku-5")
+    assert "Did you mean 'a-long-name-of-haiku-5'" in pbsg("show latest --cell haiku").err
+
+
 def test_many_models_share_one_line_of_usage(edit, pbsg):
     printed = edit("now", "-m fake:other").out
     assert printed.count("from the cache") == 1
