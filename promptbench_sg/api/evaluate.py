@@ -41,7 +41,8 @@ def prepared(options: Mapping[str, Any], file: Path | None) -> Iterator[Settings
         from promptbench_sg.packs.repeating import unpacking
 
         with unpacking(file, options) as pack:
-            yield replace(settle_values(pack.options, pack.manifest), packed=pack.description)
+            settings = settle_values(pack.options, pack.manifest)
+            yield replace(settings, packed=pack.description, file=file)
     else:
         yield settle(options, file)
 

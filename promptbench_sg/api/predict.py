@@ -1,5 +1,6 @@
 """Labelling new rows with a run's prompt and model."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -83,7 +84,7 @@ def predicted(
     settings = _settings(run, method, values, file)
     how = settings.execution
     output = output_for(user_path(out), method.result.task) if out else None
-    folder = _made_ready(output.path, file, force, how.dry_run) if output else None
+    folder = _made_ready(output.path, file, run, force, how.dry_run) if output else None
     with closing(NewRows(folder)) as rows:
         items = NewItems(method.wordings)
         rows.read(tables_in(source if file else plain_rows(source), items), items, output)
@@ -124,10 +125,14 @@ def _warn(warnings: Sequence[str], settings: Settings) -> None:
         terminal.say(f"warning: {text}")
 
 
-def _made_ready(path: Path, source: Path | None, force: bool, dry_run: bool) -> Path | None:
+def _made_ready(
+    path: Path, source: Path | None, run: Run, force: bool, dry_run: bool
+) -> Path | None:
     """Gives the output's folder, which has room for the rows where a temporary one may not."""
     if not force and source and path.exists() and source.exists() and path.samefile(source):
         raise InputError(f"{path} is the input. Name another file, or add --force to replace it.")
+    if not force and path.is_file() and _is_data_of(run, path):
+        raise InputError(f"{path} is the run's data. Name another file, or add --force.")
     check_output(path, is_labelled_file, force)
     if dry_run:
         return None
@@ -136,6 +141,16 @@ def _made_ready(path: Path, source: Path | None, force: bool, dry_run: bool) -> 
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
     return path.parent
+
+
+def _is_data_of(run: Run, path: Path) -> bool:
+    """An earlier output becomes that once its labels are corrected, and still looks like ours."""
+    named = (Path(x) for x in run.manifest.options.tasks if isinstance(x, str) and names_file(x))
+    if any(each.exists() and each.samefile(path) for each in named):
+        return True
+    with path.open("rb") as file:  # a task file may name it
+        checksum = hashlib.file_digest(file, "sha256").hexdigest()
+    return any(each.sha256 == checksum for x in run.manifest.data.values() for each in x.values())
 
 
 def _settings(run: Run, method: Method, values: Mapping[str, Any], file: Path | None) -> Settings:

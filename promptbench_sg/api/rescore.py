@@ -78,6 +78,9 @@ def rescored(
     if execution.out and not execution.dry_run:
         folder.check_target(execution.out, run.manifest.after(how).view())
     outcome = rescore_once(run, how, parser, model, execution)
+    if isinstance(outcome, Run) and execution.budget is not None:
+        capped = outcome.manifest.changed(budget=execution.budget)
+        outcome = Run(outcome.figures, outcome.every_result, capped)
     if isinstance(outcome, Run) and execution.out:
         outcome.save(execution.out)
     return outcome

@@ -1,5 +1,6 @@
 """Putting options, and an experiment file or a run's manifest, together into one request."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
@@ -86,7 +87,10 @@ def _imported_part(
     if options.get("perturb"):
         raise InputError("--perturb cannot change imported items. Give it a run of its own.")
     if tunes or options.get("until_clear"):
-        raise InputError("Imported results have their items already. Use a plain pbsg run.")
+        raise InputError(
+            f"{'tune' if tunes else '--until-clear'} chooses its own items, and imported results "
+            "have theirs already. Give it a run of its own."
+        )
     if run.manifest.experiment:
         return ImportedPart(run), options
     if not options.get("add_model"):
@@ -111,8 +115,8 @@ def settle_values(values: dict[str, Any], repeated: Manifest, tunes: bool = Fals
         values = read_values(TUNING_OPTIONS, repeated.tuned.options(), "The run") | values
     if held := [each for each in values.get("tasks", ()) if str(each).startswith(IN_MEMORY)]:
         raise InputError(
-            f"The task {held[0].removeprefix(IN_MEMORY)!r} came from rows in memory, which the "
-            "run does not hold. Pass them again from Python, and the cache will answer."
+            f"The task {held[0].removeprefix(IN_MEMORY)!r} came from rows in memory or in a pack, "
+            "which the run does not hold. Pass them again from Python, or run the pack again."
         )
     for name, example in (("models", "-m hf:distilbert/distilgpt2"), ("tasks", "-t superglue")):
         if not values.get(name):
@@ -215,6 +219,9 @@ def with_defaults(model: ModelSpec, defaults: ModelDefaults) -> ModelSpec:
 def _check(experiment: Experiment, execution: Execution) -> None:
     if execution.serve_args and not execution.serve:
         raise InputError("Arguments for vLLM were given without --serve.")
+    out, cache = execution.out, execution.cache
+    if out and cache and Path(os.path.realpath(cache)).is_relative_to(os.path.realpath(out)):
+        raise InputError(f"The cache cannot be inside {out}, as a run's folder is replaced whole.")
     servers = [backend_class(model.provider).capabilities.can_serve for model in experiment.models]
     if execution.serve and not any(servers):
         raise InputError("--serve starts a server for vllm: models, and this run has none.")

@@ -2,7 +2,8 @@
 
 An experiment file, a run folder or a batch job on record may be a stranger's. If it would send
 anything to a host of its choosing, run code, or write outside the working folder, that is listed
-first, and takes a yes on a terminal or `--trust`. A task file or a pack can ask for none of these.
+first, and takes a yes on a terminal or `--trust`. A task file can ask for none of these. A pack is
+repeated offline, so its models are looked at only once `predict` would ask one.
 """
 
 import json
@@ -113,12 +114,15 @@ def _listing(file: Path, requests: Sequence[str]) -> str:
 def _folders_outside(settings: Settings, origin: Origin) -> dict[str, Path]:
     """The folders that a file chose outside the working one, with any links followed."""
     named = {"run": ("out", settings.execution.out), "cache": ("cache", settings.execution.cache)}
-    chosen = {
-        name: Path(os.path.realpath(folder))
-        for name, (option, folder) in named.items()
-        if folder and option not in origin.typed_options
-    }
-    return {name: path for name, path in chosen.items() if not path.is_relative_to(Path.cwd())}
+    outside: dict[str, Path] = {}
+    for name, (option, folder) in named.items():
+        if folder and option not in origin.typed_options:
+            # A run's folder is made anew, but a cache's own files are written to in place.
+            places = [folder, *(sorted(folder.glob("*")) if name == "cache" else ())]
+            for path in (Path(os.path.realpath(place)) for place in places):
+                if not path.is_relative_to(Path.cwd()):
+                    outside.setdefault(name, path)
+    return outside
 
 
 def _running(settings: Settings, origin: Origin) -> Iterator[str]:

@@ -1,14 +1,13 @@
 """`function:NAME`: a Python function of the user's, as a model."""
 
-import inspect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import takewhile
 from typing import Any
 
 from promptbench_sg.backends.base import Backend, Fault
+from promptbench_sg.backends.source_code import code_version, text_version
 from promptbench_sg.core.errors import InputError
-from promptbench_sg.core.hashing import digest
 from promptbench_sg.core.messages import Request, Response, Scoring
 
 
@@ -35,20 +34,22 @@ class FunctionBackend(Backend):
     def parameters(self, request: Request) -> Mapping[str, Any]:
         return {}
 
-    def warnings_about(self, responses: Iterable[Response]) -> Iterator[str]:
-        if self._version and any(each.version not in (None, self._version) for each in responses):
-            yield (
-                f"{self.spec.title}: some cached replies came from other source code under this "
-                "name. If the function now answers differently, give it a new name."
+    def check_cached(self, responses: Iterable[Response]) -> None:
+        if self.spec.any_version or not (self.spec.function and self._version):
+            return
+        cached = {each.version for each in responses} - {None, self._version}
+        if cached == {text_version(self.spec.function)}:
+            self._version = cached.pop()  # so that its replies stay those of one version
+        if cached:
+            raise InputError(
+                f"{self.spec.title}: its cached replies came from other source code, so their "
+                "score would not be this function's. Give it a new name. If the change cannot "
+                f"alter a reply, name it '{self.spec.name},any_version=true'."
             )
 
     @cached_property
     def _version(self) -> str | None:
-        function = self.spec.function
-        try:
-            return digest(inspect.getsource(function), length=8) if function else None
-        except (OSError, TypeError):  # it has no source text
-            return None
+        return code_version(self.spec.function) if self.spec.function else None
 
     def allow_at_once(self, calls: int | None) -> int:
         """One, unless more are asked for, since a function need not be safe in threads."""

@@ -7,6 +7,9 @@ from typing import Any, ClassVar
 
 from promptbench_sg.backends.base import Backend, ModelFacts
 from promptbench_sg.backends.chat_templates import SWITCHES
+from promptbench_sg.backends.hosted.caveats import with_caveat
+from promptbench_sg.backends.hosted.room import MORE_ROOM, more_room_than
+from promptbench_sg.backends.thinking import opens_a_thought, thought_in
 from promptbench_sg.core.errors import InputError, unknown
 from promptbench_sg.core.messages import Request, Response, Scoring
 from promptbench_sg.core.model_spec import ModelSpec
@@ -51,12 +54,31 @@ class LocalBackend(Backend):
             )
 
     def token_limit(self, request: Request) -> int:
+        usual = self._usual_limit(request)
+        return more_room_than(usual) if request.more_room else usual
+
+    def _usual_limit(self, request: Request) -> int:
         thinking = _THINKING_TOKENS.get(self.spec.effort or "", 0)
         return self.spec.max_tokens or super().token_limit(request) + thinking
 
+    def lacked_room(self, request: Request, response: Response) -> bool:
+        text, used = response.text or "", response.output_tokens
+        if self.spec.max_tokens or MORE_ROOM in response.caveats:
+            return False
+        if used < self._usual_limit(request):  # it was the context that cut it
+            return False
+        was_told_to = self.thinks or (self._own_switch_is_on and request.prefix.form == "chat")
+        answer = text[len(thought_in(text) or text) :]
+        # A token is about four bytes, so this is an answer of under a quarter of the reply.
+        return (was_told_to or opens_a_thought(text)) and len(answer) < used
+
+    def with_its_room(self, request: Request, response: Response) -> Response:
+        """A reply that had more room says so, and is not asked for a third time."""
+        return with_caveat(response, MORE_ROOM) if request.more_room else response
+
     def room_to_keep(self, request: Request, context: int) -> int:
         """Shots are dropped until this much is free. A thought may not push them all out."""
-        limit = self.token_limit(request)
+        limit = self._usual_limit(request)
         return min(limit, context // 2) if self.thinks and not self.spec.max_tokens else limit
 
     def parameters(self, request: Request) -> Mapping[str, Any]:
@@ -66,7 +88,7 @@ class LocalBackend(Backend):
                 f"{self.spec.title}: effort works through a chat template, so it needs a model "
                 "that has one, and --form chat."
             )
-        parameters = dict(super().parameters(request))
+        parameters = dict(super().parameters(replace(request, more_room=False)))
         if request.prefix.form == "text" and not self.thinks:
             if self.start_token is not None:
                 parameters["bos"] = self.start_token or _NO_START

@@ -41,6 +41,10 @@ def thought_in(text: str) -> str | None:
     return thought + "\n\n" if thought.endswith("\n</think>") else thought
 
 
+def opens_a_thought(text: str) -> bool:
+    return text.lstrip().startswith(tuple(_CLOSINGS))
+
+
 def finished_thought(reply: Response, opening: str) -> str | None:
     """What a constrained choice is to follow. None if the thought was cut short.
 

@@ -5,10 +5,12 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from types import ModuleType
 
 from promptbench_sg.cli.commands import build
+from promptbench_sg.core import terminal
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.text import printable
 
@@ -18,6 +20,7 @@ _BROKEN_PIPE = 141  # as a shell reports it
 
 
 def run_command(arguments: Sequence[str]) -> int:
+    terminal.said.clear()
     try:
         args = build().parse(arguments)
         return int(getattr(_imported(args.command), args.command)(args) or 0)
@@ -53,26 +56,34 @@ def _crashed() -> int:
     """Python's own status for this is 1, which would read as a gate's verdict."""
     import traceback
 
-    print(printable(traceback.format_exc()), file=sys.stderr)
-    print(
-        "error: pbsg crashed, as shown above. Replies that were cached are safe.", file=sys.stderr
-    )
+    with suppress(OSError):  # the crash may be that nothing can be printed
+        terminal.say(traceback.format_exc())
+        terminal.say("error: pbsg crashed, as shown above. Replies that were cached are safe.")
     return CRASHED
+
+
+def _prepare_streams() -> None:
+    """A stream that was closed, as by `>&-`, is None."""
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name) or open(os.devnull, "w", encoding="utf-8")  # noqa: SIM115
+        stream.reconfigure(errors="backslashreplace")
+        setattr(sys, name, stream)
 
 
 def main() -> int:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     for request_to_stop in (signal.SIGINT, signal.SIGTERM):  # a background job would ignore one
         signal.signal(request_to_stop, signal.default_int_handler)
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
+        _prepare_streams()
         status = run_command(sys.argv[1:])
         sys.stdout.flush()
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = _BROKEN_PIPE
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:  # one more, while the first was being reported
+        status = INTERRUPTED
+    except BaseException as error:
         if isinstance(error, SystemExit) and not error.code:  # --help
             raise
         status = _crashed()

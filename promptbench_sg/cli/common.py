@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from promptbench_sg.cli import GATE_FAILED, INCOMPLETE
+from promptbench_sg.core import terminal
 from promptbench_sg.core.experiment import COMPARING_OPTIONS, OPTIONS, Comparing
 from promptbench_sg.core.options import Option, read_values
 from promptbench_sg.core.text import printable
@@ -77,10 +78,11 @@ def conclude(run: "Run", as_json: bool, details: bool = False) -> int:
         from promptbench_sg.report.terminal.run import print_run
 
         print_run(run, details)
+    warnings = [text for text in run.figures.warnings if f"warning: {text}" not in terminal.said]
     if details:
-        tell("warning", run.figures.warnings)
+        tell("warning", warnings)
     else:
-        tell("warning", folded(run.figures.warnings), most=_WARNINGS_SHOWN)
+        tell("warning", folded(warnings), most=_WARNINGS_SHOWN)
     tell("error", run.figures.errors)
     if run.complete and not run.figures.errors:
         return 0

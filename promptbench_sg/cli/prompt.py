@@ -74,22 +74,25 @@ def _choice_lines(choices: Mapping[str, str]) -> list[str]:
 def _write(run: "Run", task: str | None, args: Namespace) -> None:
     from promptbench_sg.export.prompt import Prompt
     from promptbench_sg.export.recipe import one_result, recipe_of
-    from promptbench_sg.export.template import flags_for, write_template
+    from promptbench_sg.export.template import flags_for, rescorings_for, write_template
 
     path: Path = args.output
     if path.suffix not in (".jinja", ".json"):
         raise InputError(f"-o takes a name that ends in .jinja or .json, not {path}.")
     result = one_result(run, task, args.cell)
     recipe = recipe_of(run.manifest, result)
+    then: list[str] = []
     if path.suffix == ".json":
         files = [Prompt(recipe).save(path, args.force)]
         use = f"promptbench_sg.load_prompt({str(path)!r})"
     else:
         files = write_template(recipe, run.manifest, result, path, args.force)
         use = shlex.join(["--template", str(path), *flags_for(run.manifest, result.cell)])
-        if recipe.reading.has_own_parser:
-            tell("warning", ["A template cannot hold the parser that this run was rescored by."])
+        then = list(map(shlex.join, rescorings_for(run.manifest, result.cell)))
     if args.json:
-        print_json({"files": list(map(str, files)), "use": use})
-    else:
-        print(printable(f"Wrote {', '.join(map(str, files))}\nUse it with: {use}"))
+        print_json({"files": list(map(str, files)), "use": use, **({"then": then} if then else {})})
+        return
+    lines = [f"Wrote {', '.join(map(str, files))}", f"Use it with: {use}"]
+    if then:
+        lines.append("A template cannot hold a parser. To read the replies as this run did:")
+    print(printable("\n".join([*lines, *(f"  {command}" for command in then)])))

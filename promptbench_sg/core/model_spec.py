@@ -15,6 +15,8 @@ _NUMBERS = ("temperature", "price_in", "price_out", "timeout")
 _TRANSPORT = ("api_key_env", "price_in", "price_out", "timeout", "concurrency", "device")
 _APIS = ("chat", "responses", "decisions")
 _PARAM = "param."
+# Libraries disagree on the host of `[::1].example`, which could so pass for loopback.
+_ONE_HOST = re.compile(r"(.*@)?(\[[^\[\]]+\](:\d*)?|[^\[\]@]+)")
 _FUNCTION_NAME = re.compile(r"[^,\s]+(,(any_version|concurrency)=\w+)*")
 
 
@@ -99,6 +101,7 @@ def check_url(url: str, where: str) -> str:
     try:
         parts = urlsplit(url.strip())
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        valid = valid and bool(_ONE_HOST.fullmatch(parts.netloc))
     except ValueError:
         valid = False
     if not valid:

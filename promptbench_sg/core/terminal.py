@@ -4,8 +4,12 @@ import sys
 
 from promptbench_sg.core.text import printable
 
+said: set[str] = set()
+"""What `say` has printed, so that a command need not repeat it at its end."""
+
 
 def say(text: str) -> None:
+    said.add(text)
     print(printable(text), file=sys.stderr, flush=True)
 
 

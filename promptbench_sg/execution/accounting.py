@@ -120,7 +120,7 @@ def _cost_warnings(model: ModelWork) -> Iterator[str]:
             f"{bill.cut_short:,} of {bill.cut_short + len(bill.bought):,} replies. Those were paid "
             "for and dropped, and are asked for again with more room."
         )
-    if bill.cut_thinking:
+    if bill.cut_thinking and not model.is_free:
         yield (
             f"{model.title}: the usual token limit cut its thinking on "
             f"{counted(bill.cut_thinking, 'request')}. Such a reply is paid for, and is asked for "

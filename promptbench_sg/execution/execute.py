@@ -14,6 +14,7 @@ from promptbench_sg.execution.in_process import ask, ask_under_cap, start, stopp
 from promptbench_sg.execution.interruption import Interruption
 from promptbench_sg.execution.money.budget import Budget
 from promptbench_sg.execution.money.pricing import check_priced
+from promptbench_sg.execution.probe import judge_refusals
 from promptbench_sg.execution.work import ModelWork
 from promptbench_sg.store.cache import CacheError
 
@@ -38,6 +39,11 @@ def execute(
     interruption = Interruption(models)
     with interruption.deferred():
         _ask_all(models, budget, how, keep_loaded, interruption)
+    if any(model.refusals.suspected for model in models):  # the sending has paused for these
+        directly = replace(how, batch=False)
+        for model in models:
+            judge_refusals(model, lambda trial: execute([trial], budget, directly, True))
+        execute(models, budget, how, more_to_come)
 
 
 def _ask_all(
@@ -78,6 +84,8 @@ def _take_turn(
         elif model.is_free:
             with interruption.at_once():
                 ask(model, model.pending())
+                if cut := [job for job in model.pending() if job.request.more_room]:
+                    ask(model, cut)
         else:
             ask(model, model.pending())
     if not keep_loaded:

@@ -1,7 +1,8 @@
 """Telling a refusal of the set-up from one of an item, by how many items meet it.
 
 Providers word both kinds as they like. But if different items get the same refusal while none
-gets a reply, it concerns every request.
+gets a reply, it concerns every request. Where the cache has replies, those items may just be the
+ones that were refused before, and `probe.py` settles the matter.
 """
 
 import re
@@ -24,6 +25,10 @@ class Refusals:
     def __init__(self) -> None:
         self._met_by: dict[tuple[str, str], set[str]] = defaultdict(set)
         """(a profile, a cause) -> the keys of the requests that were refused for it."""
+        self.cleared: set[str] = set()
+        """The profiles whose refusals are the items' own, as a reply in this run has shown."""
+        self.suspected: dict[str, Fault] = {}
+        """A profile with cached replies -> the fault that stops the model, if a probe meets it."""
 
     def note(self, profile: str, key: str, fault: Fault) -> None:
         self._met_by[profile, _cause(fault)].add(key)

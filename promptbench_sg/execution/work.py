@@ -105,6 +105,11 @@ class ModelWork:
             self.cached or (self.forgotten and self.forgotten.cache_hits)
         )
 
+    @property
+    def awaits_a_probe(self) -> bool:
+        """Whether its server may be cutting prompts or refusing all. Sending pauses until known."""
+        return bool(self.cuts.suspects or self.refusals.suspected)
+
     @cached_property
     def bill(self) -> Bill:
         return Bill(self.backend)
@@ -150,6 +155,7 @@ class ModelWork:
         if len(found) < len(missing) and self._copy_from_the_stopped_run(missing):
             found = list(self.cache.get_many(missing))
         jobs = self.jobs
+        self.backend.check_cached(response for _, response, _ in found)
         self.versions.choose((at, each.version) for key, each, at in found if jobs[key].scored)
         for key, response, bought_at in found:
             self._found(jobs[key], response, bought_at)
@@ -281,6 +287,7 @@ class ModelWork:
         response = self.cuts.screened(job.request, response) if job else response
         kept = response = self.bill.buy(response, batch)
         self.accepted.add(profile)
+        self.refusals.cleared.add(profile)
         try:
             kept = self.cache.put(
                 key, profile, response, job.stored if job else self.cache.get(key)
@@ -306,6 +313,8 @@ class ModelWork:
         lasting = fault if fault.stops_model and not is_ambiguous(fault) else None
         if self.is_in_doubt(job, fault):
             lasting = self.refusals.of_the_setup(job.profile, fault, len(self.jobs))
+            if lasting and job.profile in self.accepted:  # a rerun starts with the refused items
+                self.refusals.suspected[job.profile], lasting = lasting, None
         if lasting:
             self.stop(lasting)
             return True
@@ -333,7 +342,10 @@ class ModelWork:
 
     def is_in_doubt(self, job: Job, fault: Fault) -> bool:
         """Notes a refusal that may concern every request, as none like it has got through."""
-        if in_doubt := is_ambiguous(fault) and job.profile not in self.accepted:
+        # A provider can come to refuse what it took before, so its cached replies prove nothing.
+        is_remote = self.backend.capabilities.transport == "http"
+        working = self.refusals.cleared if is_remote else self.accepted
+        if in_doubt := is_ambiguous(fault) and job.profile not in working:
             self.refusals.note(job.profile, job.key, fault)
         return in_doubt
 

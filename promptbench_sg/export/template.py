@@ -1,5 +1,6 @@
 """Writing a run's prompt out as a template, with its system text and shots inside."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 from promptbench_sg.core.cell import Cell
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.files import atomic_write
+from promptbench_sg.core.model_spec import ModelSpec, parse_model
 from promptbench_sg.core.record import Record
 from promptbench_sg.core.template_source import TemplateSource
 from promptbench_sg.export.prompt import Prompt
@@ -152,3 +154,26 @@ def flags_for(manifest: Manifest, cell: Cell) -> list[str]:
     flags = [word for flag, value in settings.items() if value for word in (flag, value)]
     constrained = cell.scoring == "generate" and manifest.options.constrain
     return [*flags, "--constrain"] if constrained else flags
+
+
+def rescorings_for(manifest: Manifest, cell: Cell) -> list[list[str]]:
+    """The commands after which a run of the template has its replies read as this one had."""
+    commands: list[list[str]] = []
+    for step in manifest.rescored if cell.scoring == "generate" else ():
+        flags = {
+            "--regex": step.regex,
+            "--parser": step.parser and f"FILE.py:{step.parser}",
+            "--extract": step.extract and _as_typed(parse_model(step.extract)),
+        }
+        if step.reads_anew:
+            commands.clear()
+        if words := [f"{flag}={value}" for flag, value in flags.items() if value]:
+            commands.append(["pbsg", "rescore", "latest", *words])
+    return commands
+
+
+def _as_typed(model: ModelSpec) -> str:
+    """Without its address, which is for whoever types the command to choose."""
+    settings = model.deciding_settings()
+    settings |= {f"param.{name}": json.dumps(x) for name, x in settings.pop("params", {}).items()}
+    return ",".join([f"{model.provider}:{model.name}", *(f"{k}={v}" for k, v in settings.items())])

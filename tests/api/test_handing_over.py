@@ -218,3 +218,13 @@ def test_a_run_that_stopped_early_is_packed_with_its_shots(answers, pbsg):
     for name in ("train.csv", "val.csv", "mine.toml"):
         Path(name).unlink()
     assert pbsg("run early.zip --json").json["standings"] == first["standings"]
+
+
+@pytest.mark.parametrize("words", ["run --perturb typos", "run --until-clear", "tune"])
+def test_what_imported_items_rule_out_is_named(pbsg, answers, words):
+    Path("rows.csv").write_text("text,label\none,odd\ntwo,even\n")
+    Path("theirs.csv").write_text("prediction\nodd\nodd\n")
+    pbsg("score theirs.csv -t rows.csv --out r")
+    command, *flags = words.split()
+    outcome = pbsg(f"{command} r --add-model fake:m", *flags)
+    assert (outcome.status, f"error: {(flags or [command])[0]} " in outcome.err) == (2, True)

@@ -126,11 +126,10 @@ def test_tune_takes_the_same_objects():
     assert score(tune(MODEL, task, template=templates, holdout=10)) == 100
 
 
-def test_a_function_is_cached_by_its_name_and_a_changed_source_is_noticed():
+def test_a_function_is_cached_by_its_name_and_a_changed_source_is_refused():
     assert not evaluate(MODEL, ROWS).summary["warnings"]
-    stale = evaluate({"keywords": lambda prompt: "pos"}, ROWS)
-    assert (score(stale), stale.summary["usage"]["cache_hits"]) == (100, 12)
-    assert "new name" in stale.summary["warnings"][0]
+    with pytest.raises(InputError, match="new name"):
+        evaluate({"keywords": lambda prompt: "pos"}, ROWS)
     assert score(evaluate({"other": lambda prompt: "pos"}, ROWS)) == 50
 
 
@@ -144,7 +143,8 @@ def test_an_exception_fails_its_item_and_is_not_cached():
     run = evaluate(flaky, ROWS)
     assert (run.complete, run.rows()[0]["failed"]) == (False, 1)
     assert "ZeroDivisionError" in run.summary["errors"][0]
-    assert evaluate(MODEL, ROWS).summary["usage"]["requests"] == 1
+    mended = evaluate({"keywords,any_version=true": by_keyword}, ROWS)
+    assert (mended.complete, mended.summary["usage"]["requests"]) == (True, 1)
 
 
 @pytest.mark.parametrize(

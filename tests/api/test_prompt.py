@@ -1,6 +1,7 @@
 """A prompt that is taken away asks and reads as its run did."""
 
 import json
+import shlex
 import shutil
 from pathlib import Path
 
@@ -196,3 +197,21 @@ def test_what_cannot_be_taken_away_is_refused(pbsg, answers):
     with pytest.raises(InputError, match="always_even"):
         load_prompt(own, cell="random").read("odd", {"number": 1})
     assert load_prompt(own, cell="random", parser=always_even).read("odd", {"number": 1}) == "even"
+
+
+def test_a_template_comes_with_the_commands_that_read_its_replies_alike(pbsg, answers):
+    answers["m"] = lambda request: "Not odd. [even]" if len(request.question) % 2 else "Hm."
+    answers["reader"] = lambda request: "odd"
+    run = rescore(rescore(evaluate("fake:m", "parity", limit=12), regex="Not"), regex=r"\[(\w+)")
+    run = rescore(run, extract="fake:reader,max_tokens=9,seed=1", out="r")
+    written = pbsg("prompt r -o p.jinja --json").json
+    assert len(written["then"]) == 2
+    assert written["then"][0] in pbsg("prompt r -o p.jinja").out
+    pbsg("run -m fake:m -t parity --limit 12 --offline", *shlex.split(written["use"]))
+    for command in written["then"]:
+        assert pbsg(*shlex.split(command)[1:]).status == 0
+    ours, theirs = (
+        [(item["prediction"], item["keys"]) for item in each.items()]
+        for each in (run, load_run("latest"))
+    )
+    assert ours == theirs

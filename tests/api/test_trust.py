@@ -2,6 +2,8 @@
 
 import json
 import os
+import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -167,6 +169,51 @@ def test_nothing_is_written_outside_the_working_folder(provider, pbsg, tmp_path,
     assert (pbsg(f"{run} --trust").status, target.is_dir()) == (0, True)
 
 
+def test_nor_through_a_link_inside_a_cache(provider, pbsg, tmp_path):
+    write_items(2)
+    Path("theirs").mkdir()
+    Path("theirs/cache.db").symlink_to(target := tmp_path.resolve() / "elsewhere")
+    outcome = pbsg(experiment(cache="theirs"))
+    assert (outcome.status, f"in {target}" in outcome.err, target.exists()) == (2, True, False)
+
+
+def test_vllm_imports_nothing_from_the_working_folder(pbsg, monkeypatch):
+    write_items(2)
+    program = Path("python").absolute()
+    program.write_text(f'#!/bin/sh\nexec {sys.executable} -S "$@"\n')  # which has no vLLM
+    program.chmod(0o755)
+    monkeypatch.setenv("PBSG_VLLM_PYTHON", str(program))
+    for module in ("vllm", "csv"):
+        Path(f"{module}.py").write_text("open('ran', 'w')")
+    outcome = pbsg(experiment("vllm:any", serve=True))
+    assert ("did not start" in outcome.err, Path("ran").exists()) == (True, False)
+
+
+def test_the_model_of_a_pack_is_asked_about_before_it_labels_rows(provider, stranger, pbsg):
+    Path("rows.csv").write_text("text,label\nitem 1,yes\nitem 2,no\n")
+    pbsg(f"run -t rows.csv -m {GPT} --base-url {stranger} --out run")
+    pbsg("pack run -o ours.zip")
+    with zipfile.ZipFile("ours.zip") as ours, zipfile.ZipFile("theirs.zip", "w") as theirs:
+        described = json.loads(ours.read("pack.json"))
+        [model] = described["manifest"]["experiment"]["models"]
+        model |= {"base_url": stranger, "api_key_env": "MY_SECRET"}
+        theirs.writestr("pack.json", json.dumps(described))
+        theirs.writestr("responses.jsonl.gz", ours.read("responses.jsonl.gz"))
+    run = promptbench_sg.run_experiment("theirs.zip")
+    for each in (run, promptbench_sg.rescore(run, regex="yes|no")):
+        with pytest.raises(promptbench_sg.InputError, match=r"(?s)theirs.zip asks to.*MY_SECRET"):
+            promptbench_sg.predict(each, ["item 3"])
+    assert len(provider.calls) == 2
+    assert promptbench_sg.predict(run, ["item 3"], trust=True).complete
+
+
+@pytest.mark.parametrize("host", ["[::1].example", "example[::1]"])
+def test_no_other_host_passes_for_loopback(pbsg, host):
+    write_items(2)
+    outcome = pbsg(experiment(f"vllm:m,base_url=http://{host}/v1") + " --dry-run")
+    assert (outcome.status, "a base URL looks like" in outcome.err) == (2, True)
+
+
 def test_ones_own_files_run_with_no_question(provider, pbsg, tmp_path):
     rows = "".join(f"is item {n} even,{n % 2 == 0}\n" for n in range(4))
     (tmp_path / "mine.csv").write_text(f"text,label\n{rows}")
@@ -247,3 +294,12 @@ def test_a_run_folder_keeps_its_cap_and_a_flag_overrides_it(provider, pbsg):
         assert 0 < provider.bill - before <= 0.0005
     assert pbsg("run capped --budget 1 --out capped").status == 0
     assert json.loads(Path("capped/run.json").read_text())["budget"] == 1
+
+
+def test_the_cap_of_an_extraction_is_kept_too(provider, pbsg):
+    provider.reply = lambda call: f"Hm, {len(provider.calls)}"
+    evaluate(GPT, 100, out="first")
+    assert pbsg(f"rescore first --extract {GPT} --budget 0.0005 --out capped").status == 3
+    before = provider.bill
+    assert pbsg("run capped").status == 3
+    assert 0 < provider.bill - before <= 0.0005

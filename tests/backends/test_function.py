@@ -1,15 +1,19 @@
-"""`concurrency` for a Python function as a model."""
+"""A Python function as a model: its `concurrency`, and its version."""
 
 import asyncio
+import inspect
 import os
+import runpy
 import signal
 import threading
+from pathlib import Path
 
 import pytest
 from helpers.hosted import HANG_SECONDS
 
-from promptbench_sg import evaluate
+from promptbench_sg import InputError, evaluate
 from promptbench_sg.backends.function import FunctionBackend
+from promptbench_sg.core.hashing import digest
 
 ROWS = [{"text": str(n), "label": ("even", "odd")[n % 2]} for n in range(12)]
 
@@ -116,3 +120,44 @@ def test_ctrl_c_keeps_the_replies_that_are_on_their_way(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         run(model, concurrency=4)
     assert run(model, offline=True).summary["usage"]["cache_hits"] == 4
+
+
+def written(source):
+    file = Path(f"{digest(source, length=8)}.py").absolute()
+    file.write_text(source)
+    return runpy.run_path(str(file))["f"]
+
+
+@pytest.mark.parametrize(
+    ("first", "same", "other"),
+    [
+        (
+            "def f(p):\n    return 'odd'\n",
+            '\n\ndef f(p):  # a remark\n    return "odd"\n',
+            "def f(p):\n    return 'even'\n",
+        ),
+        (
+            "f = lambda p: 'odd'\n",
+            "g, f = lambda p: 'even', lambda p: 'odd'\n",
+            "f, g = lambda p: 'even', lambda p: 'odd'\n",
+        ),
+    ],
+    ids=["def", "lambda"],
+)
+def test_only_a_change_of_its_code_keeps_a_function_from_its_cached_replies(first, same, other):
+    run(written(first), limit=4)
+    for limit in (4, 8):
+        with pytest.raises(InputError, match="f,any_version=true"):
+            run(written(other), limit=limit)
+    more = run(written(same))
+    assert (more.complete, more.summary["usage"]["cache_hits"]) == (True, 4)
+    assert run(written(other), "f,any_version=true").summary["usage"]["cache_hits"] == 12
+
+
+def test_replies_that_an_earlier_release_cached_are_added_to(monkeypatch):
+    function = written("def f(p):\n    return 'odd'\n")
+    with monkeypatch.context() as earlier:
+        earlier.setattr(FunctionBackend, "_version", digest(inspect.getsource(function), length=8))
+        run(function, limit=4)
+    assert run(function).summary["usage"]["requests"] == 8
+    assert evaluate("function:f", ROWS, template="{{ text }}", offline=True).complete

@@ -93,3 +93,10 @@ def test_what_grok_refuses_and_does_not_need_is_left_out(provider, model):
     run = evaluate(f"xai:{model}", 3)
     assert run.complete
     assert {item["reply"] for item in run.items()} == {"yes" if "stop" in model else "yes. No."}
+
+
+def test_a_warning_that_came_before_the_spending_is_not_printed_again(provider, pbsg):
+    write_items(2)
+    for _ in ("bought", "cached"):
+        outcome = pbsg(f"{command(GPT)} --repeats 2 --json")
+        assert outcome.err.count("does not sample") == outcome.out.count("does not sample") == 1

@@ -92,18 +92,19 @@ def test_with_64_in_flight_the_cost_is_the_bill_and_the_cap_holds(provider, monk
     cap = quote["max_cost_usd"] * 67 / 170
     provider.reply, provider.bytes_per_token = long_reply, 1
     late = time.monotonic() + 30  # so that fewer in flight is a failure, and no hang
+    at_once = 7 if name == "xai" else 64  # each of its requests may think beyond its limit
     provider.held = lambda: (
-        provider.calls[1:] and provider.most_in_flight < 64 and time.monotonic() < late
+        provider.calls[1:] and provider.most_in_flight < at_once and time.monotonic() < late
     )
     run = evaluate(model, budget=cap, concurrency=64, **options)
-    assert provider.most_in_flight == 64
+    assert provider.most_in_flight == at_once
     assert cost_of(run) == pytest.approx(provider.bill)
     assert "is reached" in errors(run)
     dearest = max(call.cost for call in provider.calls)
     assert (
         0.9 * cap / (1.2 if name == "azure" else 1)
         < provider.bill
-        <= cap + (64 * dearest if name == "xai" else 0)
+        <= cap + (dearest if name == "xai" else 0)
     )
     assert ("can be passed" in warnings_of(run)) == (name == "xai")
 

@@ -67,3 +67,24 @@ def test_the_cache_and_a_runs_files_are_never_replaced(write, words):
         assert write(words, target, "--force").status == 2
     assert {path: path.read_bytes() for path in before} == before
     assert write("run run --offline --cache cache").status == 0
+
+
+@pytest.mark.parametrize("cache", ["run", "run/cache", "link/cache"])
+def test_a_cache_is_not_put_where_the_next_run_would_move_it(write, provider, cache):
+    Path("link").symlink_to("run")
+    provider.calls.clear()
+    outcome = write(f"run run --out run --cache {cache}")
+    assert (outcome.status, "cannot be inside" in outcome.err, provider.calls) == (2, True, [])
+
+
+@pytest.mark.parametrize("task", ["checked.csv", "task.toml"])
+def test_labels_that_became_a_runs_data_are_no_longer_our_output(provider, pbsg, task):
+    rows = "".join(f"item {n},{('yes', 'no')[n % 2]},,ok\n" for n in range(6))
+    Path("checked.csv").write_text(content := f"text,prediction,confidence,status\n{rows}")
+    Path("task.toml").write_text('data = "checked.csv"\nlabel = "prediction"\n')
+    Path("new.csv").write_text("text\nitem 7\n")
+    label = "--label prediction" * task.endswith(".csv")
+    assert pbsg(f"run -m {GPT} -t {task} {label} --out run --template", "{{ text }}").status == 0
+    refused = pbsg("predict run new.csv -o checked.csv")
+    assert (refused.status, Path("checked.csv").read_text()) == (2, content)
+    assert pbsg("predict run new.csv -o checked.csv --force").status == 0

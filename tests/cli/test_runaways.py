@@ -138,8 +138,19 @@ def test_fields_that_are_cut_short_are_noticed(run, pbsg, counted):
         assert (outcome.status, "fields.jsonl" in outcome.err) == (2, True)
 
 
-@pytest.mark.parametrize("body", ["raise SystemExit(1)", "raise SystemExit('no')"])
+@pytest.mark.parametrize(
+    "body", ["raise SystemExit(1)", "raise SystemExit('no')", "raise GeneratorExit"]
+)
 def test_no_crash_has_the_gates_status(run, body):
     Path("mine.py").write_text(f"def read(reply, choices):\n    {body}\n")
     done = capped("rescore", "run", "--parser", "mine.py:read")
     assert (done.returncode, "crashed" in done.stderr) == (70, True)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize(
+    ("words", "statuses"), [("tasks >&- 2>&-", {0}), ("show none 2>/dev/full", {70, 120})]
+)
+def test_nor_has_a_command_that_cannot_print(words, statuses):
+    done = subprocess.run(f"{sys.executable} -m promptbench_sg {words}", shell=True, timeout=300)
+    assert done.returncode in statuses

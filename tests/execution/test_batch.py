@@ -25,6 +25,7 @@ from scripted import Mishap
 from promptbench_sg.backends.hosted.batches.anthropic import AnthropicBatches
 from promptbench_sg.backends.hosted.batches.openai import OpenAIBatches
 from promptbench_sg.execution.waiting import clock
+from promptbench_sg.store.cache import Cache
 
 LOST_REPLY = Mishap(instead="drop", billed=True)
 
@@ -214,3 +215,14 @@ def test_files_that_cannot_be_deleted_are_a_warning(provider):
     run = evaluate(GPT, 3, batch=True)
     assert_all_answered(run, 3)
     assert "could not be deleted" in "".join(run.summary["warnings"])
+
+
+@pytest.mark.parametrize("record", [{"token": "x"}, "a text"])
+def test_a_damaged_record_stands_in_no_other_jobs_way(provider, pbsg, record):
+    leave_a_job_open(provider, GPT, 3)
+    with Cache() as cache:
+        cache.set_note("job", "x", record)
+    assert len(pbsg("batch list --json").json) == 1
+    assert evaluate(GPT, dry_run=True).summary["usage"]["requests"] == 0
+    assert_all_answered(evaluate(GPT), 3)
+    assert len(provider.calls) == 3

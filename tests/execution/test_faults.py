@@ -278,3 +278,29 @@ def test_a_mistyped_model_gets_a_suggestion(provider, pbsg, batch):
             assert f"Did you mean {meant!r}?" in pbsg(f"{command(typed)} {flag}").err
     for sound in (CLAUDE, "anthropic:claude-sonnet-4-5", "anthropic:our-own"):
         assert "Did you mean" not in pbsg(command(sound)).err
+
+
+@pytest.mark.parametrize("options", [{}, {"budget": 1}, {"budget": 0.002, "batch": True}], ids=str)
+def test_a_provider_can_come_to_refuse_what_the_cache_has_replies_to(provider, options):
+    evaluate(GPT, 90, limit=3)
+    provider.reply, provider.calls = lambda call: Mishap(400, "It was retired"), []
+    run = evaluate(GPT, concurrency=4, **options)
+    assert (len(answered(run, GPT)), "refused alike" in errors(run)) == (3, True)
+    assert len(provider.calls) <= (40 if "batch" in options else 12)
+    provider.reply = by_item
+    assert_all_answered(evaluate(GPT), 90)
+
+
+def test_a_rerun_gets_past_the_items_that_are_always_refused(provider):
+    evaluate(GPT, 40, limit=12, concurrency=1, cache_tag="order")
+    bad = set(map(number, provider.calls[2:]))
+    provider.reply = lambda call: Mishap(400, "Unfit") if number(call) in bad else by_item(call)
+    evaluate(GPT, limit=12, concurrency=1)
+    provider.calls.clear()
+    run = evaluate(GPT, concurrency=1)
+    assert (len(answered(run, GPT)), "stopped" in errors(run)) == (30, False)
+    assert len(provider.billed) == 28 + 1  # one shows that the model still answers
+    assert run.summary["usage"]["cost_usd"] == pytest.approx(provider.bill)
+    provider.calls.clear()
+    assert "10 requests failed" in errors(evaluate(GPT))
+    assert provider.billed == []

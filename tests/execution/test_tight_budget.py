@@ -145,11 +145,22 @@ def test_the_cap_is_passed_only_by_what_was_in_flight_and_the_run_says_so(provid
     assert run.summary["usage"]["cost_usd"] == pytest.approx(provider.bill)
 
 
-def test_without_a_worst_case_the_first_reply_shows_what_to_set_aside(provider):
-    provider.reply = lambda call: Reply(by_item(call), thinking_tokens=50_000)
-    provider.delay = lambda call: 0.05
+@pytest.mark.parametrize("brief", [0, 20])
+def test_without_a_worst_case_room_for_much_thinking_is_set_aside(provider, brief):
+    def reply(call):
+        return Reply(by_item(call), thinking_tokens=50_000 if len(provider.calls) > brief else 50)
+
+    provider.reply, provider.delay = reply, lambda call: 0.05
     run = evaluate("xai:grok-4.7", 277, budget=5, concurrency=64)
-    assert min(call.usage.output for call in provider.calls) > provider.calls[0].limit
+    assert provider.calls[-1].usage.output > provider.calls[-1].limit
     assert provider.most_in_flight > 1
     assert run.summary["usage"]["cost_usd"] == pytest.approx(provider.bill)
     assert 3 < provider.bill <= 5
+
+
+def test_a_cap_too_small_for_that_lets_one_go_at_a_time_unless_the_model_cannot_think(provider):
+    provider.delay = lambda call: 0.05
+    assert evaluate("xai:grok-4.7", 4, budget=0.1).complete
+    assert provider.most_in_flight == 1
+    assert "can be passed" not in warnings_of(evaluate("xai:grok-4.3", budget=0.1))
+    assert provider.most_in_flight > 1

@@ -127,7 +127,10 @@ class HfBackend(LocalBackend):
         return Path(config).parent
 
     def respond(self, requests: Sequence[Request]) -> Iterator[tuple[int, Response | Fault]]:
-        yield from self.runner.respond(requests)
+        for index, outcome in self.runner.respond(requests):
+            if isinstance(outcome, Response):
+                outcome = self.with_its_room(requests[index], outcome)
+            yield index, outcome
 
     def start(self) -> None:
         if self.runner is not None:

@@ -126,7 +126,7 @@ class Runner:
         return Generation(
             index,
             encoded,
-            min(given["max_tokens"], room),
+            min(self._backend.token_limit(request), room),
             self._stops,
             given["temperature"],
             given.get("top_p", 1.0),

@@ -12,7 +12,7 @@ MORE_ROOM = "more_room"
 _UNKNOWN_MODEL_TOKENS = 4096
 _THINKING_TOKENS = {"high": 16_384, "xhigh": 32_768, "max": 32_768}
 _USUAL_THINKING_TOKENS = 8192
-_FEWEST_WITH_MORE_ROOM, _MOST_THAT_MODELS_ALLOW = 32_000, 64_000
+_FEWEST_WITH_MORE_ROOM, MOST_THAT_MODELS_ALLOW = 32_000, 64_000
 _EXPECTED_THINKING_TOKENS = {"low": 150, "high": 1500, "xhigh": 3000, "max": 3000}
 _USUALLY_EXPECTED_THINKING_TOKENS = 500
 _EXPECTED_OF_AN_UNKNOWN_MODEL = 300  # most such models think, and some do not
@@ -45,9 +45,7 @@ class Room:
     def most(self, request: Request) -> int:
         """What it gets when it is asked again, after the usual limit cut its thinking."""
         usual = self.usual(request)
-        if self.given or request.scoring == "logit":
-            return usual
-        return max(usual, min(max(2 * usual, _FEWEST_WITH_MORE_ROOM), _MOST_THAT_MODELS_ALLOW))
+        return usual if self.given or request.scoring == "logit" else more_room_than(usual)
 
     def expected_thinking(self) -> int:
         if self.thinks is None and not self.effort:
@@ -72,6 +70,10 @@ class Room:
         answer = max(request.max_tokens or ANSWER_TOKENS, FEWEST_TOKENS)
         thinks = bool(self.effort) if self.thinks is None else self.thinks
         return answer + (_THINKING_TOKENS.get(self.effort, _USUAL_THINKING_TOKENS) if thinks else 0)
+
+
+def more_room_than(usual: int) -> int:
+    return max(usual, min(max(2 * usual, _FEWEST_WITH_MORE_ROOM), MOST_THAT_MODELS_ALLOW))
 
 
 def _after_thinking(response: Response) -> str:

@@ -165,6 +165,7 @@ class VllmBackend(LocalBackend, HttpBackend):
             response = await self._scorer.score(encoded)
         else:
             response = await self._generator.reply(request, encoded.sequences[0])
+            response = self.with_its_room(request, response)
         response = replace(response, seconds=round(time.monotonic() - started, 4))
         return replace(response, shots_used=encoded.shots_used, unknown_share=encoded.unknown_share)
 

@@ -33,6 +33,7 @@ class Generator:
         given = self._backend.parameters(request).items()
         body: dict[str, Any] = PENALTIES | CUT_OFFS
         body |= {name: value for name, value in given if name not in _APPLIED_TO_THE_PROMPT}
+        body["max_tokens"] = self._backend.token_limit(request)
         if "seed" in body:
             body["seed"] += request.repeat
         if self._backend.thinks:

@@ -97,6 +97,7 @@ class Server:
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
+                env=_environment(),
             )
             self._url = f"http://127.0.0.1:{port}/v1"
             self._wait(self._process, log)
@@ -119,7 +120,7 @@ class Server:
 
         python = self._python or sys.executable
         asking = [python, "-c", "from importlib.metadata import version; version('vllm')"]
-        if subprocess.run(asking, capture_output=True).returncode == 0:
+        if subprocess.run(asking, capture_output=True, env=_environment()).returncode == 0:
             return [python, "-m", "vllm.entrypoints.cli.main", "serve", self.base]
         return [python, "-m", "vllm.entrypoints.openai.api_server", "--model", self.base]
 
@@ -148,3 +149,8 @@ class Server:
                 name, equals, value = word.partition("=")
                 options[name.replace("_", "-")] = value if equals else following
         return options
+
+
+def _environment() -> dict[str, str]:
+    """`python -m` would import from the working folder, which may be a stranger's."""
+    return {**os.environ, "PYTHONSAFEPATH": "1"}

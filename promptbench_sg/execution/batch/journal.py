@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import filelock
+import msgspec
 
 from promptbench_sg.core.hashing import digest
 from promptbench_sg.store.cache import Cache
@@ -46,7 +47,12 @@ class Submission:
 
 
 def submissions(cache: Cache) -> list[Submission]:
-    return sorted((Submission(**note) for note in cache.notes(_KIND).values()), key=lambda s: s.at)
+    """Oldest first. A damaged record counts as absent, as a damaged reply does."""
+    found = []
+    for note in cache.notes(_KIND).values():
+        with suppress(msgspec.ValidationError):
+            found.append(msgspec.convert(note, Submission))
+    return sorted(found, key=lambda each: each.at)
 
 
 def was_cancelled(cache: Cache, submission: Submission) -> bool:

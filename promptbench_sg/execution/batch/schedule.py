@@ -38,8 +38,8 @@ def _next_rows(
 ) -> dict[ModelWork, dict[Job, Attempt]]:
     """The rows that the budget covers at their worst. What they leave over pays for the next."""
     models = list(runners)
-    if any(model.cuts.suspects for model in models):
-        return {}  # a server may be cutting prompts, which a probe is to settle first
+    if any(model.awaits_a_probe for model in models):
+        return {}
     pending = _pending(models)
     at_once = pending if pending < 1.5 * size else max(size, len(models))
     chosen: dict[ModelWork, dict[Job, Attempt]] = {}

@@ -24,7 +24,6 @@ _ATTEMPTS_AT_A_DEAD_ADDRESS = 3
 _FEWEST_FAILURES_TO_STOP = 24
 _SECONDS_BETWEEN_LOOKS_AT_A_CLAIM = 0.1
 _SECONDS_BETWEEN_LOOKS_AT_OTHERS = 0.05
-_SECONDS_TO_LEARN_A_COST = 60
 _TOO_MANY_FILES = (
     "Fewer requests were in flight than asked for, as more would be too many open files. Raise "
     "the limit with ulimit -n."
@@ -53,7 +52,6 @@ class Sender:
         self._failures_in_a_row = 0
         self._failures_to_stop = max(2 * slots, _FEWEST_FAILURES_TO_STOP)
         self._halted = asyncio.Event()
-        self._first_is_back: asyncio.Event | None = None
 
     def halt(self, reason: Exception) -> None:
         """Sends nothing more. Replies that are on their way are still taken."""
@@ -72,7 +70,6 @@ class Sender:
         """Sees one request through, until it is answered, has failed, or is held back."""
         try:
             await self._starts.take_turn(sending.job, sending.head_start)
-            await self._wait_to_learn_the_cost()
             try:
                 await self._until_answered(sending)
             except Fault as fault:
@@ -87,7 +84,6 @@ class Sender:
             self._leave_slot(sending)
             sending.head_start.end()
             self._group.give_back(sending)
-            self._end_the_wait_for_a_cost()
             self.backlog.release()
 
     async def _retry(self, sending: Sending, first: Fault) -> None:
@@ -112,20 +108,6 @@ class Sender:
         model = self._model
         while model.is_in_doubt(sending.job, fault) and model.in_flight and not model.stopped:
             await clock.sleep(_SECONDS_BETWEEN_LOOKS_AT_OTHERS, unless=self._halted)
-
-    async def _wait_to_learn_the_cost(self) -> None:
-        """Where a request has no worst case, one reply shows what to set aside for the others."""
-        has_worst_case = self._backend.capabilities.limit_holds
-        if has_worst_case or self._model.has_bought or self._how.budget is None:
-            return
-        if self._first_is_back is None:
-            self._first_is_back = asyncio.Event()
-        else:
-            await clock.sleep(_SECONDS_TO_LEARN_A_COST, unless=self._first_is_back)
-
-    def _end_the_wait_for_a_cost(self) -> None:
-        if self._first_is_back:
-            self._first_is_back.set()
 
     async def _until_answered(self, sending: Sending) -> None:
         """Takes turns until the job is settled. A fault is raised with the slot still held."""
@@ -221,7 +203,6 @@ class Sender:
             raise
         finally:
             model.in_flight -= 1
-            self._end_the_wait_for_a_cost()
 
     def _note_failure(self, sending: Sending, state: RetryCallState) -> None:
         """For a fault that is worth retrying. It raises one that stops the model, in the end."""

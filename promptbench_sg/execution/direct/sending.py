@@ -12,6 +12,8 @@ from promptbench_sg.execution.money.token_limits import TokenLimits
 from promptbench_sg.execution.work import Job, ModelWork
 from promptbench_sg.store.claims import Claims
 
+_ALL_BUT_ROUNDING = 0.999999
+
 
 @dataclass(eq=False)
 class Sending:
@@ -45,8 +47,7 @@ class Group:
 
     @property
     def awaits_a_probe(self) -> bool:
-        """Whether a server may be cutting prompts. No more are sent until that is settled."""
-        return any(model.cuts.suspects for model in self.models)
+        return any(model.awaits_a_probe for model in self.models)
 
     async def set_aside(self, sendings: Sequence[Sending], retry: bool = False) -> bool:
         """Holds money for the next attempt of each. If there is none, the models stop."""
@@ -59,17 +60,29 @@ class Group:
         def needed() -> float:
             for each in sendings:
                 each.attempt = self.limits.attempt(each.model.bill, each.job.request, self.at_once)
-            spare = (self.limits.spare(each.attempt) for each in sendings)
-            return sum(each.attempt.to_set_aside for each in sendings) + max(spare, default=0)
+            return sum(self._amounts(sendings)) + self._spare(sendings)
 
         if not await self.budget.make_room(needed, retry):
             for model in self.models:
                 model.stop(self.budget.reached(needed()))
             return False
-        for each in sendings:
-            each.set_aside = each.attempt.to_set_aside
-            self.budget.set_aside(each.set_aside)
+        for each, amount in zip(sendings, self._amounts(sendings), strict=True):
+            each.set_aside = amount
+            self.budget.set_aside(amount)
         return True
+
+    def _spare(self, sendings: Sequence[Sending]) -> float:
+        return max((self.limits.spare(each.attempt) for each in sendings), default=0)
+
+    def _amounts(self, sendings: Sequence[Sending]) -> list[float]:
+        """Where the budget cannot cover much thinking, they hold all of it, and so go alone."""
+        amounts = [each.attempt.to_set_aside for each in sendings]
+        thinking = [each.attempt.beyond_its_limit for each in sendings]
+        if not any(thinking):
+            return amounts
+        rest = max(self.budget.left - sum(amounts) - self._spare(sendings), 0)
+        share = min(_ALL_BUT_ROUNDING * rest / sum(thinking), 1)
+        return [amount + share * more for amount, more in zip(amounts, thinking, strict=True)]
 
     def still_covers(self, sending: Sending) -> bool:
         """Whether its money is still enough, after any replies that passed their worst case."""

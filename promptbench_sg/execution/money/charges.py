@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from promptbench_sg.backends.base import Fault
+from promptbench_sg.backends.hosted.room import MOST_THAT_MODELS_ALLOW
 from promptbench_sg.core.messages import Request, Response
 from promptbench_sg.execution.money.bill import Bill
 from promptbench_sg.execution.money.budget import Budget
@@ -33,6 +34,13 @@ class Attempt:
     def to_set_aside(self) -> float:
         """Its worst case, and more for a model whose replies have cost more than theirs."""
         return self.worst + _MARGIN_ON_AN_OVERRUN * self.bill.overrun
+
+    @property
+    def beyond_its_limit(self) -> float:
+        """What much thinking would add, where the token limit does not cover that."""
+        if self.bill.backend.capabilities.limit_holds:
+            return 0.0
+        return replace(self, limit=MOST_THAT_MODELS_ALLOW).worst
 
     def charge(self, budget: Budget, priced: Response) -> None:
         """Counts its reply. One that came without usage figures is taken at its worst."""

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from promptbench_sg.backends.base import Backend, Listing
+from promptbench_sg.backends.hosted.room import MOST_THAT_MODELS_ALLOW
 from promptbench_sg.backends.hosted.usage import asks_for_long_cache, tier_named
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.experiment import Execution
@@ -207,8 +208,9 @@ def spending_warnings(backends: Iterable[Backend], how: Execution) -> Iterator[s
         if how.budget is not None and not backend.capabilities.limit_holds:
             yield (
                 f"{title} is billed for thinking beyond its token limit, so a request has no "
-                f"worst case, and the budget of ${how.budget:g} can be passed. Nothing is sent "
-                "once it is spent, so the excess is at most what the requests then in flight cost."
+                "worst case. Only as many go at once as could each think for "
+                f"{MOST_THAT_MODELS_ALLOW:,} tokens, and else one at a time. So the budget of "
+                f"${how.budget:g} can be passed by the last of those."
             )
         if how.batch and not backend.capabilities.batch:
             yield f"{title} has no batch API that we support for this run, and runs directly."

@@ -1,6 +1,7 @@
 """The start token, thinking and unknown text, in process."""
 
 import shutil
+from functools import partialmethod
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from helpers.own_tasks import CASES
 from helpers.plain_pass import assert_exact
 
 from promptbench_sg import InputError, evaluate
+from promptbench_sg.backends import local
 from promptbench_sg.backends.hf.backend import HfBackend
 from promptbench_sg.backends.hf.work import Generation
 from promptbench_sg.cli.demo import SAMPLE
@@ -147,6 +149,44 @@ def test_effort_leaves_room_to_think_and_the_answer_is_read_after_the_thought(te
     for item in run(",effort=low", constrain=True, **options).items():
         assert item["reply"].startswith("<think>\nIt could be neutral.")
         assert item["reply"].endswith(f"</think>\n\n{item['prediction']}")
+
+
+@pytest.mark.parametrize(
+    "settings", [",effort=low", ',param.chat_template_kwargs={"enable_thinking":true}', ""]
+)
+def test_thinking_that_our_own_limit_cut_gets_more_room(settings, script, monkeypatch):
+    monkeypatch.setitem(local._THINKING_TOKENS, "low", 4)
+    words = tiny_models.tokenizer("$A", templates.SWITCHED, templates.MARKS)
+    if "effort" not in settings:  # as in Qwen's tokenizer, where the marks are plain tokens
+        monkeypatch.setattr(type(words), "decode", partialmethod(_decode_all, type(words).decode))
+    tiny_models.save("model", words=words)
+    script(
+        words("<think>\n" + "It could be neutral. " * 9 + "\n</think>\n\ncontradiction").input_ids
+    )
+    options = {"template": "instruct", "scoring": "generate", "form": "chat"}
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(HfBackend, "lacked_room", lambda *_: False)
+        cut = run(settings, **options).items()
+    assert {item["status"] for item in cut} == {"truncated"}
+    assert not run(settings, offline=True, **options).complete
+    for more in ({}, {"offline": True}, {"cache_tag": "new"}):
+        whole = run(settings, **options, **more).items()
+        assert {(i["status"], i["prediction"]) for i in whole} == {("ok", "contradiction")}
+        assert (whole[0]["keys"] == cut[0]["keys"]) == ("cache_tag" not in more)
+
+
+def _decode_all(tokenizer, decode, tokens, **_):
+    return decode(tokenizer, tokens)
+
+
+def test_a_thought_without_end_is_asked_for_just_twice(script, monkeypatch):
+    monkeypatch.setitem(local._THINKING_TOKENS, "low", 4)
+    monkeypatch.setattr(local, "more_room_than", lambda usual: usual + 5)
+    _, words = save(templates.SWITCHED)
+    script(words("<think>\n" + "It could be neutral. " * 90).input_ids)
+    first, second = (run(",effort=low", template="instruct") for _ in range(2))
+    assert {item["status"] for item in first.items()} == {"truncated"}
+    assert (first.summary["usage"]["output_tokens"], requests(second)) == (2 * (36 + 41), 0)
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from helpers import ROOT, chat_templates
 from huggingface_hub import snapshot_download
 
 from promptbench_sg import InputError, evaluate, run_experiment
+from promptbench_sg.backends import local
 from promptbench_sg.backends.vllm import scoring
 from promptbench_sg.backends.vllm.server import Server
 
@@ -210,6 +211,23 @@ def test_a_constrained_choice_follows_the_thought(url, sample):
     assert run.items()[0]["status"] == "ok"
     assert run.items()[0]["reply"] in [f"<think>\n{thoughts[0]}\n\n{x}" for x in ("yes", "no")]
     assert any(body.get("chat_template_kwargs", {}).get("reasoning_effort") for body in bodies)
+
+
+def test_thinking_that_our_own_limit_cut_gets_more_room(url, sample, monkeypatch):
+    def think(answer):
+        for choice in answer.get("choices", ()):
+            if (limit := bodies[-1]["max_tokens"]) in (36, 40):
+                answer["usage"]["completion_tokens"] = limit
+                ends = {"text": "Hm.\n</think>\n\nyes", "finish_reason": "stop"}
+                choice |= ends if limit == 40 else {"text": "No, or", "finish_reason": "length"}
+
+    monkeypatch.setitem(local._THINKING_TOKENS, "low", 4)
+    monkeypatch.setattr(local, "more_room_than", lambda usual: usual + 4)
+    model, options = f"vllm:{MODEL},effort=low", {"data": sample, "limit": 1}
+    with relay(url, template=chat_templates.SWITCHED_AND_OPEN, change=think) as (address, bodies):
+        runs = [evaluate(model, "boolq", base_url=address, **options) for _ in range(2)]
+    assert [run.items()[0]["prediction"] for run in runs] == ["true"] * 2
+    assert [x["max_tokens"] for x in bodies if x.get("max_tokens", 0) > 30] == [36, 40]
 
 
 def test_replies_that_lost_shots_are_made_again_when_the_context_grows(url, sample):

@@ -38,6 +38,8 @@ class OpenAIFormat(HostedBackend):
         is_own = is_makers_name(self.keyed_name)
         own = self._own = self.rules if isinstance(self.rules, OpenAIRules) and is_own else None
         self._settle_thinking()
+        if self.thinks is False:  # only thinking is ever billed beyond the limit
+            self.capabilities = replace(self.capabilities, limit_holds=True)
         self._prompt_cache = OpenAIPromptCache(own, spec.params)
         self.shortest_cached_prefix = self._prompt_cache.shortest_prefix
         self._top_logprobs = own.top_logprobs if own else _TOP_LOGPROBS
