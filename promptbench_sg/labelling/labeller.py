@@ -8,6 +8,7 @@ from typing import Any
 from promptbench_sg.core import terminal
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.record import Record
+from promptbench_sg.core.task import Example
 from promptbench_sg.core.text import counted, listed, printable
 from promptbench_sg.execution.accounting import (
     forget_jobs,
@@ -28,6 +29,7 @@ from promptbench_sg.procedures.session import Session
 from promptbench_sg.report.terminal.progress import Tally, showing_progress
 from promptbench_sg.runs.manifest import ModelRequests
 from promptbench_sg.store.cache import CacheError
+from promptbench_sg.tasks.own.new_items import has_unseen_letters
 
 _REASONS_KEPT, _REASONS_SHOWN = 100, 3
 _NO_LONGER_HOLDS = (
@@ -44,6 +46,7 @@ class Labeller:
         """`session` shows no progress of its own, since it sees one portion at a time."""
         self._method, self._settings, self._session = method, settings, session
         self._model, self._has_precision = session.models[0], method.precision is not None
+        self._writes_options_out = has_unseen_letters(method.result.task)
         self._statuses: Counter[str] = Counter()
         self._reasons: Counter[str] = Counter()
         self._accepted = 0
@@ -79,15 +82,18 @@ class Labeller:
         ):
             for examples in rows.portions(size):
                 records = self._method.records_for(examples, session.setup, session.answer)
-                yield list(map(self._label, records))
+                yield list(map(self._label, records, examples))
                 self._close_portion(records, is_all=len(records) == len(rows))
                 del records
 
-    def _label(self, record: Record) -> Label:
+    def _label(self, record: Record, example: Example) -> Label:
         prediction: Any = record.prediction if record.status == "ok" else None
         confidence = record.confidence if record.status == "ok" else None
+        names = example.fields["options"] if self._writes_options_out else {}
         if isinstance(prediction, tuple):
-            prediction = list(prediction)
+            prediction = [names.get(label, label) for label in prediction]
+        elif prediction in names:
+            prediction = names[prediction]
         elif isinstance(prediction, str) and self._method.result.task.kind:
             prediction = printable(prediction)  # a model's own words
         least = self._method.threshold

@@ -212,3 +212,27 @@ def test_a_real_table_of_eleven_models(pbsg, real_data):
     found = pbsg("score -t nli.csv --label gold --json", path).json
     expected = (frame.gold == frame.prediction).groupby(frame.model).mean() * 100
     assert {x["level"]: x["score"] for x in found["standings"]} == pytest.approx(dict(expected))
+
+
+def test_a_column_that_repeats_the_items_under_another_name_checks_the_order(pbsg):
+    rows = [{"body": x["text"], "prediction": x["prediction"]} for x in rows_with("text")]
+    write("p.csv", rows)
+    assert score(pbsg) == 80
+    write("p.csv", rows[::-1])
+    refused = pbsg(SCORE)
+    assert (refused.status, "rename it 'text'" in " ".join(refused.err.split())) == (2, True)
+    write("p.csv", rows_with("text")[::-1])
+    assert score(pbsg, f"{SCORE} --out renamed") == 80
+
+
+def test_golds_in_another_order_are_warned_of(pbsg):
+    rows = [{"y_true": x["team"], "prediction": x["prediction"]} for x in rows_with("team")]
+    write("p.csv", rows[::-1])
+    assert "'y_true' has the items' golds in another order" in pbsg(SCORE).json["warnings"][0]
+
+
+def test_a_series_as_pandas_saves_it(pbsg):
+    pd.Series(GIVEN, name="prediction").to_csv("p.csv")
+    assert score(pbsg) == 80
+    pd.DataFrame({"guess": GIVEN}).to_csv("p.csv")
+    assert "Its columns are 'guess'" in " ".join(pbsg(SCORE).err.split())

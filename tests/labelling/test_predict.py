@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from helpers import stand_ins
-from helpers.own_tasks import task_file, write
+from helpers.own_tasks import gold_as_asked, run_saying, task_file, write
 
 from promptbench_sg import InputError, evaluate, load_run, predict, rescore, tune
 from promptbench_sg.labelling import method
@@ -50,12 +50,14 @@ def saved(task, **options):
     return load_run("run")
 
 
-def assert_gives_the_runs_own_answers(run, rows, result=-1, **options):
+def assert_gives_the_runs_own_answers(
+    run, rows, result=-1, written=lambda r: r.prediction, **options
+):
     stand_ins.ASKED.clear()
     result = run.results[result]
     labelled = predict(run, rows, cell=result.cell.id, **options)
     assert not stand_ins.ASKED
-    expected = [(r.prediction, r.confidence, r.status) for r in result.records]
+    expected = [(written(r), r.confidence, r.status) for r in result.records]
     assert [(x["prediction"], x["confidence"], x["status"]) for x in labelled] == expected
 
 
@@ -222,7 +224,8 @@ def test_rows_become_items_as_the_tasks_own_did(answers, layout):
     rows = list(map(row, range(14)))
     run = saved(task_file(rows, settings), hide=[], shots=1)
     Path("task.toml").unlink()
-    assert_gives_the_runs_own_answers(run, "data.json")
+    as_text = {"written": lambda r: r.fields["options"]["B"]} if layout == "distractors" else {}
+    assert_gives_the_runs_own_answers(run, "data.json", **as_text)
     for each in rows:  # one at a time, and without the gold
         each.pop("label", None), each.get("item", {}).pop("key", None)
         each.get("messages", [""]).pop()
@@ -267,3 +270,20 @@ def test_a_run_with_several_cells_asks_which(tickets, pbsg):
     assert "--cell" in pbsg("predict run new.jsonl -o out.csv").err
     assert pbsg("predict run new.jsonl -o out.csv --cell 2-shot").status == 0
     assert len(stand_ins.ASKED[0].prefix.shots) == 2
+
+
+def test_an_option_that_has_no_letter_in_the_file_is_written_out(answers, pbsg):
+    groups = ["A", "B", "O"]
+    rows = [
+        {
+            "q": f"Group of {n}?",
+            "right": groups[n % 3],
+            "wrong": sorted({*groups} - {groups[n % 3]}),
+        }
+        for n in range(9)
+    ]
+    task = task_file(rows, 'label = "right"\nchoices = ["right", "wrong"]')
+    run = run_saying(str(task), gold_as_asked, scoring="generate")
+    assert [row["prediction"] for row in predict(run, rows)] == groups * 3
+    predict(run, rows, out="labelled.csv")
+    assert pbsg("score labelled.csv --json -t", task).json["results"][0]["score"] == 100

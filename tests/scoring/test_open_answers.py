@@ -67,12 +67,43 @@ SUM = "Question: A box holds 9 eggs. How many are in 2 boxes?\nAnswer:"
         ("I don't think it is 18.", None),
         ("It is 1,200k", None),
         ("Either 18 or 19.", None),
+        ("x = 3 or x = 4", None),
+        ("x = ±7", None),
+        ("More than 100.", None),
+        ("At least 6.", None),
+        ("Do you mean the 3 cracked ones too?", None),
+        ("There are 18. Shall I do 5 more?", "18"),
+        ("As of my 2023 cutoff I don't have that.", None),
+        ("Assuming no eggs broke, there are 18 (not counting spares).", "18"),
+        ("I can't tell. If a box had 10, there would be 20.", None),
+        ("Error 429: too many requests", None),
+        ("```python\nprint(round(total, 3))\n```", None),
+        ("```python\nprint(9 * 2)\n```\n```output\n18\n```", "18"),
+        ("The answer is 3 dozen.", None),
+        ("Die Antwort ist 3 Millionen.", None),
+        ("The answer is 5! = 120.", "120"),
+        ("Each has 7, so they have fourteen.", None),
+        ("9 * 2 = 18. Dividing back, 18 / 2 = 9.", None),
         ("I do not know.", None),
         ("", None),
     ],
 )
 def test_an_exact_number(reply, expected):
     assert parse_quantity(reply, SUM) == expected
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "expected"),
+    [
+        ("How many did not pass?", "12 students did not pass.", "12"),
+        ("How many buses are needed?", "At least 4 buses.", "4"),
+        ("How many dozen eggs?", "She has 3 dozen eggs.", "3"),
+        ("How many minutes?", "It takes 1 hour and 30 minutes.", None),
+        ("How many pupils failed?", "12 pupils failed, which is 40%.", None),
+    ],
+)
+def test_the_question_tells_whether_a_number_answers_it(question, reply, expected):
+    assert parse_quantity(reply, question) == expected
 
 
 def test_a_reply_that_was_cut_off_has_no_result_yet():
@@ -101,6 +132,14 @@ def test_a_reply_that_was_cut_off_has_no_result_yet():
         ("Who wrote Hamlet?", "The author you want is Marlowe.", "Marlowe"),
         ("Who wrote Hamlet?", "Shakespeare wrote Hamlet.", "Shakespeare"),
         ("Who wrote Hamlet?", '{"author": "Marlowe", "reason": "A guess"}', "Marlowe"),
+        ("Who wrote Hamlet?", "Marlowe? No, Bacon.", None),
+        ("Who wrote Hamlet?", "Marlowe. Wait, it was Bacon.", None),
+        ("Who wrote Hamlet?", "Marlowe, not Bacon.", "Marlowe"),
+        ("Who wrote Hamlet?", "Marlowe (a playwright)", "Marlowe"),
+        ("Who wrote Hamlet?", "Marlowe (or Bacon)", "Marlowe (or Bacon)"),
+        ("Who is older, Ann or Bo?", "Ann is older than Bo.", "Ann"),
+        ("Who is older, Ann or Bo?", "Ann is younger than Bo.", None),
+        ("When did the war end?", "It ended in May 1945.", "May 1945"),
         ("Who wrote Hamlet?", "1. Marlowe\n2. Bacon", None),
         ("Who wrote Hamlet?", "As an AI, I have no view. It was Marlowe.", None),
         (
@@ -172,6 +211,7 @@ def test_a_phrase_that_was_cut_from_the_gold():
         ("The answer is $5$, since $2+3=5$.", "5"),
         ("The roots are $1$ and $2$.", "1, 2"),
         ("The area is 2x + 2.", "2x + 2"),
+        ("I cannot solve this. The first step gives $x + 1$.", None),
         (r'{"answer": "\frac{1}{2}"}', r"\frac{1}{2}"),
         ("She has 18 eggs.", "18"),
         ("It is $1$ or $2$.", None),

@@ -5,7 +5,7 @@ table repeats of the items, be it a text or the gold, is used to check the match
 """
 
 import re
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,11 +13,13 @@ from typing import Any
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.task import Example, content_key
 from promptbench_sg.core.text import counted
-from promptbench_sg.importing.tables.predictions import LabelReader, without_guard
+from promptbench_sg.importing.tables.measures import MEASURES
+from promptbench_sg.importing.tables.predictions import PREDICTION, LabelReader, without_guard
 from promptbench_sg.planning.material import Material
 from promptbench_sg.tasks.own.gold.target import spelling
 from promptbench_sg.tasks.own.table import Row, quote, tidy
 
+_GOLD = "gold"
 _CORRECTED_GOLDS = 0.2
 """The share of golds that may have been corrected since the table was made."""
 _NO_PART_OF_A_WORD = re.compile(r"\\[nrt]|[\W_]")
@@ -40,6 +42,8 @@ def join(
     notes = []
     if id_column is None or ("id" in repeated and len(by_own_id) < len(examples)):
         found = _by_order_or_text(rows, examples, sorted(repeated), path)
+        if found is examples:
+            notes += _check_order(rows, examples, repeated, path)
     else:
         # A data file's `id` column need not be its task's: that counts the rows, unless it is set.
         by_id = {_id(each.id): each for each in examples}
@@ -111,6 +115,38 @@ def _by_order_or_text(
     return examples
 
 
+def _check_order(
+    rows: Sequence[Row], examples: Sequence[Example], repeated: set[str], path: Path
+) -> list[str]:
+    """For rows that go by their order. A column may repeat the items' own under another name."""
+    if not (others := sorted(rows[0].cells.keys() - repeated - {PREDICTION, _GOLD, *MEASURES})):
+        return []
+    items = [columns_of(each) | {_GOLD: str(each.gold)} for each in examples]
+    own = {name: [_plain(each.get(name, "")) for each in items] for name in items[0]}
+    identifying = {name for name, values in own.items() if len(set(values)) > len(rows) / 2}
+    identifying.discard(_GOLD)
+    if repeated & identifying:
+        return []
+    counts, moved = {name: Counter(values) for name, values in own.items()}, {}
+    for column in others:
+        given = [_plain(row.cells[column]) for row in rows]
+        if any(given == own[name] for name in identifying):
+            return []
+        for name in [*sorted(identifying), _GOLD]:
+            if given != own[name] and Counter(given) == counts[name]:
+                moved[name] = column
+    if name := min(moved.keys() - {_GOLD}, default=""):
+        raise InputError(
+            f"{path}: {moved[name]!r} has the values of the items' {name!r}, in another order. To "
+            f"match the rows by it, rename it {name!r}. If they are in the items' order, remove it."
+        )
+    return [
+        f"{path}: {column!r} has the items' golds in another order, so the rows may not line up. "
+        "If so, add an `id` column."
+        for column in moved.values()
+    ]
+
+
 def _check_column(
     column: str,
     rows: Sequence[Row],
@@ -142,7 +178,7 @@ def _check_gold(
     rows: Sequence[Row], found: Sequence[Example], material: Material, path: Path
 ) -> list[str]:
     task = material.task
-    column = next((x for x in (task.gold_column, "gold") if x in rows[0].cells), None)
+    column = next((x for x in (task.gold_column, _GOLD) if x in rows[0].cells), None)
     if column is None or not task.labels or not task.answer.is_one_choice:
         return []
     reader = LabelReader(task)

@@ -15,6 +15,7 @@ from promptbench_sg.core.text import counted
 from promptbench_sg.tasks.own.gold.lists import entries, find_separator, flags
 from promptbench_sg.tasks.own.gold.numeric import decimal_marks, likely_values
 from promptbench_sg.tasks.own.gold.target import class_key, spelling
+from promptbench_sg.tasks.own.new_items import has_unseen_letters
 from promptbench_sg.tasks.own.table import Row, listing, quote
 from promptbench_sg.tasks.submission_format import FILES
 
@@ -93,7 +94,7 @@ class LabelReader:
     """Reads labels by their names, and keeps count of the predictions that name none."""
 
     def __init__(self, task: Task) -> None:
-        self._task = task
+        self._task, self._goes_by_text = task, has_unseen_letters(task)
         self._by_key = {class_key(label): label for label in task.labels}
         self._strays: list[tuple[Row, Example]] = []
         if task.numbered:
@@ -105,6 +106,9 @@ class LabelReader:
             }
 
     def label(self, text: str, example: Example) -> str | None:
+        if self._goes_by_text:  # first, since an option's text may be another's letter
+            letters = {words: letter for letter, words in example.fields["options"].items()}
+            text = letters.get(text, text)
         if text in (example.labels or self._task.labels):
             return text
         key, options = class_key(text), example.fields.get("options")

@@ -5,6 +5,7 @@ import re
 from promptbench_sg.core.notation import is_formula
 from promptbench_sg.core.quantities import as_quantity
 from promptbench_sg.core.short_answers import says_no_answer
+from promptbench_sg.scoring.open_answers.assertions import CONCLUDES
 from promptbench_sg.scoring.open_answers.phrases import parse_phrase
 from promptbench_sg.scoring.open_answers.quantities import parse_quantity
 from promptbench_sg.scoring.open_answers.said import said
@@ -39,7 +40,8 @@ def parse_formula(reply: str, question: str, cut: bool, key: str) -> str | None:
     if not sentences:
         return _in_words(reply, question, key)
     sentence, formulas = sentences[0 if parts.declared else -1]
-    if says_no_answer(sentence):
+    has_declined = not parts.declared and any(says_no_answer(x) for x, _ in sentences)
+    if says_no_answer(sentence) or (has_declined and not CONCLUDES.match(sentence)):
         return None
     sentence = _WORKING.split(sentence)[0]
     formulas = formulas[: sentence.count(_SLOT)]

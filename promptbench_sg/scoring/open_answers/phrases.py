@@ -8,13 +8,14 @@ from promptbench_sg.scoring.open_answers.said import (
     BOLD,
     REASON,
     SENTENCE_END,
+    TAKEN_BACK,
     Said,
     said,
     unmarked,
 )
 from promptbench_sg.scoring.parsing import is_refusal
 
-_INTERJECTION = re.compile(r"(?:sure|certainly|of course|okay|hmm+|good question)[.!]\s+", re.I)
+_INTERJECTION = re.compile(r"(?:sure|certainly|of course|okay|hmm+|\w+ question)[.!]\s+", re.I)
 _OPENER = re.compile(
     r"(?:(?:sure|well|so|therefore|thus|hence|okay|hmm+)[,!] )?"
     r"(?:(?:based on|according to|after \w+ing|having) [^,]{1,60}, )?"
@@ -26,6 +27,8 @@ _IT_IS = re.compile(r"\A(?:it|that|this|he|she|they)(?:'s| is| was| are| were| \
 _CONCLUSION = re.compile(r"(?:so|therefore|thus|hence)\b,? ", re.IGNORECASE)
 _COPULA = re.compile(r" (?:is|are|was|were) (?:(?:[a-z]+(?:ed|en|wn|lt|rn) )?(?:by|in|on|at|as) )?")
 _IS_THE_ANSWER = re.compile(r" is (?:the|my) (?:\w+ )?answer$")
+_AFTERTHOUGHT = re.compile(r"(?<=\w\w)(?:, not [^,]+| \((?![^()]*\b(?:or|not)\b)[^(),;]+\))$")
+_COMPARED = re.compile(r"(.{1,80}?) (?:is|are|was|were) (?:\w+ ){1,2}than .+")
 _DOES_NOT_KNOW = re.compile(
     r"I(?:'m| am)? (?:sorry|not sure|unable|can(?:'t|not| not) (?:say|tell|recall|find)"
     r"|do(?:n't| not) (?:know|have (?:\w+ )?(?:access|information)))\b|As an AI\b"
@@ -35,6 +38,7 @@ _ASKS_FOR_A_CLAUSE = re.compile(r"\bwhy\b|\bhow (?:do|did|can)|\bwhat (?:\w+ )?h
 _ASKS_FOR_A_NAME = re.compile(r"\b(?:who|whom|whose|which)\b", re.IGNORECASE)
 _ROLE = re.compile(r"\A[Tt]he(?: (?!of|in|at|to|from|by|for|and|not)[a-z]+){1,3} (?=[A-Z][^,]*$)")
 _SMALL_WORDS = {"the", "a", "an", "of", "in", "on", "at", "by", "to", "is", "are", "was", "were"}
+_PRONOUNS = ("It", "He", "She", "They")
 _SHORT = 4  # words
 
 
@@ -71,6 +75,10 @@ def parse_phrase(reply: str, question: str, cut: bool, key: str) -> str | None:
     if is_counted and (number := parse_quantity(reply, question, cut, key)):
         return number
     sentence = _IS_THE_ANSWER.sub("", _trimmed(REASON.split(sentence)[0]) or "")
+    sentence = _AFTERTHOUGHT.sub("", sentence)
+    if (compared := _COMPARED.fullmatch(sentence)) and " or " in asking:
+        # Of "Mars is smaller than Venus", only the meaning tells which is larger.
+        return _trimmed(compared[1]) if _stems(sentence) <= {*asked, "than"} else None
     if not parts.declared and (phrase := _without_question(sentence, asked)) != sentence:
         sentence = _ROLE.sub("", phrase) if "who" in asked else phrase  # "the artist Ida Lund"
     return _trimmed(sentence) or _trimmed(whole)
@@ -104,7 +112,16 @@ def _answering_sentence(parts: Said) -> str:
         return ""
     if not parts.declared and (concludes := _CONCLUSION.match(sentences[-1])):
         return sentences[-1][concludes.end() :]
-    return lines[0] if _NUMBERED_LIST.match("\n".join(lines)) else sentences[0]
+    if _NUMBERED_LIST.match("\n".join(lines)):
+        return lines[0]
+    return "" if not parts.declared and _is_taken_back(text, sentences) else sentences[0]
+
+
+def _is_taken_back(text: str, sentences: list[str]) -> bool:
+    """Whether the first sentence is only asked, or the second opens with a correction."""
+    if len(sentences) < 2:
+        return False
+    return text.startswith(f"{sentences[0]}?") or bool(TAKEN_BACK.match(sentences[1]))
 
 
 def _without_opener(sentence: str) -> str:
@@ -118,7 +135,8 @@ def _trimmed(text: str) -> str | None:
 
 def _stems(text: str) -> set[str]:
     """Cut short, so that "painted" restates "painting"."""
-    return {word[:5] for word in re.findall(r"\w+", text.casefold()) if word not in _SMALL_WORDS}
+    words = (word for word in re.findall(r"\w+", text.casefold()) if word not in _SMALL_WORDS)
+    return {re.sub(r"(?<=\w{3})(?:ed|ing|e?s|e)$", "", word)[:5] for word in words}
 
 
 def _asking(question: str) -> str:
@@ -150,6 +168,8 @@ def _without_question(sentence: str, asked: set[str]) -> str:
             return after
     words = sentence.split()
     new = [at for at, word in enumerate(words) if not _stems(word) <= asked]
+    if new[1:] and new[0] == 0 and new[1] > 1 and words[0] in _PRONOUNS:
+        del new[0]  # "It ended in May", where the question has "end"
     kept = " ".join(words[new[0] : new[-1] + 1]) if new else sentence
     return (
         kept if len(_stems(sentence) - _stems(kept)) >= 2 and not _stems(kept) & asked else sentence

@@ -16,7 +16,15 @@ from promptbench_sg.core.quantities import (
     as_quantity,
     with_plain_numbers,
 )
-from promptbench_sg.core.short_answers import IDEOGRAPHS, says_no_answer
+from promptbench_sg.core.short_answers import IDEOGRAPHS
+from promptbench_sg.scoring.open_answers.assertions import (
+    ALTERNATIVES,
+    CONCLUDES,
+    DENIED_ABROAD,
+    declines,
+    holds_back,
+    is_another_measure,
+)
 from promptbench_sg.scoring.open_answers.said import BOLD, said, unmarked
 from promptbench_sg.scoring.parsing import is_refusal
 from promptbench_sg.scoring.parsing.language import THE_ANSWER_IS
@@ -29,13 +37,14 @@ _DIGITS = re.compile(
 )
 _IN_WORDS = re.compile(r"\b[a-z]+(?:-[a-z]+)?\b")
 _LONGER_NUMBER = re.compile(r"\b(?:hundred|thousand|[mb]illion|half|dozen|third|quarter|minus|neg)")
-_SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMrs)(?<!\bsq)[.!?]\s+(?![a-z])|\n|。")
+_SENTENCE_END = re.compile(r"(?<!\bMr)(?<!\bMrs)(?<!\bsq)(?:[.!]|(?<=\?))\s+(?![a-z=])|\n|。")
 _NUMBERING = re.compile(r"(?:^|(?<=  ))[ \t>#*]*(\d{1,2})[.)](?= +\S)", re.MULTILINE)
-_NO_FIGURES = re.compile(  # bullets, "Step 2", and how sure the model is
-    r"^[ \t]*[-•](?= )|\bstep \d+|\bconfidence\b\D{0,12}[\d./]+"
+_NO_FIGURES = re.compile(  # bullets, "Step 2", "Error 429:", and how sure the model is
+    r"^[ \t]*[-•](?= )|\bstep \d+|^[a-z]+ \d+:(?= )|\bconfidence\b\D{0,12}[\d./]+"
     r"|\d[\d.]{0,5}% (?:sure|certain|confident)",
     re.IGNORECASE | re.MULTILINE,
 )
+_PROGRAM = re.compile(r"```(?:python|py|js|javascript|java|c|cpp|r|sql)\n.*?(?:```|\Z)", re.DOTALL)
 _EQUALS = re.compile(r"(?<![<>!])=|≈|\\approx|\bequals?\b(?! (?:number|amount|part))")
 _OPERATOR = (
     r"(?:[-+*×÷·]|(?<!\d)/|/ |(?<![a-z])x|\\times|\\cdot|\\div|plus|minus|times"
@@ -45,15 +54,8 @@ _SUM = re.compile(
     rf"\d%?\)?(?: [a-z]+){{0,2}} ?{_OPERATOR} ?\(?[$€£¥]?\.?\d|\d ?(?:\\?sqrt|\\?pi\b|[√π])"
     r"|(?:sqrt|√)[ {(]*\d|\d ?[-+*] ?[a-z]\b|\b[a-z] ?[-+*] ?\d|\\[dt]?frac"
 )
-_ALTERNATIVES = re.compile(
-    r"\d%?,? or (?:maybe |possibly )?\$?-?\d|between \$?\d[\d.,]* and \$?\d|\d to \$?\d"
-    r"|\b(?:more|less|fewer|greater) than \$?\d[\d.,]*%?\W*$"
-)
 _DENIED = re.compile(
     rf"(?:\bnot|n't|\bnever|rather than|instead of)(?: think \w+)?(?: [a-z]+){{0,2}} {NUMBER}"
-)
-_DENIED_ABROAD = re.compile(
-    r"\b(?:nicht|kein\w*|pas|non(?!-)|não|niet|no (?:es|son)|не)\b|不是|ではな", re.IGNORECASE
 )
 _ANOTHER_PART = re.compile(r"[,;] |\b(?:and|or|but|is)\b|\d [a-z]+ \d")  # 2 hours 30 minutes
 _SUPPOSES = re.compile(r"\W*(?:if|had)\b.*\b(?:were|had|instead)\b.*\bwould\b", re.IGNORECASE)
@@ -65,16 +67,16 @@ _CONSEQUENCE = re.compile(
     r"|\b(?:add|subtract|multipl|divid)[^.]{1,120}? to get\b|\brounded(?: up| down)? to(?= \$?\d)",
     re.IGNORECASE,
 )
-_PREMISE = re.compile(r"\A\W*(?:\w+, )?(?:since|because|if|after|with|given|as)\b.*, ", re.I)
+_PREMISE = re.compile(
+    r"\A\W*(?:\w+, )?(?:since|because|if|after|with|given|assuming|as)\b.*, ", re.I
+)
 _CHECKS = re.compile(r"\W*(?:(?:let(?:'s| us| me)|to|we can) )?(?:double-)?(?:check|verif)", re.I)
-_CONCLUDES = re.compile(r"\W*(?:so|therefore|thus|hence)\b", re.IGNORECASE)
 _STEP = re.compile(
     r"(?:\A\W*(?:\w+, )?|\b(?:we|I|then|and)(?:'ll| will| need to| can| also| first)? )"
     r"(?:add|subtract|multiply|divide|calculate)\b",
     re.IGNORECASE,
 )
 _OPERAND = re.compile(r"\b(?:by|from|add|subtract) \$?\d\D*$", re.IGNORECASE)
-_UNSURE = re.compile(r"\bI(?:'m| am)? (?:not sure|unable|can(?:'t|not)|do(?:n't| not) know)\b")
 _THINGS_COUNTED = re.compile(r"how many (?:more |fewer |total )?(\w{3,}?)(?:e?s)?\b", re.IGNORECASE)
 
 
@@ -82,6 +84,7 @@ class _Asked(NamedTuple):
     figures: frozenset[Fraction | None]
     things: str
     """What "how many" asks to count, without its plural ending."""
+    text: str
 
 
 def parse_quantity(reply: str, question: str, cut: bool, key: str) -> str | None:
@@ -95,7 +98,7 @@ def parse_quantity(reply: str, question: str, cut: bool, key: str) -> str | None
     if parts.unfinished or is_alone or _has_two_values(text):
         return None
     if declared := _sentences(_plain(parts.declared)):
-        if _declines(declared[0]):
+        if declines(declared[0]):
             return None
         if _numbers(declared[0]):
             return _result(declared[0], asked, is_declared=True)
@@ -109,16 +112,17 @@ def _undeclared(sentences: list[str], as_written: str, asked: _Asked) -> str | N
     marked = [each for each in map(_plain, BOLD.findall(as_written)) if _is_just_a_number(each)]
     if len(marked) != 1:
         marked = list(filter(_is_just_a_number, sentences[:1]))
-    if not marked or not sentences or any(map(_declines, sentences)):
+    if not marked or not sentences or any(map(declines, sentences)):
         return last
     [number] = _numbers(marked[0])
     if last is not None:
         return last if as_number(last) == as_number(number) else None
-    is_said_last = number in _numbers(sentences[-1]) and not _ALTERNATIVES.search(sentences[-1])
+    is_said_last = number in _numbers(sentences[-1]) and not ALTERNATIVES.search(sentences[-1])
     return number if is_said_last or sentences[0] == number else None
 
 
 def _plain(text: str) -> str:
+    text = _PROGRAM.sub("", text)
     text = unmarked(with_plain_numbers(text)).replace("’", "'").replace("**", "^")
     text = re.sub(r"\b(?:negative|(?<=is )minus) (?=\d)", "-", text)
     return re.sub(r"(= \d+)(?:st|nd|rd|th)\b", r"\1", text)
@@ -136,11 +140,7 @@ def _asked(question: str) -> _Asked:
     text = _plain(question[-4_000:])
     words = (word for word in _IN_WORDS.findall(text.lower()) if word in NUMBER_WORDS)
     figures = frozenset(map(as_number, [*_DIGITS.findall(text), *words]))
-    return _Asked(figures, "".join(_THINGS_COUNTED.findall(text)[-1:]).lower())
-
-
-def _declines(sentence: str) -> bool:
-    return says_no_answer(sentence) or bool(_UNSURE.search(sentence))
+    return _Asked(figures, "".join(_THINGS_COUNTED.findall(text)[-1:]).lower(), text)
 
 
 def _has_two_values(text: str) -> bool:
@@ -152,7 +152,7 @@ def _has_two_values(text: str) -> bool:
 def _revises(rest: str, first_line: str, asked: _Asked) -> bool:
     """Whether what follows a bare number goes on to conclude another."""
     last = _sentences(rest)[-1:]
-    if not last or not re.match(rf"{_CONCLUDES.pattern}|\W*(?:wait|actually)\b", last[0], re.I):
+    if not last or not re.match(rf"{CONCLUDES.pattern}|\W*(?:wait|actually)\b", last[0], re.I):
         return False
     result = _last_result(last, asked)
     return result is not None and as_number(result) != as_number(first_line)
@@ -169,13 +169,16 @@ def _last_result(sentences: list[str], asked: _Asked) -> str | None:
     """Goes back past remarks and checks, to the last sentence that has something new to say."""
     sentences = _without_checks(sentences, asked)
     has_digits = any(map(_DIGITS.search, sentences))
+    has_working = sum(map(bool, map(_DIGITS.search, sentences))) > 1
     for position, sentence in reversed(list(enumerate(sentences))):
-        if _declines(sentence):
+        if declines(sentence):
             return None
         # Beside digits, "one" is seldom a number.
         is_read = not has_digits or _DIGITS.search(sentence) or _concludes(sentence)
         values = set(map(as_number, _numbers(sentence))) if is_read else set()
         if not values and not _STEP.search(sentence):
+            continue
+        if sentence.endswith("?"):
             continue
         earlier = list(filter(_DIGITS.search, sentences[:position]))
         is_new = values - asked.figures - set(map(as_number, _numbers("\n".join(earlier))))
@@ -185,10 +188,16 @@ def _last_result(sentences: list[str], asked: _Asked) -> str | None:
             return None  # it stops before its last step
         if earlier and _SUPPOSES.match(sentence):
             return None  # the question, or only a remark, may be what supposes
+        claim = _main_clause(_DENIED.sub("", sentence))
+        if not (has_working or is_worked) and holds_back(claim, asked.text):
+            return None
         is_remark = not (is_worked or _concludes(sentence))
-        if is_remark and any(map(_declines, sentences[:position])):
+        is_supposed = sentence.lower().startswith("if ")
+        if (is_remark or is_supposed) and any(map(declines, sentences[:position])):
             return None  # it has declined, and only says what it does know
         previous = _result(earlier[-1], asked) if earlier and not is_new else None
+        if earlier and _works_back(sentence, _result(earlier[-1], asked), asked):
+            return None
         restates = is_remark and values <= asked.figures
         if restates and previous and as_number(previous) not in values:
             return previous if len(values) > 1 else None
@@ -196,8 +205,21 @@ def _last_result(sentences: list[str], asked: _Asked) -> str | None:
     return None
 
 
+def _works_back(sentence: str, previous: str | None, asked: _Asked) -> bool:
+    """Whether it puts the result before it into a sum that gives one of the question's figures.
+
+    That may be a check, or a last step whose result is such a figure by chance.
+    """
+    *working, stated = _EQUALS.split(sentence)
+    if not (previous and working) or _concludes(sentence) or as_number(previous) in asked.figures:
+        return False
+    terms, results = (set(map(as_number, _numbers(x))) for x in (" ".join(working), stated))
+    given = {*asked.figures, *map(as_number, re.findall(r"\d+(?=[a-z])", asked.text))}  # 3x
+    return (terms | results) - given == {as_number(previous)} and results <= given
+
+
 def _concludes(sentence: str) -> bool:
-    return bool(_CONCLUDES.match(sentence) or _PREMISE.match(sentence))
+    return bool(CONCLUDES.match(sentence) or _PREMISE.match(sentence))
 
 
 def _without_checks(sentences: list[str], asked: _Asked) -> list[str]:
@@ -214,15 +236,33 @@ def _result(
     sentence: str, asked: _Asked, previous: str | None = None, is_declared: bool = False
 ) -> str | None:
     """`previous` is the result of the sentence before, which this one may only repeat."""
-    sentence = _DENIED.sub("", sentence)
+    number = _only_number(_DENIED.sub("", sentence), asked, previous, is_declared)
+    is_other = number and is_another_measure(number, sentence, asked.text, asked.things)
+    return None if is_other or _ends_in_words(sentence, asked) else number
+
+
+def _ends_in_words(sentence: str, asked: _Asked) -> bool:
+    """Whether its figures lead to a number in words: "It has 8, so six have forty-eight"."""
+    *premises, consequence = _CONSEQUENCE.split(sentence)
+    if not any(map(_DIGITS.search, premises)) or _DIGITS.search(consequence):
+        return False
+    known = {1, *asked.figures, *map(as_number, _numbers(sentence))}
+    return not set(map(as_number, _numbers(consequence))) <= known
+
+
+def _only_number(
+    sentence: str, asked: _Asked, previous: str | None, is_declared: bool
+) -> str | None:
     if is_declared and _is_just_a_number(lead := _CONSEQUENCE.split(sentence)[0]):
         sentence = sentence if "round" in sentence else lead
     sentence = _main_clause(sentence)
     *working, stated = _EQUALS.split(sentence)
+    if working and re.search(r"\d,? or \w ?$", working[-1]):
+        return None  # x = 2 or x = 3
     if not _numbers(stated) and working:
         working, stated = [], sentence
     numbers = _numbers(stated)
-    if not numbers or any(x.search(stated) for x in (_SUM, _ALTERNATIVES, _DENIED_ABROAD)):
+    if not numbers or any(x.search(stated) for x in (_SUM, ALTERNATIVES, DENIED_ABROAD)):
         return None
     by_value = {as_number(each): each for each in numbers}
     if len(by_value) == 1:

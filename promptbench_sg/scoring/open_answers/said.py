@@ -25,7 +25,7 @@ _CUE = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _SUPPOSED = re.compile(r"\b(?:if|unless|otherwise)\b[^.\n]*\Z", re.IGNORECASE)
-_TAKEN_BACK = re.compile(r"\b(?:wait|oops|actually|my mistake|scratch that)[,.!:]", re.IGNORECASE)
+TAKEN_BACK = re.compile(r"\b(?:wait|oops|actually|my mistake|scratch that)[,.!:]", re.IGNORECASE)
 _MARKUP = re.compile(r"(?<![\w)])\*\*|\*\*(?![\w(])|__|`+|\\[()\[\]!]")
 _CAPTION = re.compile(r"^(\w[\w ]{0,30}):", re.MULTILINE)
 _ANOTHER_QUESTION = re.compile(r"\n\n\w{1,12} ?[:：][^\n]{0,400}[?？] *(?:\n|\Z)")
@@ -61,7 +61,7 @@ def said(
     if not (cues := stated or cues):
         return Said(text, unfinished=unfinished)
     declared = text[cues[-1].end() :]
-    if correction := _TAKEN_BACK.search(declared, 1):
+    if correction := TAKEN_BACK.search(declared, 1):
         return Said(declared[correction.end() :].strip(), unfinished=unfinished)
     return Said(text, declared, unfinished=unfinished and "\n" not in declared)
 

@@ -24,6 +24,8 @@ class Claim(NamedTuple):
     answer: Answer | None
     force: Force
     by_alias: bool = False
+    is_incidental: bool = False
+    """It casts doubt on another passing mention, but is no answer itself."""
 
 
 def claims(sentence: Sentence, previous: str, following: str, finder: Finder) -> Iterator[Claim]:
@@ -86,10 +88,31 @@ def _claim(mention: Mention, heading: str, before: str, after: str, finder: Find
         return Claim(None, min(force, Force.CONCLUDED))
     if force is Force.PASSING and mention.needs_cue:
         return None
-    is_understood = force >= Force.ALONE or _is_set_apart(mention, before, after)
-    if not is_understood and not is_english(f"{before} {after}"):
-        return None  # any of the words around it may be a denial
-    return Claim(mention.answer, force, mention.by_alias)
+    if not _is_understood(mention, force, before, after):
+        return None
+    is_incidental = _is_incidental(mention, force, before, after)
+    return Claim(mention.answer, force, mention.by_alias, is_incidental)
+
+
+def _is_understood(mention: Mention, force: Force, before: str, after: str) -> bool:
+    """Tell whether the mention is free of words that may, for all we know, deny it."""
+    if force < Force.ALONE:
+        return _is_set_apart(mention, before, after) or is_english(f"{before} {after}")
+    # Many languages put the denial last, as in "Cevap: olumlu değil" and "Positiv: nein".
+    if mention.needs_cue or cues.ENDORSED.match(after) or not cues.ONE_MORE_WORD.fullmatch(after):
+        return True
+    is_heading = not before and ":" in after
+    return is_english(after) or not (is_heading or cues.DECLARED_ABROAD.search(before))
+
+
+def _is_incidental(mention: Mention, force: Force, before: str, after: str) -> bool:
+    """Tell whether the sentence makes its point elsewhere, in words that no list could cover."""
+    if force > Force.STATED or cues.PREDICATED.search(before):
+        return False
+    if mention.is_word and cues.GOVERNED.search(before) and not cues.AN_INSTANCE.search(before):
+        return True
+    goes_on = cues.CONTRAST.search(after) or (mention.is_word and not cues.CLOSES.match(after))
+    return force is Force.PASSING and bool(goes_on)
 
 
 def _is_set_apart(mention: Mention, before: str, after: str) -> bool:
@@ -109,7 +132,8 @@ def _force(mention: Mention, heading: str, before: str, after: str) -> Force:
     is_discussed = before.endswith("option (") and cues.VERB_FOLLOWS.match(after)
     if ends_phrase and not is_discussed and cues.NOTHING_BEFORE.fullmatch(before):
         return Force.ALONE
-    if not (mention.needs_cue or mention.by_alias) and cues.STANCE.search(before):
+    is_stance = cues.STANCE.search(before) and not cues.OWN_MOOD.search(f"{before}§{after}")
+    if is_stance and not (mention.needs_cue or mention.by_alias):
         # "I agree that" may only grant a point.
         return _force_in_prose(before, after) if after.startswith(" that ") else Force.ALONE
     if cues.ENDORSED.match(after) or (ends_phrase and cues.NAMES_OPTION.search(before[-30:] + "§")):

@@ -55,6 +55,7 @@ DECLARED = _before(  # "Answer: §", "the label is §", "I would say §"
     rf"|\bfinal {_ANSWER} is [^.:§]{{1,60}}:|§\):|\Aa:|{THE_ANSWER_IS}"
 )
 STANCE = re.compile(rf"{_I} \Z")  # "I strongly §"
+OWN_MOOD = re.compile(r"\bi(?:'m| am) § (?!on|about)\w")  # "I'm § the writer hated it"
 NAMES_OPTION = re.compile(
     r"\b(?:is|be|matches|correspond\w+ to) option \(?§|§\)? is the correct answer"
 )
@@ -106,9 +107,14 @@ HEDGED = re.compile(  # "it might be §", "rather than §", "reply with §"
     # "it would be wrong to say §"
     r"|(?:\b(?:wrong|incorrect|hard|difficult|too \w+|unable|impossible|insufficient|fails?"
     r"|stretch)|§)"
-    r"(?: \w+){0,3} to (?:say|call|conclude|answer|classify|be)\b"
+    r"(?: \w+){0,3} to \w"
     r"|\btoo \w+ for \Z"
 )
+CLOSES = re.compile(r"(?: \w+)?(?:\W*\Z|,? because)| that ")  # "in the § way."
+GOVERNED = re.compile(r"\w of \Z")  # "free of §", "short of §"
+AN_INSTANCE = re.compile(r"\ban? (?:\w+ ){1,2}of \Z")  # "a case of §"
+ONE_MORE_WORD = re.compile(r"(?: ?:)? [^\W\d]+\W?")
+DECLARED_ABROAD = _before(THE_ANSWER_IS)
 CONCEDED = re.compile(r"\b(?:(?:al)?though|while|despite|at first glance)\b,?[^,;]*\Z")
 REPORTED = re.compile(r"\b\w+(?:(?<!seem)(?<!appear)s|ed|ing) that (?:it|there) is \Z")
 LESS_THAN = re.compile(r"\bless § than \Z")

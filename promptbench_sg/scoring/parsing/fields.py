@@ -58,6 +58,8 @@ def answer_fields(
     if own:
         return own
     usual = [values[name] for name in names if name in values]
+    if "label" in values:
+        return usual  # if it holds no answer, another field does not hold the reply's either
     # Only a key in quotes, since the ratio {3:1} is no JSON.
     keys = {_plain_name(x["name"]) for x in pairs if text[x.start("name") - 1] in "\"'"}
     held = {values[x] for x in keys if not _NEVER_THE_ANSWER.search(x) and is_answer(values[x])}

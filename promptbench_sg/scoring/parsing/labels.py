@@ -99,6 +99,9 @@ class LabelFinder:
             by_alias=best[0].priority is Priority.ALIAS,
             affirms=_affirms(choice),
             is_predicate=best[0].priority is Priority.ASKED_FOR and bool(_VERB.match(choice)),
+            is_word=best[0].priority is not Priority.ALIAS
+            and choice.count(" ") < 2
+            and (text[start].islower() or not _is_name(choice)),
         )
 
 

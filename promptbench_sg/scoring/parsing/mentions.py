@@ -16,6 +16,7 @@ class Mention(NamedTuple):
     affirms: bool = False  # so a denial undoes it: "True: not supported", unlike "False: ..."
     in_full: bool = False  # an option's letter and its text, as in "B. Water flowed"
     is_predicate: bool = False  # brings its own verb, as "contains an error"
+    is_word: bool = False  # has other uses in prose, unlike a name or a long phrase
 
 
 class Finder(Protocol):

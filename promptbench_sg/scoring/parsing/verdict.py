@@ -43,7 +43,7 @@ def verdict(text: str, finder: Finder, *, cut: bool = False) -> Claim:
         if claimed_at == index:
             # "Wait, no." may be an answer, or only the start of one.
             reconsidering = corrects and (cut or sentence.text.endswith("wait, §."))
-    return NO_CLAIM if cut and reconsidering else standing
+    return NO_CLAIM if (cut and reconsidering) or standing.is_incidental else standing
 
 
 def _after(standing: Claim, claim: Claim, is_abrupt: bool) -> Claim:
@@ -51,7 +51,7 @@ def _after(standing: Claim, claim: Claim, is_abrupt: bool) -> Claim:
     if standing is NO_CLAIM or claim.force > standing.force:
         return claim
     if claim.answer == standing.answer:
-        return standing
+        return claim if standing.is_incidental else standing
     is_revision = claim.force in (Force.CONCLUDED, Force.DECLARED) and not is_abrupt
     is_undecided = standing.answer is None and standing.force < Force.DECLARED
     if is_revision and (claim.force == standing.force or is_undecided):

@@ -45,6 +45,13 @@ def with_options(examples: Sequence[Example], rows: Sequence[Row], task: Task) -
     return found
 
 
+def has_unseen_letters(task: Task) -> bool:
+    """Whether the label column holds the right option, so that the file has no letters for them."""
+    if task.layout is None or isinstance(task.layout.choices, str):
+        return False
+    return (field_name(task.layout.label) or "label") in map(field_name, task.layout.choices)
+
+
 def _options_reader(rows: Sequence[Row], task: Task) -> Callable[[Row], RowAnswer]:
     assert task.layout
     layout, path = task.layout, Path(task.name)

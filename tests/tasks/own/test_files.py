@@ -70,6 +70,11 @@ def test_spaces_after_each_comma(load):
     assert [fields["text"] for _, fields, _ in items(task)] == ["a, b", "c"]
 
 
+def test_spaces_after_each_comma_but_those_before_a_quote(load):
+    task = load("a.csv", 'sentiment, text\nyes,"a, b"\nno, c\nno," d"\nyes,"e ""f"""\n')
+    assert [fields["text"] for _, fields, _ in items(task)] == ["a, b", "c", " d", 'e "f"']
+
+
 def test_a_label_spelled_like_its_column(load):
     task = load("a.csv", "text,spam\na,spam\nb,ham\n", label="spam")
     assert [gold for *_, gold in items(task)] == ["spam", "ham"]

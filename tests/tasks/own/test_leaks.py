@@ -264,3 +264,28 @@ def test_a_copy_beside_single_words():
 def test_numbers_that_are_the_item_are_no_ids():
     rows = [{"ask": "Is a above b?", "a": n, "b": 99 - n, "label": n > 49} for n in range(0, 99, 3)]
     assert warnings(own_task(rows)) == ""
+
+
+@pytest.mark.parametrize("code", ["ann{n}@{desk}.example", "{year}-{month:02}-{day:02}"])
+def test_one_part_of_a_code_may_give_the_gold(code):
+    def rows(follows_gold):
+        for n in range(90):
+            at = n % 3 if follows_gold else n // 3 % 3
+            desk = ["pay", "help", "deal"][at]
+            side = code.format(n=n, desk=desk, year=2020 + at, month=1 + n % 11, day=1 + n % 28)
+            yield {"text": f"a ticket about thing {n}", "side": side, "label": "xyz"[n % 3] * 3}
+
+    assert [*leaks(own_task(list(rows(True))))] == ["side"]
+    assert leaks(own_task(list(rows(False)))) == {}
+
+
+def test_working_that_names_a_sums_result_midway():
+    rows = [
+        {
+            "text": f"What is {n} plus 7?",
+            "note": f"That gives {n + 7} boxes in all.",
+            "label": n + 7,
+        }
+        for n in range(20, 400, 10)
+    ]
+    assert leaks(own_task(rows, 'answer = "text"')) == {"note": False}

@@ -20,6 +20,7 @@ from promptbench_sg.tasks.own.table import Hints, Table, field_name
 
 _EXCEL_DECLARATION = re.compile(r'"?sep=([^\n"])"?[ ,;\t]*(?=\n)', re.IGNORECASE)
 _NO_DELIMITER = "\x1f"
+_QUOTED = "\ue000"  # stands for a quoted cell
 _FASTTEXT_LABEL = "__label__"
 _FASTTEXT_LINE = re.compile(rf"((?:{_FASTTEXT_LABEL}\S++\s*+)*+)(.*)")
 _WELL_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
@@ -41,12 +42,12 @@ def read_delimited(text: Text, path: Path, hints: Hints) -> Iterator[Table]:
         return _read_fasttext(text, hints, source)
     if not delimiter:
         candidates = ",;\t|" if path.suffix.lower() == ".csv" else "\t,;|"
-        fits = {each: _fit(_sample(text, each), hints) for each in candidates}
+        fits = {each: _fit(_sample(text.start, each), hints) for each in candidates}
         delimiter = max(fits, key=fits.__getitem__)
         if hints.columns and _is_label_then_text(text.start, hints, share=fits[delimiter][1]):
             return _read_spaced(text, hints, source)
     check_cells(path, max((block.count(delimiter) for block in text.blocks()), default=0))
-    if hints.to_label and _is_one_column(_sample(text, delimiter), hints):
+    if hints.to_label and _is_one_column(_sample(text.start, delimiter), hints):
         return _read_one_column(text, hints, source)
     if delimiter == "\t":
         return _read_tabs(text, hints, source)
@@ -116,8 +117,8 @@ def _read_fasttext(text: Text, hints: Hints, source: str) -> Iterator[Table]:
     return _from_lines(lines, replace(hints, columns=hints.columns or ("label", "text")), source)
 
 
-def _sample(text: Text, delimiter: str) -> list[Line]:
-    reader = csv.reader(io.StringIO(text.start), delimiter=delimiter)
+def _sample(text: str, delimiter: str) -> list[Line]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter)
     rows = (cells for cells in reader if any(map(str.strip, cells)))
     return [Line(0, cells) for cells in islice(rows, 2 * HEADER_SEARCH_LINES)]
 
@@ -151,14 +152,23 @@ def _read_tabs(text: Text, hints: Hints, source: str) -> Iterator[Table]:
 
 
 def _read_quoted(text: Text, delimiter: str, hints: Hints, source: str) -> Iterator[Table]:
-    padded = _is_padded(_sample(text, delimiter), hints)
+    padded = _is_padded(text, delimiter, hints)
     return _from_lines(_parse(text, delimiter, padded, source), hints, source)
 
 
-def _is_padded(sample: list[Line], hints: Hints) -> bool:
-    """Typed with a space after each delimiter, which is then no part of the text."""
-    lines = sample[find_header(sample, hints) or 0 :]
-    spaced = [line.cells[1].startswith(" ") for line in lines if "".join(line.cells[1:2])]
+def _is_padded(text: Text, delimiter: str, hints: Hints) -> bool:
+    """Typed with a space after each delimiter, which is then no part of the text.
+
+    A cell whose quote comes straight after the delimiter says nothing either way.
+    """
+    sample = _sample(text.start, delimiter)
+    top = find_header(sample, hints) or 0
+    if not hints.columns and sample[top:] and "".join(sample[top].cells[1:2])[:1].strip():
+        return False
+    quoted = rf"(?<![^\n{re.escape(delimiter)}])( ?){_WELL_QUOTED.pattern}"
+    lines = _sample(re.sub(quoted, rf"\1{_QUOTED}", text.start), delimiter)[top:]
+    seconds = [x for line in lines if (x := "".join(line.cells[1:2])) not in ("", _QUOTED)]
+    spaced = [cell.startswith(" ") for cell in seconds]
     return bool(spaced) and spaced[0] and sum(spaced) >= 0.75 * len(spaced)
 
 

@@ -22,10 +22,18 @@ def find_header(lines: Sequence[Line], hints: Hints) -> int | None:
     """Of the lines that name an expected column, the first widest: a title may name one too."""
     extents = {}
     for position, line in enumerate(lines[:HEADER_SEARCH_LINES]):
-        may_be_header = line.filled > 1 or hints.to_label  # new rows need no second column
+        # New rows need no second column.
+        may_be_header = _width(lines, position) > 1 or hints.to_label
         if may_be_header and not hints.expected.isdisjoint(_names(line)):
             extents[position] = line.extent
     return max(extents, key=extents.__getitem__, default=None)
+
+
+def _width(lines: Sequence[Line], position: int) -> int:
+    """Its filled cells, and the empty one that pandas writes above its index."""
+    line, below = lines[position], lines[position + 1 : position + 2]
+    is_indexed = any(x.cells[0].strip().isdecimal() and x.extent == line.extent for x in below)
+    return line.filled + (is_indexed and not line.cells[0].strip())
 
 
 def _names(line: Line) -> list[str]:
@@ -35,7 +43,7 @@ def _names(line: Line) -> list[str]:
 def header_position(lines: list[Line], hints: Hints, source: str) -> int:
     position = find_header(lines, hints)
     if position is None:
-        widths = [line.filled for line in lines[:HEADER_SEARCH_LINES]]
+        widths = [_width(lines, at) for at in range(min(len(lines), HEADER_SEARCH_LINES))]
         usual = max(Counter(widths).items(), key=lambda pair: (pair[1], pair[0]))[0]
         return next(position for position, width in enumerate(widths) if width >= usual)
     _check_above(lines, position, source)

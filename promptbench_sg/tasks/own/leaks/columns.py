@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from promptbench_sg.core.open_answers import Text
+from promptbench_sg.core.open_answers import ExactNumber, Text
 from promptbench_sg.core.task import Example, Leak, Task
 from promptbench_sg.tasks.own.leaks import guessers
 from promptbench_sg.tasks.own.leaks.held_out import Sample
@@ -127,6 +127,9 @@ def _ways_to_copy(
         yield guessers.mentions, "names", _FAR_BETTER, _FAR_BETTER
     elif not is_free and (column.is_side or column.path[-1] not in _MAIN_TEXTS):
         yield guessers.mentions, "names", _FAR_BETTER, _NEARLY_ALL if column.is_side else _NEVER
+    elif isinstance(task.answer, ExactNumber) and column.path[-1] not in _MAIN_TEXTS:
+        # A sum's result, unlike a name, is not expected in every row's text.
+        yield guessers.mentions, "names", _NEARLY_ALL, _NEVER
 
 
 def _learnt(column: _Column, sample: Sample) -> Iterator[_Finding]:
@@ -165,6 +168,8 @@ def _learners(
     if not column.length and re.search(r"[^\W\d]", cells[0]):  # as in pos/17.txt
         shapes = [re.sub(r"\d+", "0", cell) for cell in cells]
         yield "its form", guessers.looked_up(sample, shapes)
+    for part in () if column.length else guessers.parts(cells):
+        yield "a part of it", guessers.looked_up(sample, part)
     for values in guessers.summaries(cells) if len(counts) > 2 else ():
         guess = guessers.by_line if sample.task.scale else guessers.by_neighbours
         yield "its number", guess(sample, values)

@@ -130,6 +130,17 @@ def summaries(cells: Sequence[str]) -> Iterator[list[float]]:
         yield [sum(n * x for n, x in enumerate(each)) / (sum(each) or 1) for each in numbers]
 
 
+def parts(cells: Sequence[str]) -> Iterator[list[str]]:
+    """For codes of several parts, such as dates and addresses: each part that many rows share."""
+    split = [re.findall(r"[^\W_]+", cell[:200]) for cell in cells]
+    if min(map(len, split)) < 2 or _NUMBERS.fullmatch(cells[0]):
+        return
+    for place in (0, 1, -2, -1) if max(map(len, split)) > 2 else (0, 1):
+        column = [each[place] for each in split]
+        if 1 < len(set(column)) <= len(cells) / 10:
+            yield column
+
+
 def _usual(sample: Sample, golds: list[int]) -> int:
     return median_low(golds) if sample.task.scale else Counter(golds).most_common(1)[0][0]
 
