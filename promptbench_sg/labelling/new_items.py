@@ -22,7 +22,7 @@ from promptbench_sg.tasks.registry import BENCHMARKS
 
 _NO_HEADER = (
     "If the file has no header, add one, or give a task file in its place that has `data` and "
-    "`columns`, such as columns = {}."
+    "`columns`, such as columns = {} if that is their order."
 )
 
 
@@ -133,7 +133,9 @@ class NewItems:
         if not (lacking := sorted(x for x in self._used if field_name(x) not in fields)):
             return
         is_doubtful = table.header_assumed or not table.rows
-        advice = _NO_HEADER.format(toml_list(sorted(self._used))) if is_doubtful else ""
+        # In the order of the run's own file, since a wrong one would swap the texts unnoticed.
+        columns = dict.fromkeys([*(x for x in self._like if x in self._used), *sorted(self._used)])
+        advice = _NO_HEADER.format(toml_list(list(columns))) if is_doubtful else ""
         raise InputError(
             f"The run's prompt needs the column{'s' * (len(lacking) > 1)} {listing(lacking)}, and "
             f"the new rows have {listing(table.fields)}. {advice}".rstrip()

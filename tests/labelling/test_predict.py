@@ -287,3 +287,10 @@ def test_an_option_that_has_no_letter_in_the_file_is_written_out(answers, pbsg):
     assert [row["prediction"] for row in predict(run, rows)] == groups * 3
     predict(run, rows, out="labelled.csv")
     assert pbsg("score labelled.csv --json -t", task).json["results"][0]["score"] == 100
+
+
+def test_the_advice_for_a_file_with_no_header_keeps_the_columns_in_their_order(answers):
+    answers["a"] = lambda request: "x"
+    run = saved(write("t.csv", "Title,Body,label\na b,c d,x\ne f,g h,y\n"), hide=[])
+    with pytest.raises(InputError, match=re.escape('columns = ["title", "body"]')):
+        predict(run, write("new.csv", "one title,This is its body.\nanother,So is this one.\n"))

@@ -4,7 +4,7 @@ import re
 import shlex
 
 import pytest
-from helpers.own_tasks import CASES, task_file, write
+from helpers.own_tasks import CASES, golds, own_task, task_file, warnings, write
 
 FLAG = r"--(?:answer|label|hide|show) [\w.,]*\w"
 KEY = r"\b(?:columns|choices|hide|missing) = \[.*?\](?=[.)]| in |$)"
@@ -71,3 +71,18 @@ def test_lines_of_text_are_told_what_they_need(pbsg):
     path = f"data = '{CASES / 'text_lines.txt'}'\nlabel_file = '{CASES / 'text_lines.labels'}'\n"
     [key] = re.findall(KEY, advice_of(pbsg("prompt -t", write("t.toml", path))))
     assert pbsg("prompt -t", write("t.toml", path + key)).status == 0
+
+
+def test_a_label_file_with_a_header_of_its_own_is_cured_in_one_step(pbsg):
+    write("labels.csv", "key,verdict\n1,b\n0,a\n")
+    data, settings = [{"key": n, "q": f"Item {n}?"} for n in (0, 1)], 'label_file = "labels.csv"\n'
+    advice = advice_of(pbsg("prompt -t", task_file(data, settings)))
+    assert "`label` to one of 'verdict', and `id` to one of 'key'" in advice
+    assert golds(own_task(data, settings + 'label = "verdict"\nid = "key"')) == ["a", "b"]
+
+
+def test_worked_solutions_as_formulas_are_told_of_pattern():
+    working = "We add the two numbers that were given, and then divide them as asked. The answer is"
+    data = rows([rf"{working} \frac{{{n}}}{{7}}" for n in range(5)])
+    [key] = re.findall("pattern = '.*'", warnings(own_task(data, 'answer = "math"')))
+    assert golds(own_task(data, f'answer = "math"\n{key}'))[1] == r"\frac{1}{7}"

@@ -59,7 +59,7 @@ def _turns(row: Row, column: str) -> list[tuple[str, str]]:
     if not _is_chat(row, column):
         raise row.error(f'{column!r} must hold turns, like [{{"role": "user", "content": "Hi"}}].')
     turns: Any = structured(row, column)
-    roles = [str(turn.get("role") or turn.get("from")).lower() for turn in turns]
+    roles = [str(turn.get("role") or turn.get("from")).strip().lower() for turn in turns]
     texts = [_text(turn.get("content", turn.get("value")), row) for turn in turns]
     return [(_ROLES.get(role, role), text) for role, text in zip(roles, texts, strict=True)]
 

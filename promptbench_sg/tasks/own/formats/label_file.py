@@ -78,7 +78,8 @@ def _read(text: str, path: Path, data: Table, id_field: str, label: str) -> Labe
         return _from_table(table, data, id_field, label, path)
     lines = text.removesuffix("\n").split("\n")
     first = [field_name(cell.strip('" ')) for cell in re.split(r"[,;\t|]", lines[0])]
-    if len(first) > 1 and label in first:
+    has_one_more = sum(map(bool, lines)) == len(data.rows) + 1
+    if len(first) > 1 and (label in first or (has_one_more and {*first} & {*data.fields})):
         [table] = read_delimited(Text.of(text), path, hints)
         return _from_table(table, data, id_field, label, path)
     ids = {field_name(row.text(id_field)) for row in data.rows} if id_field else set()
@@ -92,12 +93,14 @@ def _read(text: str, path: Path, data: Table, id_field: str, label: str) -> Labe
 
 
 def _from_table(table: Table, data: Table, id_field: str, label: str, path: Path) -> Labels:
-    if label not in table.fields:
-        raise InputError(
-            f"{path} has no column {quote(label)}. Set `label` to one of {listing(table.fields)}."
-        )
     # A column that both files have says which label is whose, and their order may differ.
     shared = [field for field in table.fields if field in data.fields and field != label]
+    if label not in table.fields:
+        own = [field for field in table.fields if field not in shared] or table.fields
+        join = f", and `id` to one of {listing(shared)}" if shared and not id_field else ""
+        raise InputError(
+            f"{path} has no column {quote(label)}. Set `label` to one of {listing(own)}{join}."
+        )
     if shared and id_field not in shared:
         raise InputError(
             f"{path} and the data both have {listing(shared)}. Name the column that joins them "

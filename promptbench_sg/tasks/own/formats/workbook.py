@@ -118,9 +118,10 @@ def _choose_sheet(book: _Book, hints: Hints) -> str:
     with_header = [title for title, top in tops.items() if find_header(top, hints) is not None]
     candidates = with_header or [title for title, top in tops.items() if top]
     if len(candidates) > 1:
+        by_label = "" if with_header else "the label column with --label, or "
         raise InputError(
             f"{book.path}: the data could be in any of the sheets {listing(candidates)}. Name "
-            "the label column with --label, or the sheet with `sheet` in a task file."
+            f"{by_label}the sheet with `sheet` in a task file."
         )
     return candidates[0] if candidates else str(sheets[0].title)
 

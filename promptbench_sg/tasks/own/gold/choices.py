@@ -211,9 +211,10 @@ def _position_of(
             for way, positions in readings.items()
             for position in sorted(positions)[:5]
         )
+        ways = '"letter", "text" or "column"' if fields else '"letter" or "text"'
         raise row.error(
             f"the answer {quote(gold)} could mean {meanings}. Correct the row, or set `label_is` "
-            'to "letter", "text" or "column".'
+            f"to {ways}."
         )
     if not texts[agreed[0]]:
         raise row.error(f"the answer {quote(gold)} names an empty option. Fill it in.")

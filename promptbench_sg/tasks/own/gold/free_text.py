@@ -1,5 +1,6 @@
 """Free answers, of which an item may accept several: phrases, numbers and formulas."""
 
+import re
 from collections.abc import Sequence
 from statistics import median
 
@@ -48,7 +49,9 @@ def free_text(column: LabelColumn, settings: Settings) -> Target:
         return RowAnswer(answers[0] if len(answers) == 1 else answers or None)
 
     instruction = _instruction(golds, settings)
-    warnings = [] if settings.answer == "math" else _check_golds([x[0] for x in golds], settings)
+    firsts = [each[0] for each in golds]
+    warnings = [] if settings.answer == "math" else _check_golds(firsts, settings)
+    warnings += _check_length(firsts, settings)
     if unanswerable:
         instruction += f" If the question cannot be answered, answer: {UNANSWERABLE}."
     if unanswerable and settings.missing is None:
@@ -101,13 +104,19 @@ def _check_golds(golds: Sequence[str], settings: Settings) -> list[str]:
             f"{settings.name}: a gold such as {quote(formula)} is right only as it is written. To "
             "accept every formula that equals it, pass --answer math."
         )
-    if golds and (words := median(len(gold.split()) for gold in golds)) > _LONG_ANSWER_WORDS:
-        warnings.append(
-            f"{settings.name}: the typical gold has {words:.0f} words, which a reply will hardly "
-            "match. To take the answer out of it, set `pattern` in a task file, like "
-            "pattern = 'The answer is (.+)'."
-        )
     return warnings
+
+
+def _check_length(golds: Sequence[str], settings: Settings) -> list[str]:
+    """A worked solution is no answer. The terms of a long formula are no words."""
+    word = re.compile(r"(?<!\S)[^\W\d]{2,}" if settings.answer == "math" else r"\S+")
+    if not golds or (words := median(len(word.findall(x)) for x in golds)) <= _LONG_ANSWER_WORDS:
+        return []
+    return [
+        f"{settings.name}: the typical gold has {words:.0f} words, which a reply will hardly "
+        "match. To take the answer out of it, set `pattern` in a task file, like "
+        "pattern = 'The answer is (.+)'."
+    ]
 
 
 def _kind(golds: Sequence[Sequence[str]], column: LabelColumn, has_unanswerable: bool) -> Kind:
