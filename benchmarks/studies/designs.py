@@ -9,6 +9,12 @@ from studies.world import REPEATS_IN_A_VOTE, Design, Model
 
 Random = np.random.Generator
 ROUTES = ("one run", "several runs", "add-model", "rescore", "pack")
+HARDER: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "no harder": lambda skill: skill,
+    "harder by points": lambda skill: skill - 0.08,
+    "harder by a share": lambda skill: 0.5 + 0.7 * (skill - 0.5),
+    "harder by odds": lambda skill: skill / (skill + 1.6 * (1 - skill)),
+}
 
 
 def _with_a_leader(random: Random, count: int, skill: float, lead: float) -> list[Model]:
@@ -125,10 +131,18 @@ def confidences(random: Random) -> Design:
 def changed_items(random: Random) -> Design:
     """The changed items may be harder for all, and one model may have memorised the originals."""
     skills = random.uniform(0.65, 0.88, 4)
-    harder = [0 * skills, -0.08 + 0 * skills, -0.3 * (skills - 0.5)][random.integers(3)]
-    models = [Model(float(x), on_changed=float(y)) for x, y in zip(skills, harder, strict=True)]
+    way = str(random.choice(list(HARDER)))
+    changes = HARDER[way](skills) - skills
+    models = [Model(float(x), on_changed=float(y)) for x, y in zip(skills, changes, strict=True)]
     models[0] = replace(models[0], memorised=0.1 * random.integers(2))
-    return Design(models, 500, options={"perturb": "changed.csv"})
+    return Design(models, 500, options={"perturb": "changed.csv"}, kind=way)
+
+
+def forecasts(random: Random) -> Design:
+    """A run on some of the items says how likely more are to settle it. Then they are run."""
+    models = [Model(float(x)) for x in random.normal(0.8, 0.04, random.choice([2, 2, 3, 5]))]
+    alike = float(random.choice([0.7, 0.95]))
+    return Design(models, 600, alike=alike, options={"limit": 100}, route="forecast")
 
 
 def mixed(random: Random) -> Design:
@@ -163,6 +177,6 @@ FAMILIES: dict[str, Callable[[Random], Design]] = {
     for each in (
         *(many_models, settings, prompts, votes, groups, copies, rare_classes, small_tasks, faults),
         *(margins, gates, until_clear, until_within, slices, confidences, changed_items, mixed),
-        ten_models,
+        *(forecasts, ten_models),
     )
 }

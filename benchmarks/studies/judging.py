@@ -11,7 +11,7 @@ Json = Mapping[str, Any]
 
 
 def judged(world: World, found: Json) -> Outcomes:
-    for part in (_ranking, _margin, _slices, _confidence, _changed_items):
+    for part in (_ranking, _margin, _slices, _confidence, _changed_items, _forecast):
         yield from part(world, found)
 
 
@@ -112,13 +112,23 @@ def _changed_items(world: World, found: Json) -> Outcomes:
         x for x in world.names if any(f"{x} on task0 does not" in y for y in found["conclusion"])
     }
     models = dict(zip(world.names, world.design.models, strict=True))
-    yield "false accusation", any(not models[name].memorised for name in accused)
+    is_false, kind = any(not models[name].memorised for name in accused), world.design.kind
     if models[world.names[0]].memorised:
-        among = " among harder items" if models[world.names[0]].on_changed else ""
-        yield f"memoriser is found{among}", world.names[0] in accused
+        yield "false accusation beside a memoriser", is_false
+        among = "" if kind == "no harder" else " among harder items"
+        for name in (among, f" ({kind})"):
+            yield f"memoriser is found{name}", world.names[0] in accused
+    else:
+        yield from ((f"false accusation{name}", is_false) for name in ("", f" ({kind})"))
     for row in rows:
         before, after = (world.truth(row["level"], "task0", "", x) for x in ("original", "changed"))
         yield "gaps covered", _covers(row, after - before)
+
+
+def _forecast(_world: World, found: Json) -> Outcomes:
+    if chance := found.get("forecast"):
+        band = "up to 30%" if chance <= 30 else "40 to 60%" if chance <= 60 else "70% or more"
+        yield f"settled after a forecast of {band}", found["settled"]
 
 
 def rates_of(outcomes: Iterator[tuple[str, bool]]) -> dict[str, tuple[int, int]]:

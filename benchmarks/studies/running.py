@@ -1,5 +1,6 @@
 """Carrying out one study, as a user would."""
 
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
@@ -15,6 +16,7 @@ from studies.designs import FAMILIES
 from studies.world import World
 
 QUIETLY = {"progress": False, "cache": "cache"}
+_FORECAST = re.compile(r"(--limit (?P<limit>\d+))? would settle it with .*? (?P<chance>\d+)%")
 
 
 @contextmanager
@@ -39,6 +41,12 @@ def verdict(world: World, options: dict[str, Any]) -> dict[str, Any]:
         case "add-model" if others[1:] or "until_clear" not in options:
             evaluate(others, out="earlier", **options)
             return run_experiment("earlier", add_model=first, **QUIETLY).summary
+        case "forecast":
+            few = evaluate(models, **options).summary
+            if not (said := _FORECAST.search(" ".join(few["conclusion"]))):
+                return few
+            more = evaluate(models, **options | {"limit": said["limit"]}).summary
+            return few | {"forecast": int(said["chance"]), "settled": bool(more["best"])}
         case "rescore":
             return rescore(evaluate(models, **options)).summary
         case "pack":

@@ -59,6 +59,8 @@ class Design:
     options: dict[str, object] = field(default_factory=dict)
     """Those of `evaluate`."""
     route: str = "one run"
+    kind: str = ""
+    """Where a mean over the family could hide a fault, its rates are also given for each kind."""
 
 
 class World:

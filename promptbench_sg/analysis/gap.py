@@ -88,14 +88,15 @@ class Gap:
 def holm(p_values: Sequence[float]) -> list[tuple[float, float]]:
     """For each test: its corrected p-value, and the level that its own had to beat.
 
-    From the first test that is not clear, all are held to that one's level.
+    From the first test that is not clear, all are held to that one's level. Tests that tie share
+    a level, so that their order changes nothing.
     """
     found = [(1.0, LEVEL)] * len(p_values)
-    highest, level = 0.0, LEVEL
+    highest, level, previous = 0.0, LEVEL, None
     for rank, (p_value, index) in enumerate(sorted((p, n) for n, p in enumerate(p_values))):
         remaining = len(p_values) - rank
-        if highest < LEVEL:
-            level = LEVEL / remaining
+        if highest < LEVEL and p_value != previous:
+            level, previous = LEVEL / remaining, p_value
         adjusted = min(p_value * remaining, 1.0)
         highest = max(highest, adjusted if p_value < level else max(adjusted, LEVEL))
         found[index] = highest, level

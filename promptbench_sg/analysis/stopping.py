@@ -91,19 +91,8 @@ def is_hopeless(gap: Gap, items: int, level: float, margin: float | None) -> boo
         return False
     multiple = critical(level, gap.degrees) * _FOR_NINE_LOOKS
     distance, final = abs(gap.value) - (margin or 0.0), gap.variance * gap.information
-    return chance_of_settling(distance, gap.variance, final, multiple, None) < _HOPELESS
-
-
-def chance_of_settling(
-    value: float, variance: float, final_variance: float, multiple: float, margin: float | None
-) -> float:
-    """That more items leave a gap clear or within the margin, going by those seen.
-
-    `multiple` is that of the standard error which an interval reaches.
-    """
-    if final_variance >= variance:
-        return 0.0
-    reach = multiple * math.sqrt(final_variance)
-    below = NormalDist(value, math.sqrt(variance - final_variance)).cdf
-    room = min(max((margin or 0.0) - reach, 0.0), reach)
-    return below(-reach) + 1 - below(reach) + below(room) - below(-room)
+    if final >= gap.variance:
+        return True
+    reach = multiple * math.sqrt(final)
+    below = NormalDist(distance, math.sqrt(gap.variance - final)).cdf
+    return below(-reach) + 1 - below(reach) < _HOPELESS

@@ -31,9 +31,9 @@ def _rounded_down(confidence: float) -> float:
     return near if near <= confidence else round(near - 10**-decimals, decimals)
 
 
-def items_to_show(precision: float, level: float = LEVEL) -> int:
+def items_to_show(precision: float) -> int:
     """The fewest that can show a precision, if all of them are right."""
-    return math.ceil(math.log(level) / math.log(precision))
+    return math.ceil(math.log(LEVEL / 2) / math.log(precision))
 
 
 def threshold_for(
@@ -45,7 +45,7 @@ def threshold_for(
     So half of the level starts at each, and what the short one passes on is added to the other.
     """
     found, level = None, 0.0
-    fewest = items_to_show(precision, LEVEL / 2)
+    fewest = items_to_show(precision)
     starts = [fewest, max(min(3 * fewest, len(right) // 2), fewest)]
     for threshold in candidates(confidences):
         accepted = confidences >= threshold

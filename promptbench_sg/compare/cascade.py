@@ -24,11 +24,14 @@ from promptbench_sg.runs.verdict import Cascade
 
 @dataclass(frozen=True)
 class CascadeSearch:
-    outcome: Literal["recommended", "no prices", "no confidence", "unproven", "no saving"]
+    outcome: Literal[
+        "recommended", "no rivals", "no prices", "no confidence", "unproven", "no saving"
+    ]
     cascade: Cascade | None = None
     """The cheapest that is shown to be within the margin, whether or not it is recommended."""
     single: Side | None = None
     """The cheapest side that is good enough alone."""
+    single_price: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -38,8 +41,12 @@ class _Tried:
     """That the share of items passed on allows for."""
 
 
-def search_for_a_cascade(found: Comparison) -> CascadeSearch:
+def search_for_a_cascade(found: Comparison | None) -> CascadeSearch:
     """The cheap sides share the 5% chance of a false promise."""
+    if found and found.how.baseline:  # a cascade ends at the best side, whichever that is
+        found = Comparison(found.sides, found.by, replace(found.how, baseline=None))
+    if not (found and found.is_a_contest):
+        return CascadeSearch("no rivals")
     best = found.leader
     if not found.price(best):
         return CascadeSearch("no prices")
@@ -56,8 +63,9 @@ def search_for_a_cascade(found: Comparison) -> CascadeSearch:
         return CascadeSearch("unproven")
     good = [side for side in found.within_margin if found.is_fast_enough(side)] or [best]
     single = min(good, key=lambda side: _price(found, side))
-    saves = tried.highest_price < (1 - SAVING) * _price(found, single)
-    return CascadeSearch("recommended" if saves else "no saving", tried.cascade, single)
+    price = _price(found, single)
+    saves = tried.highest_price < (1 - SAVING) * price
+    return CascadeSearch("recommended" if saves else "no saving", tried.cascade, single, price)
 
 
 def _is_imported(side: Side) -> bool:

@@ -12,6 +12,7 @@ from promptbench_sg.core.cell import AXES, differing_axes
 from promptbench_sg.core.experiment import Comparing
 from promptbench_sg.core.frozen import Frozen, Interval
 from promptbench_sg.core.text import counted
+from promptbench_sg.runs.verdict import Caveat
 
 CELL = "cell"
 _ALL_PAIRS_UP_TO = 6
@@ -40,10 +41,14 @@ class CellDifference(Frozen, frozen=True):
     significant: bool
     verdict: str
     ci95_uncorrected: Interval | None
+    caveat: Caveat | None = None
 
 
 def compare_cells(cells: Sequence[Sequence[Side]], baseline: Side | None) -> Comparison:
-    """`cells` has each run's. Each later run is set against the first."""
+    """`cells` has each run's. Each later run is set against the first.
+
+    `baseline` is one of the cells, or a side that pools some of them.
+    """
     every = [side for run in cells for side in run]
     return Comparison(every, CELL, Comparing(), _pairs(cells, baseline))
 
@@ -51,7 +56,10 @@ def compare_cells(cells: Sequence[Sequence[Side]], baseline: Side | None) -> Com
 def _pairs(cells: Sequence[Sequence[Side]], baseline: Side | None) -> list[tuple[Side, Side]]:
     first, *later = map(without_copies, cells)
     if baseline:
-        return [(baseline, side) for run in (first, *later) for side in run if side is not baseline]
+        every = [side for run in (first, *later) for side in run]
+        own = [side for side in every if side.run_of.keys() & baseline.run_of.keys()]
+        own = [baseline] if any(baseline in run for run in cells) else own
+        return _nearest([(a, b) for a in own for b in every if b not in own])
     if not later:
         pairs = list(combinations(first, 2))
         return pairs if len(first) <= _ALL_PAIRS_UP_TO else _nearest(pairs)
@@ -137,6 +145,7 @@ def _difference(cells: Comparison, pair: Pair, among: int) -> CellDifference:
         significant=effect.outcome != "unclear",
         verdict=_verdict(pair, detectable, among),
         ci95_uncorrected=pair.gap.interval() if pair.is_tested else None,
+        caveat=pair.caveat,
     )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from promptbench_sg.analysis.gap import LEVEL
 from promptbench_sg.compare.caveats import averaged_in, unread_templates
 from promptbench_sg.compare.comparison import Comparison
 from promptbench_sg.compare.pairing import headline
@@ -31,10 +32,17 @@ class Best:
 
 @dataclass(frozen=True)
 class Highest:
-    """The side with the top score, and those that it is not clearly ahead of."""
+    """The side that is ahead of all, and those that it is not clearly ahead of."""
 
     side: Side
     close: Sequence[Side]
+    has_the_top_score: bool
+    """Otherwise a rival's is higher, but on other items."""
+
+
+@dataclass(frozen=True)
+class Circle:
+    """Each side is behind another, which takes pairs that differ in their items."""
 
 
 @dataclass(frozen=True)
@@ -104,8 +112,16 @@ class TooSlow:
     """These were not recommended, as they are slower than allowed or were not timed."""
 
     sides: Sequence[Side]
-    fastest_leader: Side | None
-    """The first in the standings of those that are fast enough."""
+
+
+@dataclass(frozen=True)
+class FirstOfTheFast:
+    """The first in the standings of those that are fast enough, where the leader is not."""
+
+    side: Side
+    others: Sequence[Side]
+    close: Sequence[Side]
+    """Those of the others that it is not clearly ahead of."""
 
 
 @dataclass(frozen=True)
@@ -143,8 +159,8 @@ class OnlyThesePrompts:
 
 
 Claim = (
-    (Undefined | Best | Highest | Tie | Lead | Difference | Unread | Reverses | WorseOn | Settling)
-    | (Within | Cheapest | CheaperButUnproven | TooSlow)
+    (Undefined | Best | Highest | Circle | Tie | Lead | Difference | Unread | Reverses | Settling)
+    | (Within | Cheapest | CheaperButUnproven | TooSlow | FirstOfTheFast | WorseOn)
     | (OwnFailings | Averages | Optimistic | NotCounted | OnlyThesePrompts | Stopped)
 )
 
@@ -159,6 +175,7 @@ def claims_of(found: Comparison) -> Iterator[Claim]:
         yield from _recommendation(found)
     else:
         yield from _pair_by_pair(found)
+        yield from _too_slow(found)
 
 
 def is_a_ranking(found: Comparison) -> bool:
@@ -177,19 +194,24 @@ def about_the_leader(found: Comparison) -> Iterator[Claim]:
     if not close:
         settings = [x for x in pairs if x not in contenders and pairs[x].winner is not leader]
         yield Best(leader, settings)
+    elif behind := [pair for pair in pairs.values() if pair.lead(leader) < 0]:
+        yield Circle()
+        nearest = behind[0]
     elif nearest.gap.value == 0:
         yield Tie([leader, *(x for x in close if x in pairs and not pairs[x].gap.value)])
     else:
-        yield Highest(leader, close)
+        scores = [row.score for row in found.standings.values() if row.score is not None]
+        unclear = [x for x in close if x not in pairs or not pairs[x].caveat]
+        yield Highest(leader, unclear, scores[0] >= max(scores))
     yield Lead(leader, nearest)
     doubted = [pairs[x] for x in close if x in pairs and pairs[x].caveat]
     yield from _caveats(found, doubted[:2])
     undecided = (pairs[x] for x in close if x in pairs and not pairs[x].caveat)
-    if pair := next((x for x in undecided if x.outcome(found.how.margin) == "unclear"), None):
+    if open_pairs := [x for x in undecided if x.outcome(found.how.margin) == "unclear"]:
         # Under a margin, a side that is recommended has answered the question.
         is_answered = found.cheapest and not _cheaper_and_close(found, found.cheapest)
         gave_up = found.stopped and found.stopped.why == "futile"
-        yield from () if is_answered or gave_up else settling(found, pair)
+        yield from () if is_answered or gave_up else settling(found, leader, open_pairs)
 
 
 def _caveats(found: Comparison, pairs: Sequence[Pair]) -> Iterator[Claim]:
@@ -219,12 +241,20 @@ def _pair_by_pair(found: Comparison) -> Iterator[Claim]:
         if tasks := {x.task: x for x in own if x.outcome(margin) == "worse"}:
             yield WorseOn(pair.b, tasks)
     if len(tested) == 1 and tested[0].outcome(margin) == "unclear" and not tested[0].caveat:
-        yield from settling(found, tested[0])
+        yield from settling(found, found.leader, tested)
+
+
+def _too_slow(found: Comparison) -> Iterator[Claim]:
+    if slow := [side for side in found.standings if not found.is_fast_enough(side)]:
+        yield TooSlow(slow)
 
 
 def _recommendation(found: Comparison) -> Iterator[Claim]:
-    if slow := [side for side in found.standings if not found.is_fast_enough(side)]:
-        yield TooSlow(slow, next(filter(found.is_fast_enough, found.standings), None))
+    yield from _too_slow(found)
+    fast = list(filter(found.is_fast_enough, found.standings))
+    if fast and fast[0] is not found.leader:
+        beaten = [x for x, pair in found.against(fast[0]).items() if pair.winner is fast[0]]
+        yield FirstOfTheFast(fast[0], fast[1:], [x for x in fast[1:] if x not in beaten])
     if found.how.margin is not None:
         within = [side for side in found.within_margin if found.is_fast_enough(side)]
         others = [side for side in within if side is not found.leader]
@@ -232,7 +262,7 @@ def _recommendation(found: Comparison) -> Iterator[Claim]:
         if unproven := _cheaper_and_close(found, found.recommended):
             yield CheaperButUnproven(unproven, found.against(found.leader)[unproven])
     side = found.recommended
-    behind = (x for x in found.on_tasks if x.winner and side in (x.a, x.b) and x.winner is not side)
+    behind = (x for x in found.on_tasks if x.is_lost_by(side, found.how.margin))
     if tasks := {x.task: x for x in sorted(behind, key=lambda x: -x.lead(side))}:
         yield WorseOn(side, tasks)
 
@@ -247,7 +277,7 @@ def _cheaper_and_close(found: Comparison, than: Side) -> Side | None:
         side
         for side, pair in found.against(found.leader).items()
         if found.is_cheaper(side, than) and found.is_fast_enough(side)
-        if pair.lead_of(side)[0] < -margin <= pair.lead_of(side)[1]
+        if pair.lead_of(side)[0] < -margin <= pair.lead_at(side, LEVEL)[1]
     ]
     cheapest = (x for x in candidates if not any(found.is_cheaper(y, x) for y in candidates))
     return next(cheapest, None)

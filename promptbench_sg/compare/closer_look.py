@@ -18,9 +18,10 @@ from promptbench_sg.compare.robustness import (
 from promptbench_sg.compare.sides import Side
 from promptbench_sg.compare.slices import Sliced, slices_of
 from promptbench_sg.compare.slicing import OTHER
+from promptbench_sg.compare.standings import standing_alone
 from promptbench_sg.compare.thresholds import has_confidences, thresholds_of
 from promptbench_sg.core.experiment import Comparing
-from promptbench_sg.runs.verdict import Threshold
+from promptbench_sg.runs.verdict import Standing, Threshold
 
 _SIDES_SLICED = 10
 
@@ -30,6 +31,22 @@ class WorseOnSlices:
     name: str
     slices: Sequence[tuple[Sliced, Pair]]
     """Each with the pair in which that side, as b, is furthest behind. It may be none of them."""
+    is_behind_within_the_margin: bool
+
+
+@dataclass(frozen=True)
+class SlicedByAccuracy:
+    slices: Sequence[Sliced]
+    are_all: bool
+    """Of their column."""
+
+
+@dataclass(frozen=True)
+class SpeedAlone:
+    """How a side with no rival meets `--max-seconds`."""
+
+    row: Standing
+    most: float
 
 
 @dataclass(frozen=True)
@@ -63,8 +80,8 @@ class RankingOnChanged:
 
 
 CloserClaim = (
-    WorseOnSlices | NothingToSlice | Thresholds | CascadeSearch | CarryingOver | RankingOnChanged
-)
+    WorseOnSlices | SlicedByAccuracy | NothingToSlice | SpeedAlone | Thresholds | CascadeSearch
+) | (CarryingOver | RankingOnChanged)
 
 
 class CloserLook:
@@ -81,8 +98,20 @@ class CloserLook:
     def slices(self) -> list[Sliced]:
         if not (self.how.slice and self.recommended):
             return []
-        sides = dict.fromkeys([*self.sides[:_SIDES_SLICED], self.recommended])
-        return slices_of(list(sides), self.by, self.how)
+        baseline = self.found.given[0] if self.found and self.how.baseline else None
+        sides = filter(None, [*self.sides[:_SIDES_SLICED], self.recommended, baseline])
+        return slices_of(list(dict.fromkeys(sides)), self.by, self.how, baseline)
+
+    @cached_property
+    def worse_on_slices(self) -> list[WorseOnSlices]:
+        """Of the side that is recommended, or of the later ones. The table is about the first."""
+        if not (self.found and self.slices):
+            return []
+        subjects = [self.found.recommended]
+        if not is_a_ranking(self.found):
+            subjects = list(dict.fromkeys(pair.b for pair in self.found.headlines))
+        claims = list(filter(None, map(self._worse_on_slices, subjects)))
+        return [each for each in claims if each.slices] or claims[:1]
 
     @cached_property
     def thresholds(self) -> list[Threshold]:
@@ -90,11 +119,7 @@ class CloserLook:
 
     @cached_property
     def cascade(self) -> CascadeSearch | None:
-        if not self.how.cascade:
-            return None
-        if self.found and self.found.is_a_contest:
-            return search_for_a_cascade(self.found)
-        return CascadeSearch("no confidence")
+        return search_for_a_cascade(self.found) if self.how.cascade else None
 
     @cached_property
     def on_both_forms(self) -> list[OnBothForms]:
@@ -105,30 +130,35 @@ class CloserLook:
         return carried_over(self.on_both_forms, self.how.margin)
 
     def claims(self) -> Iterator[CloserClaim]:
+        if self.how.max_seconds is not None and not self.found:
+            rows = filter(None, map(standing_alone, self.sides))
+            yield from (SpeedAlone(row, self.how.max_seconds) for row, _ in rows)
         yield from self._about_slices()
         if self.cascade:
             yield self.cascade
         if self.how.precision and self.sides:
             lacking = [side for side in self.sides if not has_confidences(list(side.run_of))]
-            yield Thresholds(self.thresholds, lacking)
+            # The members of a vote need no advice on how to get one.
+            voted = {cell.model for side in self.sides for cell in side.cells if cell.vote}
+            yield Thresholds(self.thresholds, [x for x in lacking if x.cell.model not in voted])
         yield from self._about_changed_items()
 
     def _about_slices(self) -> Iterator[CloserClaim]:
         named = [each for each in self.slices if each.value != OTHER]
         columns = dict.fromkeys(each.column for each in self.slices)
         yield from (NothingToSlice(x) for x in columns if all(y.column != x for y in named))
-        if not (self.found and named):
-            return
-        subjects = [self.found.recommended] if self.found.is_a_contest else []
-        if not is_a_ranking(self.found):
-            subjects += [pair.b for pair in self.found.headlines]
-        claims = [WorseOnSlices(x.name, list(self._losses(x))) for x in dict.fromkeys(subjects)]
-        yield from [each for each in claims if each.slices] or claims[:1]
+        yield from self.worse_on_slices if named else ()
+        for column in columns:
+            own = [each for each in self.slices if each.column == column]
+            if lacking := [each for each in own if each.by_accuracy]:
+                yield SlicedByAccuracy(lacking, len(lacking) == len(own))
 
-    def _losses(self, side: Side) -> Iterator[tuple[Sliced, Pair]]:
-        for each in self.slices:
-            if lost := [pair for pair in each.pairs_of(side.name) if pair.winner is pair.a]:
-                yield each, min(lost, key=lambda pair: pair.gap.value)
+    def _worse_on_slices(self, side: Side) -> WorseOnSlices | None:
+        """None for a side that was not sliced."""
+        pairs = [(each, pair) for each in self.slices if (pair := each.worst_pair_of(side.name))]
+        lost = [(each, pair) for each, pair in pairs if pair.is_lost_by(pair.b, self.how.margin)]
+        is_behind = any(pair.winner is pair.a for _, pair in pairs)
+        return WorseOnSlices(side.name, lost, is_behind and not lost) if pairs else None
 
     def _about_changed_items(self) -> Iterator[CloserClaim]:
         by_input = defaultdict(list)

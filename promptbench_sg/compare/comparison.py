@@ -73,6 +73,20 @@ class Comparison:
             x for x in self._order if x is not side and not (side.model and x.model == side.model)
         ]
 
+    @property
+    def level_of_best(self) -> float:
+        """That the leader's tests are held to, as it was chosen among its model's settings."""
+        return LEVEL / (len(self.sides) - len(self.contenders_of(self.leader)))
+
+    @cached_property
+    def level_of_the_margin(self) -> float:
+        """That a side's worst case is taken at, for the sides and slices that could pass."""
+        candidates = len(self.sides) - 1
+        if self._could_be_best == [self.leader] and all(map(self.price, self.sides)):
+            candidates = sum(self.is_cheaper(x, self.leader) for x in self.sides) or candidates
+        candidates *= len(self._family or [self])
+        return min(2 * LEVEL / candidates, LEVEL)  # only one end of the interval is used
+
     @cached_property
     def best(self) -> Side | None:
         rivals, pairs = self.contenders_of(self.leader), self.against(self.leader)
@@ -204,6 +218,9 @@ class Comparison:
         pairs = [x for x in (*self._measured, *self._unasked) if x.is_tested and x.gap.value]
         has_all = self._tests_all or len(self.sides) <= MAX_SIDES
         losses = Counter(x.a if x.gap.value > 0 else x.b for x in pairs if has_all)
+        # Sides with different items can beat each other in a circle.
+        clear = (x for x in corrected(pairs) if has_all and x.winner)
+        clear_losses = Counter(x.a if x.gap.value > 0 else x.b for x in clear)
         scores = {x: -math.inf if row.score is None else row.score for x, row in self._rows.items()}
         tops = {x.group: scores[x] for x in sorted(self.sides, key=scores.__getitem__)}
 
@@ -214,6 +231,7 @@ class Comparison:
                 side.group,
                 is_undefined,
                 losses[side],
+                clear_losses[side],
                 -scores[side],
                 side.key,
             )
@@ -258,6 +276,10 @@ class Comparison:
         return {side: (1 + losses[side], sizes[side.group] - wins[side]) for side in self.sides}
 
     @cached_property
+    def _could_be_best(self) -> list[Side]:
+        return [side for side in self._order if self._ranks[side][0] == 1]
+
+    @cached_property
     def _bounds(self) -> dict[Side, Mapping[Pair, float]]:
         """Each side that is within the margin -> its worst case against each that could be best.
 
@@ -267,18 +289,12 @@ class Comparison:
         margin = self.how.margin
         if margin is None or not self.is_a_contest:
             return {}
-        could_be_best = [side for side in self._order if self._ranks[side][0] == 1]
-        candidates = len(self.sides) - 1
-        if could_be_best == [self.leader] and all(map(self.price, self.sides)):
-            candidates = (
-                sum(self.is_cheaper(side, self.leader) for side in self.sides) or candidates
-            )
-        level = min(2 * LEVEL / candidates, LEVEL)  # only one end of the interval is used
+        level = self.level_of_the_margin
         found: dict[Side, Mapping[Pair, float]] = {}
         for side in self._order:
             own, bars = (
                 self._against(side, self._judged),
-                [x for x in could_be_best if x is not side],
+                [x for x in self._could_be_best if x is not side],
             )
             if own and all(bar in own for bar in bars):
                 bounds = {own[bar]: own[bar].worst_case(side, level) for bar in bars}

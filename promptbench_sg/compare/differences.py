@@ -56,6 +56,9 @@ def changes_between(found: Comparison) -> Iterator[Change]:
         names = ours.keys() | theirs.keys()
         if any(run.manifest.predictions for run in (*a.runs, *b.runs)):
             names = ours.keys() & theirs.keys()  # what an import does not say is not known
+            if any(cell.scoring is None for cell in (*a.cells, *b.cells)):
+                names -= AXES.keys() - {"model"}
+        names -= {cell.vote for cell in (*a.cells, *b.cells) if cell.vote}
         for what in sorted(names):
             if ours.get(what) != theirs.get(what):
                 yield Change(a.name, b.name, what, ours.get(what), theirs.get(what))

@@ -84,6 +84,8 @@ def compare_runs(runs: Sequence[Run], how: Comparing, cells: CellPairs = "all") 
     distinct = [side for run in each_cell for side in without_copies(run)]
     are_few = len(distinct) <= _MOST_CELLS_IN_PAIRS
     if cells == "all" or not found or (cells != "none" and are_few and len(sides) < len(distinct)):
+        if found and how.baseline:
+            first_cell = first_cell or found.given[0]
         if cells == "if they add" and not are_few:
             first_cell = first_cell or distinct[0]  # the pairs of many seeds grow with their square
         known = [*found.headlines, *found.on_tasks] if found else []
@@ -129,10 +131,10 @@ def with_verdict(run: Run) -> Run:
 
 
 def verdict_of(closer: CloserLook) -> Verdict:
-    recommended, search = closer.recommended.name if closer.recommended else "", closer.cascade
+    subject, search = next((each.name for each in closer.worse_on_slices), ""), closer.cascade
     verdict = Verdict(
         conclusion=tuple(closer_sentences(closer)),
-        slices=tuple(each.figures(recommended) for each in closer.slices),
+        slices=tuple(each.figures(subject) for each in closer.slices),
         thresholds=tuple(closer.thresholds),
         cascade=search.cascade if search and search.outcome == "recommended" else None,
         robustness=tuple(each.figures for each in closer.carried),

@@ -18,7 +18,9 @@ def _absent(found: Comparison, runs: Sequence[Run]) -> Iterator[str]:
     models = dict.fromkeys(result.cell.model for run in runs for result in run.results)
     ranked = {cell.model for side in found.given for cell in side.cells}
     if absent := [model for model in models if model not in ranked]:
-        reason = "not in both runs" if found.by == RUN else "with no score"
+        scored = {result.cell.model for run in runs for result in run.results if result.scored}
+        reason = f"not at each level of {found.by}" if scored >= set(absent) else "with no score"
+        reason = "not in both runs" if found.by == RUN else reason
         yield f"Left out of the standings, {reason}: {listed(absent)}."
     if alone := [side.name for side in found.given if side not in found.basis]:
         yield f"Left out of the standings, with no items that another has: {listed(alone)}."

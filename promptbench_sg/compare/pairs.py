@@ -133,6 +133,11 @@ class Pair:
             return "equivalent"
         return "unclear" if not self.winner else "better" if self.winner is self.b else "worse"
 
+    def is_lost_by(self, side: Side, margin: float | None) -> bool:
+        """Whether that side is clearly behind, and is not shown to be within the margin."""
+        is_decided = side in (self.a, self.b) and self.outcome(margin) in ("better", "worse")
+        return is_decided and self.winner is not side
+
     def _shift_for(self, side: Side) -> float:
         return self.shift_if_read if side is self.b else -self.shift_if_read
 

@@ -10,13 +10,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from promptbench_sg.analysis.diagnosis import majority_baseline
-from promptbench_sg.analysis.drops import Drop, beyond
+from promptbench_sg.analysis.drops import Drop, Excess, Scale, beyond
 from promptbench_sg.analysis.gap import LEVEL
 from promptbench_sg.analysis.metrics import score_range
 from promptbench_sg.compare.measuring import Measurer
 from promptbench_sg.compare.pairing import records_behind
 from promptbench_sg.compare.pairs import Pair, corrected
 from promptbench_sg.compare.sides import Side
+from promptbench_sg.core.frozen import Interval
 from promptbench_sg.core.record import Record
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.verdict import Beyond, Robustness
@@ -43,6 +44,8 @@ class Carried:
     both_forms: OnBothForms
     pair: Pair
     figures: Robustness
+    falls_further: bool
+    """By more points than the others, which harder items may still explain."""
 
 
 def sides_on_both_forms(sides: Sequence[Side]) -> list[OnBothForms]:
@@ -98,8 +101,9 @@ def carried_over(on_both_forms: Sequence[OnBothForms], margin: float | None) -> 
     found = []
     for (each, _), pair in zip(measured, corrected([x for _, x in measured]), strict=True):
         others = _others(each, rivals[each.input, pair.task])
-        excess = _beyond(each, others, pair, measurer, level) if others else None
-        found.append(Carried(each, pair, _figures(each, pair, excess, measurer, margin)))
+        excess = _excess(each, others, pair, measurer, level) if others else None
+        figures = _figures(each, pair, _beyond(excess, pair) if others else None, measurer, margin)
+        found.append(Carried(each, pair, figures, excess is not None and excess.plain[1] < 0))
     return found
 
 
@@ -121,9 +125,9 @@ def _others(own: OnBothForms, rivals: Sequence[OnBothForms]) -> list[OnBothForms
     return [x for x in others if levels(x, "shots") == levels(own, "shots")] or others
 
 
-def _beyond(
+def _excess(
     own: OnBothForms, others: Sequence[OnBothForms], pair: Pair, measurer: Measurer, level: float
-) -> Beyond | None:
+) -> Excess | None:
     """A side's change of score beyond the others', on the pairs of items that all have."""
     sides = [side for each in (own, *others) for side in (each.originals, each.changed)]
     shared = measurer.shared(*sides)
@@ -138,17 +142,30 @@ def _beyond(
         )
         for n in range(0, len(sides), 2)
     ]
-    floor = sum(
-        weight
-        * (majority_baseline(shared[t].task, shared[t].items) or score_range(shared[t].task)[0])
-        for t, weight in pair.weights.items()
-    )
-    value, interval = beyond(drops[0], drops[1:], floor, level)
-    if interval is None:
+    lowest = guess = highest = 0.0
+    for task, weight in pair.weights.items():
+        low, high = score_range(shared[task].task)
+        majority = majority_baseline(shared[task].task, shared[task].items)
+        lowest, highest = lowest + weight * low, highest + weight * high
+        guess += weight * (max(low, 0.0) if majority is None else majority)
+    return beyond(drops[0], drops[1:], Scale(lowest, guess, highest), level)
+
+
+def _beyond(excess: Excess | None, pair: Pair) -> Beyond:
+    if excess is None or _says_nothing(excess.plain, pair):
         return Beyond(None, None, "unclear")
+    low, high = excess.interval
     return Beyond(
-        value, interval, "worse" if interval[1] < 0 else "better" if interval[0] > 0 else "unclear"
+        excess.value, excess.interval, "worse" if high < 0 else "better" if low > 0 else "unclear"
     )
+
+
+def _says_nothing(interval: Interval | None, pair: Pair) -> bool:
+    """A handful of passages gives an interval around zero that is as wide as the whole scale."""
+    if interval is None:
+        return True
+    low, high = interval
+    return low <= 0 <= high and high - low >= pair.gap.most
 
 
 def _figures(
@@ -171,7 +188,7 @@ def _figures(
         both_forms.input,
         pair.task,
         effect.difference,
-        effect.ci95,
+        None if _says_nothing(effect.ci95, pair) else effect.ci95,
         effect.outcome,
         excess,
         both_forms.side.name,

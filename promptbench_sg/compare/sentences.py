@@ -6,6 +6,7 @@ from promptbench_sg.analysis.pooling import FEWEST_PROMPTS
 from promptbench_sg.compare import claims, settling
 from promptbench_sg.compare.caveats import UNREAD
 from promptbench_sg.compare.comparison import SAVING, Comparison
+from promptbench_sg.compare.pairing import headline
 from promptbench_sg.compare.pairs import Pair
 from promptbench_sg.compare.sides import Side
 from promptbench_sg.core.cell import Axis
@@ -42,6 +43,19 @@ def span(interval: Sequence[float]) -> str:
     return f"({' to '.join(map(points, interval))})"
 
 
+def slower_than(most: float, times: Mapping[str, float | None]) -> Iterator[str]:
+    """`times` has the 95th percentile of each side that is not fast enough, by its name."""
+    if slow := [f"{name} ({_above(x, most)} s)" for name, x in times.items() if x is not None]:
+        yield f"Slower than {most:g} s at the 95th percentile: {some_of(slow)}."
+    if untimed := [name for name, seconds in times.items() if seconds is None]:
+        yield f"Not timed, and so not recommended: {some_of(untimed)}."
+
+
+def _above(value: float, limit: float) -> str:
+    """With as many figures as it takes to tell it from the limit."""
+    return next(text for n in range(3, 18) if float(text := f"{value:.{n}g}") > limit)
+
+
 def sentences_of(found: Comparison, told: Iterable[claims.Claim]) -> list[str]:
     wording = _Wording(found)
     return [text for claim in told for text in wording.of(claim)]
@@ -67,25 +81,23 @@ class _Wording:
             case claims.Best(side, close):
                 yield f"{self._at_its_best(side)} is clearly best on {where}."
                 if close:
-                    yield f"It may do as well at {some_of(list(map(_setting, close)), 'or')}."
+                    at = "in" if all(map(_is_a_run, close)) else "at"
+                    yield f"It may do as well {at} {some_of(list(map(_setting, close)), 'or')}."
             case claims.Tie(sides):
                 none = "none of them" if sides[2:] else "neither"
                 yield f"{self._some(sides)} tie on {where}, so {none} is best."
-            case claims.Highest(side, close):
-                yield (
-                    f"{self._at_its_best(side)} scores highest on {where}, but is not clearly "
-                    f"ahead of {some_of(list(map(name, close)), 'or')}."
-                )
+            case claims.Highest(side, close, has_the_top_score):
+                first = f"scores highest on {where}"
+                if not has_the_top_score:
+                    first = "is ahead of each rival on the items that they share"
+                but = f", but is not clearly ahead of {some_of(list(map(name, close)), 'or')}"
+                yield f"{self._at_its_best(side)} {first}{but if close else ''}."
+            case claims.Circle():
+                yield "Each side is behind another on the items that they share, so none is best."
             case claims.Lead(side, pair):
                 yield self._lead(side, pair)
             case claims.Difference(pair):
-                outcome = _OUTCOMES[pair.outcome(self._found.how.margin)].format(
-                    margin=self._margin
-                )
-                yield (
-                    f"{name(pair.b)} {outcome} {name(pair.a)} on {where}: {pair.gap.value:+z.1f} "
-                    f"points {span(pair.lead_of(pair.b))}{_prompts(pair, pair.b)}."
-                )
+                yield self._difference(pair)
             case claims.Unread():
                 yield from self._unread(claim)
             case claims.Reverses(pair) if pair.reversal:
@@ -97,26 +109,36 @@ class _Wording:
 
     def _recommendation(self, claim: claims.Claim) -> Iterator[str]:
         name, margin, found = self._name, self._margin, self._found
+        fast = "" if all(map(found.is_fast_enough, found.sides)) else "fast enough and "
         match claim:
-            case claims.TooSlow():
-                yield from self._too_slow(claim)
+            case claims.TooSlow(sides):
+                times = {name(side): found.standings[side].seconds_p95 for side in sides}
+                yield from slower_than(found.how.max_seconds or 0.0, times)
+            case claims.FirstOfTheFast(side, []):
+                yield f"Only {name(side)} is fast enough."
+            case claims.FirstOfTheFast(side, _, []):
+                yield f"Of those that are fast enough, {name(side)} is clearly best."
+            case claims.FirstOfTheFast(side, _, close):
+                yield (
+                    f"Of those that are fast enough, {name(side)} scores highest, but is not "
+                    f"clearly ahead of {some_of(list(map(name, close)), 'or')}."
+                )
             case claims.Within([]) if not any(map(found.is_fast_enough, found.sides)):
                 yield "None is shown to be fast enough."
             case claims.Within([]):
-                other = (
-                    "other" if found.is_fast_enough(found.leader) else "side that is fast enough"
-                )
-                yield f"No {other} is shown to be within {margin} of the best."
+                other = "other" if found.is_fast_enough(found.leader) else "side"
+                fast_enough = " that is fast enough" if fast else ""
+                yield f"No {other}{fast_enough} is shown to be within {margin} of the best."
             case claims.Within(sides):
-                yield f"Shown to be within {margin} of the best: {self._some(sides)}."
+                yield f"Shown to be {fast}within {margin} of the best: {self._some(sides)}."
             case claims.Cheapest(side) if side is found.leader:
                 yield (
-                    f"Of those within {margin} of the best, none is cheaper than {name(side)} by "
-                    f"{SAVING:.0%} or more."
+                    f"Of those {fast}within {margin} of the best, none is cheaper than "
+                    f"{name(side)} by {SAVING:.0%} or more."
                 )
             case claims.Cheapest(side):
                 yield (
-                    f"The cheapest that is shown to be within {margin} of the best is "
+                    f"The cheapest that is shown to be {fast}within {margin} of the best is "
                     f"{name(side)}{self._prices(side, found.leader)}."
                 )
             case claims.CheaperButUnproven(side, pair):
@@ -161,7 +183,8 @@ class _Wording:
     def _at_its_best(self, side: Side) -> str:
         """A model that ran at several settings is named with the one that it did best at."""
         if side.model and sum(other.model == side.model for other in self._found.sides) > 1:
-            return f"{side.model}, at its best setting ({_setting(side)}),"
+            best = "in its best run" if _is_a_run(side) else "at its best setting"
+            return f"{side.model}, {best} ({_setting(side)}),"
         return self._name(side)
 
     def _some(self, sides: Sequence[Side]) -> str:
@@ -175,7 +198,8 @@ class _Wording:
         own, theirs = self._found.price(side), self._found.price(other)
         if not (own or theirs):
             return ""
-        return f", at {price(own)} for 1,000 items against {price(theirs)}"
+        against = f" against {price(theirs)}" if not self._found.is_cheaper(other, side) else ""
+        return f", at {price(own)} for 1,000 items{against}"
 
     def _losses(self, side: Side, pairs: Mapping[str, Pair]) -> str:
         return listed(
@@ -186,15 +210,34 @@ class _Wording:
             ]
         )
 
+    def _other_tasks(self, pair: Pair) -> str:
+        """What the pair is judged on, where that is not what the standings are."""
+        basis = self._found.basis[self._found.leader]
+        if pair.weights.keys() == headline(shared.task for shared, _ in basis.values())[1].keys():
+            return ""
+        titles = some_of([TITLES.get(task, task) for task in pair.weights])
+        return f"{titles} (partial)" if pair.partial else titles
+
     def _lead(self, side: Side, pair: Pair) -> str:
         lead, rival = pair.lead(side), self._name(pair.rival_of(side))
-        opening = f"It leads {rival} by" if lead > 0 else f"Its difference from {rival} is"
-        if not lead:  # a tie is told of both, so "it" would be neither
-            opening = f"The difference of {self._name(side)} from {rival} is"
+        where = f" on {tasks}" if (tasks := self._other_tasks(pair)) else ""
+        opening = f"It leads {rival}{where} by"
+        if lead <= 0:  # no one side was named before, so "it" would be none
+            opening = f"The difference of {self._name(side)} from {rival}{where} is"
         figures = f"{points(lead)} points {span(pair.lead_of(side))}"
         is_within = pair.outcome(self._found.how.margin) == "equivalent"
         within = ", which is within the margin" if is_within else ""
         return f"{opening} {figures}{within}{_prompts(pair, side)}."
+
+    def _difference(self, pair: Pair) -> str:
+        outcome = _OUTCOMES[pair.outcome(self._found.how.margin)].format(margin=self._margin)
+        if pair.caveat:
+            outcome = f"scores {'higher' if pair.gap.value > 0 else 'lower'} than"
+        return (
+            f"{self._name(pair.b)} {outcome} {self._name(pair.a)} on "
+            f"{self._other_tasks(pair) or self._where}: {pair.gap.value:+z.1f} points "
+            f"{span(pair.lead_of(pair.b))}{_prompts(pair, pair.b)}."
+        )
 
     def _unread(self, claim: claims.Unread) -> Iterator[str]:
         unread = self._found.standings[claim.side].unread
@@ -214,7 +257,7 @@ class _Wording:
             first, *rest = (
                 text
                 for each in claims.about_the_leader(claim.without_them)
-                if isinstance(each, claims.Best | claims.Highest | claims.Tie | claims.Lead)
+                if not isinstance(each, settling.Settling)
                 for text in wording.of(each)
             )
             yield " ".join([f"Without {names}, {first}", *rest])
@@ -222,17 +265,6 @@ class _Wording:
             yield "Most were cut off: raise the limit with max_tokens=N after the model's name."
         else:
             yield "pbsg show RUN --only unparsed has them, and pbsg rescore can read them again."
-
-    def _too_slow(self, claim: claims.TooSlow) -> Iterator[str]:
-        rows, most = self._found.standings, self._found.how.max_seconds
-        times = {side: rows[side].seconds_p95 for side in claim.sides}
-        if slow := [f"{self._name(x)} ({t:.3g} s)" for x, t in times.items() if t is not None]:
-            yield f"Slower than {most:g} s at the 95th percentile: {some_of(slow)}."
-        if untimed := [side for side, seconds in times.items() if seconds is None]:
-            yield f"Not timed, and so not recommended: {self._some(untimed)}."
-        if claim.fastest_leader and claim.fastest_leader is not self._found.leader:
-            name = self._name(claim.fastest_leader)
-            yield f"Of those that are fast enough, {name} scores highest."
 
     def _stopped(self, stopped: Stopped) -> Iterator[str]:
         limit = self._found.leader.runs[0].manifest.options.limit
@@ -248,11 +280,14 @@ class _Wording:
             )
 
 
+def _is_a_run(side: Side) -> bool:
+    """Only its run's name sets it apart from its model's other sides."""
+    return side.name.startswith(f"{side.model} (")
+
+
 def _setting(side: Side) -> str:
-    return (
-        side.name.removeprefix(side.model).strip(", ").removeprefix("(").removesuffix(")")
-        or "the default"
-    )
+    words = side.name.removeprefix(side.model).strip(", ")
+    return words[1:-1] if _is_a_run(side) else words or "the default"
 
 
 def _prompts(pair: Pair, side: Side) -> str:
@@ -285,7 +320,7 @@ def _settling(claim: settling.Settling, has_margin: bool) -> str:
         case settling.MoreRows(count, _) if count:
             return (
                 f"If the gap is as it seems, about {float(f'{count:.2g}'):,.0f} more labelled rows "
-                "would settle it."
+                "would settle it four times in five."
             )
         case settling.MoreRows(_, visible):
             return (

@@ -1,21 +1,29 @@
-"""What it would take to settle a pair that is unclear, and how likely that is to work."""
+"""What it would take to settle which side is best, and how likely that is to work."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-from promptbench_sg.analysis.gap import FOR_80_PERCENT_POWER, LEVEL
-from promptbench_sg.analysis.stopping import chance_of_settling
+from promptbench_sg.analysis.forecast import (
+    Growth,
+    Outlook,
+    chance_of_an_answer,
+    outlook,
+    outlook_if_true,
+)
+from promptbench_sg.analysis.gap import FOR_80_PERCENT_POWER
 from promptbench_sg.analysis.student import critical
 from promptbench_sg.compare.comparison import Comparison
-from promptbench_sg.compare.pairing import records_behind
 from promptbench_sg.compare.pairs import Pair
+from promptbench_sg.compare.sides import Side
 from promptbench_sg.core.figures import total
 from promptbench_sg.runs.costs import price_of_an_answer
 
 _LIKELY = 0.8
 _WORTH_MORE_PROMPTS = 0.15
-_MOST_GROWTH = 50
+_GROWTHS = [1.1 * 1.02**n for n in range(193)]
+"""By how many times a file could grow, up to 50."""
 
 
 @dataclass(frozen=True)
@@ -74,63 +82,102 @@ class _Supply:
     available: int
     variance: float
     """What it adds to the headline's now."""
-    sides: list[tuple[float | None, int]]
-    """What an item costs on each side, and how many that side has bought already."""
+    step: float
 
     def size(self, limit: int) -> int:
         return max(min(limit, self.available), self.used)
 
-    def cost(self, items: float) -> float | None:
-        return total([price and price * max(items - bought, 0) for price, bought in self.sides])
+    def grown_to(self, size: float) -> Growth:
+        return Growth(self.variance, self.step, self.used / size)
 
 
-def settling(found: Comparison, pair: Pair) -> Iterator[Settling]:
-    gap, margin = replace(pair.gap, widening=1.0), found.how.margin
-    if _have_other_data(pair):
+def settling(found: Comparison, side: Side, pairs: Sequence[Pair]) -> Iterator[Settling]:
+    """`pairs` set that side against each rival that is still undecided, the closest first."""
+    if _have_other_data(pairs[0]):
         yield OtherData()
-        return
-    if math.isnan(gap.error):
+    elif math.isnan(pairs[0].gap.error):
         yield TooFew()
-        return
-    tasks = [_supply(found, pair, task) for task in pair.weights]
-    choices = len(found.sides) - len(found.contenders_of(found.leader))
-    multiple = critical(LEVEL / choices, max(gap.degrees, 30))
-    unseen = gap.variance - gap.item_variance - gap.prompt_variance
+    else:
+        yield from _Forecast(
+            found, side, [x for x in pairs if not math.isnan(x.gap.error)]
+        ).advice()
 
-    def from_items(limit: int) -> float:
-        thinning = max(task.used / task.size(limit) for task in tasks)
-        # Sides that go on agreeing come within a margin quickly, and never show a gap.
-        assumed = unseen * (thinning if margin is None else thinning**2)
-        return sum(t.variance * t.used / t.size(limit) for t in tasks) + assumed
 
-    def chance(limit: int, times: int = 1) -> float:
-        final = from_items(limit) + gap.prompt_variance / times
-        return chance_of_settling(gap.value, gap.variance, final, multiple, margin)
+class _Forecast:
+    def __init__(self, found: Comparison, side: Side, pairs: Sequence[Pair]) -> None:
+        self._found, self._side, self._closest = found, side, pairs[0]
+        self._supplies = {x: {task: _supply(found, x, task) for task in x.weights} for x in pairs}
 
-    def cost(limit: int, times: int = 1) -> float | None:
-        return total([task.cost(times * task.size(limit)) for task in tasks])
-
-    everything, used = max(task.available for task in tasks), sum(task.used for task in tasks)
-    ladder = (m * 10**e for e in range(1, 9) for m in (1, 2, 5))
-    limit = next((x for x in ladder if x < everything and chance(x) >= _LIKELY), everything)
-    if more := sum(task.size(limit) for task in tasks) - used:
-        in_files = all(task.size(limit) <= task.in_files for task in tasks)
-        named = limit if limit < everything else None
-        yield MoreItems(more, named, chance(limit), cost(limit), in_files)
-    if pair.over_prompts and chance(everything, 2) - chance(limit) >= _WORTH_MORE_PROMPTS:
-        yield MorePrompts(2 * pair.prompts, chance(everything, 2), cost(everything, 2))
-    elif not more:
-        sure = multiple + FOR_80_PERCENT_POWER
-        visible = sure * math.sqrt(gap.variance)
-        if all(shared.task.suite for shared in pair.shared.values()):
-            yield AllUsed(visible)
-            return
-        to_show = max(abs(gap.value), (margin or 0.0) - abs(gap.value))
-        room = (to_show / sure) ** 2 - gap.prompt_variance
-        growth = (gap.variance - gap.prompt_variance) / room if room > 0 else math.inf
-        yield MoreRows(
-            math.ceil(used * max(growth - 1, 0.1)) if growth < _MOST_GROWTH else None, visible
+    def advice(self) -> Iterator[Settling]:
+        tasks = [task for each in self._supplies.values() for task in each.values()]
+        everything = max(task.available for task in tasks)
+        ladder = (m * 10**e for e in range(1, 9) for m in (1, 2, 5))
+        likely = (x for x in ladder if x < everything and self._chance(x) >= _LIKELY)
+        limit = next(likely, everything)
+        more = max(
+            sum(task.size(limit) - task.used for task in each.values())
+            for each in self._supplies.values()
         )
+        chance = self._chance(limit) if more else 0.0
+        if more:
+            in_files = all(task.size(limit) <= task.in_files for task in tasks)
+            named = limit if limit < everything else None
+            yield MoreItems(more, named, chance, self._cost(limit), in_files)
+        with_prompts = self._chance(everything, 2) if self._closest.over_prompts else 0.0
+        if with_prompts - chance >= _WORTH_MORE_PROMPTS:
+            yield MorePrompts(2 * self._closest.prompts, with_prompts, self._cost(everything, 2))
+        elif not more:
+            yield self._without_more_items()
+
+    def _without_more_items(self) -> AllUsed | MoreRows:
+        pair = self._closest
+        multiple = critical(self._found.level_of_best, max(pair.gap.degrees, 30))
+        visible = (multiple + FOR_80_PERCENT_POWER) * math.sqrt(pair.gap.variance)
+        if all(shared.task.suite for shared in pair.shared.values()):
+            return AllUsed(visible)
+
+        def is_enough(growth: float) -> bool:
+            rivals = []
+            for each, tasks in self._supplies.items():
+                grown = [task.grown_to(growth * task.used) for task in tasks.values()]
+                rivals.append(outlook_if_true(each.gap, each.lead(self._side), grown))
+            return self._chance_with(rivals) >= _LIKELY
+
+        enough = _GROWTHS[bisect_left(_GROWTHS, True, key=is_enough) :]
+        return MoreRows(math.ceil(pair.items * (enough[0] - 1)) if enough else None, visible)
+
+    def _chance(self, limit: int, times: int = 1) -> float:
+        """With that many items of each task, and that many times the prompts."""
+        rivals = []
+        for pair, tasks in self._supplies.items():
+            grown = [task.grown_to(task.size(limit)) for task in tasks.values()]
+            rivals.append(outlook(pair.gap, pair.lead(self._side), grown, times))
+        return self._chance_with(rivals)
+
+    def _chance_with(self, rivals: Sequence[Outlook]) -> float:
+        found = self._found
+        return chance_of_an_answer(
+            rivals, found.level_of_best, found.how.margin, found.level_of_the_margin
+        )
+
+    def _cost(self, limit: int, times: int = 1) -> float | None:
+        """For every side that a rerun would ask. A vote or a copy of a cell asks nothing more."""
+        found = self._found
+        dropped = found.stopped.dropped if found.stopped else {}
+        tasks = {name: x for each in self._supplies.values() for name, x in each.items()}
+        asked = {
+            (run, result.cell.effective(), result.task.name): result
+            for side in found.sides
+            for result, run in side.run_of.items()
+            if side.name not in dropped and result.task.name in tasks
+            if result.cell.scoring and not result.cell.vote
+        }
+        costs = []
+        for result in asked.values():
+            lacking = times * tasks[result.task.name].size(limit) - len(result.scored)
+            price = price_of_an_answer(result.scored)
+            costs += [price and price * lacking] if lacking > 0 else []
+        return total(costs)
 
 
 def _have_other_data(pair: Pair) -> bool:
@@ -157,10 +204,6 @@ def _supply(found: Comparison, pair: Pair, task: str) -> _Supply:
         from promptbench_sg.tasks.registry import BENCHMARKS
 
         available = max(in_files, BENCHMARKS[task].sizes.get(split, 0) if task in BENCHMARKS else 0)
-    sides = [
-        (price and price * len(results), min(len(each.scored) for each in results))
-        for place, results in enumerate(shared.results)
-        for price in [price_of_an_answer(records_behind(pair.basis(place), task))]
-    ]
     variance = pair.weights[task] ** 2 * found.measurer.item_variance(shared)
-    return _Supply(used, in_files, available, variance, sides)
+    step = pair.weights[task] * found.measurer.pool(shared, 1).step
+    return _Supply(used, in_files, available, variance, step)

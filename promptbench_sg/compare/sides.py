@@ -1,6 +1,6 @@
 """The sides of a comparison: the results of some runs, divided by an axis, by run or by cell."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -144,7 +144,10 @@ def _own_setting(name: str, spec: ModelSpec | None) -> str:
 
 
 def _of_the_same_models(sides: Sequence[Side]) -> list[Side]:
-    """A setting is judged on the models that ran at every level of it, and on no others."""
+    """A setting is judged on the models that ran at every level of it, and on no others.
+
+    A level that only a model with no other level has is left out.
+    """
 
     def model_of(result: Result, side: Side) -> object:
         spec = side.run_of[result].manifest.model(result.cell.model)
@@ -154,7 +157,10 @@ def _of_the_same_models(sides: Sequence[Side]) -> list[Side]:
         return model_of(result, side) in models
 
     models = [{model_of(result, side) for result in side.run_of} for side in sides]
-    everywhere = set.intersection(*models) if models else set()
+    levels = Counter(model for each in models for model in each)
+    varied = {model for model, count in levels.items() if count > 1}
+    sides = [side for side, own in zip(sides, models, strict=True) if own & varied]
+    everywhere = {model for model in varied if levels[model] == len(sides)}
     return [x.where(partial(is_of, everywhere, x)) for x in sides] if everywhere else []
 
 

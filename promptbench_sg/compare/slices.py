@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,10 +16,13 @@ from promptbench_sg.core.answers import Classes
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.experiment import Comparing
 from promptbench_sg.core.record import Record
+from promptbench_sg.core.task import Task
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.run import Run
 from promptbench_sg.runs.selection import NO_COLUMNS
 from promptbench_sg.runs.verdict import Slice, Standing
+
+_F1 = {"f1", "f1a", "macro_f1"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,22 +43,33 @@ class Sliced:
             return [(row, found.basis[side]) for side, row in found.standings.items()]
         return list(filter(None, map(standing_alone, found.given)))
 
-    def pairs_of(self, name: str) -> list[Pair]:
-        """That side, as b, against each rival, the best here first."""
+    @property
+    def by_accuracy(self) -> set[str]:
+        """The tasks that lack a label here which their own metrics need."""
+        parts = self.wholes.items()
+        return {part.task.name for part, whole in parts if part.task.metrics != whole.task.metrics}
+
+    def worst_pair_of(self, name: str) -> Pair | None:
+        """That side, as b, against the rival that it is clearly furthest behind, or the best."""
         found = self.comparison
         own = (found.against(side).values() for side in found.sides if side.name == name)
-        return [x if x.b.name == name else x.reversed() for pairs in own for x in pairs]
+        pairs = [x if x.b.name == name else x.reversed() for each in own for x in each]
+        lost = [pair for pair in pairs if pair.is_lost_by(pair.b, found.how.margin)]
+        lost = lost or [pair for pair in pairs if pair.winner is pair.a]
+        return min(lost, key=lambda pair: pair.gap.value, default=next(iter(pairs), None))
 
-    def figures(self, recommended: str) -> Slice:
+    def figures(self, subject: str) -> Slice:
         found, standings = self.comparison, tuple(row for row, _ in self.rows)
         by, margin = found.by, found.how.margin
         effects = tuple(pair.effect(by, margin) for pair in found.headlines)
-        closest = next((pair.effect(by, margin) for pair in self.pairs_of(recommended)), None)
+        closest = pair.effect(by, margin) if (pair := self.worst_pair_of(subject)) else None
         items = max(row.n for row in standings)
         return Slice(self.column, self.value, items, standings, effects, closest)
 
 
-def slices_of(sides: Sequence[Side], by: str, how: Comparing) -> list[Sliced]:
+def slices_of(
+    sides: Sequence[Side], by: str, how: Comparing, baseline: Side | None
+) -> list[Sliced]:
     records = [record for side in sides for result in side.run_of for record in result.scored]
     if not records:
         return []
@@ -66,38 +80,58 @@ def slices_of(sides: Sequence[Side], by: str, how: Comparing) -> list[Sliced]:
     for asked in how.slice:
         slicing = Slicing(asked, records)
         for value, parts, wholes in _divided(sides, slicing):
-            family.append(Comparison(parts, by, Comparing(margin=how.margin), family=family))
+            pairs = _against(baseline.name, parts) if baseline else None
+            family.append(Comparison(parts, by, Comparing(margin=how.margin), pairs, family))
             found.append(Sliced(slicing.column, value, family[-1], wholes))
     return [each for each in found if each.rows]
+
+
+def _against(name: str, sides: Sequence[Side]) -> list[tuple[Side, Side]]:
+    return [(a, b) for a in sides if a.name == name for b in sides if b is not a]
 
 
 def _divided(
     sides: Sequence[Side], slicing: Slicing
 ) -> Iterator[tuple[str, list[Side], dict[Result, Result]]]:
     members: dict[tuple[str, Result], list[Record]] = defaultdict(list)
-    for result in (result for side in sides for result in side.run_of):
+    results = [result for side in sides for result in side.run_of]
+    for result in results:
         for record in result.scored:
             for value in slicing.of(record):
                 members[value, result].append(record)
+    everywhere = _golds((result, result.scored) for result in results)
     for value in slicing.names:
         parts, wholes = [], {}
+        here = _golds((result, members.get((value, result), ())) for result in results)
         for side in sides:
             part = Side(side.name, side.group, side.model)
             for whole, run in side.run_of.items():
                 if records := members.get((value, whole)):
-                    result = _part_of(whole, records)
+                    task = _task_on(whole.task, here[whole.task.name], everywhere[whole.task.name])
+                    result = Result(whole.cell, task, whole.split, whole.lacks_items, records)
                     wholes[result] = whole
                     part.add(result, _scaled(run, len(records) / len(whole.scored)))
             parts += [part] if part.results else []
         yield value, parts, wholes
 
 
-def _part_of(whole: Result, records: Sequence[Record]) -> Result:
-    """Where all have one gold, F1 and MCC say nothing, and the share that is right does."""
-    task = whole.task
-    if isinstance(task.answer, Classes) and len({record.gold for record in records}) == 1:
-        task = replace(task, metrics=("accuracy",), positive=None)
-    return Result(whole.cell, task, whole.split, whole.lacks_items, records)
+def _golds(parts: Iterable[tuple[Result, Sequence[Record]]]) -> Mapping[str, set[object]]:
+    """Task -> the labels that these records have as their gold."""
+    found: dict[str, set[object]] = defaultdict(set)
+    for result, records in parts:
+        for record in records if result.task.labels else ():
+            gold = record.gold
+            found[result.task.name].update(gold if isinstance(gold, tuple) else [gold])
+    return found
+
+
+def _task_on(task: Task, golds: set[object], of_all: set[object]) -> Task:
+    """A slice that lacks a label is scored by accuracy, as one mistake makes that label's F1 0."""
+    has_one = isinstance(task.answer, Classes) and len(golds) == 1
+    lacks_one = task.positive not in golds if task.positive else golds < of_all
+    if has_one or (lacks_one and _F1.intersection(task.metrics)):
+        return replace(task, metrics=("accuracy",), positive=None)
+    return task
 
 
 def _scaled(run: Run, share: float) -> Run:

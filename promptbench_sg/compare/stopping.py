@@ -61,9 +61,7 @@ class Sequential:
             self._why = "equivalent" if set(found.within_margin) - {found.leader} else "clear"
         elif all(each.seen >= each.size for each in self._strata.values()):
             self._why = "exhausted"
-        elif all(
-            is_hopeless(x.gap, x.items, _leaders_level(found), self._margin) for x in undecided
-        ):
+        elif all(is_hopeless(x.gap, x.items, found.level_of_best, self._margin) for x in undecided):
             self._why = "futile"
         else:
             # Decided anew at each look, so a side comes back if a new leader has yet to beat it.
@@ -93,7 +91,10 @@ class Sequential:
             return untrusted
         if margin is None:
             contenders = [rivals[side] for side in found.contenders_of(leader) if side in rivals]
-            return [x for x in contenders if x.lead_at(leader, _leaders_level(found))[0] <= 0]
+            undecided = [x for x in contenders if x.lead_at(leader, found.level_of_best)[0] <= 0]
+            fast, pick = _among_the_fast(found), found.recommended
+            others = (fast[side] for side in found.contenders_of(pick) if side in fast)
+            return [*undecided, *(x for x in others if x.lead_of(pick)[0] <= 0)]
         unsettled = [
             side
             for side, pair in rivals.items()
@@ -111,6 +112,10 @@ class Sequential:
     def _can_drop(self, found: Comparison, side: Side, pair: Pair) -> bool:
         """Whether a side is so far behind that the final correction cannot bring it back."""
         leader, strictest = found.leader, LEVEL / len(found.pairs)
+        if fast := _among_the_fast(found):
+            if side is found.recommended:
+                return False
+            leader, pair = (found.recommended, fast[side]) if side in fast else (leader, pair)
         if not can_be_trusted(pair.gap, pair.items) or pair.lead_at(leader, strictest)[0] <= 0:
             return False
         if self._margin is None or pair.lead_at(leader, LEVEL)[0] > self._margin:
@@ -120,6 +125,9 @@ class Sequential:
         )
 
 
-def _leaders_level(found: Comparison) -> float:
-    """The level of significance that the leader's tests are held to."""
-    return LEVEL / (len(found.sides) - len(found.contenders_of(found.leader)))
+def _among_the_fast(found: Comparison) -> dict[Side, Pair]:
+    """Where the leader is too slow: the first that is fast enough, against the others that are."""
+    if found.how.margin is not None or found.recommended is found.leader:
+        return {}
+    rivals = found.against(found.recommended)
+    return {side: pair for side, pair in rivals.items() if found.is_fast_enough(side)}

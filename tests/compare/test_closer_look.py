@@ -1,33 +1,17 @@
 """Slices, thresholds, cascades and speed."""
 
-import math
-import random
 from pathlib import Path
 
 import confidence as real
 import pytest
-from helpers.hosted import GPT, write_items
-from helpers.made_up_models import model, number, run, said, tickets
+from helpers.hosted import CLAUDE, GPT, write_items
+from helpers.made_up_models import model, number, run, said, sure, tickets
 
 from promptbench_sg import InputError, compare, evaluate, run_experiment
-from promptbench_sg.plugin import Response
 
 
 def on_voice(share, otherwise):
     return lambda request: share if number(request) // 2 % 4 == 2 else otherwise
-
-
-def sure(price=0.0, floor=0.5):
-    """Under logit scoring it is right as often as it says."""
-
-    def answer(request):
-        chance = random.Random(f"sure{number(request)}")
-        confidence = 1 - (1 - floor) * chance.random() ** 3 - 1e-9
-        is_odd = number(request) % 2 == (chance.random() < confidence)
-        shares = [confidence if ("odd" in x) == is_odd else 1 - confidence for x in request.choices]
-        return Response(logprobs=tuple(map(math.log, shares)), cost_usd=price)
-
-    return answer
 
 
 def test_a_slice_on_which_the_recommended_side_falls_is_named(answers, pbsg):
@@ -170,9 +154,10 @@ def test_max_seconds_limits_what_is_recommended(answers, pbsg):
 
 def test_a_models_own_setting_is_an_axis(provider):
     write_items(10)
-    models = [f"{GPT},effort={effort}" for effort in ("low", "high")]
+    models = [*(f"{GPT},effort={effort}" for effort in ("low", "high")), CLAUDE]
     found = compare(evaluate(models, "boolq", data="data"), by="effort")
     assert sorted(row["level"] for row in found["standings"]) == ["effort=high", "effort=low"]
+    assert f"not at each level of effort: {CLAUDE}." in " ".join(found["warnings"])
 
 
 def test_show_prints_the_confidence_and_the_three_likeliest_choices(answers, pbsg):
@@ -221,3 +206,5 @@ def test_a_table_of_predictions_names_no_sampler(answers, pbsg):
     pbsg("score old.csv -t tickets.csv --out old")
     assert "fake:a, random" not in pbsg("compare r old --details").out
     assert "fake:a" in pbsg("compare r old --details").out
+    assert "Sampler" not in pbsg("report r old --format md").out
+    assert compare("r", "old")["differences"] == []

@@ -205,4 +205,4 @@ def test_the_calibration_error_comes_with_its_floor():
 
 def test_sides_that_always_agree_are_unlikely_to_be_told_apart(answers):
     answers.update(a=model(0.8), b=model(0.8))
-    assert "with a chance of about 10%" in said(run("a b", tickets(400), limit=150))
+    assert "with a chance of under 5%" in said(run("a b", tickets(400), limit=150))

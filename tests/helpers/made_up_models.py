@@ -1,6 +1,7 @@
 """Tickets in a CSV, and `fake:` models whose skill on them a test decides."""
 
 import csv
+import math
 import random
 import re
 from pathlib import Path
@@ -39,6 +40,19 @@ def model(right, price=0.0, salt="", seconds=None):
         is_right = random.Random(f"{salt}{number(request)}").random() < share
         reply = "odd" if number(request) % 2 == is_right else "even"
         return Response(reply, cost_usd=price, seconds=seconds)
+
+    return answer
+
+
+def sure(price=0.0, floor=0.5):
+    """Under logit scoring it is right as often as it says."""
+
+    def answer(request):
+        chance = random.Random(f"sure{number(request)}")
+        confidence = 1 - (1 - floor) * chance.random() ** 3 - 1e-9
+        is_odd = number(request) % 2 == (chance.random() < confidence)
+        shares = [confidence if ("odd" in x) == is_odd else 1 - confidence for x in request.choices]
+        return Response(logprobs=tuple(map(math.log, shares)), cost_usd=price)
 
     return answer
 

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from promptbench_sg.core.suites import TITLES
 from promptbench_sg.core.text import counted, listed, some_of
 from promptbench_sg.report.table import NOTHING, Field, Heading, Link, Row, Table, figure, share
-from promptbench_sg.runs.verdict import Beyond, Robustness, Slice, Verdict, level_title
+from promptbench_sg.report.wording import CAVEATS, clear_side_of
+from promptbench_sg.runs.verdict import Beyond, Effect, Robustness, Slice, Verdict, level_title
 
 _SIDES_ACROSS = 4
 _ROWS_SHOWN = 12
+_TOO_FEW = "too few to tell"
+_WHOLE_SCALES = ((-100, 100), (-200, 200))
 _ON_A_SLICE = {
     "better": "clearly ahead of",
     "worse": "clearly behind",
@@ -53,7 +56,8 @@ def _slice_table(verdict: Verdict, slices: Sequence[Slice], details: bool) -> Ta
     shown = [x for n, x in enumerate(slices) if details or n < _ROWS_SHOWN or is_behind[n]]
     rows = [_slice_row(each, levels, verdict.by, bool(recommended)) for each in shown]
     notes = [
-        "The lead is over the strongest rival on that slice, and is corrected across the slices."
+        "The lead is over a rival that is clearly ahead there, or else over the strongest one. "
+        "It is corrected across the slices."
     ]
     notes = notes if recommended else []
     fewer = {row.level for each in shown for row in each.standings if row.n < each.n}
@@ -78,11 +82,21 @@ def _slice_row(each: Slice, levels: Sequence[str], by: str, has_lead: bool) -> R
     if not (effect := each.closest):
         return Row([*fields, *[Field("")] * (2 * has_lead)])
     link = Link(effect.task, effect.a, effect.b, slice=place)
+    says_nothing = effect.outcome == "unclear" and effect.ci95 in _WHOLE_SCALES
+    interval = None if says_nothing else effect.ci95
     fields += [
-        Field(figure(effect.difference, signed=True), effect.difference, effect.ci95, link),
-        Field(f"{_ON_A_SLICE[effect.outcome]} {level_title(by, effect.a)}"),
+        Field(figure(effect.difference, signed=True), effect.difference, interval, link),
+        Field(_TOO_FEW if says_nothing else _on_a_slice(effect, level_title(by, effect.a))),
     ]
     return Row(fields, is_clear=effect.outcome != "unclear")
+
+
+def _on_a_slice(effect: Effect, rival: str) -> str:
+    if effect.caveat and effect.outcome == "unclear":
+        return f"a gap to {rival}, but {CAVEATS[effect.caveat]}"
+    if effect.outcome == "equivalent" and clear_side_of(effect.ci95) == "worse":
+        return f"behind {rival}, within the margin"
+    return f"{_ON_A_SLICE[effect.outcome]} {rival}"
 
 
 def thresholds_table(verdict: Verdict) -> Table | None:
@@ -132,6 +146,8 @@ def robustness_table(verdict: Verdict, details: bool = False) -> Table | None:
     ]
     hidden = len(found) - len(shown)
     note = "A change is the score on the changed items, minus that on their originals."
+    if any(each.beyond_others for each in shown):
+        note += " The last interval allows for harder items costing unequal models unequal points."
     note += f" --details has {counted(hidden, 'more row')}." if hidden else ""
     rows = [_robustness_row(each, verdict.by) for each in shown]
     return Table(headings, rows, "On changed items", note).without_empty_columns()
@@ -145,6 +161,7 @@ def _robustness_row(row: Robustness, by: str) -> Row:
     beyond = row.beyond_others or Beyond(None, None, "unclear")
     link = Link(row.task, row.level, input=row.input)
     about = [Field(counted(row.n, "pair")), *[Field("partial", partial=True)] * row.partial]
+    about += [Field(_TOO_FEW)] * (row.ci95 is None and row.difference is not None)
     fields = [
         Field(level_title(by, row.level), side=row.level),
         Field(f"{TITLES.get(row.task, row.task)}, {row.input}", remarks=about),

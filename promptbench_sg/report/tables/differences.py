@@ -6,6 +6,7 @@ from promptbench_sg.compare.cells import CellDifference
 from promptbench_sg.core.suites import TITLES
 from promptbench_sg.core.text import counted
 from promptbench_sg.report.table import Field, Heading, Link, Row, Table, figure, p_value
+from promptbench_sg.report.wording import CAVEATS, clear_side_of
 from promptbench_sg.runs.verdict import Effect, level_title
 
 _HEADINGS = (
@@ -22,7 +23,7 @@ _VERDICTS = {
     "equivalent": "Within the margin",
     "unclear": "No clear difference",
 }
-_CAVEATS = {"unread": "unread replies account for it", "reverses": "the order reverses"}
+_AHEAD = {"better": "B is better, within the margin", "worse": "A is better, within the margin"}
 _SAME_ITEMS = "Both sides are scored on the same items. Intervals and p-values are corrected for"
 
 
@@ -31,7 +32,6 @@ def effects_table(effects: Sequence[Effect]) -> Table:
     for each in effects:
         leads = f"B leads on {each.b_leads_on} of {each.prompts} prompts"
         remark = leads if each.prompts > 1 and each.b_leads_on is not None else ""
-        remark = _CAVEATS[each.caveat] if each.caveat else remark
         sides = [(x, level_title(each.by, x)) for x in (each.a, each.b)]
         rows.append(_row(each, sides, each.outcome, remark))
     note = (
@@ -61,6 +61,10 @@ def _row(
     """`sides` has the name and the title of each."""
     about = [Field(f"n = {row.n:,}"), *([Field("partial", partial=True)] if row.partial else [])]
     verdict = "A score is undefined" if row.difference is None else _VERDICTS[outcome]
+    if outcome == "equivalent":
+        verdict = _AHEAD.get(clear_side_of(row.ci95), verdict) if not row.caveat else verdict
+    elif row.caveat:
+        verdict, remark = "No winner", CAVEATS[row.caveat]
     link = Link(row.task, sides[0][0], sides[1][0])
     fields = [
         Field(TITLES.get(row.task, row.task), remarks=about),
