@@ -23,9 +23,9 @@ from promptbench_sg.core.experiment import (
 from promptbench_sg.core.files import atomic_write, user_path
 from promptbench_sg.core.model_spec import ModelSpec
 from promptbench_sg.core.options import PathLike, read_values
-from promptbench_sg.export.recipe import draws_for_each_item, one_result
+from promptbench_sg.export.recipe import draws_for_each_item
 from promptbench_sg.labelling.labeller import Label, Labeller
-from promptbench_sg.labelling.method import Method
+from promptbench_sg.labelling.method import Method, result_to_repeat
 from promptbench_sg.labelling.new_items import NewItems
 from promptbench_sg.labelling.outcome import Labelled, Predictions
 from promptbench_sg.labelling.output import ADDED, Output, is_labelled_file, output_for
@@ -80,7 +80,7 @@ def predicted(
     run, values, file = as_run(run), read_values(_TAKEN, options), file_of(source)
     if run.manifest.experiment is None:
         raise InputError("That run holds predictions made elsewhere, and has no model to ask.")
-    method = Method(run, one_result(run, task, cell), parser, values.get("precision"))
+    method = Method(run, result_to_repeat(run, task, cell), parser, values.get("precision"))
     settings = _settings(run, method, values, file)
     how = settings.execution
     output = output_for(user_path(out), method.result.task) if out else None

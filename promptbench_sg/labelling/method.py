@@ -11,6 +11,7 @@ from promptbench_sg.core.model_spec import ModelSpec, parse_model
 from promptbench_sg.core.patterns import pattern_parser
 from promptbench_sg.core.record import Record
 from promptbench_sg.core.task import Example, Split
+from promptbench_sg.export.recipe import one_result
 from promptbench_sg.labelling.wording import Wording
 from promptbench_sg.planning.material import Item, Material
 from promptbench_sg.planning.units import Unit
@@ -19,6 +20,7 @@ from promptbench_sg.procedures.extract import UnreadReplies
 from promptbench_sg.runs.manifest import Manifest
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.run import Run
+from promptbench_sg.runs.selection import of_cell, of_task
 from promptbench_sg.runs.votes import is_member, with_votes
 from promptbench_sg.scoring.decide import Parser, decide
 from promptbench_sg.scoring.ranking import Shares, batch_bias, rank_all
@@ -85,6 +87,14 @@ class Method:
         if self._parser:
             return replace(result, records=decide(result.records, task, cell, self._parser))
         return result
+
+
+def result_to_repeat(run: Run, task: str | None, cell: str | None) -> Result:
+    """A vote stands for its members, unless `cell` names one of them."""
+    chosen = of_cell(of_task(run.results, task), cell)
+    votes = {each.cell for each in chosen if each.cell.vote}
+    kept = {each.cell for each in chosen if not any(is_member(each.cell, x) for x in votes)}
+    return one_result(run, task, kept.pop().id if len(kept) == 1 else cell)
 
 
 def _member(manifest: Manifest, result: Result) -> _Member:

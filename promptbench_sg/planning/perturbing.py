@@ -13,7 +13,7 @@ from promptbench_sg.core.task import Example
 from promptbench_sg.planning.material import Item, Material, content_hash
 from promptbench_sg.runs.manifest import DataFile
 from promptbench_sg.tasks.changes.texts import Text, texts_of, with_texts
-from promptbench_sg.tasks.changes.twins import has_twins, twins_of
+from promptbench_sg.tasks.changes.twins import FEW_HAVE_TWINS, has_twins, twins_of
 from promptbench_sg.tasks.changes.typos import with_typos
 
 
@@ -33,8 +33,13 @@ def changed_materials(materials: Sequence[Material], source: str | Path) -> list
             rewritten(each, "typos", lambda text: with_typos(text, seed)) for each in materials
         ]
     if not (found := [each for each in found if each.items]):
-        raise InputError(f"--perturb {source} has no changed form for any of the run's items.")
+        why = why_unchanged(str(source), [each.task.name for each in materials])
+        raise InputError(f"--perturb {source} has no changed form for any of the run's items.{why}")
     return found
+
+
+def why_unchanged(source: str, tasks: Sequence[str]) -> str:
+    return FEW_HAVE_TWINS if source == "twins" and "boolq" in tasks else ""
 
 
 def texts_in(material: Material, item: Item) -> list[Text]:

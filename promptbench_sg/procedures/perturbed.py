@@ -9,7 +9,7 @@ from promptbench_sg.core.model_spec import ModelSpec
 from promptbench_sg.core.text import counted, listed
 from promptbench_sg.planning.grid import form_for
 from promptbench_sg.planning.material import Material
-from promptbench_sg.planning.perturbing import changed_materials, rewritten, texts_in
+from promptbench_sg.planning.perturbing import changed_materials, rewritten, texts_in, why_unchanged
 from promptbench_sg.procedures.base import Account, Call, Outcome, Round, Rounds, Setup
 from promptbench_sg.procedures.plain import PlainRun
 from promptbench_sg.runs.run import Run
@@ -100,7 +100,8 @@ class PerturbedRun:
         for name in dict.fromkeys(each.input for each in self._changed):
             having = {each.task.name for each in self._changed if each.input == name}
             if tasks := [x.task.name for x in self._setup.materials if x.task.name not in having]:
-                yield f"--perturb {name} has no changed form of these items of {listed(tasks)}."
+                told = f"--perturb {name} has no changed form of these items of {listed(tasks)}."
+                yield told + why_unchanged(str(name), tasks)
 
     def _notes(self) -> list[str]:
         reworded = sum(len(each.items) for each in self._changed if each.input == PARAPHRASE)

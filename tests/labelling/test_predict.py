@@ -294,3 +294,10 @@ def test_the_advice_for_a_file_with_no_header_keeps_the_columns_in_their_order(a
     run = saved(write("t.csv", "Title,Body,label\na b,c d,x\ne f,g h,y\n"), hide=[])
     with pytest.raises(InputError, match=re.escape('columns = ["title", "body"]')):
         predict(run, write("new.csv", "one title,This is its body.\nanother,So is this one.\n"))
+
+
+def test_a_vote_needs_no_cell(tickets):
+    run = saved(tickets, repeats=3, vote="repeat")
+    for cell in (None, "fake:a"):
+        assert predict(run, NEW, cell=cell)[0]["confidence"] == pytest.approx(2 / 3, abs=0.01)
+    assert predict(run, NEW, cell=run.results[2].cell.id)[0]["prediction"] == "even"

@@ -262,3 +262,11 @@ def test_a_model_that_keeps_its_answer_where_the_gold_changes_has_fallen(answers
     Path("mirrored.csv").write_text("id,text,label\n" + "".join(rows))
     [row] = run("m", tickets(30), perturb="mirrored.csv").summary["robustness"]
     assert (row["difference"], row["outcome"], row["both_right"]) == (-100, "worse", 0)
+
+
+def test_a_sample_of_boolq_that_has_no_twins_is_told_why(answers, real_data):
+    answers["m"] = lambda request: "yes"
+    options = {"data": real_data, "perturb": "twins", "limit": 30}
+    assert "Only 69" in " ".join(evaluate("fake:m", "copa,boolq", **options).summary["warnings"])
+    with pytest.raises(InputError, match="Only 69"):
+        evaluate("fake:m", "boolq", **options)

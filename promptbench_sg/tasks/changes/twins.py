@@ -17,6 +17,7 @@ from promptbench_sg.core.files import MEGABYTE, parse_json, read_bytes, user_fol
 from promptbench_sg.core.task import Example, Task
 
 FOLDER = "twins"
+FEW_HAVE_TWINS = " Only 69 of BoolQ's validation items have twins, so raise --limit or drop it."
 _MAX_BYTES = 16 * MEGABYTE
 _GITHUB = "https://raw.githubusercontent.com"
 _ID_OF_A_MIRROR = 1000
