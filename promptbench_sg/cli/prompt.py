@@ -25,7 +25,7 @@ def prompt(args: Namespace) -> None:
     options = options_of(args)
     if args.run is None:
         if args.output or args.cell:
-            raise InputError("Each of -o and --cell needs a run, as in pbsg prompt RUN -o FILE.")
+            raise InputError("-o and --cell work on a finished run, as in pbsg prompt RUN -o FILE.")
         found, warnings = prompts(options, args.item)
         _print(found, args.json)
         tell("warning", warnings)

@@ -11,6 +11,7 @@ from promptbench_sg.compare.pairs import Pair
 from promptbench_sg.compare.settling import Settling, settling
 from promptbench_sg.compare.sides import Side
 from promptbench_sg.core.cell import Axis
+from promptbench_sg.runs.edits import whole_text
 from promptbench_sg.runs.verdict import RUN, Stopped
 
 _PAIRS_SPELT_OUT = 12
@@ -304,9 +305,19 @@ def scope_of(found: Comparison) -> Iterator[Claim]:
     if outside := [task for task in basis if task not in weights]:
         yield NotCounted(outside)
     cells = [cell for side in found.sides for cell in side.cells]
-    is_about_prompts = found.by == "template" or (found.by == RUN and one_model and tries > 2)
+    are_edits = found.by == RUN and one_model and len(set(map(_prompts_of, found.sides))) > 1
+    is_about_prompts = found.by == "template" or are_edits
     were_prompted = any(cell.scoring for cell in cells)
     if were_prompted and not (is_about_prompts or all(x.over_prompts for x in found.headlines)):
         yield OnlyThesePrompts(max(pair.prompts for pair in found.headlines))
     if found.stopped:
         yield found.stopped
+
+
+def _prompts_of(side: Side) -> frozenset[tuple[str, str | None]]:
+    """The texts of its templates, each with the system text that goes before it."""
+    return frozenset(
+        (whole_text(source), result.cell.system)
+        for result, run in side.run_of.items()
+        if (source := run.manifest.template(result.task.name, result.cell.template))
+    )

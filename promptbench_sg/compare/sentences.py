@@ -71,7 +71,8 @@ class _Wording:
         for part in (self._ranking, self._recommendation, self._scope):
             yield from part(claim)
         if isinstance(claim, settling.Settling):
-            yield _settling(claim, has_margin=self._found.how.margin is not None)
+            has_logs = any(run.manifest.logs for side in self._found.sides for run in side.runs)
+            yield _settling(claim, self._found.how.margin is not None, has_logs)
 
     def _ranking(self, claim: claims.Claim) -> Iterator[str]:
         name, where = self._name, self._where
@@ -302,12 +303,14 @@ def _prompts(pair: Pair, side: Side) -> str:
     return f"{text}, and is ahead on {ahead or 'none'} of them"
 
 
-def _settling(claim: settling.Settling, has_margin: bool) -> str:
+def _settling(claim: settling.Settling, has_margin: bool, has_logs: bool) -> str:
     hint = "" if has_margin else " --margin can show that they are close enough."
     match claim:
         case settling.MoreItems(count, limit, chance, cost, is_in_the_files):
             how = f"--limit {limit}" if limit else f"The other {counted(count, 'item')}"
-            if not is_in_the_files:
+            if has_logs and limit:
+                how = f"New logs of {limit:,} items a task"
+            elif not is_in_the_files:
                 how = "Some data files are not complete. " + (
                     f"The full files with --limit {limit}" if limit else "The whole benchmark"
                 )

@@ -64,7 +64,8 @@ class Sliced:
         effects = tuple(pair.effect(by, margin) for pair in found.headlines)
         closest = pair.effect(by, margin) if (pair := self.worst_pair_of(subject)) else None
         items = max(row.n for row in standings)
-        return Slice(self.column, self.value, items, standings, effects, closest)
+        by_accuracy = bool(self.by_accuracy)
+        return Slice(self.column, self.value, items, standings, effects, closest, by_accuracy)
 
 
 def slices_of(

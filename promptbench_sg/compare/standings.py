@@ -3,14 +3,12 @@
 import math
 from collections import Counter
 
-import numpy as np
-
 from promptbench_sg.compare.measuring import Measurer
 from promptbench_sg.compare.pairing import Basis, headline, records_behind
 from promptbench_sg.compare.sides import Side
 from promptbench_sg.core.figures import total
 from promptbench_sg.core.record import PROBLEMS
-from promptbench_sg.runs.costs import price_of_an_answer, spent_on
+from promptbench_sg.runs.costs import latency_of, price_of_an_answer, spent_on
 from promptbench_sg.runs.verdict import Standing
 
 
@@ -23,8 +21,7 @@ def standing_of(side: Side, basis: Basis, measurer: Measurer) -> Standing:
     records = [record for each in by_task for record in each]
     statuses = Counter(record.status for record in records)
     price = price_of_an_answer(records)
-    times = [record.seconds for record in records if record.seconds is not None]
-    median, slow = np.percentile(times, [50, 95]).tolist() if times else (None, None)
+    latency = latency_of(records)
     models = {cell.model for cell in side.cells}
     return Standing(
         side.name,
@@ -40,9 +37,9 @@ def standing_of(side: Side, basis: Basis, measurer: Measurer) -> Standing:
         versions=side.versions,
         model=models.pop() if len(models) == 1 else None,
         cost_per_1000_usd=None if price is None else 1000 * price,
-        seconds_p50=median,
-        seconds_p95=slow,
-        timed=len(times) / max(len(records) - statuses["too_long"], 1),
+        seconds_p50=latency.median,
+        seconds_p95=latency.slow,
+        timed=latency.timed,
     )
 
 

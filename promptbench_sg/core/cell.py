@@ -9,6 +9,8 @@ from promptbench_sg.core.experiment import Experiment
 from promptbench_sg.core.hashing import digest
 from promptbench_sg.core.messages import Form, Scoring
 
+SHOTS_NOT_STATED = "shots not stated"
+"""The `details` of a log whose prompts may hold examples that it does not count."""
 _TEXT_SHOWN = 32
 
 
@@ -122,6 +124,12 @@ class Cell:
     details: str = ""
     """A hash of the remaining settings: the model's own, named shots and the like."""
     # fmt: on
+
+    @property
+    def shots_in_words(self) -> str | None:
+        """Such as "3-shot". None for an import that does not say what its prompts held."""
+        is_known = self.shots or (self.scoring and self.details != SHOTS_NOT_STATED)
+        return f"{self.shots}-shot" if is_known else None
 
     @cached_property
     def id(self) -> str:

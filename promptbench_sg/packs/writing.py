@@ -26,7 +26,10 @@ from promptbench_sg.tasks.packed import packed
 def write_pack(run: Run, path: Path, cache: Path | None, with_data: bool) -> int:
     """Gives the number of replies."""
     if run.manifest.experiment is None or run.manifest.predictions:
-        raise InputError("That run holds predictions made elsewhere, and has no replies to pack.")
+        raise InputError(
+            "That run holds predictions made elsewhere, which a pack cannot repeat. Hand over its "
+            "folder instead."
+        )
     if any(step.parser for step in run.manifest.rescored):
         raise InputError(
             "That run was rescored by a Python function, and a pack holds no code. Pack the run "

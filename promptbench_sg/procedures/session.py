@@ -246,9 +246,22 @@ class Session:
     def _warn_before_spending(self) -> None:
         about_data = (text for each in self.setup.materials for text in each.readers_warnings())
         to_ask = (backend for backend, model in self._models.items() if model.pending())
-        about_cost = spending_warnings(to_ask, self._how)
+        about_cost = (*spending_warnings(to_ask, self._how), *self._about_buying_again())
         for text in (*about_data, *self._about_units, *about_cost) if self._how.progress else ():
             _warn(text)
+
+    def _about_buying_again(self) -> Iterator[str]:
+        """A run's folder does not record its cache, which may be forgotten when it is repeated."""
+        repeated, asked = self._settings.repeated, self._settings.experiment
+        if not repeated.experiment or repeated.experiment.to_table() != asked.to_table():
+            return
+        for model in self.models:
+            before = repeated.models.get(model.title)
+            if before and before.bought and not (model.has_replies or model.is_free):
+                yield (
+                    f"This cache has none of that run's replies of {model.title}, so they are "
+                    "bought again. If the run had its own --cache, stop and give the same."
+                )
 
 
 def _warn(text: str) -> None:

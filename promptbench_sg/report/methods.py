@@ -333,7 +333,7 @@ def _metrics(run: Run) -> Iterator[str]:
         words = listed([_METRICS.get(name, name) for name in task.metrics])
         words = f"the mean of {words}" if task.metrics[1:] else words
         if (logged := run.manifest.logs.get(task.name)) and logged.metric:
-            words = printable_line(f"{logged.tool}'s {logged.metric}")
+            words = printable_line(f"what {logged.tool} calls {logged.metric}")
         tasks[words].append(_title(run, task.name))
     parts = [f"{words} for {_names(names)}" for words, names in tasks.items()]
     yield f"The score is {'; '.join(parts) if parts[1:] else next(iter(tasks))}."

@@ -116,7 +116,9 @@ class Sheet:
     @cached_property
     def varying(self) -> list[str]:
         each = [setting.axes() for setting in self.settings]
-        return [name for name in AXES if len({levels[name] for levels in each}) > 1]
+        has_shots = any(x.shots for row in self.settings for side in row.sides for x in side.cells)
+        telling = (name for name, axis in AXES.items() if has_shots or not axis.needs_shots)
+        return [name for name in telling if len({levels[name] for levels in each}) > 1]
 
     def whole(self, setting: Setting) -> Entry:
         """All of a setting's results as one entry with no score, for their counts and cost."""
@@ -144,7 +146,7 @@ class Sheet:
         stated: Sequence[str] = (
             (*_ALWAYS_STATED, "seed", "sampler") if has_shots else _ALWAYS_STATED
         )
-        if not all(setting.cell.scoring for setting in self.settings):
+        if not all(setting.cell.shots_in_words for setting in self.settings):
             stated = ("model", "template", "scoring")  # the shots of imported answers are unknown
         return {
             key: value

@@ -99,6 +99,8 @@ class Slice(Frozen, frozen=True):
     effects: tuple[Effect, ...]
     closest: Effect | None = None
     """The recommended side, as b, against the other that does best here."""
+    by_accuracy: bool = False
+    """It lacks a label that a task's own metric needs, so that task is scored by accuracy."""
 
 
 class Threshold(Frozen, frozen=True):

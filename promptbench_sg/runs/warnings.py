@@ -43,7 +43,7 @@ def warnings_for(result: Result) -> Iterator[str]:
     seed = f", seed {cell.seed}" if cell.seed and cell.shots else ""
     named = (AXES[name] for name in ("calibration", "system", "vote", "input"))
     others = "".join(f", {axis.describe(level)}" for axis in named if (level := cell.level(axis)))
-    setting = f"{cell.template}, {cell.shots}-shot{seed}{others}"
+    setting = ", ".join(filter(None, [cell.template, cell.shots_in_words])) + seed + others
     where = f"{_opening(result)}{setting})"
     answered = [record for record in records if record.status != "failed"]
 

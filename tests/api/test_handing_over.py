@@ -7,7 +7,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from helpers.hosted import CLAUDE, GPT, write_items
+from helpers.hosted import CLAUDE, GPT, command, write_items
 from helpers.stand_ins import ASKED
 
 from promptbench_sg import evaluate, load_run, rescore, run_experiment, tune
@@ -82,6 +82,14 @@ def test_a_pack_needs_no_key_and_no_address(provider, pbsg, elsewhere):
     assert pbsg("cache stats --json").json["responses"] == 0
     assert pbsg("cache import study.pack").out.startswith("192 added")
     assert "not the packed run's" in pbsg("run study.pack --data data --limit 3").err
+
+
+def test_a_repeat_says_so_before_it_buys_again_in_another_cache(provider, pbsg):
+    write_items(3)
+    assert pbsg(command(GPT), "--cache", "own", "--out", "r").status == 0
+    assert "bought again" not in pbsg("run r --cache own").err
+    assert "bought again" not in pbsg("run r --cache-tag new").err
+    assert "bought again" in pbsg("run r").err
 
 
 def test_own_data_goes_in_only_if_asked(own, pbsg, elsewhere):

@@ -82,6 +82,14 @@ def test_a_part_of_a_settings_name_gets_the_whole(edit, pbsg):
     assert "Did you mean 'a-long-name-of-haiku-5'" in pbsg("show latest --cell haiku").err
 
 
+def test_a_comparison_of_two_edits_does_not_ask_for_more_templates(edit, pbsg):
+    edit("now")
+    edit("now", "--cache-tag again")
+    assert "for this prompt only" in pbsg("compare previous latest").out
+    edit("well")
+    assert "for this prompt only" not in pbsg("compare previous latest").out
+
+
 def test_many_models_share_one_line_of_usage(edit, pbsg):
     printed = edit("now", "-m fake:other").out
     assert printed.count("from the cache") == 1

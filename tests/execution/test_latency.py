@@ -7,11 +7,14 @@ import asyncio
 import time
 from statistics import median
 
-from helpers.hosted import GPT, by_item, evaluate, number
+import numpy as np
+from helpers.hosted import GPT, by_item, command, evaluate, number, write_items
 from scripted import Mishap
 
 from promptbench_sg import load_run
 from promptbench_sg.backends.hosted.transport import Transport
+from promptbench_sg.core.text import price
+from promptbench_sg.report.table import seconds
 
 ITEMS, IN_FLIGHT = 192, 64
 
@@ -40,7 +43,7 @@ def test_the_median_is_the_servers_through_rate_limits_and_retries(provider):
     assert (run.complete, len(provider.calls)) == (True, ITEMS * 5 // 3)
     assert provider.most_in_flight > IN_FLIGHT / 2
     assert abs(median(recorded) - truth) <= max(0.1 * truth, 0.02)
-    assert all(recorded[item] >= round(seconds, 4) for item, seconds in took.items())
+    assert all(recorded[item] >= round(least, 4) for item, least in took.items())
     assert seconds_of(load_run("run")) == seconds_of(evaluate(GPT, offline=True)) == recorded
 
 
@@ -61,3 +64,13 @@ def test_few_requests_start_together_so_that_none_waits_behind_a_wave(provider, 
 
 def test_a_batch_reply_has_no_time(provider):
     assert seconds_of(evaluate(GPT, 2, batch=True)) == [None, None]
+
+
+def test_a_lone_model_gets_its_price_and_speed_too(provider, pbsg):
+    write_items(20)
+    printed = " ".join(pbsg(command(GPT), "--out", "run").out.split())
+    middle, slow = np.percentile(seconds_of(load_run("run")), [50, 95])
+    assert f"1,000 answers cost {price(1000 * provider.bill / 20)}." in printed
+    assert f"took {seconds(middle)} s, and the 95th percentile {seconds(slow)} s." in printed
+    write_items(40)
+    assert "on the 50.0% that were timed" in " ".join(pbsg(command(GPT), "--batch").out.split())

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import shutil
 import zipfile
 from pathlib import Path
@@ -206,6 +207,25 @@ def test_a_log_that_mixes_versions_cannot_pass_a_gate(pbsg):
     refused = pbsg("compare before mixed --fail-on worse")
     assert refused.status != 0
     assert "mixed mixes versions of org/model: model-1 and model-2" in refused.out + refused.err
+
+
+def test_shots_are_named_only_where_the_log_states_them(pbsg):
+    samples = [answered("One?", "1", "2", "I", "2")]
+    inspect_log("silent.json", "t", samples)
+    inspect_log("stated.json", "t", samples, task_args={"fewshot": 0})
+    for name, is_stated in (("silent", False), ("stated", True)):
+        printed = [pbsg(f"score {name}.json --out {name}").out, pbsg("show", name).out]
+        assert ["0-shot" in text for text in printed] == [is_stated] * 2
+        assert ("shots: 0" in pbsg("report --format md", name).out) == is_stated
+
+
+def test_more_items_for_a_log_take_a_new_log(pbsg):
+    for model, wrong in (("a", 2), ("b", 6)):
+        marks = ("I" if n < wrong else "C" for n in range(40))
+        samples = [answered(f"Item {n}?", "1", "1", mark) for n, mark in enumerate(marks)]
+        inspect_log(f"{model}.json", "t", samples, model=model, dataset={"samples": 5000})
+        pbsg(f"score {model}.json --out {model}")
+    assert re.search(r"New logs of \d+ items a task would settle it", pbsg("compare a b").out)
 
 
 def test_a_replys_top_tokens_give_its_confidence(pbsg):

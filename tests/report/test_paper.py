@@ -155,7 +155,7 @@ def test_the_methods_of_an_import_claim_no_prompt_of_ours(pbsg):
     pbsg("score --out r", ROOT / "tests/fixtures/logs/lm-eval")
     text = pbsg("report r --format methods").out
     assert "logged by lm-eval 0.4.13" in text
-    assert "lm-eval's acc for things" in text
+    assert "what lm-eval calls acc for things" in text
     assert not re.search("We prompted|SuperGLUE \\(", text)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 
-from promptbench_sg.core.cell import Cell
+from promptbench_sg.core.cell import SHOTS_NOT_STATED, Cell
 from promptbench_sg.core.errors import InputError, unknown
 from promptbench_sg.core.experiment import Experiment
 from promptbench_sg.core.hashing import digest
@@ -101,6 +101,7 @@ def _cell(log: Log) -> Cell:
         form=log.form,
         scoring=log.scoring,
         normalization=log.normalization,
+        details="" if log.states_shots else SHOTS_NOT_STATED,
     )
 
 

@@ -39,7 +39,7 @@ def read_log(path: Path, metric: str | None) -> Log:
         for key, value in spec.task_args.items()
         if isinstance(value, str | int | float) and not _NOT_A_SETTING.search(key)
     }
-    stated = (arguments.get(key) for key in _SHOT_ARGUMENTS)
+    stated = [arguments.get(key) for key in _SHOT_ARGUMENTS]
     turns = len(items[0].prefix.shots) if items else 0
     answered = (each.output.model for each in samples if each.output.choices)
     return Log(
@@ -59,6 +59,7 @@ def read_log(path: Path, metric: str | None) -> Log:
         is_accuracy=not name.startswith("model_graded")
         and (name in ("choice", "match", "exact") or "mean" not in figures.get(name, {})),
         shots=next((each for each in stated if type(each) is int and each > 0), turns),
+        states_shots=bool(turns) or any(type(each) is int for each in stated),
         settings=arguments | {key: generation[key] for key in _SETTINGS if key in generation},
         versions=tuple(filter(None, dict.fromkeys(answered))),
         dates=(spec.created, file.stats.completed_at or spec.created) if spec.created else None,

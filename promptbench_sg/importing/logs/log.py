@@ -65,6 +65,7 @@ class Log:
     is_accuracy: bool
     """The credits say whether an answer is the target, rather than how good it is."""
     shots: int = 0
+    states_shots: bool = True
     sampler: str = "random"
     normalization: str | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)

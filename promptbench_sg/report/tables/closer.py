@@ -54,7 +54,8 @@ def _slice_table(verdict: Verdict, slices: Sequence[Slice], details: bool) -> Ta
         headings += [Heading(lead, "difference", "gap"), Heading("verdict", key="verdict")]
     is_behind = [bool(each.closest and each.closest.outcome == "worse") for each in slices]
     shown = [x for n, x in enumerate(slices) if details or n < _ROWS_SHOWN or is_behind[n]]
-    rows = [_slice_row(each, levels, verdict.by, bool(recommended)) for each in shown]
+    metrics_differ = not all(each.by_accuracy for each in slices)
+    rows = [_slice_row(x, levels, verdict.by, bool(recommended), metrics_differ) for x in shown]
     notes = [
         "The lead is over a rival that is clearly ahead there, or else over the strongest one. "
         "It is corrected across the slices."
@@ -70,9 +71,12 @@ def _slice_table(verdict: Verdict, slices: Sequence[Slice], details: bool) -> Ta
     return Table(headings, rows, f"By {slices[0].column}{partial}", " ".join(notes))
 
 
-def _slice_row(each: Slice, levels: Sequence[str], by: str, has_lead: bool) -> Row:
+def _slice_row(
+    each: Slice, levels: Sequence[str], by: str, has_lead: bool, metrics_differ: bool
+) -> Row:
     place, rows = (each.column, each.value), {row.level: row for row in each.standings}
-    fields = [Field(each.value), Field(f"{each.n:,}", each.n)]
+    name = f"{each.value} (accuracy)" if each.by_accuracy and metrics_differ else each.value
+    fields = [Field(name), Field(f"{each.n:,}", each.n)]
     for row in map(rows.get, levels):
         if row is None:
             fields.append(Field(NOTHING))

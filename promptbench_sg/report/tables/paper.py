@@ -7,7 +7,7 @@ from typing import Literal
 from promptbench_sg.analysis.spread import Spread
 from promptbench_sg.compare.comparison import MAX_SIDES, Comparison
 from promptbench_sg.compare.leaders import leaders
-from promptbench_sg.core.cell import AXES, SETTINGS, differing_axes
+from promptbench_sg.core.cell import SETTINGS, differing_axes
 from promptbench_sg.core.experiment import Comparing
 from promptbench_sg.core.figures import mean
 from promptbench_sg.core.suites import TITLES
@@ -60,9 +60,7 @@ def _table(sheet: Sheet, marks: Marks, details: bool) -> Table:
     swept = in_sweep_order(sheet.settings, sheet.full_name)
     sheet = replace(sheet, settings=swept or sheet.settings)
     over = pooled_axes(sheet)
-    has_shots = any(cell.shots for row in sheet.settings for x in row.sides for cell in x.cells)
-    varying = (x for x in sheet.varying if has_shots or not AXES[x].needs_shots)
-    axes = list(dict.fromkeys(["model", *(axis for axis in varying if axis not in over)]))
+    axes = list(dict.fromkeys(["model", *(axis for axis in sheet.varying if axis not in over)]))
     labels = [[setting.axes()[axis] for axis in axes] for setting in sheet.settings]
     if len({tuple(each) for each in labels}) < len(labels):
         axes.append("setting")

@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from promptbench_sg.compare.sides import sides_by_cell, without_copies
 from promptbench_sg.core.cell import AXES, Cell, cell_names, differing_axes
 from promptbench_sg.core.figures import mean
 from promptbench_sg.core.suites import SUITE_TITLES
-from promptbench_sg.report.table import Field, Heading, Row, Table, figure, span
+from promptbench_sg.core.text import price
+from promptbench_sg.report.table import Field, Heading, Row, Table, figure, seconds, share, span
+from promptbench_sg.runs.costs import latency_of, price_of_an_answer
 from promptbench_sg.runs.run import Run
 from promptbench_sg.runs.summary import ScoreRow, SuiteRow, Summary
 from promptbench_sg.runs.votes import is_member
@@ -26,25 +29,43 @@ def score_tables(run: Run) -> Iterator[Table]:
     if len(cells) > _CELLS_SHOWN_IN_FULL:
         yield _grid(run)
     else:
+        note = "" if summary.verdict.standings or len(cells) > 1 else _price_and_speed(run)
         for cell, rows in cells.items():
-            yield _cell(rows, [suite for suite in summary.suites if suite.cell == cell])
+            suites = [suite for suite in summary.suites if suite.cell == cell]
+            yield replace(_cell(rows, suites), note=note)
             yield from filter(None, map(_categories, rows))
     if summary.spread:
         yield _spread(summary)
 
 
+def _price_and_speed(run: Run) -> str:
+    """What the standings would show, for a run that has nothing to rank."""
+    records = [record for result in run.results for record in result.scored]
+    sentences = []
+    if each := price_of_an_answer(records):
+        sentences.append(f"1,000 answers cost {price(1000 * each)}.")
+    if (latency := latency_of(records)).timed:
+        part = "" if latency.timed >= 1 else f", on the {share(latency.timed)} that were timed"
+        sentences.append(
+            f"The median answer took {seconds(latency.median)} s, and the 95th percentile "
+            f"{seconds(latency.slow)} s{part}."
+        )
+    return " ".join(sentences)
+
+
 def _describe(cell: Cell) -> str:
     if cell.scoring is None:
         return f"{cell.model}: predictions made elsewhere"
-    parts = [cell.template, f"{cell.shots}-shot", f"{cell.scoring} scoring", f"{cell.form} form"]
+    shots = cell.shots_in_words
     if cell.shots or cell.seed:
-        parts[1] += f" ({cell.sampler}, seed {cell.seed})"
+        shots = f"{shots} ({cell.sampler}, seed {cell.seed})"
+    parts = [cell.template, shots, f"{cell.scoring} scoring", f"{cell.form} form"]
     parts += [
         axis.describe(cell.level(axis))
         for name, axis in AXES.items()
         if name not in _IN_EVERY_DESCRIPTION and cell.level(axis) != axis.default
     ]
-    return f"{cell.model}: {', '.join(parts)}"
+    return f"{cell.model}: {', '.join(filter(None, parts))}"
 
 
 def _score(row: ScoreRow | SuiteRow) -> Field:

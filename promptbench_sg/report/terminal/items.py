@@ -64,8 +64,8 @@ def _print(lines: Iterable[tuple[str, str]]) -> None:
 
 def _setting(result: Result) -> str:
     cell = result.cell
-    changed = f", {cell.input}" if cell.input else ""
-    return printable_line(f"{cell.model}, {cell.template}, {cell.shots}-shot{changed} [{cell.id}]")
+    parts = filter(None, [cell.model, cell.template, cell.shots_in_words, cell.input])
+    return printable_line(f"{', '.join(parts)} [{cell.id}]")
 
 
 def _item_lines(item: Found, whole_prompt: bool, stating: Collection[str]) -> Lines:
