@@ -42,7 +42,10 @@ class ClassReport:
 
 
 def class_report(task: Task, records: Sequence[Record]) -> ClassReport | None:
-    """None unless each scored item has one of the task's labels as its gold."""
+    """The confusions and the figures of each class.
+
+    None unless each scored item has one of the task's labels as its gold.
+    """
     scored = scorable(records)
     labels = set(task.labels)
     if not scored or not all(record.gold in labels for record in scored):

@@ -34,7 +34,10 @@ class Drop:
 
     @property
     def other_variance(self) -> float:
-        """Of its change, from prompts and unseen flips. Sides share only that from the items."""
+        """The variance of its change from prompts and unseen flips.
+
+        Sides share only that from items.
+        """
         gap = combined(self.changes).gap
         return gap.variance - gap.item_variance
 
@@ -58,7 +61,10 @@ class Excess:
 
 
 def beyond(own: Drop, others: Sequence[Drop], scale: Scale, level: float) -> Excess | None:
-    """All have the same items. None where those are too few for an interval."""
+    """How much further a side's score changes than the others' do.
+
+    All have the same items. None where those are too few for an interval.
+    """
     gap = _excess([own, *others])
     if math.isnan(gap.value) or math.isnan(gap.error):
         return None

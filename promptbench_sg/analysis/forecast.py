@@ -42,7 +42,7 @@ class Growth:
 
 
 def outlook(gap: Gap, lead: float, tasks: Sequence[Growth], times: int = 1) -> Outlook:
-    """`times` multiplies the prompts."""
+    """What a gap may become with more items. `times` multiplies the prompts."""
     left = sum(each.variance * each.seen for each in tasks) + gap.prompt_variance / times
     resolved = max(gap.item_variance + gap.prompt_variance - left, 0.0)
     unseen = gap.variance - gap.item_variance - gap.prompt_variance
@@ -53,7 +53,7 @@ def outlook(gap: Gap, lead: float, tasks: Sequence[Growth], times: int = 1) -> O
 
 
 def outlook_if_true(gap: Gap, lead: float, tasks: Sequence[Growth]) -> Outlook:
-    """If the true lead is the one seen, so that only the luck of the new items moves it."""
+    """The outlook if the true lead is the one seen, so that only the new items' luck moves it."""
     found = outlook(gap, lead, tasks)
     return replace(found, drift=found.drift * math.sqrt(max(each.seen for each in tasks)))
 
@@ -61,7 +61,7 @@ def outlook_if_true(gap: Gap, lead: float, tasks: Sequence[Growth]) -> Outlook:
 def chance_of_an_answer(
     rivals: Sequence[Outlook], level: float, margin: float | None, margin_level: float
 ) -> float:
-    """That the side which ends on top is clearly ahead of each other, or within the margin."""
+    """The chance that the side which ends on top is clearly ahead of all, or within the margin."""
     leads, drifts, errors, steps, degrees = np.array(
         [(x.lead, x.drift, x.error, x.step, x.degrees) for x in rivals]
     ).T
@@ -81,7 +81,10 @@ def chance_of_an_answer(
 
 @lru_cache(maxsize=1)
 def _luck(rivals: int) -> Array:
-    """Each rival's on the items to come, against the leader's. Half of it is the leader's own."""
+    """Draws of each rival's luck on the items to come, against the leader's.
+
+    Half of it is the leader's own.
+    """
     draws = np.random.default_rng(0).standard_normal((_DRAWS, rivals + 1))
     return np.asarray((draws[:, 1:] - draws[:, :1]) / math.sqrt(2))
 

@@ -61,7 +61,7 @@ class Gap:
         return min(max(two_sided_p(self.value / self.error, self.degrees), all_flips_one_way), 1.0)
 
     def interval(self, level: float = LEVEL) -> Interval:
-        """It leaves out zero exactly if the p-value is below `level`."""
+        """The gap's interval, which leaves out zero exactly if the p-value is below `level`."""
         size = abs(self.value)
         reach = math.inf if math.isnan(self.error) else critical(level, self.degrees) * self.error
         near, far = max(size - reach, -self.most), max(min(size + reach, self.most), size)
@@ -86,10 +86,10 @@ class Gap:
 
 
 def holm(p_values: Sequence[float]) -> list[tuple[float, float]]:
-    """For each test: its corrected p-value, and the level that its own had to beat.
+    """Each test's corrected p-value, and the level that its own had to beat.
 
-    From the first test that is not clear, all are held to that one's level. Tests that tie share
-    a level, so that their order changes nothing.
+    From the first test that is not clear, all are held to that one's level. Tests that tie share a
+    level, so that their order changes nothing.
     """
     found = [(1.0, LEVEL)] * len(p_values)
     highest, level, previous = 0.0, LEVEL, None

@@ -47,7 +47,10 @@ def generator(*seed: object) -> np.random.Generator:
 
 
 def estimate(task: Task, records: Sequence[Record], scoring: Scorer | None = None) -> Estimate:
-    """`scoring` is that of these records, if it is at hand."""
+    """A task's metrics on these records, with their intervals.
+
+    `scoring` is that of these records, if it is at hand.
+    """
     if not records:
         unknown = np.full(RESAMPLES, np.nan)
         return Estimate(dict.fromkeys(task.metrics), None, unknown, dict.fromkeys(task.metrics))
@@ -77,7 +80,7 @@ def estimate(task: Task, records: Sequence[Record], scoring: Scorer | None = Non
 
 
 def _for_uneven_clusters(records: Sequence[Record]) -> float:
-    """By how much resamples vary too little, where a few large clusters make most of the noise."""
+    """The factor by which resamples vary too little, where a few large clusters dominate."""
     sizes = np.array(list(Counter(record.cluster for record in records).values()), dtype=float)
     few = (sizes**2).sum() ** 2 / (sizes**4).sum()
     if few > len(sizes) / 2:
@@ -112,7 +115,7 @@ def _without_bias(scoring: Scorer, metric: str, draws: Array) -> Array:
 
 
 def mean_draws(estimates: Sequence[Estimate], weights: Sequence[float]) -> Array:
-    """Of a weighted mean of tasks.
+    """The draws of a weighted mean of tasks.
 
     The smoothing pulls each task's draws towards the middle. Over many small tasks those pulls
     would add up while the noise cancels, so the mean is pulled only as far as one task would.
@@ -131,7 +134,7 @@ def _resamples_for(task: str, counts: Array) -> Iterable[Array]:
 
 @lru_cache(maxsize=2)
 def _resamples_of_unlike_clusters(task: str, count: int) -> list[Array]:
-    """Where no two are alike, as with MultiRC's passages, every cell has the same draws."""
+    """The draws that every cell shares where no two clusters are alike, as in MultiRC."""
     return list(resample(np.ones(count, int), generator("interval", task)))
 
 

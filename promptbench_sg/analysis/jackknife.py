@@ -23,7 +23,7 @@ class Jackknife:
     """By how much the score is too high on average, at this number of clusters."""
 
     def in_portions(self) -> "Jackknife":
-        """So that it lines up with one whose clusters were left out in portions."""
+        """The same, regrouped to line up with one whose clusters were left out in portions."""
         size = len(self.deviations)
         if size <= _MOST_LEFT_OUT:
             return self
@@ -51,7 +51,7 @@ def kinds_of(signatures: Array) -> tuple[Array, Array]:
 
 
 def jackknife(scoring: Scorer, metric: str | None = None) -> Jackknife:
-    """Of the score, or of one of its metrics."""
+    """The score, or one of its metrics, with each cluster left out in turn."""
     examples, kind = kinds_of(scoring.signatures)
     portions = _portions(len(kind)) if len(examples) > _MOST_LEFT_OUT else None
     counts = np.bincount(kind)

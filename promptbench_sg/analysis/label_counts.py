@@ -20,7 +20,7 @@ _DENSE_UP_TO = 8
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Each is a pair of arrays: the positions of items, and a label for each."""
+    """Hits, misses and false alarms, each as two arrays: items' positions, and their labels."""
 
     hits: tuple[Array, Array]
     misses: tuple[Array, Array]
@@ -50,7 +50,10 @@ def outcomes_of_classes(gold: Array, predicted: Array, right: Array) -> list[Out
 
 
 def outcomes_of_sets(records: Sequence[Record], index: Mapping[Any, int]) -> list[Outcomes]:
-    """As for classes. An unreadable reply names no label, and so misses all of the gold."""
+    """The outcomes for sets of labels.
+
+    An unreadable reply names none, and so misses all the gold.
+    """
 
     def pair(sets: Iterable[set[str]]) -> tuple[Array, Array]:
         found = [(item, index[label]) for item, labels in enumerate(sets) for label in labels]

@@ -37,7 +37,10 @@ class Scorer(Protocol):
     """A row per cluster. Clusters with equal rows are interchangeable."""
 
     def metrics(self, clusters: Array, weights: Array) -> dict[str, Array]:
-        """`weights` has a row per resample and a column per entry of `clusters`."""
+        """Each metric's value in each resample.
+
+        `weights` has a row per resample and a column per entry of `clusters`.
+        """
 
 
 def scorer(task: Task, sides: Sequence[Sequence[Record]]) -> Scorer:
@@ -221,7 +224,10 @@ class _Counts:
         return _apply_formulas(sums, self._task)
 
     def _tally(self, predicted: Array, right: Array, overlap: Array) -> dict[str, Array]:
-        """`predicted` is -1 for an unreadable reply."""
+        """Each cluster's counts, from which the metrics follow.
+
+        `predicted` is -1 for an unreadable reply.
+        """
         clusters, groups, first = self._clusters, self._groups, self._first_of_group
         needed = {METRICS[name].counts for name in self._task.metrics}
         counts = {"items": np.bincount(clusters), "right": np.bincount(clusters, right)}

@@ -20,7 +20,10 @@ _ROUNDING = 1e-9
 
 
 class Swaps:
-    """`a` and `b` hold the same items in the same order."""
+    """The differences that arise when two sides swap their answers in random clusters.
+
+    `a` and `b` hold the same items in the same order.
+    """
 
     def __init__(self, task: Task, a: Sequence[Record], b: Sequence[Record]) -> None:
         self._task, self._a, self._b = task, a, b

@@ -65,7 +65,10 @@ def pool(
     records: Sequence[Sequence[Record]],
     figures: Sequence[Jackknife],
 ) -> Pool:
-    """Each cell's records are of the same items, in the same order."""
+    """Several cells' results on one task, taken together.
+
+    Each cell's records are of the same items, in the same order.
+    """
     numbers: dict[str, int] = {}
     clusters = [numbers.setdefault(record.cluster, len(numbers)) for record in records[0]]
     given = np.mean(
@@ -102,7 +105,7 @@ def _as_many_as(sizes: Counter[str]) -> float:
 
 @lru_cache(maxsize=1 << 16)
 def _code(prediction: Prediction, gold: Gold) -> float:
-    """With the gold, since the same answer to an item's twin is another outcome."""
+    """A number for an answer and its gold, as the same answer to a twin is another outcome."""
     return crc32(ascii((prediction, gold)).encode()) / 2**32
 
 
@@ -135,7 +138,7 @@ class Noise:
 
     @property
     def counts_as_noise(self) -> bool:
-        """With fewer levels, a verdict is about those very levels."""
+        """Whether it has enough levels. With fewer, a verdict is about those very levels."""
         return len(self.levels) >= (FEWEST_PROMPTS if self.axis is _TEMPLATE else _FEWEST_LEVELS)
 
 
@@ -180,7 +183,7 @@ class Contrast:
 
 
 def contrast(a: Pool | None, b: Pool) -> Contrast:
-    """Without `a`, b's own score, as its gap to zero."""
+    """The gap from a to b. Without `a`, it is b's own score, as a gap to zero."""
     if a and len(a.mean.deviations) != len(b.mean.deviations):
         a, b = (replace(x, figures=[each.in_portions() for each in x.figures]) for x in (a, b))
     whole = _minus(b.mean, a.mean if a else None)

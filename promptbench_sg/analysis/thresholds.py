@@ -24,7 +24,7 @@ def candidates(confidences: Array) -> Iterator[float]:
 
 
 def _rounded_down(confidence: float) -> float:
-    """To two figures of its distance from 1, since confidences crowd there."""
+    """A confidence cut to two figures of its distance from 1, since confidences crowd there."""
     decimals = 1 - math.floor(math.log10(1 - confidence)) if confidence < 1 else 0
     decimals = min(max(decimals, 2), _MOST_DECIMALS)
     near = round(float(confidence), decimals)

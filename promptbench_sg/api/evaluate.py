@@ -36,7 +36,7 @@ def run_experiment(path: PathLike, **options: Any) -> Run:
 
 @contextmanager
 def prepared(options: Mapping[str, Any], file: Path | None) -> Iterator[Settings]:
-    """Those of a pack last only as long as the block."""
+    """The settings of a run. Those of a pack last only as long as the block."""
     if file and is_zip(file):
         from promptbench_sg.packs.repeating import unpacking
 

@@ -80,7 +80,7 @@ def _task(given: Any, name: str, options: Mapping[str, Any]) -> Task:
 
 
 def plain_rows(data: Any) -> Any:
-    """As an Arrow table or a list of dicts, which are what the reader of rows takes."""
+    """The rows as an Arrow table or a list of dicts, which are what their reader takes."""
     if isinstance(data, str | os.PathLike):
         raise InputError(f"A task in a dict holds rows. For the file {data}, write a task file.")
     if hasattr(data, "features"):

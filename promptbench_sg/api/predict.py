@@ -76,7 +76,7 @@ def predicted(
     force: bool,
     options: Mapping[str, Any],
 ) -> tuple[Labelled | Quote, list[dict[str, Any]]]:
-    """Also gives the labelled rows, unless they were written to `out`."""
+    """Label new rows. It gives the summary, and the rows unless they were written to `out`."""
     run, values, file = as_run(run), read_values(_TAKEN, options), file_of(source)
     if run.manifest.experiment is None:
         raise InputError("That run holds predictions made elsewhere, and has no model to ask.")

@@ -110,7 +110,7 @@ def _models_in(values: Mapping[str, Any]) -> list[ModelSpec]:
 
 
 def settle_values(values: dict[str, Any], repeated: Manifest, tunes: bool = False) -> Settings:
-    """From options that are read already, those of the `repeated` run among them."""
+    """The settings, from options that are read already, those of the `repeated` run among them."""
     if repeated.tuned:
         values = read_values(TUNING_OPTIONS, repeated.tuned.options(), "The run") | values
     if held := [each for each in values.get("tasks", ()) if str(each).startswith(IN_MEMORY)]:
@@ -148,7 +148,7 @@ def settle_values(values: dict[str, Any], repeated: Manifest, tunes: bool = Fals
 def _all_models(
     values: Mapping[str, Any], repeated: Manifest
 ) -> tuple[tuple[ModelSpec, ...], frozenset[str]]:
-    """With those of `--add-model`, and the titles of the ones that are then not to be asked."""
+    """The models with those of `--add-model`, and the titles of those that are not to be asked."""
     defaults = filled(ModelDefaults, values)
     if not values.get("add_model"):
         return models_of(values["models"], defaults), frozenset()

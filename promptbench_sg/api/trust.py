@@ -146,7 +146,7 @@ def _sending(settings: Settings, origin: Origin) -> list[str]:
 
 
 def _models(settings: Settings) -> list[ModelSpec]:
-    """Those that are evaluated, and those that write or read for the run."""
+    """The models that are evaluated, and those that write or read for the run."""
     helpers = [settings.experiment.rationales, settings.tuning and settings.tuning.propose]
     helpers.append(settings.experiment.rewording_model)
     helpers += [parse_model(step.extract) for step in settings.repeated.rescored if step.extract]

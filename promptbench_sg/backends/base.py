@@ -287,4 +287,4 @@ class Backend:
         """Called when its turn is over, to free that hardware. It may get another turn."""
 
     def serve_with(self, arguments: Sequence[str]) -> None:
-        """`--serve` was given: start a server when one is needed, if this provider has one."""
+        """Start a server when one is needed, as `--serve` asks, if this provider has one."""

@@ -16,7 +16,10 @@ Outcomes = Iterator[tuple[int, Any]]
 
 
 def outcomes_of(function: Function, arguments: Iterable[Any], at_once: int) -> Outcomes:
-    """As they come. A plain function that goes one at a time stays in the caller's thread."""
+    """Each call's outcome, as it comes.
+
+    A plain function that goes one at a time stays in the caller's thread.
+    """
     if inspect.iscoroutinefunction(function):
         yield from _as_they_end(lambda x: _on_the_loop(function, x), arguments, at_once)
     elif at_once == 1:
@@ -34,7 +37,7 @@ def outcomes_of(function: Function, arguments: Iterable[Any], at_once: int) -> O
 def _as_they_end(
     start: Callable[[Any], "Future[Any]"], arguments: Iterable[Any], at_once: int
 ) -> Outcomes:
-    """Until a call succeeds, failures wait for the calls beside them.
+    """Each call's outcome as it ends. Until one succeeds, failures wait for the calls beside them.
 
     A function that fails on its first few items is stopped, and failing is often the quicker way.
     """

@@ -30,7 +30,7 @@ def may_have_needs(template: str) -> bool:
 
 
 def without_system_role(messages: Sequence[dict[str, str]]) -> list[dict[str, str]]:
-    """For a template that refuses a system message: the instruction opens the user's turn."""
+    """The messages with the instruction in the user's turn, for a template with no system role."""
     if messages[0]["role"] != "system":
         return list(messages)
     system, first, *rest = messages
@@ -38,7 +38,10 @@ def without_system_role(messages: Sequence[dict[str, str]]) -> list[dict[str, st
 
 
 def examined(facts: ModelFacts, render: Render, adds_a_start: bool) -> ModelFacts:
-    """`adds_a_start`: the tokenizer puts a token of its own before plain text."""
+    """The facts, with what rendering the chat template shows.
+
+    `adds_a_start`: the tokenizer puts a token of its own before plain text.
+    """
     usual = render({})
     off, on = (render(dict.fromkeys(SWITCHES, value)) for value in (False, True))
     start = None if adds_a_start else _START.match(usual)

@@ -103,7 +103,7 @@ class LocalBackend(Backend):
         return parameters
 
     def check_examined(self, found: ModelFacts) -> None:
-        """Where the facts were out of reach when the keys were made, they must prove to be none."""
+        """Refuse facts that differ from those assumed when the keys were made."""
         if replace(found, examined=False) != self.facts:
             raise InputError(
                 f"{self.spec.title} could not be examined when this run was planned, and it needs "

@@ -27,7 +27,7 @@ _OTHER_NAMES = {"claude": "anthropic", "google": "gemini", "aws": "bedrock", "gr
 
 
 def backend_class(provider: str, spec: ModelSpec | None = None) -> type[Backend]:
-    """Without a model, that of the provider's usual wire format."""
+    """A provider's backend. Without a model, it is that of the provider's usual wire format."""
     if provider in _NOT_HOSTED:
         kind = _imported(_NOT_HOSTED[provider])
     elif provider not in _NEVER_A_PLUGINS and (point := plugins("backends").get(provider)):

@@ -12,7 +12,7 @@ from promptbench_sg.core.hashing import digest
 
 
 def text_version(function: Callable[..., Any]) -> str | None:
-    """Of its lines as they are written, which is what replies up to release 0.2.0 hold."""
+    """A hash of a function's lines as they are written, which is what older replies hold."""
     try:
         return digest(inspect.getsource(function), length=8)
     except (OSError, TypeError):
@@ -20,7 +20,7 @@ def text_version(function: Callable[..., Any]) -> str | None:
 
 
 def code_version(function: Callable[..., Any]) -> str | None:
-    """Without its comments and layout, or whatever shares a lambda's line."""
+    """A hash of a function without its comments and layout, or whatever shares a lambda's line."""
     as_written = text_version(function)
     if as_written and (code := getattr(inspect.unwrap(function), "__code__", None)):
         with suppress(SyntaxError):

@@ -54,10 +54,12 @@ def texts_to_encode(prompt: str, continuations: Sequence[str]) -> list[str]:
 
 
 def split_choices(encodings: Sequence[Tokens], shots_used: int, opener: int | None) -> Encoded:
-    """From the encodings of `texts_to_encode`. `opener` goes first if nothing else would.
+    """The prompt's and the choices' tokens, from the encodings of `texts_to_encode`.
 
-    Where a choice merges with the prompt's last token, scoring starts earlier for all choices,
-    so that they stay conditioned on the same tokens.
+    `opener` goes first if nothing else would.
+
+    Where a choice merges with the prompt's last token, scoring starts earlier for all choices, so
+    that they stay conditioned on the same tokens.
     """
     context, *sequences = encodings
     start = min(min(common_length(context, each), len(each) - 1) for each in sequences)
@@ -69,7 +71,10 @@ def split_choices(encodings: Sequence[Tokens], shots_used: int, opener: int | No
 
 
 def with_unknown_share(encoded: Encoded, unknown: int | None, spelt_out: int) -> Encoded:
-    """`spelt_out` counts the unknown token's own name in the prompt, which is no loss of text."""
+    """The encoding, with the share of its tokens that the tokenizer does not know.
+
+    `spelt_out` counts the unknown token's own name in the prompt, which is no loss of text.
+    """
     if unknown is None:
         return encoded
     choices = encoded.choices()
@@ -100,7 +105,10 @@ def too_long(needed: int, limit: int) -> Fault:
 
 
 def shots_to_try(request: Request, excess: int) -> int:
-    """After a prompt was `excess` tokens too long: skips only counts that cannot fit."""
+    """The next number of shots, after a prompt was `excess` tokens too long.
+
+    It skips only counts that cannot fit.
+    """
     count = len(request.prefix.shots)
     while count > 0 and excess > 0:
         count -= 1

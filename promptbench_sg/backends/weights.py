@@ -68,14 +68,14 @@ def has_chat_template(folder: Path) -> bool:
 
 
 def chat_template_source(folder: Path) -> str:
-    """Empty if there is none. Several templates come as one text."""
+    """The text of a model's chat templates, which is empty if there is none."""
     if files := sorted(folder.glob("chat_template.*")):
         return "".join(map(read_text, files))
     return str(settings_in(folder / "tokenizer_config.json").get("chat_template") or "")
 
 
 def settings_in(path: Path) -> dict[str, Any]:
-    """Of a model's JSON file, which need not exist."""
+    """The settings in a model's JSON file, which need not exist."""
     settings = parse_json(read_text(path), path) if path.is_file() else {}
     return settings if isinstance(settings, dict) else {}
 

@@ -30,7 +30,7 @@ class Parser(argparse.ArgumentParser):
         raise InputError(f"{message}. See {self.prog} --help.")
 
     def command(self, name: str, summary: str, *options: str) -> "Parser":
-        """It is carried out by the function of its name, in the module of that name."""
+        """Add a command. The function of its name, in the module of that name, carries it out."""
         if self._below is None:
             metavar = "ACTION" if " " in self.prog else "COMMAND"
             self._below = self.add_subparsers(
@@ -48,7 +48,7 @@ class Parser(argparse.ArgumentParser):
         self.arguments.append((group or self).add_argument(*names, **shape))
 
     def options(self, *names: str, group: Any = None) -> None:
-        """Those that are declared in `core.experiment`, and `json` and `force`."""
+        """Add options by name: those that `core.experiment` declares, and `json` and `force`."""
         for name in names:
             option = (OPTIONS | TUNING_OPTIONS | COMPARING_OPTIONS | _OF_COMMANDS)[name]
             shape: dict[str, Any] = {"action": "store_true"}
@@ -60,7 +60,7 @@ class Parser(argparse.ArgumentParser):
             self.add(*flags, group=group, dest=name, default=default, help=option.help, **shape)
 
     def list_commands_as(self, text: str | None) -> None:
-        """With this text in place of argparse's own list, or with that list again."""
+        """Show this text in place of argparse's own list of commands, or else that list again."""
         self.description, self._below.help = text, argparse.SUPPRESS if text else None
 
     def every_command(self) -> Iterator["Parser"]:

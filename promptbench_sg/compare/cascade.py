@@ -142,7 +142,7 @@ def _cascade_as_a_side(
 
 
 def _relative_price(items: _Items, threshold: float) -> float:
-    """Of the items that are passed on, against all. Hard items tend to be longer."""
+    """The price of the items that are passed on, against all. Hard items tend to be longer."""
     prices = np.array([theirs.price_usd or 0.0 for _, theirs in items])
     passed = np.array([_confidence(own) < threshold for own, _ in items])
     return float(prices[passed].mean() / prices.mean()) if passed.any() and prices.any() else 1.0

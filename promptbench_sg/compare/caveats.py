@@ -63,7 +63,7 @@ class Caveats:
         return self._read_scores[key]
 
     def _reversal(self, pair: Pair, winner: Side) -> Reversal | None:
-        """Among the settings that the pair averages over, the one that most favours the loser."""
+        """The setting that most favours the loser, among those that the pair averages over."""
         if not (axes := averaged_in(pair, self._by)):
             return None
         parts: dict[str, tuple[Side, Side]] = defaultdict(lambda: (Side("a"), Side("b")))
@@ -93,7 +93,7 @@ def unread_share(records: Sequence[Record]) -> float:
 
 
 def unread_templates(side: Side) -> list[str]:
-    """Those under which its replies are unread far more often than under its best one."""
+    """The templates under which its replies are unread far more often than under its best."""
     by_template: dict[str, list[Result]] = defaultdict(list)
     for result in side.run_of:
         by_template[result.cell.template].append(result)

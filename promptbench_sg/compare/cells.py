@@ -45,7 +45,9 @@ class CellDifference(Frozen, frozen=True):
 
 
 def compare_cells(cells: Sequence[Sequence[Side]], baseline: Side | None) -> Comparison:
-    """`cells` has each run's. Each later run is set against the first.
+    """The comparison of single cells.
+
+    `cells` has each run's, and each later run is set against the first.
 
     `baseline` is one of the cells, or a side that pools some of them.
     """
@@ -150,7 +152,7 @@ def _difference(cells: Comparison, pair: Pair, among: int) -> CellDifference:
 
 
 def _flips(pair: Pair) -> list[tuple[str, bool | None]]:
-    """On a single task: each item that one side alone has right, and whether that is b."""
+    """Each item of a single task that one side alone has right, and whether that is b."""
     if not (shared := pair.shared.get(pair.task)):
         return []
     correct = shared.task.answer.correct

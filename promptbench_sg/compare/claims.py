@@ -90,7 +90,7 @@ class WorseOn:
 
 @dataclass(frozen=True)
 class Within:
-    """These are shown to be within the margin of the best."""
+    """The sides that are shown to be within the margin of the best."""
 
     sides: Sequence[Side]
 
@@ -110,7 +110,7 @@ class CheaperButUnproven:
 
 @dataclass(frozen=True)
 class TooSlow:
-    """These were not recommended, as they are slower than allowed or were not timed."""
+    """The sides that were not recommended, as they are slower than allowed or were not timed."""
 
     sides: Sequence[Side]
 

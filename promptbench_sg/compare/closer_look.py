@@ -85,7 +85,10 @@ CloserClaim = (
 
 
 class CloserLook:
-    """`found` is None where there is nothing to compare. A single side has these figures too."""
+    """The slices, thresholds, cascade and changed items of some sides.
+
+    `found` is None where there is nothing to compare. A single side has these figures too.
+    """
 
     def __init__(
         self, found: Comparison | None, sides: Sequence[Side], by: str, how: Comparing
@@ -104,7 +107,10 @@ class CloserLook:
 
     @cached_property
     def worse_on_slices(self) -> list[WorseOnSlices]:
-        """Of the side that is recommended, or of the later ones. The table is about the first."""
+        """The slices that the recommended side, or the later ones, lose.
+
+        The table is about the first.
+        """
         if not (self.found and self.slices):
             return []
         subjects = [self.found.recommended]
@@ -154,7 +160,7 @@ class CloserLook:
                 yield SlicedByAccuracy(lacking, len(lacking) == len(own))
 
     def _worse_on_slices(self, side: Side) -> WorseOnSlices | None:
-        """None for a side that was not sliced."""
+        """The slices that a side loses. None for a side that was not sliced."""
         pairs = [(each, pair) for each in self.slices if (pair := each.worst_pair_of(side.name))]
         lost = [(each, pair) for each, pair in pairs if pair.is_lost_by(pair.b, self.how.margin)]
         is_behind = any(pair.winner is pair.a for _, pair in pairs)

@@ -183,7 +183,7 @@ class _Wording:
         )
 
     def _ranking(self, claim: look.RankingOnChanged) -> Iterator[str]:
-        """Only a first place that was clear can survive."""
+        """The sentence on whether the ranking survives. Only a clear first place can."""
         changed, items = claim.changed, _changed_items(claim.input)
         leader, top = self._name(claim.leader.name), self._name(changed.leader.name)
         rivals = changed.against(claim.leader)
@@ -210,7 +210,7 @@ def _where(each: Sliced) -> str:
 
 
 def _percent(share: float) -> str:
-    """Never rounds a few down to none, or most up to all."""
+    """A share as a percentage that never rounds a few down to none, or most up to all."""
     text = f"{share:.0%}"
     return {"0%": "under 1%", "100%": "over 99%"}.get(text, text) if 0 < share < 1 else text
 

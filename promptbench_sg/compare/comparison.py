@@ -26,7 +26,7 @@ _MOST_PAIRS_IN_DETAIL = 66
 
 
 class Comparison:
-    """Each pair of sides is judged on the cells and items that those two share."""
+    """Sides set against each other. Each pair is judged on the cells and items that it shares."""
 
     def __init__(
         self,
@@ -68,19 +68,19 @@ class Comparison:
         return self._order[0]
 
     def contenders_of(self, side: Side) -> list[Side]:
-        """Those that it has to beat to be best: all but the other settings of its model."""
+        """The sides that it has to beat to be best: all but the other settings of its model."""
         return [
             x for x in self._order if x is not side and not (side.model and x.model == side.model)
         ]
 
     @property
     def level_of_best(self) -> float:
-        """That the leader's tests are held to, as it was chosen among its model's settings."""
+        """The level of the leader's tests, as it was chosen among its model's settings."""
         return LEVEL / (len(self.sides) - len(self.contenders_of(self.leader)))
 
     @cached_property
     def level_of_the_margin(self) -> float:
-        """That a side's worst case is taken at, for the sides and slices that could pass."""
+        """The level of a side's worst case, corrected for the sides and slices that could pass."""
         candidates = len(self.sides) - 1
         if self._could_be_best == [self.leader] and all(map(self.price, self.sides)):
             candidates = sum(self.is_cheaper(x, self.leader) for x in self.sides) or candidates
@@ -95,7 +95,7 @@ class Comparison:
 
     @property
     def within_margin(self) -> list[Side]:
-        """Those that are shown to be no more than the margin behind the best, whichever that is."""
+        """The sides that are shown to be within the margin of the best, whichever that is."""
         return list(self._bounds)
 
     def is_fast_enough(self, side: Side) -> bool:
@@ -205,7 +205,7 @@ class Comparison:
 
     @cached_property
     def _unasked(self) -> list[Pair]:
-        """Where only some pairs were asked for, the order and the ranks still go by all."""
+        """The pairs that were not asked for. The order and the ranks still go by all."""
         if self._tests_all or len(self.sides) > MAX_SIDES:
             return []
         asked = set(map(frozenset, self.pairs))

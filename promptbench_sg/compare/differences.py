@@ -34,13 +34,13 @@ class Change(Frozen, frozen=True):
         return "'s template" in self.what
 
     def changed_lines(self) -> list[str]:
-        """For a text of several lines: those removed and added, as a diff has them."""
+        """The lines of a text that were removed and added, as a diff has them."""
         lines = unified_diff((self.in_a or "").splitlines(), (self.in_b or "").splitlines(), n=0)
         return [line for line in list(lines)[2:] if line.startswith(("+", "-"))]
 
 
 def changes_between(found: Comparison) -> Iterator[Change]:
-    """Each side against the first of its rivals. Of many runs, only the two best."""
+    """What differs between each side and its first rival. Of many runs, only the two best."""
     firsts: dict[Side, Side] = {}
     best_two = set(list(found.standings)[:2])
     are_many = found.is_a_contest and len(found.sides) > _SIDES_IN_FULL and not found.how.details

@@ -105,7 +105,7 @@ def compare_runs(runs: Sequence[Run], how: Comparing, cells: CellPairs = "all") 
 
 
 def further_comparisons(found: Findings) -> Iterator[Comparison]:
-    """By each other setting that every model was run at several levels of, such as the shots."""
+    """A comparison by each other setting that every model has several levels of, such as shots."""
     if found.comparison is None or any(run.manifest.tuned for run in found.runs):
         return
     cells = [result.cell for run in found.runs for result in run.results]

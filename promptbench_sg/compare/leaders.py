@@ -47,7 +47,7 @@ def leaders(
 
 
 def unbeaten(points: Mapping[T, tuple[float, float]]) -> list[T]:
-    """From each one's price and score: those that no other beats on both, the cheapest first."""
+    """The points that no other beats on both price and score, the cheapest first."""
     front: list[T] = []
     for key in sorted(points, key=lambda each: (points[each][0], -points[each][1])):
         if not front or points[key][1] > points[front[-1]][1] or points[key] == points[front[-1]]:

@@ -85,7 +85,7 @@ class Pair:
         return None if self.caveat else next(clear, None)
 
     def basis(self, place: int) -> Basis:
-        """Of side a at 0, and of side b at 1."""
+        """What a score rests on: that of side a at 0, and of side b at 1."""
         return {task: (shared, place) for task, shared in self.shared.items()}
 
     def rival_of(self, side: Side) -> Side:

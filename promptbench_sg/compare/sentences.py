@@ -44,7 +44,10 @@ def span(interval: Sequence[float]) -> str:
 
 
 def slower_than(most: float, times: Mapping[str, float | None]) -> Iterator[str]:
-    """`times` has the 95th percentile of each side that is not fast enough, by its name."""
+    """The sentences on the sides that are too slow, or were not timed.
+
+    `times` has the 95th percentile of each side that is not fast enough, by its name.
+    """
     if slow := [f"{name} ({_above(x, most)} s)" for name, x in times.items() if x is not None]:
         yield f"Slower than {most:g} s at the 95th percentile: {some_of(slow)}."
     if untimed := [name for name, seconds in times.items() if seconds is None]:
@@ -52,7 +55,7 @@ def slower_than(most: float, times: Mapping[str, float | None]) -> Iterator[str]
 
 
 def _above(value: float, limit: float) -> str:
-    """With as many figures as it takes to tell it from the limit."""
+    """The value, with as many figures as it takes to tell it from the limit."""
     return next(text for n in range(3, 18) if float(text := f"{value:.{n}g}") > limit)
 
 
@@ -282,7 +285,7 @@ class _Wording:
 
 
 def _is_a_run(side: Side) -> bool:
-    """Only its run's name sets it apart from its model's other sides."""
+    """Whether only its run's name sets it apart from its model's other sides."""
     return side.name.startswith(f"{side.model} (")
 
 

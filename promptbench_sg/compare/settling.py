@@ -92,7 +92,10 @@ class _Supply:
 
 
 def settling(found: Comparison, side: Side, pairs: Sequence[Pair]) -> Iterator[Settling]:
-    """`pairs` set that side against each rival that is still undecided, the closest first."""
+    """What would settle whether that side is best.
+
+    `pairs` set that side against each rival that is still undecided, the closest first.
+    """
     if _have_other_data(pairs[0]):
         yield OtherData()
     elif math.isnan(pairs[0].gap.error):
@@ -147,7 +150,7 @@ class _Forecast:
         return MoreRows(math.ceil(pair.items * (enough[0] - 1)) if enough else None, visible)
 
     def _chance(self, limit: int, times: int = 1) -> float:
-        """With that many items of each task, and that many times the prompts."""
+        """The chance of an answer with that many items a task, and that many times the prompts."""
         rivals = []
         for pair, tasks in self._supplies.items():
             grown = [task.grown_to(task.size(limit)) for task in tasks.values()]
@@ -161,7 +164,10 @@ class _Forecast:
         )
 
     def _cost(self, limit: int, times: int = 1) -> float | None:
-        """For every side that a rerun would ask. A vote or a copy of a cell asks nothing more."""
+        """The cost for every side that a rerun would ask.
+
+        A vote or a copy of a cell adds nothing.
+        """
         found = self._found
         dropped = found.stopped.dropped if found.stopped else {}
         tasks = {name: x for each in self._supplies.values() for name, x in each.items()}
@@ -181,7 +187,7 @@ class _Forecast:
 
 
 def _have_other_data(pair: Pair) -> bool:
-    """Most of the smaller side's items are not the other's, so that no limit is to blame."""
+    """Whether most of the smaller side's items are not the other's, so no limit is to blame."""
     for task, shared in pair.shared.items():
         split = shared.results[0][0].split
         files = (run.manifest.data.get(task, {}).get(split) for run in (*pair.a.runs, *pair.b.runs))

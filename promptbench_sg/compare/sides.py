@@ -65,12 +65,12 @@ class Side:
 
     @property
     def cell(self) -> Cell:
-        """For a side of one cell."""
+        """The cell of a side that has only one."""
         return next(iter(self.run_of)).cell
 
     @property
     def versions(self) -> tuple[str, ...]:
-        """Of its models, as their providers reported them."""
+        """The versions of its models, as their providers reported them."""
         used = (run.manifest.models.get(r.cell.model) for r, run in self.run_of.items())
         return tuple(dict.fromkeys(version for each in used if each for version in each.versions))
 
@@ -83,7 +83,7 @@ def side_of(name: str, results: Iterable[Result], run: Run) -> Side:
 
 
 def run_names(runs: Sequence[Run]) -> list[str]:
-    """Their folders' names, if those tell them apart."""
+    """A name for each run: that of its folder, if those tell them apart."""
     folders = [run.path.name if run.path else "" for run in runs]
     if "" in folders or len(set(folders)) < len(runs):
         return [f"run {n + 1}" for n in range(len(runs))]

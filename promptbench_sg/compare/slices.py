@@ -50,7 +50,7 @@ class Sliced:
         return {part.task.name for part, whole in parts if part.task.metrics != whole.task.metrics}
 
     def worst_pair_of(self, name: str) -> Pair | None:
-        """That side, as b, against the rival that it is clearly furthest behind, or the best."""
+        """The pair of that side, as b, and the rival that leads it most clearly, or the best."""
         found = self.comparison
         own = (found.against(side).values() for side in found.sides if side.name == name)
         pairs = [x if x.b.name == name else x.reversed() for each in own for x in each]

@@ -126,7 +126,7 @@ class Sequential:
 
 
 def _among_the_fast(found: Comparison) -> dict[Side, Pair]:
-    """Where the leader is too slow: the first that is fast enough, against the others that are."""
+    """The pairs of the first side that is fast enough, where the leader is too slow."""
     if found.how.margin is not None or found.recommended is found.leader:
         return {}
     rivals = found.against(found.recommended)

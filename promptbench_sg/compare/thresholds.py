@@ -21,7 +21,7 @@ def has_confidences(results: Sequence[Result]) -> bool:
 
 
 def thresholds_of(sides: Sequence[Side], percent: float) -> Iterator[Threshold]:
-    """For each side that has confidences, on each of its tasks."""
+    """The threshold of each side that has confidences, on each of its tasks."""
     for side in sides:
         for results in side.results.values():
             if has_confidences(results):
@@ -29,7 +29,7 @@ def thresholds_of(sides: Sequence[Side], percent: float) -> Iterator[Threshold]:
 
 
 def threshold_of(result: Result, percent: float) -> float | None:
-    """None where no threshold is shown to give that precision."""
+    """The confidence from which that precision is shown. None if there is none."""
     if not has_confidences([result]):
         raise InputError(
             f"--precision needs labelled items with a confidence, and {result.cell.model} has "

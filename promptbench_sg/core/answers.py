@@ -17,7 +17,7 @@ _FAR_OFF = 0.2
 
 
 class ReplyParser(Protocol):
-    """`scoring.readers`, which knows English where a kind of answer knows what to look for."""
+    """What `scoring.readers` offers. It knows English, and a kind of answer knows what to seek."""
 
     def parse_choice(
         self, reply: str, choices: Mapping[str, Sequence[str]], *, cut: bool = ..., key: str = ...
@@ -81,7 +81,7 @@ class Answer:
         return parser.parse_choice(reply, texts, cut=cut, key=self.gold_column)
 
     def read_extracted(self, text: str, question: Question, parser: ReplyParser) -> Prediction:
-        """From a user's own parser, which may give a label as well as a choice's text."""
+        """The answer from a user's own parser, which may give a label or a choice's text."""
         if text in question.choices and text not in question.choices.values():
             return text
         return self.read(text, question, parser)
@@ -94,7 +94,7 @@ class Answer:
         return (best[0], highest) if len(best) == 1 else (None, None)
 
     def correct(self, record: "Record") -> bool | None:
-        """None where right and wrong do not apply, as with no gold or a failed request."""
+        """Whether the prediction is right. None with no gold, or for a failed request."""
         gold = record.gold
         if gold is None or record.status == "failed":
             return None
@@ -128,11 +128,14 @@ class Answer:
         return None
 
     def shown_in_shot(self, gold: Gold, choices: Mapping[str, str], declared: bool) -> str | None:
-        """`declared` says that the template named the choices. None if the gold is not one."""
+        """The gold as a shot shows it.
+
+        `declared` says that the template named the choices. None if the gold is not one.
+        """
         return choices.get(min(gold) if isinstance(gold, tuple) else str(gold))
 
     def stand_in(self, question: Question | None) -> str | float:
-        """For a file that cannot leave an answer out. It owes nothing to the gold."""
+        """An answer for a file that cannot leave one out. It owes nothing to the gold."""
         return next(iter(question.choices if question else [""]))
 
 
@@ -153,7 +156,7 @@ class Classes(Answer):
     name = "class"
 
     def correct(self, record: "Record") -> bool | None:
-        """Where two of an item's options have the same text, either is right."""
+        """Whether it is right. Where two of an item's options have the same text, either is."""
         is_right = super().correct(record)
         is_open = is_right is False and record.credit is None
         if is_open and isinstance(options := (record.fields or {}).get("options"), dict):

@@ -82,7 +82,7 @@ def _templates(value: Any) -> tuple[str, ...]:
 
 
 def _system_texts(value: Any) -> tuple[str, ...]:
-    """Each stays whole, commas and all. `settle` reads those that name a file."""
+    """The system texts, each whole, commas and all. `settle` reads those that name a file."""
     texts = value if isinstance(value, list | tuple) else [value]
     if not all(isinstance(each, str | None) for each in texts):
         raise ValueError("must be text")
@@ -104,7 +104,7 @@ def _percent(value: Any) -> float:
 
 
 def _perturbations(value: Any) -> tuple[str | Path | ModelSpec, ...]:
-    """`typos`, `twins`, the model that rewords, or a file. A model's settings have commas too."""
+    """The changes: `typos`, `twins`, a file, or a model, whose own settings have commas too."""
     found: list[str | Path | ModelSpec] = []
     for each in [value] if isinstance(value, str | Path | Mapping) else members(value):
         if not isinstance(each, str | Path):
@@ -149,7 +149,7 @@ class Questions:
         False, VERDICT, switch, None, "look for a cheap side that passes its unsure items on")
 
     def asked(self) -> dict[str, Any]:
-        """Those that are set."""
+        """The options that are set."""
         values = {name: getattr(self, name) for name in options_of(Questions)}
         return {name: x for name, x in values.items() if x not in (None, ()) and x is not False}
 
@@ -241,7 +241,7 @@ class Experiment(Questions):
         None, COST, text, "TAG", "keep these responses apart from others")
 
     def to_table(self) -> dict[str, Any]:
-        """As an experiment file has it. Paths are absolute, so that it runs from any folder."""
+        """The options as a file has them. Paths are absolute, so that it runs from any folder."""
         table: dict[str, Any] = {}
         for name, value in vars(self).items():
             if name == "models":
@@ -261,7 +261,7 @@ class Experiment(Questions):
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any], where: object) -> "Experiment":
-        """As a run's record has it. No file is looked at, and unknown keys are skipped."""
+        """The options in a run's record. No file is looked at, and unknown keys are skipped."""
         own = {name: table[name] for name in options_of(cls) if name in table}
         names = {name: own.pop(name) for name in ("tasks", "template", "models") if name in own}
         values = read_options(own, str(where))
@@ -276,7 +276,7 @@ class Experiment(Questions):
         return next((each for each in self.perturb if isinstance(each, ModelSpec)), None)
 
     def as_recorded(self) -> "Experiment":
-        """With absolute paths, and without rows in memory. Its models keep their functions."""
+        """A copy with absolute paths, and no rows in memory. Its models keep their functions."""
         return replace(self.from_table(self.to_table(), "The run"), models=self.models)
 
 
@@ -395,5 +395,5 @@ def names_file(name: str) -> bool:
 
 
 def system_file(given: str) -> Path | None:
-    """`@FILE` names a file, and `@@` starts a text with an `@`."""
+    """The file that `@FILE` names. `@@` starts a text with an `@`."""
     return user_path(given[1:]) if given.startswith("@") and not given.startswith("@@") else None

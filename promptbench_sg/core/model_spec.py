@@ -61,7 +61,7 @@ class ModelSpec:
         return {name: value for name, value in given if value not in (None, {})}
 
     def deciding_settings(self) -> dict[str, Any]:
-        """Those that can change a number, wherever the model is served."""
+        """The settings that can change a number, wherever the model is served."""
         ignored = (*_TRANSPORT, "batch_tokens", "label", "base_url", "any_version")
         return {name: value for name, value in self.settings().items() if name not in ignored}
 
@@ -70,7 +70,7 @@ class ModelSpec:
         return self.provider, self.name, self.deciding_settings()
 
     def to_table(self) -> dict[str, Any]:
-        """As an experiment file has it, without any secret in the address."""
+        """The model as an experiment file has it, without any secret in the address."""
         table = {"model": f"{self.provider}:{self.name}", **self.settings()}
         if self.base_url:
             table["base_url"] = public_url(self.base_url)
@@ -110,7 +110,7 @@ def check_url(url: str, where: str) -> str:
 
 
 def parse_model(value: str | Mapping[str, Any]) -> ModelSpec:
-    """From `provider:name,key=value,...`, or a table with that text under `model`."""
+    """The model in `provider:name,key=value,...`, or in a table with that text under `model`."""
     table = dict(value) if isinstance(value, Mapping) else {"model": value}
     text = table.pop("model", None)
     if not isinstance(text, str):

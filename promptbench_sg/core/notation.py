@@ -24,7 +24,7 @@ def is_latex(text: str) -> bool:
 
 
 def is_formula(text: str) -> bool:
-    """In LaTeX, or an operation, a point or an interval with no word in it."""
+    """Whether it is LaTeX, or an operation, a point or an interval with no word in it."""
     if is_latex(text):
         return True
     has_word = re.search(r"[^\W\d_]{3}", re.sub(_FUNCTIONS, " ", text))

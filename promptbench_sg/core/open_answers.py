@@ -114,7 +114,7 @@ class ExactNumber(_Value):
 
 @dataclass(frozen=True)
 class CommaNumber(ExactNumber):
-    """Its golds have decimal commas. A model may follow them, or write as in English."""
+    """A number whose golds have decimal commas. A model may follow them, or write as in English."""
 
     def same(self, given: str, gold: str) -> bool:
         value = with_decimal_comma(gold)
@@ -174,7 +174,7 @@ class LabelSet(Answer):
         return isinstance(record.prediction, tuple) and {*record.prediction} == {*record.gold}
 
     def majority(self, cast: Sequence[Prediction]) -> Prediction:
-        """Each label is a vote of its own, and the earliest answer settles a tie."""
+        """The labels that most answers name. The earliest answer settles a tie."""
         sets = [each for each in cast if isinstance(each, tuple)]
         lead = {label: 2 * sum(label in each for each in sets) - len(sets) for label in self.labels}
         return tuple(x for x in self.labels if lead[x] > 0 or (lead[x] == 0 and x in sets[0]))

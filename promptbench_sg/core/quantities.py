@@ -75,7 +75,7 @@ _REWRITES: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
 
 
 def with_plain_numbers(text: str) -> str:
-    """With `2 1/2`, `1 200`, `2,5`, `1.5 x 10^3` and `2 million` as ordinary decimals."""
+    """The text with `2 1/2`, `1 200`, `2,5`, `1.5 x 10^3` and `2 million` as plain decimals."""
     if not text.isascii():
         # Left to the normal form, 2½ would become 21/2, and 10³ would become 103.
         text = re.sub(r"(?<=\d)(?=[¼-¾⅐-⅞])", " ", text)
@@ -89,7 +89,7 @@ def with_plain_numbers(text: str) -> str:
 
 
 def as_number(text: str) -> Fraction | None:
-    """`1,250.0`, `$1250` and `2500/2` are one number. So are `twelve` and `12`."""
+    """The value of a text. `1,250.0`, `$1250` and `2500/2` are equal, as are `twelve` and `12`."""
     text = unicodedata.normalize("NFKC", text).casefold().strip().removesuffix(".").rstrip("% ")
     text = text.replace("−", "-").replace("–", "-").replace("⁄", "/")
     if text in NUMBER_WORDS:
@@ -109,7 +109,7 @@ def as_quantity(text: str) -> Fraction | None:
 
 
 def with_decimal_comma(text: str) -> str:
-    """`1.250` is 1250, and `1,250` is 1.250, where the comma marks decimals."""
+    """The number read with a decimal comma, so that `1.250` is 1250, and `1,250` is 1.250."""
     if POINT_OR_THOUSANDS.fullmatch(text):
         return text.replace(".", "").replace(",", ".")
     return text

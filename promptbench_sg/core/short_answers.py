@@ -75,7 +75,10 @@ def token_f1(given: str, gold: str) -> float:
 
 @lru_cache(maxsize=1 << 12)
 def tokens(text: str) -> tuple[str, ...]:
-    """Without case, articles or punctuation. Numbers go by value, and signs such as + stay."""
+    """The words without case, articles or punctuation.
+
+    Numbers go by value, and signs such as + stay.
+    """
     text = caseless(with_plain_numbers(text)).strip()
     # In "] )" and in "2(x+1)", the punctuation is the answer.
     if not any(map(str.isalnum, text)) or is_formula(text.removesuffix(".")):

@@ -64,7 +64,7 @@ class PromptCuts:
         return response
 
     def evident_limit(self, replies: Iterable[tuple[Request, Response]]) -> int | None:
-        """Without a probe: the highest low count that cached tokens do not explain."""
+        """The limit without a probe: the highest low count that cached tokens do not explain."""
         counts = (
             response.input_tokens
             for request, response in replies
@@ -77,7 +77,7 @@ class PromptCuts:
         return response.input_tokens >= max(_SMALLEST_CONTEXT, self.most_counted / 2)
 
     def fitted(self, request: Request, tokens_per_byte: float) -> Request:
-        """With as many shots as should fit. Raises a fault if it is sure to be cut even so."""
+        """The request with as many shots as should fit. Raises a fault if it is sure to be cut."""
         if self.limit is None:
             return request
         while request.expected_tokens(tokens_per_byte) > self.limit and request.prefix.shots:
@@ -95,7 +95,7 @@ class PromptCuts:
 
 
 def limit_behind(response: Response) -> int | None:
-    """Where a server's cuts cost a reply its shots: the tokens to which it cut."""
+    """The tokens to which a server cut, where its cuts cost a reply its shots."""
     found = re.fullmatch(_CUT_AT.format(r"(\d{1,9})"), response.context_setting or "")
     return int(found[1]) if found else None
 

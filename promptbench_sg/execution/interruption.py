@@ -59,7 +59,7 @@ class Interruption:
 
     @contextmanager
     def at_once(self) -> Iterator[None]:
-        """For slow work on the main thread that costs nothing: the first Ctrl-C ends the block."""
+        """A block that the first Ctrl-C ends, for slow but free work on the main thread."""
         with suppress(_BrokeIn):
             try:
                 self._may_break_in = True

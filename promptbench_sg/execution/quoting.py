@@ -76,7 +76,7 @@ def _prices(model: ModelWork, batch: bool, submitted: set[str], by_rank: _ByRank
 
 
 def _costs(model: ModelWork, tariff: Tariff, forecast: Forecast, batch: bool) -> dict[str, float]:
-    """Of one request, directly and in a batch job. `batch` says which of the two is planned."""
+    """One request's costs, directly and in a batch job. `batch` says which is planned."""
     usage, request = forecast.usage, forecast.job.request
     costs: dict[str, float] = {}
     for in_a_job, mode in ((False, ""), (True, "batch_")):
@@ -129,7 +129,7 @@ def about_thinking(model: ModelWork, prices: Sequence[Price], batch: bool) -> It
 
 
 def _rows_of_open_jobs(models: Sequence[ModelWork]) -> set[str]:
-    """By their cache keys. The rows of a cancelled job may never have been run."""
+    """The cache keys of the rows in open jobs. Those of a cancelled job may never have been run."""
     jobs = submissions(models[0].cache) if models else []
     return {key for job in jobs if job.job_ids and not job.cancelled for key in job.rows}
 

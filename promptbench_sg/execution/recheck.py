@@ -41,7 +41,10 @@ def recheck(model: ModelWork, send: Send) -> None:
 
 
 def _past_cuts(model: ModelWork, limits: Mapping[Job, int], send: Send) -> list[Job]:
-    """Those whose server now reads more than the limit at which it cut them. That costs a probe."""
+    """The jobs whose server now reads more than the limit at which it cut them.
+
+    That costs a probe.
+    """
     cuts = model.cuts
     if limits and cuts.limit is None:
         if not (found := probe(model, (job.request for job in limits), send)):

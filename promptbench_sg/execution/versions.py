@@ -23,7 +23,10 @@ class Versions:
     """Each of the others -> when its last reply was bought."""
 
     def choose(self, replies: Iterable[tuple[int, str | None]]) -> None:
-        """From (when it was bought, its version) of the replies that the cache holds."""
+        """Take the version of the earliest cached reply.
+
+        Each is (when it was bought, its version).
+        """
         if self.scored is None:
             self.scored = min((each for each in replies if each[1]), default=(0, None))[1]
 
@@ -56,6 +59,6 @@ def is_same(version: str, other: str) -> bool:
 
 
 def version_in(tag: str | None) -> tuple[str | None, str] | None:
-    """For a tag that `way_on` gave: the tag of the run that stopped, and the version."""
+    """The stopped run's tag and the version, from a tag that `way_on` gave."""
     before, mark, version = (tag or "").rpartition(_TAG_OF_A_VERSION)
     return (before.removesuffix(",") or None, version) if mark and version else None

@@ -167,7 +167,7 @@ class ModelWork:
                 self.cache.remember("profile", profile, self.profiles.settings[profile])
 
     def _copy_from_the_stopped_run(self, keys: Sequence[str]) -> bool:
-        """Under the tag that a change of version leads to, that version's replies are reused."""
+        """Reuse a version's replies under the tag that a change to that version leads to."""
         if self.cache.read_only or not (named := version_in(self.profiles.tag)):
             return False
         tag, version = named
@@ -272,7 +272,7 @@ class ModelWork:
         return self.cuts.fitted(request, self.backend.tokens_per_byte)
 
     def shorten(self, job: Job, sent: Request, too_long: Fault) -> None:
-        """After a prompt proved too long, the job goes with a shot fewer, or else it fails."""
+        """Give a job a shot fewer after its prompt proved too long, or else fail it."""
         if sent.can_lose_a_shot():
             job.most_shots = len(sent.prefix.shots) - 1
         else:

@@ -89,7 +89,10 @@ def _with_shots(
 
 
 def _exceptions(recipe: Recipe, records: Sequence[Record]) -> list[str]:
-    """Each shot is written once, and these items name theirs by position."""
+    """The lines for the items that had other shots.
+
+    Each shot is written once, and these items name theirs by position.
+    """
     drawn = (shot for shots in recipe.other_shots.values() for shot in shots)
     spare = tuple(shot for shot in dict.fromkeys(drawn) if shot not in recipe.shots)
     lines = [
@@ -173,7 +176,7 @@ def rescorings_for(manifest: Manifest, cell: Cell) -> list[list[str]]:
 
 
 def _as_typed(model: ModelSpec) -> str:
-    """Without its address, which is for whoever types the command to choose."""
+    """The model as one would type it, without its address, which is the reader's to choose."""
     settings = model.deciding_settings()
     settings |= {f"param.{name}": json.dumps(x) for name, x in settings.pop("params", {}).items()}
     return ",".join([f"{model.provider}:{model.name}", *(f"{k}={v}" for k, v in settings.items())])

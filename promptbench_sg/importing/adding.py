@@ -47,12 +47,12 @@ class ImportedPart:
 
     @cached_property
     def results(self) -> list[Result]:
-        """Without their votes, which a repeated run takes again."""
+        """The imported results without their votes, which a repeated run takes again."""
         manifest = self.run.manifest
         return [r for r in self.run.results if not (manifest.model(r.cell.model) or r.cell.vote)]
 
     def options(self) -> dict[str, Any]:
-        """Those that name its items."""
+        """The options that name its items."""
         stored = self.run.manifest.data_options
         values = read_options({x: stored.get(x) for x in DATA_OPTIONS}, str(self.run.path))
         benchmarks = dict.fromkeys(r.task.name for r in self.results if r.task.suite)
@@ -63,7 +63,10 @@ class ImportedPart:
         return values
 
     def manifest(self) -> Manifest:
-        """To repeat. A task that only the log knows is asked with the log's own prompts."""
+        """The manifest to repeat.
+
+        A task that only the log knows is asked with the log's prompts.
+        """
         templates = {}
         for name, result in self._logged.items():
             logged = TemplateSource("logged", "the log's prompts", _AS_LOGGED)
@@ -112,7 +115,7 @@ class ImportedPart:
         return {x: _to_ask([r for r in self.results if r.task.name == x]) for x in names}
 
     def _as_logged(self, result: Result) -> Result:
-        """With the log's own fields in place of its prompts, so that the two pair."""
+        """The result with the log's own fields in place of its prompts, so that the two pair."""
         if not (logged := self._logged.get(result.task.name)):
             return result
         by_id = {record.id: record for record in logged.records}

@@ -68,7 +68,10 @@ class Labeller:
             self._warnings[change] = change
 
     def labels(self, rows: NewRows) -> Iterator[list[Label]]:
-        """Those of each portion. Once the model has stopped, they come from the cache alone."""
+        """The labels of each portion.
+
+        Once the model has stopped, they come from the cache alone.
+        """
         how, session = self._settings.execution, self._session
         if not how.offline:
             large_cost = LargeCost(how, lambda: price_of(self._method, rows, self._settings))
@@ -128,7 +131,7 @@ class Labeller:
         )
 
     def _tally(self, rows: int) -> Tally:
-        """In requests, of which a row has several under a vote."""
+        """The progress in requests, of which a row has several under a vote."""
         model, each = self._model, len(self._method.wordings)
         before, failed = self._statuses.total() * each, self._statuses["failed"] * each
         bought = model.forgotten.requests if model.forgotten else 0

@@ -102,7 +102,7 @@ class NewItems:
         return replace(example_of(fields, self.task), id=item_id)
 
     def _value(self, row: Row, name: str) -> Any:
-        """Of the type that the run's items had, since a list prints otherwise than its JSON."""
+        """A cell in the type that the run's items had, as a list prints unlike its JSON."""
         field, usual = self._field_of[name], self._like[name]
         if isinstance(usual, str):
             return row.cells.get(field, "")
@@ -113,7 +113,7 @@ class NewItems:
         return row.cells.get(field, "")
 
     def _in_a_benchmarks_layout(self, row: Row) -> Example | None:
-        """As its official files or the Hub have a row, from which some fields are worked out."""
+        """The item, if the row is as the official files or the Hub have it, with derived fields."""
         if not (benchmark := BENCHMARKS.get(self.task.name)):
             return None
         given = {key.strip().lower(): value for key, value in (row.given or {}).items()}

@@ -8,7 +8,7 @@ from promptbench_sg.runs.usage import Usage
 
 
 class Labelled(Frozen, frozen=True):
-    """`pbsg predict --json` prints its view."""
+    """The summary of labelling new rows. `pbsg predict --json` prints its view."""
 
     complete: bool
     """No row is missing."""

@@ -42,7 +42,10 @@ class Output:
         """Is shown all the rows before anything is spent. Raises if the format cannot hold one."""
 
     def write(self, file: IO[bytes], names: Sequence[str], rows: Iterable[Values]) -> None:
-        """`names` starts with the input's columns, in the order in which `check` met them."""
+        """Write the labelled rows.
+
+        `names` starts with the input's columns, in the order in which `check` met them.
+        """
         raise NotImplementedError
 
 

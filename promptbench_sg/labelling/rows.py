@@ -98,7 +98,7 @@ class NewRows:
 
 
 def _with_its_key(row: Row) -> Row:
-    """In a JSON object of rows, each stands under its id, which would otherwise be lost."""
+    """The row with the id that it stood under in a JSON object, which would otherwise be lost."""
     if not row.key:
         return row
     return replace(row, given={"key" if "id" in row.cells else "id": row.key, **(row.given or {})})

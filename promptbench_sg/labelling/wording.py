@@ -87,7 +87,7 @@ class Wording:
         return samples
 
     def fields_used(self) -> set[str]:
-        """Those without which the prompt of some sample would change."""
+        """The fields without which the prompt of some sample would change."""
 
         def prompt(example: Example) -> object:
             try:

@@ -141,7 +141,7 @@ def _telling_apart(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _has_chat_template(run: Run, title: str) -> bool | None:
-    """As far as it decided the form of the model's prompts."""
+    """Whether the model has a chat template, as far as that decided the form of its prompts."""
     cells = (row.cell for row in run.figures.results)
     forms = {cell.form for cell in cells if cell.model == title and cell.scoring == "generate"}
     asked_for_text = "text" in run.manifest.options.form

@@ -31,7 +31,10 @@ def _titles(task: Task) -> list[str]:
 
 
 def file_under(folder: Path, task: Task) -> Path | None:
-    """In promptsource's layout. The folder may also be one data set's, such as `super_glue`."""
+    """A task's file in promptsource's layout.
+
+    The folder may be one data set's, as `super_glue` is.
+    """
     places = [place for title in _titles(task) for place in (title, title.partition("/")[2])]
     return next((f for p in places if p and (f := folder / p / _FILE_NAME).is_file()), None)
 
@@ -72,7 +75,7 @@ class HubFile:
         return sources
 
     def one(self, name: str) -> TemplateSource:
-        """By its name or id."""
+        """The template of that name or id."""
         entry = self.entries.get(name) or self._ids.get(name)
         if entry is None:
             raise unknown("template", name, self.entries, str(self.path))

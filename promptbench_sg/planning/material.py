@@ -188,7 +188,7 @@ class Material:
         return TemplateChoice(self.task, folder, recorded, lambda: self.split.examples[0])
 
     def template_names(self, scoring: Scoring) -> list[str]:
-        """Their keys, such as names or paths."""
+        """The keys of the templates to run, such as names or paths."""
         usual = "classic" if scoring == "logit" else "instruct"
         default = self.task.template or (PLAIN if self.task.plain_template else usual)
         return self.templates.keys(self.experiment.template or [default])

@@ -60,7 +60,7 @@ def _related(examples: Sequence[Example], identifiers: Container[str]) -> list[l
 
 
 def in_halves(material: Material) -> Material:
-    """For a task of one file: half of its labelled items become the training split."""
+    """A task of one file, with half of its labelled items as the training split."""
     whole, experiment = material.split, material.experiment
     if material.task.diagnostic or "train" not in whole.shared_with:
         return material

@@ -18,7 +18,10 @@ from promptbench_sg.tasks.changes.typos import with_typos
 
 
 def changed_materials(materials: Sequence[Material], source: str | Path) -> list[Material]:
-    """For `typos`, `twins` or a file. A task that has no such items is left out."""
+    """The tasks with their items changed by `typos`, `twins` or a file.
+
+    One that has no such items is left out.
+    """
     if isinstance(source, Path):
         if len(materials) > 1:
             raise InputError(f"{source} can change only one task's items, and the run has several.")
@@ -66,7 +69,7 @@ def _twins(material: Material) -> Material:
 
 
 def _ids_of_shots(material: Material) -> Iterator[str]:
-    """Where the items are the training split: those that every other item is shown."""
+    """The ids of the shots that all other items get, where the items are the training split."""
     experiment = material.experiment
     if material.split_name != "train" or experiment.per_item_shots:
         return

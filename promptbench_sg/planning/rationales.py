@@ -22,12 +22,15 @@ ShotKey = tuple[tuple[str, Variant], str]
 
 
 def shot_key(prompter: Prompter, shot: Example) -> ShotKey:
-    """By the template's origin, which the instructions that `tune` proposes for it share."""
+    """A shot's key.
+
+    It has the template's origin, which the instructions that `tune` proposes share.
+    """
     return (prompter.template.source.origin, prompter.template.variant), shot.id
 
 
 def reaches_gold(text: str, shot: Example, prompter: Prompter) -> bool | None:
-    """None if no answer can be read in the text."""
+    """Whether the reasoning ends in the gold. None if no answer can be read in it."""
     answer, question = prompter.template.task.answer, prompter.render_shot(shot).question
     prediction = answer.read(text, question, readers)
     if prediction is None:
@@ -86,7 +89,7 @@ class Written:
         return self.model.identity()
 
     def check_enough(self, shots: int, task: Task) -> None:
-        """It can write one for any example."""
+        """Accept any number of shots, since a model can write reasoning for any example."""
 
     def can_serve(self, prompter: Prompter, shot: Example) -> bool:
         return shot_key(prompter, shot) not in self.passed_over

@@ -12,7 +12,7 @@ _REFERENCE = re.compile(rf"(\{{%[-+]?\s*(?:extends|include|import|from)[\s(]*)({
 
 
 def literal(text: str) -> str:
-    """As a Jinja string, so that no braces in it are ever run."""
+    """The text as a Jinja string, so that no braces in it are ever run."""
     escaped = text.replace("\\", "\\\\").replace('"', '\\"')
     return '"' + "".join(c if c.isprintable() else ascii(c)[1:-1] for c in escaped) + '"'
 
@@ -26,7 +26,10 @@ def with_instruction(source: TemplateSource, instruction: str) -> TemplateSource
 
 
 def with_setting(source: TemplateSource, name: str, statements: str) -> TemplateSource:
-    """`statements` set `name`. The template stays one file, unless it sets that itself."""
+    """The template with `statements` that set `name`.
+
+    It stays one file, unless it sets that itself.
+    """
     if _mentions(source, name):
         return extending(source, statements)
     return replace(source, text=statements + source.text)

@@ -75,7 +75,7 @@ def sends_choices(cell: Cell, backend: Backend, experiment: Experiment) -> bool:
 
 
 def _asks(pairing: Pairing) -> tuple[list[Ask], dict[str, bool]]:
-    """Also says of each shot that was to have a rationale whether it lacks one."""
+    """What to ask of each item, and whether each shot that was to have a rationale lacks one."""
     cell, material, prompter = pairing.cell, pairing.material, pairing.prompter
     assert cell.form and cell.scoring
     pick, rationales = pairing.shot_picker(), pairing.rationales
@@ -107,7 +107,7 @@ def ask_for(
     prompter: Prompter,
     with_choices: bool,
 ) -> Ask:
-    """`room` is the most tokens that a generated answer may take."""
+    """What to ask about one item. `room` is the most tokens that a generated answer may take."""
     assert cell.scoring
     choices = tuple(question.choices.values()) if with_choices else ()
     room = None if cell.scoring == "logit" else room

@@ -68,7 +68,10 @@ class UnreadReplies:
         }
 
     def results_after(self, replies: Sequence[Reply]) -> list[Result]:
-        """`replies` are those to `calls`, in their order."""
+        """The results with the extracted answers.
+
+        `replies` are those to `calls`, in their order.
+        """
         by_place = dict(zip(self.calls, replies, strict=True))
         return [self._with_answers(result, by_place) for result in self._results]
 
@@ -92,7 +95,10 @@ class UnreadReplies:
 
 
 def _request(record: Record, answer: Answer, prefix: Prefix) -> Request | None:
-    """None for a reply that was read or refused, or that is all reasoning or echo."""
+    """The request to read a reply.
+
+    None for a reply that was read or refused, or that is all reasoning or echo.
+    """
     if record.status not in ("unparsed", "truncated") or (question := record.question) is None:
         return None
     # An echo of the prompt would bring the passage, and the shots' answers, with it.

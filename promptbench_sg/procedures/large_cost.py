@@ -49,7 +49,7 @@ class LargeCost:
 
 
 def _expected_costs(quote: Quote) -> list[float | None]:
-    """At the high end, where there is a range."""
+    """Each estimate's cost, at the high end where there is a range."""
     ranges = (each.range_of(quote.batch) for each in quote.estimates)
     return [each[1] if each else None for each in ranges]
 

@@ -111,7 +111,7 @@ class Proposing:
         return True
 
     def dearest_rounds(self) -> Iterator[Round]:
-        """As if every proposal were new and of the greatest length, and the longest items shown."""
+        """The rounds if every proposal were new and as long as allowed, on the longest items."""
         unit = self._practise(self._start)
         yield Round([unit])
         items = zip(unit.material.items, unit.asks, strict=True)
@@ -137,7 +137,10 @@ class Proposing:
         return [range(self._wanted)[at : at + size] for at in range(0, self._wanted, size)]
 
     def _source(self, instruction: str) -> TemplateSource:
-        """It keeps the start's origin, and so shares the rationales of its shots."""
+        """The template with that instruction.
+
+        It keeps the start's origin, and so its shots' rationales.
+        """
         return replace(with_instruction(self._start, instruction), name=next(self._names))
 
     def _call(self, number: int, best: _Attempt, attempts: Sequence[_Attempt]) -> Call:
@@ -177,7 +180,7 @@ def shared_instruction(task: Task, template: str, instructions: set[str]) -> str
 
 
 def _instruction_in(response: Response) -> str:
-    """Between the tags, or else in a code block, or else the whole reply."""
+    """The instruction between the tags, or else in a code block, or else the whole reply."""
     if response.finish == "refusal":
         raise ValueError("the model refused")
     reply = spoken(response.text or "")

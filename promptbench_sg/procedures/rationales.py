@@ -75,7 +75,7 @@ class WithRationales:
         yield from self._main.rounds()
 
     def worst_case(self) -> Sequence[Round]:
-        """Each reply that the cache lacks is taken to miss the gold, until the last try."""
+        """The rounds if each reply that the cache lacks missed the gold, until the last try."""
         rounds = []
         for attempt in range(1, _TRIES + 1):
             if not (shots := self._unasked()):

@@ -20,7 +20,7 @@ from promptbench_sg.runs.summarise import summarise
 
 
 def tunable(settings: Settings) -> Settings:
-    """As `tune` takes them: with every template, unless some are named."""
+    """The settings as `tune` takes them: with every template, unless some are named."""
     experiment, tuning = settings.experiment, settings.tuning or Tuning()
     if len(experiment.models) > 1:
         raise InputError("tune finds the best prompt for one model. Run it once for each.")

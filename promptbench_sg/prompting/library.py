@@ -113,7 +113,7 @@ class Library:
         chain: Sequence[Path] = (),
         loaded: list[Path] | None = None,
     ) -> TemplateSource:
-        """With the templates that it draws on. Without a `path`, it is a template given as text."""
+        """The template with those that it draws on. Without a `path`, it was given as text."""
         origin, path, loaded = source.origin, path or Path(source.origin), loaded or []
         uses = {}
         for reference in meta.find_referenced_templates(parse(source, Environment())):

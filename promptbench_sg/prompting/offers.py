@@ -36,7 +36,10 @@ _SENTENCE_ENDS = re.compile(r" ?(?:[.?!:)\]]|$|and nothing|only|alone)")
 
 
 def mismatch(wording: str, question: Question) -> str | None:
-    """`wording` is the instruction and the body, without the item's own text."""
+    """A warning if the prompt offers other answers than its choices.
+
+    `wording` is the instruction and the body, without the item's own text.
+    """
     text = _plainly(wording)
     names = {label: _names(label, question) for label in question.choices}
     known = set().union(*names.values())
@@ -58,7 +61,7 @@ def mismatch(wording: str, question: Question) -> str | None:
 
 
 def _plainly(wording: str) -> str:
-    """In lower case, with each list of answers as "a or b", and without what it forbids."""
+    """The wording in lower case, with each list of answers as "a or b", and nothing it forbids."""
     text = re.sub(r"[ \t]+", " ", wording.casefold()).replace("-or-", " or ")
     return _LISTED_OPTIONS.sub(_as_request, _ENUMERATOR.sub("", _FORBIDDEN.sub("", text)))
 

@@ -38,7 +38,10 @@ class Prompter:
         system: str | None = None,
         worked: Sequence[str | None] = (),
     ) -> Prefix:
-        """`worked` has for each shot the text to show in place of its bare answer, if any."""
+        """All that comes before an item's question.
+
+        `worked` has for each shot the text to show in place of its bare answer, if any.
+        """
         separators = rendered.separator, rendered.shot_separator
         if fixed := rendered.fixed_shots:
             fixed = tuple(shot for shot in fixed if shot[0] != rendered.question.text)

@@ -190,7 +190,10 @@ def _size(value: Any) -> int:
 
 
 def _price_of_formatting(pattern: str, arguments: Sequence[Any]) -> int:
-    """Each field may be as long as the longest argument, or as the greatest width."""
+    """The most characters that formatting could build.
+
+    Each field may be as long as the longest argument, or as the greatest width.
+    """
     _require(not _WIDTH_IN_PIECES.search(pattern))
     widths = " ".join(map("".join, _WIDTH.findall(pattern)))
     if _WIDTH_FROM_AN_ARGUMENT.search(pattern):

@@ -83,7 +83,7 @@ class ShotPool:
         return lambda item: shared if all(map(usable_for(item), shared)) else draw(item)
 
     def _balanced(self, count: int, key: object, usable: Usable) -> tuple[Example, ...]:
-        """As even over the labels as the pool allows, in a seeded order."""
+        """Shots that are as even over the labels as the pool allows, in a seeded order."""
         labels = self._task.labels
         order = (labels[index] for index in permutation(len(labels), "labels", key))
         first = list(islice(order, count))
@@ -98,7 +98,7 @@ class ShotPool:
         return tuple(shots[index] for index in permutation(len(shots), "mix", key))
 
     def _all_of(self, gold: object, found: list[Example], usable: Usable) -> Iterator[Example]:
-        """Those that the scan has found, and only if more are wanted, the ones after them."""
+        """The examples of one gold: those already found and, if more are wanted, the later ones."""
         yield from found
         every = map(self._examples.__getitem__, self._shuffle.positions_of(gold))
         yield from islice(filter(usable, every), len(found), None)

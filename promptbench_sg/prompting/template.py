@@ -53,7 +53,7 @@ class MissingField(InputError):
 
 
 class _Item:
-    """`item.NAME`. A dict would answer `item.items` with its method."""
+    """The fields as `item.NAME`. A dict would answer `item.items` with its method."""
 
     __slots__ = ("_fields",)
 
@@ -82,7 +82,7 @@ class Template:
         """The choices and aliases of the last item that had the task's labels."""
 
     def render(self, example: Example, blank: str | None = None) -> Rendered:
-        """With `blank`, that text stands in for the item's content."""
+        """The item's question and settings. With `blank`, that text stands in for its content."""
         fields = example.fields
         if blank is not None:
             names = self.task.text_fields or [n for n, v in fields.items() if isinstance(v, str)]

@@ -17,7 +17,7 @@ MAX_FORMATS = len(_STYLES)
 
 @dataclass(frozen=True)
 class Variant:
-    """`format:3`, `order:2`, or the original."""
+    """One variant of a prompt: `format:3`, `order:2`, or the original."""
 
     kind: str = ""
     number: int = 0

@@ -25,7 +25,10 @@ def shortened(text: str, length: int) -> str:
 
 
 def caption_of(table: Table, close: str) -> str:
-    """`close` is how the format shows a score that is not clearly behind the best."""
+    """A table's caption.
+
+    `close` is how the format shows a score that is not clearly behind the best.
+    """
     is_marked = any(field.mark for row in table.rows for field in row.fields)
     marks = (
         f"The highest score of a column is bold, and those that a paired test does not put clearly "

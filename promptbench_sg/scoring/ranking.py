@@ -14,7 +14,10 @@ Shares = dict[str, float]
 def rank_all(
     records: Sequence[Record], answer: Answer, cell: Cell, bias: Shares | None = None
 ) -> list[Record]:
-    """`bias` is batch calibration's, where it was found on other records."""
+    """The records, each with the choice that its scores decide.
+
+    `bias` is batch calibration's, where it was found on other records.
+    """
     shares = deciding_shares(records, cell, bias)
     return [_choose(record, each, answer) for record, each in zip(records, shares, strict=True)]
 

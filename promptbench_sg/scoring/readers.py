@@ -19,7 +19,7 @@ __all__ = [
 def parse_phrase(
     reply: str, question: str, *, cut: bool = False, key: str = "", whole: bool = False
 ) -> str | None:
-    """With `whole`, the sentence that answers. Otherwise only what it adds to the question."""
+    """What the answering sentence adds to the question or, with `whole`, all of that sentence."""
     from promptbench_sg.scoring.open_answers import phrases
 
     return (phrases.parse_sentence if whole else phrases.parse_phrase)(reply, question, cut, key)
@@ -28,7 +28,7 @@ def parse_phrase(
 def parse_quantity(
     reply: str, question: str, *, cut: bool = False, key: str = "", or_words: bool = False
 ) -> str | None:
-    """With `or_words`, a reply that answers in words gives its phrase."""
+    """The number that a reply gives. With `or_words`, an answer in words gives its phrase."""
     from promptbench_sg.scoring.open_answers import phrases, quantities
 
     parse = phrases.parse_quantity_or_phrase if or_words else quantities.parse_quantity

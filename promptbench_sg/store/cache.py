@@ -146,7 +146,7 @@ class Cache:
         return next((response for _, response, _ in self.get_many([key])), None)
 
     def get_many(self, keys: Sequence[str]) -> Iterator[tuple[str, Response, int]]:
-        """Those that it has: (key, response, the Unix time at which it was bought)."""
+        """The entries that it has, as (key, response, the Unix time at which it was bought)."""
         for start in range(0, len(keys), _KEYS_A_QUERY):
             some = keys[start : start + _KEYS_A_QUERY]
             for key, text in self._texts(f"key IN ({','.join('?' * len(some))})", some):
@@ -217,7 +217,7 @@ class Cache:
         return self.entry(f"{_NOTE}{kind}:{name}")
 
     def set_note(self, kind: str, name: str, value: Any) -> None:
-        """None removes it."""
+        """Store a note, or remove it if the value is None."""
         if value is None:
             self.delete(f"{_NOTE}{kind}:{name}")
         elif self.note(kind, name) != value:

@@ -48,7 +48,7 @@ class Claims:
                         os.close(claims._file)
 
     def take(self, key: str) -> bool:
-        """False if someone else has it."""
+        """Claim a key. It gives False if someone else has it."""
         with self._mutex:
             if key in self._held or not self._set(key, locked=True):
                 return False

@@ -185,7 +185,7 @@ def _make_room(target: Path) -> None:
 
 
 def _as_json(value: object) -> bytes:
-    """In ASCII. msgspec is far quicker, but escapes no letters and writes -Infinity as null."""
+    """ASCII JSON. msgspec is far quicker, but escapes no letters and writes -Infinity as null."""
     try:
         line = msgspec.json.encode(value)
         if line.isascii() and b"null" not in line:

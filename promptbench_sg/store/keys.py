@@ -53,7 +53,7 @@ class Profiles:
 
 
 class PackedProfiles(Profiles):
-    """Those that a pack was made under, since the weights or the address may not be here."""
+    """The profiles that a pack was made under, since the weights or address may not be here."""
 
     is_a_record = True
 

@@ -35,7 +35,7 @@ def check_output(path: Path, is_ours: IsOurs, force: bool) -> None:
 
 
 def looks_like(opening: bytes, ending: bytes = b"") -> IsOurs:
-    """For files that begin, and perhaps end, with what these regular expressions match."""
+    """A test for files that begin, and perhaps end, with what these regular expressions match."""
 
     def is_ours(path: Path) -> bool:
         with path.open("rb") as file:

@@ -86,7 +86,7 @@ class Benchmark:
         return examples
 
     def _is_official(self, split: str, examples: Sequence[Example], sha256: str) -> bool:
-        """For a file of the official size."""
+        """Whether a file of the official size has the official items."""
         known = pinned(self.task.name, split, f"{self.source.suite}/{self.source.hub_file(split)}")
         if sha256 in known.files:
             return True

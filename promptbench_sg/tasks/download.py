@@ -63,7 +63,7 @@ def download(source: Source, split: str, root: Path) -> Path:
 
 
 def download_file(pin: Pin, folder: Path) -> Path:
-    """One that stands alone. A mirror has it in a folder of the same name."""
+    """Download a file that is in no archive. A mirror has it in a folder of the same name."""
     try:
         return _fetch(pin, _mirrored(pin, folder.name), folder / pin.name)
     except _FetchError as failure:
@@ -118,7 +118,7 @@ def _fetch(pin: Pin, urls: list[str], target: Path) -> Path:
 
 
 def _reason(error: Exception) -> str:
-    """In our own words, since those of `requests` repeat the address."""
+    """Why a download failed, in our own words, since those of `requests` repeat the address."""
     if (response := getattr(error, "response", None)) is not None:
         return f"HTTP {response.status_code} {response.reason}"
     if not isinstance(error, OSError):

@@ -33,7 +33,7 @@ def pinned(task: str, split: str, hub_file: str) -> Pinned:
 
 
 def content_hash(examples: Iterable[Example], with_ids: bool) -> str:
-    """Of the items' texts and golds, apart from their order and their spacing.
+    """A hash of the items' texts and golds, apart from their order and their spacing.
 
     A leaderboard matches predictions by id, so a test split's ids are part of it.
     """

@@ -37,7 +37,10 @@ class _PackedSplit:
 
 
 def packed(task: Task, splits: Collection[str], hidden: Collection[str]) -> dict[str, Any]:
-    """Of the columns that no prompt shows, only those named in `hidden` are kept."""
+    """A task as a pack holds it.
+
+    Of the columns that no prompt shows, it keeps those in `hidden`.
+    """
     assert task.load
 
     def example(each: Example) -> dict[str, Any]:

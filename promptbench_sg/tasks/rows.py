@@ -90,7 +90,7 @@ def open_rows(path: Path, layout: Layout, split: str) -> Rows:
 
 
 def table_rows(path: Path) -> Rows:
-    """Of a table in any format that a user's own task may have."""
+    """The rows of a table in any format that a user's own task may have."""
     from promptbench_sg.tasks.own.formats.files import read_data_file
     from promptbench_sg.tasks.own.table import Hints
 

@@ -88,7 +88,7 @@ def _record(benchmark: Benchmark, row: Row, position: int) -> Iterator[Example]:
 
 
 def _wic(benchmark: Benchmark, row: Row, position: int) -> Iterator[Example]:
-    """`word` is the lemma; `word1` and `word2` are its forms in the two sentences."""
+    """WiC's item. `word` is the lemma, and `word1` and `word2` are its forms in the sentences."""
     forms = {f"word{n}": text(row, f"sentence{n}")[row[f"start{n}"] : row[f"end{n}"]] for n in "12"}
     return _flat(benchmark, row, position, **forms)
 

@@ -7,7 +7,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from helpers.hosted import CLAUDE, GPT, command, write_items
+from helpers.hosted import CLAUDE, GPT, write_items
 from helpers.stand_ins import ASKED
 
 from promptbench_sg import evaluate, load_run, rescore, run_experiment, tune
@@ -86,7 +86,7 @@ def test_a_pack_needs_no_key_and_no_address(provider, pbsg, elsewhere):
 
 def test_a_repeat_says_so_before_it_buys_again_in_another_cache(provider, pbsg):
     write_items(3)
-    assert pbsg(command(GPT), "--cache", "own", "--out", "r").status == 0
+    assert pbsg(f"run -m {GPT} -t boolq --data data --cache own --out r").status == 0
     assert "bought again" not in pbsg("run r --cache own").err
     assert "bought again" not in pbsg("run r --cache-tag new").err
     assert "bought again" in pbsg("run r").err

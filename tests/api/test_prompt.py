@@ -180,7 +180,7 @@ def test_what_cannot_be_taken_away_is_refused(pbsg, answers):
         "r --cell random -o p.txt": ".jinja or .json",
         "r --shots 3": "--shots",
         "r --item 999": "no item 999",
-        "-t parity -o p.json": "needs a run",
+        "-t parity -o p.json": "work on a finished run",
     }.items():
         outcome = pbsg(f"prompt {options}")
         assert (outcome.status, cause in outcome.err) == (2, True), outcome.err

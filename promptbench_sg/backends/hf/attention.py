@@ -28,7 +28,10 @@ class Reach:
     def narrow(
         self, visible: NDArray[np.bool_], queries: NDArray[np.int64], keys: NDArray[np.int64]
     ) -> NDArray[np.bool_]:
-        """`queries` and `keys` are positions in their prompts."""
+        """The keys that stay visible within its window or chunk.
+
+        `queries` and `keys` are positions in their prompts.
+        """
         if self.window:
             return visible & (keys > queries[:, None] - self.window)
         if self.chunk:
@@ -46,7 +49,10 @@ class Block:
 def blocks_for(
     visible: NDArray[np.bool_], rows: Rows, group: int, like: torch.Tensor
 ) -> list[Block]:
-    """For the queries at `rows`. `group` heads share each key, and masks are made `like` this."""
+    """The blocks of attention for the queries at `rows`.
+
+    `group` heads share each key, and masks are made `like` this.
+    """
     if like.device.type == "cpu":
         parts = _blocks_on_a_cpu(visible, rows)
     else:

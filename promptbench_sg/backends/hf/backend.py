@@ -91,7 +91,10 @@ class HfBackend(LocalBackend):
         return ModelFacts(weights, has_chat_template(tokenizers_folder), revision)
 
     def examine(self, facts: ModelFacts, *, connect: bool) -> ModelFacts:
-        """This needs the tokenizer, which is slow to import, so the cache remembers the result."""
+        """Add what the chat template shows to the model's facts.
+
+        This needs the tokenizer, which is slow to import, so the cache remembers the result.
+        """
         if facts.examined or not (facts.chat_template and find_spec("torch")):
             return facts
         files = self._files(facts.revision)
@@ -108,7 +111,7 @@ class HfBackend(LocalBackend):
         return ModelFiles(self._base, self._adapter, revision)
 
     def _fetch(self) -> Path:
-        """Only the small files. The weights follow when a request misses the cache."""
+        """Download the small files. The weights follow when a request misses the cache."""
         from huggingface_hub import hf_hub_download
         from huggingface_hub.errors import EntryNotFoundError
 

@@ -24,7 +24,10 @@ _KEEP_FREED_MEMORY = {-1: 512 * 2**20, -3: 32 * 2**20}
 
 
 def speed_up(model: Any, repack: bool) -> None:
-    """`repack` lays weights out for oneDNN, after which only their own layer can read them."""
+    """Give the model's linear layers the quickest kernel for this CPU.
+
+    `repack` lays weights out for oneDNN, after which only their own layer can read them.
+    """
     ordinary = all(each.is_cpu and each.dtype == torch.float32 for each in model.parameters())
     if not ordinary or is_quantised(model):
         return
@@ -108,7 +111,7 @@ def _as_a_convolution(
 
 
 def _onednn_works() -> bool:
-    """Its operators are private to PyTorch, so they are tried before they are trusted."""
+    """Whether oneDNN's operators work. They are private to PyTorch, so they are tried first."""
     hidden, weight = torch.arange(32.0).view(1, 8, 4), torch.arange(12.0).view(3, 4)
     try:
         layouts = weight, torch.ops.mkldnn._reorder_linear_weight(weight)

@@ -58,7 +58,7 @@ class Forest:
             self._config._attn_implementation = _ATTENTION
 
     def _trim_last_layer(self) -> None:
-        """No key or value depends on the last layer's output, so only scored tokens need it."""
+        """Run the last layer on scored tokens alone, as no key or value depends on its output."""
         parts = self._model.get_decoder().named_modules()
         layers = next(part for name, part in parts if name.rpartition(".")[2] in ("layers", "h"))
         for name, module in layers[-1].named_modules():

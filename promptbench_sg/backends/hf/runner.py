@@ -33,7 +33,7 @@ Outcomes = Iterator[tuple[int, Response | Fault]]
 
 
 def engine_for(model: Any, batch_tokens: int | None) -> Engine:
-    """This changes the model, which serves that engine alone from then on."""
+    """The engine that suits a model. It changes the model, which then serves it alone."""
     usual = _BATCH_TOKENS_ON_A_CPU if model.device.type == "cpu" else _BATCH_TOKENS_ON_A_GPU
     size, in_a_forest = BatchSize(batch_tokens or usual), is_among(ATTENTION_ONLY, model.config)
     speed_up(model, repack=in_a_forest)

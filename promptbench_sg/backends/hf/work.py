@@ -101,7 +101,7 @@ def pick_logprobs(logits: torch.Tensor, rows: Any, tokens: Any) -> list[float]:
 
 
 def read_logprobs(logits: torch.Tensor, target: Tokens) -> list[float]:
-    """Of `target`, whose first token follows the first of these positions."""
+    """The log-probabilities of `target`, whose first token follows the first of these positions."""
     return pick_logprobs(logits[: len(target)], list(range(len(target))), target)
 
 
@@ -112,7 +112,10 @@ class BatchSize:
         self.tokens = tokens
 
     def attempt(self, work: Callable[[], T]) -> T:
-        """`work` must read `tokens` anew each time, and change nothing when it fails."""
+        """Do the work, and again with fewer tokens at once if memory runs out.
+
+        `work` must read `tokens` anew each time, and change nothing when it fails.
+        """
         while True:
             try:
                 return work()

@@ -49,7 +49,7 @@ def with_caveat(response: Response, name: str) -> Response:
 
 
 def reviewed(request: Request, response: Response) -> Response:
-    """With the caveats that any provider's reply can earn. Raises a fault if it is no answer."""
+    """The response with the caveats that any reply can earn. Raises a fault if it is no answer."""
     if ignores_the_schema(request, response):
         problem = "The server ignores the schema of --constrain, so leave that out"
         raise Fault("setup", problem, usage=response, guessed=True)

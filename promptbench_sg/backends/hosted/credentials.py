@@ -16,7 +16,7 @@ _SHORTEST_SECRET = 6
 
 
 class Credentials:
-    """From the model's settings, or else the environment, or else its provider's row."""
+    """A model's address and key: from its settings, else the environment, else its provider."""
 
     region = ""
     """Where a cloud serves the model."""
@@ -59,7 +59,7 @@ class Credentials:
 
     @property
     def secret(self) -> str | None:
-        """In words, what a request proves its sender with. None if it has nothing."""
+        """The words for what a request proves its sender with. None if it has nothing."""
         return f"the value of {self.key_variable}" if self.key or self._spec.api_key_env else None
 
     def check_address(self) -> None:
@@ -124,7 +124,7 @@ class Credentials:
         return {name.strip(): value.strip() for name, colon, value in pairs if colon}
 
     def _is_the_sdks_own_address(self) -> bool:
-        """Its maker's own host, or the address that the environment gives for that maker."""
+        """Whether the address is its maker's own host, or the environment's for that maker."""
         configured = _value_of(self._named.address_variables()[0])
         is_own = owner_of(self.url) == self.sdk or _normalised(self.url) == _normalised(configured)
         return is_own and self._named.name == self.sdk

@@ -31,7 +31,7 @@ class Envelope:
         return cls(key, request.url, type(request.headers)(kept))
 
     async def send(self, http: Any, content: bytes, timeout: Any) -> Any:
-        """`http` is the SDK's httpx client, which has its proxies and certificates."""
+        """Send a body through `http`, the SDK's client, which has its proxies and certificates."""
         import httpx2
 
         request = httpx2.Request(

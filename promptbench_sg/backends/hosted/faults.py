@@ -82,7 +82,10 @@ class Blocked(Fault):
 
 
 def classify(status: int, body: Any, headers: Mapping[str, str] | None = None) -> Fault:
-    """`status` 200 stands for an error inside a successful reply, or in a batch's row."""
+    """The fault that an error reply stands for.
+
+    `status` 200 stands for an error inside a successful reply, or in a batch's row.
+    """
     error = _with_inner_error(_error_object(body))
     everything = json.dumps(error, default=str)
     message = " ".join(str(error.get("message") or everything).split())

@@ -69,7 +69,7 @@ def _duration(text: str) -> float | None:
 
 
 def _seconds(text: str) -> float | None:
-    """From a number of seconds, a duration such as `6m0s`, or a time to come."""
+    """The seconds in a number, a duration such as `6m0s`, or a time to come."""
     text = text.strip()
     if (seconds := _duration(text)) is not None or not text:
         return seconds

@@ -120,7 +120,7 @@ def is_makers_name(model: str) -> bool:
 
 
 def takes_temperature(model: str, while_thinking: bool) -> bool:
-    """False where it is known to be refused, or ignored."""
+    """Whether a temperature counts. It does not where it is known to be refused, or ignored."""
     rules = rules_of(model)
     if isinstance(rules, ClaudeRules):
         return not rules.from_4_7_on

@@ -33,7 +33,7 @@ def with_true_spelling(reply: str, choices: Sequence[str]) -> str:
 
 
 def _spellings(choices: Sequence[str]) -> dict[str, str]:
-    """As sent -> the choice. A strict schema may hold nothing that JSON has to escape."""
+    """Each choice by its spelling as sent. A strict schema may hold nothing that JSON escapes."""
     plain = {ord('"'): "'", ord("\\"): "/"} | dict.fromkeys(range(32), " ")
     spellings: dict[str, str] = {}
     for choice in dict.fromkeys(choices):

@@ -33,7 +33,7 @@ def tier_named(name: Any) -> str | None:
 
 
 def region_named(name: Any) -> str | None:
-    """Where a request was kept. None if it could have been served anywhere."""
+    """The region that a request was kept in. None if it could have been served anywhere."""
     return name if isinstance(name, str) and name not in ("", "global", "not_available") else None
 
 

@@ -136,7 +136,7 @@ class VllmBackend(LocalBackend, HttpBackend):
 
     @property
     def context_setting(self) -> str | None:
-        """None while no server can be asked."""
+        """What sets the server's context length. None while no server can be asked."""
         if self.server:
             return self.server.context_setting if self.server.installed else None
         return str(self._card.context) if self._card else None

@@ -43,7 +43,10 @@ class Card:
 
 @dataclass(frozen=True)
 class Inspector:
-    """Its methods raise one of `NO_ANSWER` if the server is away, or is not what it should be."""
+    """Asks a vLLM server about its model.
+
+    Its methods raise one of `NO_ANSWER` if the server is away, or is not what it should be.
+    """
 
     address: str
     key: str

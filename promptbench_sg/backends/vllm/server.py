@@ -22,7 +22,7 @@ _DECIDING = re.compile(
 
 
 class Server:
-    """At most one runs at a time, since each takes the whole GPU."""
+    """A vLLM server that we start. Only one runs at a time, since each takes the whole GPU."""
 
     _running: ClassVar["Server | None"] = None
 
@@ -35,7 +35,7 @@ class Server:
 
     @property
     def deciding_arguments(self) -> list[str]:
-        """Those that change the model's answers, and so must separate cache entries."""
+        """The arguments that change the model's answers, and so must separate cache entries."""
         options = self._options().items()
         return sorted(f"{name}={value}" for name, value in options if _DECIDING.fullmatch(name))
 
@@ -115,7 +115,10 @@ class Server:
                 self._process.communicate()  # closes the pipe that the guard is watching
 
     def _command(self) -> list[str]:
-        """`vllm serve` asks for its package's version, so fails in builds of another name."""
+        """The command that starts it.
+
+        `vllm serve` asks for its package's version, so fails in builds of another name.
+        """
         import subprocess
 
         python = self._python or sys.executable
@@ -152,5 +155,8 @@ class Server:
 
 
 def _environment() -> dict[str, str]:
-    """`python -m` would import from the working folder, which may be a stranger's."""
+    """The server's environment.
+
+    `python -m` would import from the working folder, which may be a stranger's.
+    """
     return {**os.environ, "PYTHONSAFEPATH": "1"}

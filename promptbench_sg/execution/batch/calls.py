@@ -32,7 +32,10 @@ class BatchCalls:
     """Once it is set, no further call is made, and every wait ends."""
 
     async def call(self, action: Callable[[], Awaitable[T]], has_job: bool = False) -> T:
-        """`has_job` says that the provider holds a job of ours, and so has answered before."""
+        """Make one call to the batch API, with retries.
+
+        `has_job` says that the provider holds a job of ours, and so has answered before.
+        """
         model, how = self.model, self.how
         outage: Outage | None = None
 

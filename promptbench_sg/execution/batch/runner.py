@@ -75,7 +75,7 @@ class BatchRunner:
                 self._budget.spent += (job.response and job.response.cost_usd) or 0.0
 
     def _jobs_in(self, submission: Submission) -> list[Job]:
-        """Those of its rows that this run needs."""
+        """The rows of a submission that this run needs."""
         return list(filter(None, map(self._model.jobs.get, submission.rows)))
 
     async def _submit_fresh(self, rows: Mapping[Job, Attempt]) -> None:

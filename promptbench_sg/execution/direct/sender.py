@@ -205,7 +205,7 @@ class Sender:
             model.in_flight -= 1
 
     def _note_failure(self, sending: Sending, state: RetryCallState) -> None:
-        """For a fault that is worth retrying. It raises one that stops the model, in the end."""
+        """Record a fault that is worth retrying. In the end, it raises one that stops the model."""
         availability, fault = self._availability, fault_in(state)
         sending.first_failed_at = min(sending.first_failed_at, clock.now())
         # Being turned away while others are let in is queueing, and no sign of an outage.

@@ -75,7 +75,10 @@ class Group:
         return max((self.limits.spare(each.attempt) for each in sendings), default=0)
 
     def _amounts(self, sendings: Sequence[Sending]) -> list[float]:
-        """Where the budget cannot cover much thinking, they hold all of it, and so go alone."""
+        """The money to hold for each attempt.
+
+        Where the budget cannot cover much thinking, they hold all of it, and so go alone.
+        """
         amounts = [each.attempt.to_set_aside for each in sendings]
         thinking = [each.attempt.beyond_its_limit for each in sendings]
         if not any(thinking):

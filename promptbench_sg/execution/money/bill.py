@@ -31,7 +31,7 @@ class Bill:
 
     @cached_property
     def tariff(self) -> Tariff | None:
-        """None where the price is unknown. The table of prices is loaded on first use."""
+        """The model's prices, or None if unknown. The table of prices is loaded on first use."""
         return tariff_for(self.backend)
 
     def worst_case(self, request: Request, batch: bool = False, limit: int | None = None) -> float:

@@ -202,7 +202,10 @@ def check_priced(backend: Backend, tariff: Tariff | None) -> None:
 
 
 def spending_warnings(backends: Iterable[Backend], how: Execution) -> Iterator[str]:
-    """Where a run may cost more than its user expects. They are said before anything is bought."""
+    """The ways in which a run may cost more than expected.
+
+    They are said before anything is bought.
+    """
     for backend in backends:
         title, listing = backend.spec.title, backend.listing()
         if how.budget is not None and not backend.capabilities.limit_holds:

@@ -15,7 +15,7 @@ _INSPECT = re.compile(rb'\s*\{\s*"version":\s*\d.*"eval":\s*\{', re.DOTALL)
 
 
 def log_files(path: Path) -> list[Path]:
-    """Empty if it is no log, and no folder that has one."""
+    """The logs at a path. It is empty if that is no log, and no folder that has one."""
     patterns = ("/".join("*" * depth) for depth in range(1, _DEPTH + 1))
     files = sorted(x for each in patterns for x in path.glob(each)) if path.is_dir() else [path]
     files = [file for file in files if not file.name.startswith("._")]  # from a Mac's archive
@@ -47,7 +47,10 @@ def _begins(file: Path, *patterns: re.Pattern[bytes]) -> bool:
 
 
 def read_logs(files: list[Path], metric: str | None) -> Iterator[Log]:
-    """`metric` names the tool's score to take, in the logs that have several."""
+    """Read each file by its tool's format.
+
+    `metric` names the tool's score to take, in the logs that have several.
+    """
     for file in files:
         if file.suffix.lower() == ".jsonl":
             yield lm_eval.read_samples(file, metric)

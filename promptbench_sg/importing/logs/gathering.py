@@ -173,7 +173,7 @@ def _about_its_own(log: Log, results: Sequence[Result]) -> Iterator[str]:
 
 
 def _asked_for(taken: Sequence[_Taken], names: Sequence[str]) -> list[_Taken]:
-    """By our name for a task, or by the log's."""
+    """The logs of the named tasks, by our name for a task or by the log's."""
     wanted: set[str] = set()
     for name in names:
         meant = set(suite_tasks(name.lower())) if name.lower() in SUITES else {name.lower()}

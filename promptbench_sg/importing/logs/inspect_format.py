@@ -186,7 +186,7 @@ def _unpacked(archive: zipfile.ZipFile, path: Path) -> File:
 
 
 def _with_attachments_used(sample: Sample) -> Sample:
-    """Most belong to the transcript, and would only fill the memory."""
+    """The sample with only the attachments that we read. Most would only fill the memory."""
     used = repr((sample.input, sample.messages, sample.output))
     sample.attachments = {key: text for key, text in sample.attachments.items() if key in used}
     return sample

@@ -17,7 +17,7 @@ _MULTIRC_ENDINGS = {"Is the answer correct? yes": "true", "Is the answer correct
 
 
 def labels_of_options(task: Task, pairs: Pairs) -> list[list[str]] | None:
-    """For each item, the label of each option. None if the log's targets fit no one reading."""
+    """The label of each option of each item. None if the log's targets fit no one reading."""
     ways = (_by_multircs_words, _by_own_texts, _by_text, _by_place)
     return next(filter(None, (way(task, pairs) for way in ways)), None)
 
@@ -29,7 +29,7 @@ def has_inverted_targets(task: Task, pairs: Pairs) -> bool:
 
 
 def labels_of_answers(pairs: Pairs) -> dict[str, str] | None:
-    """For free replies: the text of each target -> its label."""
+    """The label of each target's text, for free replies."""
     return _learnt([(class_key(item.targets[0]), x.gold) for item, x in pairs if item.targets])
 
 
@@ -53,7 +53,7 @@ def _by_multircs_words(task: Task, pairs: Pairs) -> list[list[str]] | None:
 
 
 def _by_own_texts(task: Task, pairs: Pairs) -> list[list[str]] | None:
-    """Where the item has texts for its labels, such as ReCoRD's entities or COPA's choices."""
+    """The options' labels, where the item has texts for them, as in ReCoRD and COPA."""
     found = []
     for item, example in pairs:
         labels = list(example.labels or task.labels)
@@ -101,7 +101,7 @@ def _by_key(
 
 
 def _learnt(seen: Sequence[tuple[Key, object]]) -> dict[Key, str] | None:
-    """None unless each key goes with one gold, and each gold with one key."""
+    """The gold of each key. None unless each key goes with one gold, and each gold with one key."""
     pairs = {(key, gold) for key, gold in seen if isinstance(gold, str)}
     known = dict(pairs)
     return known if len(pairs) == len(known) == len(set(known.values())) > 0 else None

@@ -225,7 +225,7 @@ def _credit(line: Mapping[str, Any], metric: str) -> float | None:
 
 
 def _prompt(context: Any, separator: str = " ") -> tuple[Prefix, str]:
-    """For a chat API, the context is a list that holds the messages as JSON."""
+    """The prefix and the question. For a chat API, the context holds the messages as JSON."""
     if isinstance(context, str):
         return _bare_prefix(separator), context
     messages = json.loads(context[0])

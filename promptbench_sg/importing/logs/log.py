@@ -77,7 +77,10 @@ class Log:
 
 
 def prompt_of(turns: Sequence[tuple[str, str]]) -> tuple[Prefix, str]:
-    """From a chat's roles and texts. Turns that are no questions and answers stay in the prompt."""
+    """The prefix and the question in a chat's roles and texts.
+
+    Turns that are no questions and answers stay in the prompt.
+    """
     instruction = "\n\n".join(text for role, text in turns if role == "system")
     rest = [(role, text) for role, text in turns if role != "system"]
     roles, texts = [role for role, _ in rest], [text for _, text in rest]

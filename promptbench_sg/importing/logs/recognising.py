@@ -136,12 +136,12 @@ def _is_named(name: str, log: Log) -> bool:
 
 
 def _may_be_quoted(log: Log, is_named: bool) -> bool:
-    """Where the log has no columns of ours, its texts are searched for our items."""
+    """Whether to search a log's texts for our items, as it has no columns of ours."""
     return is_named or len({item.targets for item in log.items}) <= _MOST_CLASSES
 
 
 def _as_rows_of(benchmark: Benchmark, items: Sequence[LoggedItem]) -> dict[str, Example]:
-    """Empty unless every item has the benchmark's columns."""
+    """The items as a benchmark's rows. It is empty unless each has the benchmark's columns."""
     rows = {}
     with suppress(LookupError, ValueError, TypeError, AttributeError, OverflowError):
         for position, item in enumerate(items):

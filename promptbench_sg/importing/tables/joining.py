@@ -26,7 +26,7 @@ _NO_PART_OF_A_WORD = re.compile(r"\\[nrt]|[\W_]")
 
 
 def columns_of(example: Example) -> dict[str, str]:
-    """Those that hold plain text, which a table can repeat."""
+    """The item's columns that hold plain text, which a table can repeat."""
     columns = {**example.fields, **(example.hidden or {})}
     return {name: value for name, value in columns.items() if isinstance(value, str)}
 
@@ -95,7 +95,7 @@ def _by_id(
 def _by_order_or_text(
     rows: Sequence[Row], examples: list[Example], columns: Sequence[str], path: Path
 ) -> list[Example]:
-    """In order, unless the repeated columns say which item each row is."""
+    """Each row's item: by their order, unless the repeated columns say which it is."""
     of_rows = [tuple(_plain(row.cells[name]) for name in columns) for row in rows]
     of_items = [tuple(_plain(columns_of(x).get(name, "")) for name in columns) for x in examples]
     if of_rows == of_items:
@@ -118,7 +118,7 @@ def _by_order_or_text(
 def _check_order(
     rows: Sequence[Row], examples: Sequence[Example], repeated: set[str], path: Path
 ) -> list[str]:
-    """For rows that go by their order. A column may repeat the items' own under another name."""
+    """Check that rows in order line up. A column may repeat the items' own under another name."""
     if not (others := sorted(rows[0].cells.keys() - repeated - {PREDICTION, _GOLD, *MEASURES})):
         return []
     items = [columns_of(each) | {_GOLD: str(each.gold)} for each in examples]

@@ -17,7 +17,7 @@ MEASURES = tuple(_UNITS)
 
 
 def measures_in(rows: Sequence[Row], columns: Container[str]) -> list[dict[str, float | None]]:
-    """For each row, those fields of its record."""
+    """Each row's confidence, cost and seconds, as fields of its record."""
     found: list[dict[str, float | None]] = [{} for _ in rows]
     for column in (each for each in MEASURES if each in columns):
         bare = [row.with_cell(column, _UNITS[column].sub("", row.text(column))) for row in rows]

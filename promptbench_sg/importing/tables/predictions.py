@@ -31,14 +31,14 @@ Read = Callable[[Row, Example], Prediction]
 
 
 def without_guard(text: str) -> str:
-    """Without the apostrophe that keeps a spreadsheet from taking a text for a formula."""
+    """The text without the apostrophe that keeps a spreadsheet from taking it for a formula."""
     return re.sub(r"""(^|;)'(?=[\s"]*[=+\-@])""", r"\1", text)
 
 
 def read_predictions(
     rows: Sequence[Row], examples: Sequence[Example], task: Task, columns: Container[str]
 ) -> tuple[list[dict[str, Any]], list[str]]:
-    """For each row, the fields of its record. Also gives what the user should know."""
+    """The fields of each row's record, and what the user should know."""
     rows = [
         row.with_cell(PREDICTION, without_guard(row.text(PREDICTION)))
         if isinstance(row.cells[PREDICTION], str)
@@ -76,7 +76,7 @@ def _reader(rows: Sequence[Row], task: Task, labels: "LabelReader") -> Read:
 
 
 def number_in(row: Row, column: str, text: str, marks: set[str]) -> float | None:
-    """`marks` are the decimal marks of the column's other cells."""
+    """The number in a cell. `marks` are the decimal marks of the column's other cells."""
     if class_key(text) in NOTHING:
         return None
     values = sorted(likely_values(text, marks))

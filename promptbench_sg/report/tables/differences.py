@@ -42,7 +42,10 @@ def effects_table(effects: Sequence[Effect]) -> Table:
 
 
 def cells_table(differences: Iterable[CellDifference], among: int) -> Table:
-    """`among` is the number of tests that they were corrected for."""
+    """The differences between single cells.
+
+    `among` is the number of tests that they were corrected for.
+    """
     rows = []
     for each in differences:
         outcome, remark = "unclear", ""
@@ -58,7 +61,7 @@ def cells_table(differences: Iterable[CellDifference], among: int) -> Table:
 def _row(
     row: Effect | CellDifference, sides: Sequence[tuple[str, str]], outcome: str, remark: str
 ) -> Row:
-    """`sides` has the name and the title of each."""
+    """One difference's row. `sides` has the name and the title of each side."""
     about = [Field(f"n = {row.n:,}"), *([Field("partial", partial=True)] if row.partial else [])]
     verdict = "A score is undefined" if row.difference is None else _VERDICTS[outcome]
     if outcome == "equivalent":

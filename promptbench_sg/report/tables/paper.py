@@ -28,7 +28,7 @@ Marks = dict[Entry, Literal["", "best", "close"]]
 
 
 def paper_tables(runs: Sequence[Run], found: Comparison | None, details: bool) -> list[Table]:
-    """`details` adds a table with a row for every setting."""
+    """The scores and their spread. `details` adds a table with a row for every setting."""
     sheet = sheet_of(runs)
     folded = pooled(sheet)
     tables = [_table(folded, _marks(folded, found), details and folded is sheet)]
@@ -39,7 +39,10 @@ def paper_tables(runs: Sequence[Run], found: Comparison | None, details: bool) -
 
 
 def _marks(sheet: Sheet, found: Comparison | None) -> Marks:
-    """By the tests of `pbsg compare`. Where its sides are not these rows, the rows are compared."""
+    """The best and the close scores, by the tests of `pbsg compare`.
+
+    Where its sides are not these rows, the rows are compared.
+    """
     if not 2 <= len(sheet.settings) <= MAX_SIDES:
         return {}
     by_results = {frozenset(side.run_of): side for side in found.sides} if found else {}

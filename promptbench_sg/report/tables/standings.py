@@ -107,7 +107,10 @@ def _score(standing: Standing, fullest: Standing) -> Field:
 
 
 def tasks_table(verdict: Verdict, most_rows: int | None = None) -> Table | None:
-    """None where there is one task. Many tasks go down the page, rather than across."""
+    """Each side's score on each task, or None for one task.
+
+    Many tasks go down the page, rather than across.
+    """
     by, standings = verdict.by, _swept(verdict) or verdict.standings[:most_rows]
     tasks = list(dict.fromkeys(task for each in standings for task in each.tasks))
     if len(tasks) < 2:

@@ -36,14 +36,20 @@ def declines(sentence: str) -> bool:
 
 
 def holds_back(sentence: str, question: str) -> bool:
-    """For a reply with no working. Any denial counts, unless the question asks what is lacking."""
+    """Whether a reply with no working denies or only bounds its number.
+
+    Any denial counts, unless the question asks what is lacking.
+    """
     is_denial = bool(_DENIAL.search(sentence)) and not _LACK.search(question)
     is_bound = bool(_BOUND.search(sentence)) and not _ASKS_FOR_A_BOUND.search(question)
     return is_denial or is_bound
 
 
 def is_another_measure(number: str, text: str, question: str, things: str) -> bool:
-    """As is the 3 of "3 dozen", or the 30 of "1 hour and 30 minutes". `things` are counted."""
+    """Whether it is like the 3 of "3 dozen", or the 30 of "1 hour and 30 minutes".
+
+    `things` are what the question counts.
+    """
     written = rf"(?<![\d.,]){re.escape(number)}"
     if (scale := re.search(written + _CHANGES_VALUE, text, re.IGNORECASE)) is not None:
         return scale[1].lower() not in question.lower()

@@ -62,7 +62,7 @@ def parse_formula(reply: str, question: str, cut: bool, key: str) -> str | None:
 
 
 def _sentences(text: str) -> list[tuple[str, list[str]]]:
-    """Each with a slot in place of its stretches of LaTeX, and those stretches."""
+    """Each sentence with a slot in place of its stretches of LaTeX, and those stretches."""
     formulas = []
 
     def slot(found: re.Match[str]) -> str:

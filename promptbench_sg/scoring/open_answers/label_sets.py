@@ -36,7 +36,10 @@ def parse_labels(
     cut: bool,
     key: str,
 ) -> tuple[str, ...] | None:
-    """In the order of `choices`. Empty if it says that none applies, and None if unread."""
+    """The labels that a reply names, in the order of `choices`.
+
+    It is empty if the reply says that none applies, and None if it cannot be read.
+    """
     finder, by_name = _finder(tuple(choices.items()))
 
     def plain(text: str) -> str:
@@ -111,7 +114,7 @@ def _finder(choices: tuple[tuple[str, str], ...]) -> tuple[re.Pattern[str], dict
 
 
 def _is_article(mention: re.Match[str], finder: re.Pattern[str]) -> bool:
-    """As in "A quick check", or the pronoun in "I think"."""
+    """Whether a letter is the article in "A quick check", or the pronoun in "I think"."""
     text, end = mention.string, mention.end()
     if mention[0] not in ("A", "a", "I") or finder.match(text, end + 1):
         return False
@@ -119,7 +122,7 @@ def _is_article(mention: re.Match[str], finder: re.Pattern[str]) -> bool:
 
 
 def _is_denied(mention: re.Match[str], finder: re.Pattern[str]) -> bool:
-    """By a word before it, or after the list that it is in: "B and C are wrong"."""
+    """Whether a label is denied, by a word before it or after its list: "B and C are wrong"."""
     before = mention.string[max(0, mention.start() - 120) : mention.start()]
     clause = _CLAUSE_END.split(finder.sub("", before).replace("not only", ""))[-1]
     after = finder.sub("§", mention.string[mention.end() : mention.end() + 120])

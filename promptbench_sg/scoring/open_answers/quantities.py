@@ -144,7 +144,7 @@ def _asked(question: str) -> _Asked:
 
 
 def _has_two_values(text: str) -> bool:
-    """In "Die Antwort ist 1.250", the point may mark thousands, or be used as in English."""
+    """Whether the point may mark either thousands or decimals, as in "Die Antwort ist 1.250"."""
     declared = rf"(?:{THE_ANSWER_IS})(?<![{IDEOGRAPHS}은]) *-?[1-9]\d{{0,2}}[.,]\d{{3}}(?![.,]?\d)"
     return bool(re.search(declared, text.lower()))
 
@@ -159,7 +159,7 @@ def _revises(rest: str, first_line: str, asked: _Asked) -> bool:
 
 
 def _is_just_a_number(text: str) -> bool:
-    """With at most two words, such as its unit."""
+    """Whether the text is a number with at most two words, such as its unit."""
     words = text.split()
     is_figure = bool(words) and as_number(words[0]) is not None and ":" not in text
     return is_figure and len(words) <= 3 and len(_numbers(text)) == 1
@@ -223,7 +223,7 @@ def _concludes(sentence: str) -> bool:
 
 
 def _without_checks(sentences: list[str], asked: _Asked) -> list[str]:
-    """After "Check:", a reply works its result back into the question's figures."""
+    """The sentences without those after "Check:", which work back into the question's figures."""
     start = next((n for n, each in enumerate(sentences) if n and _CHECKS.match(each)), 0)
     if not start or _concludes(sentences[-1]) or not _DIGITS.search(sentences[start - 1]):
         return sentences
@@ -235,7 +235,10 @@ def _without_checks(sentences: list[str], asked: _Asked) -> list[str]:
 def _result(
     sentence: str, asked: _Asked, previous: str | None = None, is_declared: bool = False
 ) -> str | None:
-    """`previous` is the result of the sentence before, which this one may only repeat."""
+    """The number that a sentence arrives at.
+
+    `previous` is the result of the sentence before, which this one may only repeat.
+    """
     number = _only_number(_DENIED.sub("", sentence), asked, previous, is_declared)
     is_other = number and is_another_measure(number, sentence, asked.text, asked.things)
     return None if is_other or _ends_in_words(sentence, asked) else number

@@ -45,7 +45,10 @@ class Said:
 def said(
     reply: str, question: str, cut: bool, key: str, is_answer: Callable[[str], object]
 ) -> Said:
-    """`is_answer` tells whether a JSON field under any other name than `key` could be it."""
+    """The part of a reply that holds its answer.
+
+    `is_answer` tells whether a JSON field under any other name than `key` could be it.
+    """
     text = _before_next_example(spoken(reply).strip(), question)[-_SEARCHED_FOR_FIELDS:]
     unfinished = cut and reply.rstrip().endswith(text[-40:])
     values = answer_fields(text, key, is_answer, _FIELD_NAMES)
@@ -67,7 +70,7 @@ def said(
 
 
 def unmarked(text: str) -> str:
-    """Without Markdown, and without the LaTeX around plain words and numbers."""
+    """The text without Markdown, and without the LaTeX around plain words and numbers."""
     text = re.sub(r"\\(?:text|mathrm|textbf|mathbf)\{([^{}]*)\}", r"\1", text)
     text = re.sub(r"(?<![\\\w])\$\$?(\S(?:[^$\n]*[^\s$\\])?)\$\$?(?!\w)", r"\1", text)
     return _MARKUP.sub("", text).replace("\\$", "$").replace("\\%", "%").strip()

@@ -107,12 +107,15 @@ class LabelFinder:
 
 @lru_cache(maxsize=256)
 def finder_for(choices: tuple[tuple[str, tuple[str, ...]], ...]) -> LabelFinder:
-    """Most items of a task have the same choices, and so share one index of them."""
+    """The index of these choices. Most items of a task have the same ones, and so share it."""
     return LabelFinder(dict(choices))
 
 
 def _is_text_of(letter: Mention, text: str, start: int, end: int) -> bool:
-    """In "The answer is B. Water is wet.", the option's words begin another sentence."""
+    """Whether the words are the option that the letter stands for.
+
+    In "The answer is B. Water is wet.", the option's words begin another sentence.
+    """
     ends_sentence = text[letter.end : start].endswith(". ") and not _opens_line(text, letter.start)
     if ends_sentence and _GOES_ON.match(text, end):
         return False

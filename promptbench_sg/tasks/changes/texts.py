@@ -65,7 +65,7 @@ def _standing_in(text: str, phrases: Sequence[str]) -> tuple[str, ...]:
 
 
 def with_texts(task: Task, example: Example, texts: Mapping[str, str]) -> Example:
-    """`texts` has the new text of each field that changes."""
+    """The item with other texts. `texts` has the new text of each field that changes."""
     if not (task.suite and "marked_text" in texts):
         return replace(example, fields={**example.fields, **texts})
     before, _, rest = texts["marked_text"].partition("*")

@@ -103,7 +103,7 @@ def twins_of(
 
 
 def _letters(texts: Iterable[str]) -> str:
-    """In any order, since the files differ in which choice is the first."""
+    """A key from the texts' letters, in any order, as the files differ in which choice is first."""
     return "|".join(sorted("".join(filter(str.isalnum, text.casefold())) for text in texts))
 
 

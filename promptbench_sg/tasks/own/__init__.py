@@ -43,10 +43,12 @@ def task_from_rows(
     hide: Sequence[str] = (),
     show: Sequence[str] = (),
 ) -> Task:
-    """`data` is a list of dicts or an Arrow table, or a mapping from splits to either.
+    """A task from rows in memory.
 
-    `settings` has the keys of a task file. One whose value is None is left out. `hide` and
-    `show` are as for `load_task`.
+    `data` is a list of dicts or an Arrow table, or a mapping from splits to either.
+
+    `settings` has the keys of a task file. One whose value is None is left out. `hide` and `show`
+    are as for `load_task`.
     """
     by_split = {}
     if isinstance(data, Mapping):

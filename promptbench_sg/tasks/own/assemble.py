@@ -149,7 +149,7 @@ def _with_stand_ins(given: Mapping[str, Part]) -> dict[str, Part]:
 
 
 def _check_label_column(tables: Mapping[Part, Table], settings: Settings) -> None:
-    """Only a test file beside a labelled one may lack it."""
+    """Refuse a file without the label column, unless it is a test file beside a labelled one."""
     if not settings.label and any(has_scores(table.rows, settings) for table in tables.values()):
         return
     for position, (part, table) in enumerate(tables.items()):
@@ -206,7 +206,10 @@ def _required(row: Row, field: str) -> str:
 
 
 def _metrics(task: Task, settings: Settings) -> tuple[str, ...]:
-    """Their names are checked with those of every other task, when a run is planned."""
+    """The task's metrics.
+
+    Their names are checked with those of other tasks, when a run is planned.
+    """
     if "em" in settings.metrics and not settings.group and not task.kind:
         raise settings.error("the metric 'em' scores groups of rows. Name their column as `group`.")
     if "f1" in settings.metrics and isinstance(settings.choices, str):

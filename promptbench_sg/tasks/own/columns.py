@@ -40,7 +40,7 @@ class Columns:
 
 
 def read_tables(settings: Settings, read: Read) -> tuple[dict[Part, Table], set[str]]:
-    """Also gives the columns whose objects were spread over columns of their own."""
+    """Each part's table, and the columns whose objects were spread over columns of their own."""
     names = [settings.label or "label", *settings.named_columns]
     expected = frozenset(field_name(each) for name in names for each in (name, name.split(".")[0]))
     tables, opened = {}, set[str]()

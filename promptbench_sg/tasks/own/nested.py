@@ -19,7 +19,7 @@ def parent_of(name: str, table: Table) -> str:
 
 
 def take_out(table: Table, name: str) -> Table:
-    """`question.choices` leaves its object, and becomes the column `question_choices`."""
+    """The table with a nested value as a column: `question.choices` becomes `question_choices`."""
     if not (parent := parent_of(name, table)):
         return table
     field, steps = field_name(name), list(map(field_name, name.split(".")[1:]))
@@ -68,7 +68,7 @@ def _key(keys: Iterable[Any], step: str) -> Any:
 
 
 def _get(value: Any, steps: Sequence[str]) -> Any:
-    """In a list, a number picks one entry, and a key is looked up in each."""
+    """The value at these steps. In a list, a number picks one entry, and a key is read in each."""
     if not steps:
         return value
     if isinstance(value, dict):

@@ -21,7 +21,7 @@ from promptbench_sg.tasks.own.table import Row, Table, field_name
 
 
 def with_fields_of(table: Table, layout: RowLayout) -> Table:
-    """With its chats and objects opened, as the task's were."""
+    """The table with its chats and objects opened, as the task's were."""
     is_opened = CONVERSATION in table.fields or CONVERSATION not in layout.fields
     if not is_opened and (column := chat_column(table, layout.label)):
         table = with_chat_opened(table, column, field_name(layout.label) or "label")
@@ -35,7 +35,7 @@ def with_fields_of(table: Table, layout: RowLayout) -> Table:
 
 
 def with_options(examples: Sequence[Example], rows: Sequence[Row], task: Task) -> list[Example]:
-    """For a task whose items have options of their own."""
+    """The items with their own options, for a task that has such."""
     read = _options_reader(rows, task)
     found = []
     for example, row in zip(examples, rows, strict=True):

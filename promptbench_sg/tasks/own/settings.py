@@ -79,7 +79,7 @@ class Settings:
 
     @property
     def named_columns(self) -> list[str]:
-        """Those with a job other than being shown or being the label."""
+        """The columns with a job other than being shown or being the label."""
         return [name for name in (self.id, self.group, *self.choice_columns) if name]
 
     def error(self, problem: str) -> InputError:

@@ -110,7 +110,7 @@ def listing(names: Iterable[str]) -> str:
 
 
 def toml_list(names: Iterable[str]) -> str:
-    """For advice that can be pasted into a task file."""
+    """The names as a TOML list, for advice that can be pasted into a task file."""
     return json.dumps(list(names), ensure_ascii=False)
 
 
@@ -130,7 +130,7 @@ def unify_newlines(text: str) -> str:
 
 
 def field_name(header: str) -> str:
-    """`Review Text ` is `review_text`."""
+    """A column's name in templates: `Review Text ` is `review_text`."""
     runs = groupby(tidy(header).lower(), _belongs_in_name)
     return "".join("".join(run) if kept else "_" for kept, run in runs)
 
@@ -202,7 +202,7 @@ def from_records(
 
 
 def portions(members: Iterable[T], hints: Hints) -> Iterator[list[T]]:
-    """Those of each table, of which there is at least one. A task's are all in one."""
+    """The members of each table, of which there is at least one. A task's are all in one."""
     rest, size = iter(members), ROWS_A_TABLE if hints.to_label else None
     yield list(islice(rest, size))
     while portion := list(islice(rest, size)):

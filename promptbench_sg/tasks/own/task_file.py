@@ -43,7 +43,7 @@ def for_data_file(path: Path, overrides: Mapping[str, Any]) -> Settings:
 
 
 def for_memory(name: str, splits: Iterable[str], values: Mapping[str, Any]) -> Settings:
-    """Without `splits`, one table serves for all of them."""
+    """The settings for rows in memory. Without `splits`, one table serves for all of them."""
     if stray := [key for key in _FILE_KEYS if key in values]:
         raise InputError(f"{name}: `{stray[0]}` applies only to data in a file.")
     keys = _Keys(Path(name), {**values, "name": name})
@@ -164,7 +164,7 @@ class _Keys:
         return value
 
     def splits_inside(self) -> list[str]:
-        """Those that one file holds under different keys or in different sheets."""
+        """The splits that one file holds under different keys or in different sheets."""
         tables = [
             each for key in ("rows", "sheet") if isinstance(each := self.values.get(key), dict)
         ]

@@ -29,7 +29,10 @@ class Token:
         return time.time() >= self._renew_at
 
     def renew(self, old: str) -> None:
-        """Many requests find the same token old at once, and only the first fetches another."""
+        """Replace the `old` token.
+
+        Many requests find it old at once, and only the first fetches.
+        """
         with self._lock:
             if self.value == old:
                 self.value, expiry = self._fetch()

@@ -156,7 +156,7 @@ class OpenAIFormat(HostedBackend):
         return self.in_its_words(body, request)
 
     def in_its_words(self, body: dict[str, Any], request: Request) -> dict[str, Any]:
-        """From a body in Chat's words, which lacks only the schema."""
+        """The body in this format's words, from one in Chat's words that lacks only the schema."""
         raise NotImplementedError
 
     def adapt(self, fault: Fault, sent: Mapping[str, Any]) -> bool:

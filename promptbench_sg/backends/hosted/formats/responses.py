@@ -84,7 +84,7 @@ class Responses(OpenAIFormat):
 
 
 def _parts(output: Any, kind: str, field: str) -> Iterator[Any]:
-    """Of the items of one kind. Commentary is what the model says on the way to its answer."""
+    """The parts of one kind of output, without the commentary on the way to the answer."""
     for item in output:
         if item["type"] == kind and item.get("phase") != "commentary":
             yield from item.get(field) or ()

@@ -21,7 +21,7 @@ class SystemOne(ProbabilityFormat):
         return []  # it has no prompt cache to fill
 
     def body(self, request: Request, shared: bool) -> dict[str, Any]:
-        """It takes no messages, so the shots are part of the state."""
+        """The request's body. The API takes no messages, so the shots are part of the state."""
         prefix, state, instructions = request.prefix, request.text(), self.question
         if prefix.form == "chat":
             shots = (f"{question}\n{answer}" for question, answer in prefix.shots)

@@ -50,7 +50,7 @@ def _is_chat(row: Row, column: str) -> bool:
 
 
 def _is_turn(turn: Any) -> bool:
-    """In OpenAI's layout, or in ShareGPT's."""
+    """Whether it is a chat's turn, in OpenAI's layout or in ShareGPT's."""
     return isinstance(turn, dict) and ("role" in turn or {"from", "value"} <= turn.keys())
 
 

@@ -35,7 +35,10 @@ def read_table(path: Path) -> Any:
 
 
 def read_columnar(content: bytes | None, path: Path, hints: Hints) -> Iterator[Table]:
-    """Without its `content`, the file is read as the tables are asked for."""
+    """The tables of a Parquet or Arrow file.
+
+    Without its `content`, the file is read as the tables are asked for.
+    """
     before = 0
     for table in _unpack(content, path, hints.to_label):
         yield from_arrow(table, path, hints, before)

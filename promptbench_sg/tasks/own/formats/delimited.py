@@ -91,7 +91,10 @@ def _read_one_column(text: Text, hints: Hints, source: str) -> Iterator[Table]:
 
 
 def _is_label_then_text(text: str, hints: Hints, share: float) -> bool:
-    """`share` of the lines fit the best delimiter. A comma in some sentences is none."""
+    """Whether each line is a text and its label, with only a space between them.
+
+    `share` of the lines fit the best delimiter. A comma in some sentences is none.
+    """
     if share == 1 or len(hints.columns) != 2 or hints.label not in map(field_name, hints.columns):
         return False
     lines = [line.split() for line in text.split("\n")[:100] if line.strip()]
@@ -102,7 +105,7 @@ def _is_label_then_text(text: str, hints: Hints, share: float) -> bool:
 
 
 def _read_spaced(text: Text, hints: Hints, source: str) -> Iterator[Table]:
-    """Each column is one word, but for the text, which takes the rest of the line."""
+    """Read lines whose columns are one word each, but for the text, which takes the rest."""
     split = str.rsplit if field_name(hints.columns[-1]) == hints.label else str.split
     lines = (Line(n, split(x.strip(), None, len(hints.columns) - 1)) for n, x in text.numbered())
     return _from_lines(lines, hints, source)
@@ -134,7 +137,10 @@ def _fit(sample: list[Line], hints: Hints) -> tuple[bool, float]:
 
 
 def _read_tabs(text: Text, hints: Hints, source: str) -> Iterator[Table]:
-    """Some programs quote a TSV's cells. In others' files a quote is just a character."""
+    """Read a TSV, with or without quoting.
+
+    Some programs quote a TSV's cells. In others' files a quote is just a character.
+    """
 
     def with_quotes_as_characters() -> Iterator[Table]:
         return _from_lines((Line(n, x.split("\t")) for n, x in text.numbered()), hints, source)

@@ -28,7 +28,10 @@ _QUOTING_HINT = "Put double quotes around text that holds the delimiter or a lin
 def from_grid(
     lines: Iterable[Line], hints: Hints, source: str, delimited: bool, hidden: Container[int] = ()
 ) -> Iterator[Table]:
-    """`lines` are not empty. A delimited file, unlike a sheet, spells out its empty cells."""
+    """The tables in some lines of cells.
+
+    `lines` are not empty. A delimited file, unlike a sheet, spells out its empty cells.
+    """
     parts = portions(lines, hints)
     if not (first := next(parts)):
         yield Table((), [])
@@ -82,7 +85,7 @@ def _table(
 
 
 def _given(line: Line, named: Mapping[int, str], cells: list[str]) -> dict[str, str]:
-    """With pandas' unnamed index, by which the rows can be joined again."""
+    """A row's cells as given, with pandas' unnamed index, by which rows can be joined again."""
     index = {"": line.cells[0]} if 0 not in named and line.cells[0].strip() else {}
     return index | dict(zip(named.values(), cells, strict=True))
 

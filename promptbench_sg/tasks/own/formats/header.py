@@ -19,7 +19,10 @@ _NUMBER_OR_LETTER = re.compile(rf"{_NUMBER.pattern}|\(?[a-z]\)?")
 
 
 def find_header(lines: Sequence[Line], hints: Hints) -> int | None:
-    """Of the lines that name an expected column, the first widest: a title may name one too."""
+    """The header's position: the first widest line that names an expected column.
+
+    A title may name one too.
+    """
     extents = {}
     for position, line in enumerate(lines[:HEADER_SEARCH_LINES]):
         # New rows need no second column.
@@ -30,7 +33,7 @@ def find_header(lines: Sequence[Line], hints: Hints) -> int | None:
 
 
 def _width(lines: Sequence[Line], position: int) -> int:
-    """Its filled cells, and the empty one that pandas writes above its index."""
+    """A line's filled cells, with the empty one that pandas writes above its index."""
     line, below = lines[position], lines[position + 1 : position + 2]
     is_indexed = any(x.cells[0].strip().isdecimal() and x.extent == line.extent for x in below)
     return line.filled + (is_indexed and not line.cells[0].strip())
@@ -82,7 +85,7 @@ def _check_below(header: Line, below: Line, hints: Hints, source: str) -> None:
 
 
 def check_is_header(header: Line, body: Sequence[Line], hints: Hints, source: str) -> list[str]:
-    """`--label a` finds its column in a file with no header, if the first row's label is A.
+    """Check that the first line is a header. `--label a` also finds a first row whose label is A.
 
     A real header may also be spelled like a label ("spam"), so the other cells decide.
     """
@@ -112,7 +115,7 @@ def check_is_header(header: Line, body: Sequence[Line], hints: Hints, source: st
 
 
 def may_be_an_item(header: Line, body: Sequence[Line]) -> bool:
-    """For a first line that names no column which we expect."""
+    """Whether a first line that names no column which we expect looks like the rows below it."""
     cells = zip(map(label_key, header.cells), _columns_below(header, body), strict=False)
     pairs = [(cell, column) for cell, column in cells if cell and column]
     if any(cell in column or _NUMBER.fullmatch(cell) for cell, column in pairs):

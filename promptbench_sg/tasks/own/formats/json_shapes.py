@@ -57,7 +57,10 @@ def from_nested(values: Sequence[Any], steps: Sequence[str], hints: Hints, path:
 
 
 def from_rows(values: Iterable[tuple[int, Any]], hints: Hints, source: str) -> Table:
-    """Each row is an object, or an array in the order of `columns` or of a first row of names."""
+    """The table of some JSON rows.
+
+    Each row is an object, or an array in the order of `columns` or of a first row of names.
+    """
 
     def records() -> Iterator[tuple[int, Mapping[str, Any]]]:
         columns: Sequence[str] = hints.columns
@@ -106,7 +109,10 @@ def _named(row: Sequence[Any], columns: Sequence[str], where: str) -> dict[str, 
 
 
 def _follow(document: Any, wanted: str, path: Path) -> tuple[list[Any] | dict[str, Any], str]:
-    """`wanted` is a key, or several with dots between. Also gives those that lead into a list."""
+    """The value at `wanted`, which is a key or several with dots between.
+
+    It also gives the keys that lead into a list.
+    """
     if not wanted or isinstance(document, list):
         return document, wanted
     known = {key: value for key, value in document.items() if isinstance(value, list | dict)}
@@ -141,7 +147,7 @@ def _is_keyed(value: dict[str, Any]) -> bool:
 
 
 def _is_by_column(value: dict[str, Any], hints: Hints) -> bool:
-    """As `Dataset.to_dict()` and `DataFrame.to_json()` write it."""
+    """Whether it holds columns, as `Dataset.to_dict()` and `DataFrame.to_json()` write them."""
     columns = list(value.values())
     is_labelled = len(columns) > 1 and hints.label in map(field_name, value)
     if not (is_labelled or (hints.to_label and _names_a_column(value, hints))):

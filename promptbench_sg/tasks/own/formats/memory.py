@@ -14,7 +14,7 @@ from promptbench_sg.tasks.own.table import Hints, Table, cell_text
 
 
 def from_memory(data: Any, name: Path, hints: Hints) -> Table:
-    """`data` is an Arrow table, or rows that are dicts, lists or tuples."""
+    """The table of `data`, which is an Arrow table, or rows that are dicts, lists or tuples."""
     if hasattr(data, "schema") and hasattr(data, "column_names"):
         table = from_arrow(data, name, hints)
     elif isinstance(data, Iterable) and not isinstance(data, str | bytes | Mapping):
@@ -29,7 +29,7 @@ def from_memory(data: Any, name: Path, hints: Hints) -> Table:
 
 
 def _as_json(value: Any, name: Path, levels_left: int) -> Any:
-    """As a JSON file would hold it, so that numpy's types give the prompts of plain ones."""
+    """The value as a JSON file would hold it, so numpy's types give the prompts of plain ones."""
     if not levels_left:
         raise InputError(f"{name}: nested deeper than the limit of {MAX_NESTING} levels.")
     if hasattr(value, "tolist"):

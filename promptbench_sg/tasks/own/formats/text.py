@@ -14,7 +14,7 @@ from promptbench_sg.tasks.own.limits import MAX_FILE_BYTES
 
 @dataclass(frozen=True)
 class Text:
-    """It can be gone through more than once. Every line end is a newline."""
+    """A file's text, which can be gone through more than once. Every line end is a newline."""
 
     blocks: Callable[[], Iterable[str]]
 
@@ -28,7 +28,7 @@ class Text:
         return next(iter(self.blocks()), "")[:MEGABYTE]
 
     def lines(self) -> Iterator[str]:
-        """Each with its newline."""
+        """Each line with its newline."""
         return chain.from_iterable(map(io.StringIO, self.blocks()))
 
     def numbered(self) -> Iterator[tuple[int, str]]:
@@ -36,7 +36,7 @@ class Text:
         return enumerate((line.removesuffix("\n") for line in self.lines()), 1)
 
     def after(self, characters: int) -> "Text":
-        """Without that much of its start."""
+        """The text without that much of its start."""
         return Text(lambda: (x if n else x[characters:] for n, x in enumerate(self.blocks())))
 
 
@@ -48,7 +48,7 @@ def open_text(path: Path, named_encoding: str) -> tuple[Text, tuple[str, ...]]:
 
 
 def _first_block_beyond_utf8(path: Path) -> bytes:
-    """Empty if all of the file is UTF-8."""
+    """The first block that is not UTF-8. It is empty if all of the file is."""
     with path.open("rb") as file:
         while block := file.read(MEGABYTE):
             if b"\0" in block:  # UTF-16, perhaps, whose last character must not be cut in two

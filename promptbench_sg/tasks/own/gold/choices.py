@@ -49,7 +49,7 @@ def lettered_target(
     settings: Settings,
     hidden: tuple[str, ...],
 ) -> Target:
-    """For items whose options are labelled A, B and so on."""
+    """The target for items whose options are labelled A, B and so on."""
     answers = list(map(read, column.rows))
     labels = tuple(ascii_uppercase[: max(len(each.options or ()) for each in answers)])
     if settings.answer != "labels":
@@ -65,7 +65,7 @@ def by_letter(texts: Sequence[str], row: Row) -> dict[str, str]:
 
 
 def neutral_order(text: str) -> tuple[bool, str]:
-    """By their texts, with "None of the above" last."""
+    """The key that sorts options by their texts, with "None of the above" last."""
     return is_about_the_others(text), text
 
 
@@ -82,7 +82,7 @@ def _written(row: Row, settings: Settings) -> Options:
 
 
 def _option_reader(settings: Settings) -> Callable[[Row], tuple[Options, list[str]]]:
-    """From a row to its options without any letters of their own, and their texts as written."""
+    """A reader of a row's options: without any letters of their own, and as they are written."""
 
     def read(row: Row) -> tuple[Options, list[str]]:
         found = _written(row, settings)
@@ -129,7 +129,10 @@ def _option_lists(column: LabelColumn, settings: Settings) -> Target:
 
 
 def _beside_scores(column: LabelColumn, settings: Settings) -> tuple[str, ...]:
-    """Some BIG-bench tasks spell the answer out in `target`, or explain it in `comment`."""
+    """The columns that may give away the best-scored option.
+
+    Some BIG-bench tasks spell the answer out in `target`, or explain it in `comment`.
+    """
     if not has_scores(column.rows, settings):
         return ()
     return field_name(settings.choice_columns[0]), "target", "comment"
@@ -195,7 +198,10 @@ def _gold_position(
 def _position_of(
     gold: str, row: Row, options: Options, written: list[str], settings: Settings
 ) -> int:
-    """`written` are the options as the file has them, with any letters of their own."""
+    """The position of the option that the gold names.
+
+    `written` are the options as the file has them, with any letters of their own.
+    """
     texts = options.texts
     fields = [] if isinstance(settings.choices, str) else list(map(field_name, settings.choices))
     readings = _readings(gold, options, written, fields, settings)

@@ -167,7 +167,7 @@ def _are_results(labels: Sequence[str]) -> bool:
 
 
 def _are_identifiers(labels: Sequence[str]) -> bool:
-    """`card_arrival` is the name of a class, even in a sample that has it once."""
+    """Whether the labels are names like `card_arrival`, which is a class even if it occurs once."""
     joined = ["_" in label for label in labels if label.replace("_", "").isalpha()]
     return sum(joined) * 2 > len(labels)
 

@@ -27,7 +27,7 @@ def free_text(column: LabelColumn, settings: Settings) -> Target:
     missing = set(map(class_key, settings.missing or ()))
 
     def accepted(row: Row) -> list[str] | None:
-        """Empty for a question that has no answer, and None for an item with no label."""
+        """A row's right answers: none for a question that has no answer, and None with no label."""
         listed = _listed(row, column.field, settings.separator)
         if listed and missing:
             return [each for each in listed if class_key(each) not in missing] or None

@@ -16,7 +16,7 @@ _BRACKETED = re.compile(r"""\[\s*(?:["'].*["']|\d[\d\s,]*+)?\s*\]""", re.DOTALL)
 
 
 def looks_like_lists(cells: Sequence[str]) -> str:
-    """Among the different values of a column, one that is a list. Empty if there is none."""
+    """One of a column's different values that is a list. It is empty if there is none."""
     if all(map(_BRACKETED.fullmatch, cells)):
         return max(cells, key=len, default="")
     short = [cell for cell in cells[:_VALUES_TRIED] if len(cell) <= _LONGEST_LIST]
@@ -25,7 +25,7 @@ def looks_like_lists(cells: Sequence[str]) -> str:
 
 
 def _list_with(separator: str, cells: Sequence[str]) -> str:
-    """In a list, each part also occurs alone, or at another place in a list.
+    """A cell that is a list with this separator, whose parts also occur alone or at other places.
 
     That is not so of "Yes, definitely", or of "very good".
     """
@@ -44,7 +44,7 @@ def _list_with(separator: str, cells: Sequence[str]) -> str:
 
 
 def find_separator(cells: Sequence[str]) -> str:
-    """For a column that is known to hold lists of labels."""
+    """The separator in a column that is known to hold lists of labels."""
     plain = [cell for cell in cells if not cell.startswith(("[", "{"))]
     tried = [cell for cell in plain[:_VALUES_TRIED] if len(cell) <= _LONGEST_LIST]
     used = [each for each in _SEPARATORS if any(each in cell for cell in plain)]
@@ -77,7 +77,7 @@ def flags(row: Row, field: str) -> dict[str, bool] | None:
 
 
 def entries(row: Row, field: str, separator: str) -> list[str] | None:
-    """None for an empty cell, which is not the empty list."""
+    """The labels in a cell. An empty cell gives None, which is not the empty list."""
     listed: Any = structured(row, field)
     if isinstance(listed, dict):
         listed = listed.get("text", listed)  # as SQuAD has its answers

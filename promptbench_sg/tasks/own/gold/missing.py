@@ -66,7 +66,7 @@ def missing_values(
 
 
 def _marks(keys: set[str], named: bool, settings: Settings) -> tuple[set[str], set[str]]:
-    """Those that are taken for no label, and those that only might be."""
+    """The values that are taken for no label, and those that only might be."""
     negatives = {key for key in keys if re.fullmatch(r"[-−]\d[\d.,]*+", key)}
     lone_negative = set(filter(_NEGATIVE.fullmatch, negatives)) if len(negatives) == 1 else set()
     if named:
@@ -93,5 +93,5 @@ def _marks(keys: set[str], named: bool, settings: Settings) -> tuple[set[str], s
 
 
 def _has_near_numbers(keys: Collection[str]) -> bool:
-    """Among a hundred numbered classes, 99 is just one more."""
+    """Whether other labels have several digits. Among a hundred classes, 99 is just one more."""
     return any(key.isdecimal() and len(key) > 1 and set(key) != {"9"} for key in keys)

@@ -72,7 +72,7 @@ def _range_of(
 
 
 def decimal_marks(rows: Sequence[Row], column: str) -> set[str]:
-    """Those of the cells that can be read in only one way."""
+    """The decimal marks of the cells that can be read in only one way."""
     readings = (_readings(row.text(column)) for row in rows)
     return {mark for each in readings if len(each) == 1 for mark in each}
 

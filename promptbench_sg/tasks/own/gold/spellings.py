@@ -83,7 +83,7 @@ def _is_missed(here: Counter[str], there: Counter[str]) -> bool:
 
 
 def _all_shortened(first: Sequence[str], second: Sequence[str]) -> bool:
-    """`neg` and `negative`, or `not spam` and `not_spam`."""
+    """Whether the labels are spellings of each other, as `neg` and `negative` are."""
     ones, others = ([re.sub(r"[\W_]", "", key) for key in keys] for keys in (first, second))
     words = [one for one in ones if not one.isdecimal()]
     return len(words) == len(ones) and all(

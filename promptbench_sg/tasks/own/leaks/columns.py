@@ -66,7 +66,10 @@ class _Column:
 def find_leaks(
     task: Task, examples: Sequence[Example], shown: Sequence[str], wanted: set[str], by_place: bool
 ) -> Iterator[Leak]:
-    """`wanted` are the columns that the model is meant to see. `by_place` is as for `Sample`."""
+    """The columns that give the gold away.
+
+    `wanted` are the columns that the model is meant to see. `by_place` is as for `Sample`.
+    """
     labelled = [each for each in examples if each.gold is not None]
     if len(labelled) < _FEWEST_COPIES:
         return
@@ -110,7 +113,7 @@ def _copies(column: _Column, sample: Sample) -> Iterator[_Finding]:
 def _ways_to_copy(
     column: _Column, task: Task
 ) -> Iterator[tuple[guessers.Match, str, float, float]]:
-    """Each with its wording, and the skill from which it is doubtful, and from which certain."""
+    """Each way to copy the gold, its wording, and the skill at which it is doubtful or certain."""
     if column.others:
         doubtful = _NEARLY_ALL if column.is_the_input else _FAR_BETTER
         yield guessers.repeats, "repeats", doubtful, _NEARLY_ALL

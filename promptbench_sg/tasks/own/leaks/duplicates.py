@@ -74,7 +74,7 @@ def _by_content(examples: Sequence[Example], ignored: Sequence[str]) -> dict[obj
 
 
 def _answers(duplicates: Sequence[Example]) -> set[frozenset[str]]:
-    """By their texts, since duplicates may have their options in another order."""
+    """The duplicates' golds by their texts, since their options may be in another order."""
     answers = set()
     for each in duplicates:
         if each.gold is not None:

@@ -131,7 +131,7 @@ def summaries(cells: Sequence[str]) -> Iterator[list[float]]:
 
 
 def parts(cells: Sequence[str]) -> Iterator[list[str]]:
-    """For codes of several parts, such as dates and addresses: each part that many rows share."""
+    """Each part of a code, such as a date or an address, that many rows share."""
     split = [re.findall(r"[^\W_]+", cell[:200]) for cell in cells]
     if min(map(len, split)) < 2 or _NUMBERS.fullmatch(cells[0]):
         return
@@ -165,7 +165,7 @@ def _spellings(sample: Sample, example: Example, gold: int) -> Sequence[str]:
 
 @lru_cache(maxsize=4096)
 def _spelt(answers: tuple[object, ...]) -> list[str]:
-    """Each alone, all together, and a number without its unit."""
+    """The answers' spellings: each alone, all together, and a number without its unit."""
     texts = list(map(cell_text, answers))
     numbers = [text.partition(" (")[0] for text in texts if " (" in text and as_quantity(text)]
     return [
@@ -175,7 +175,7 @@ def _spelt(answers: tuple[object, ...]) -> list[str]:
 
 @lru_cache(maxsize=4096)
 def _words(text: str) -> str:
-    """With a space on both sides of each, so that a match is always of whole words."""
+    """The words with a space on both sides of each, so that a match is always of whole words."""
     if len(text) > 2 * _CHARACTERS_READ:
         text = f"{text[:_CHARACTERS_READ]} {text[-_CHARACTERS_READ:]}"
     words = (re.sub(r"\.0+$", "", word.replace(",", "")) for word in _WORD.findall(text.casefold()))

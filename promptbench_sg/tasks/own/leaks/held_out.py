@@ -68,7 +68,7 @@ class Sample:
         return Skill(1 - math.sqrt(1 - squared.share), squared.is_significant)
 
     def skill_at_one_gold(self, guesses: Sequence[int]) -> Skill:
-        """At telling the rows of one gold from the rest, for the gold where it is greatest."""
+        """The greatest skill at telling the rows of any one gold from the rest."""
         guessed, skills = np.array(guesses), []
         for gold, _ in Counter(x for x in guesses if x != NO_GUESS).most_common(_CLASSES_TRIED):
             says = guessed == gold
