@@ -36,6 +36,15 @@ def test_a_slice_that_lacks_a_label_is_not_pulled_down_by_its_f1(answers):
     assert "In each slice of channel, not every label occurs" in said(found)
 
 
+def test_a_slice_that_alone_is_scored_by_accuracy_is_marked(answers, pbsg):
+    rows = (f"row {n},{'ab'[n % 12 < 2]},k{n % 6}\n" for n in range(240))
+    Path("m.csv").write_text("text,channel,label\n" + "".join(rows))
+    Path("m.toml").write_text('data = "m.csv"\nmetrics = ["f1"]')
+    answers["m"] = lambda r: f"k{number(r) % 6}"
+    printed = pbsg("run -m fake:m -t m.toml --slice channel").out
+    assert re.findall(r"^(\w) \(accuracy\)", printed, re.MULTILINE) == ["b"]
+
+
 def test_slices_within_the_margin_are_corrected_and_are_not_called_worse(answers, pbsg):
     answers.update(dear=model(0.9, 0.01), cheap=model(0.8, 0.001))
     found = run("dear cheap", tickets(600), margin=25, slice="channel", out="r").summary
