@@ -31,6 +31,8 @@ def sent_prompts(
         if not (record and request and record.question):
             raise InputError(f"{result.task.name} has no item {item_id} in this run.")
         shown = _shown(result.cell, result.task.name, record, request, record.question)
+        if record.prefix and len(request.prefix.shots) < len(record.prefix.shots):
+            shown["shots_used"] = len(request.prefix.shots)
         spec = run.manifest.model(result.cell.model)
         parameters = spec and spec.deciding_settings()
         yield {

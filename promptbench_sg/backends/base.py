@@ -253,9 +253,6 @@ class Backend:
         """Whether a cached response was cramped by a context that may since have grown."""
         return False
 
-    def check_cached(self, responses: Iterable[Response]) -> None:
-        """Raise InputError if the cache holds another model's responses under this one's name."""
-
     def warnings_about(self, responses: Iterable[Response]) -> Iterable[str]:
         """What the user should know about a run's responses, cached or new."""
         return ()

@@ -1,6 +1,6 @@
 """`function:NAME`: a Python function of the user's, as a model."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import cached_property
 from itertools import takewhile
 from typing import Any
@@ -15,6 +15,8 @@ class FunctionBackend(Backend):
     """The cache knows it by its name alone, since no hash can cover all that a function calls."""
 
     accepts = frozenset({"label", "concurrency"})
+    version: str | None = None
+    """A hash of its lines, as they were written when the cache first met its code."""
     _at_once, _winding_down = 1, False
 
     def check_method(self, scoring: Scoring, constrain: bool) -> None:
@@ -34,22 +36,27 @@ class FunctionBackend(Backend):
     def parameters(self, request: Request) -> Mapping[str, Any]:
         return {}
 
-    def check_cached(self, responses: Iterable[Response]) -> None:
-        if self.spec.any_version or not (self.spec.function and self._version):
-            return
-        cached = {each.version for each in responses} - {None, self._version}
-        if cached == {text_version(self.spec.function)}:
-            self._version = cached.pop()  # so that its replies stay those of one version
-        if cached:
+    @cached_property
+    def code(self) -> str | None:
+        """A hash of its source without comments and layout."""
+        return code_version(self.spec.function) if self.spec.function else None
+
+    def settle_version(self, cached: Set[str], known: Mapping[str, str]) -> None:
+        """Chooses the version for its replies. Raises InputError if others are `cached`.
+
+        `known` has the version of each code that had this name, which outlasts a new comment.
+        """
+        assert self.spec.function and self.code
+        own = text_version(self.spec.function) or self.code
+        if any(version == own and code != self.code for code, version in known.items()):
+            own = self.code  # two lambdas on one line have the same text
+        self.version = own if cached == {own} else known.get(self.code, own)
+        if cached - {self.version} and not self.spec.any_version:
             raise InputError(
                 f"{self.spec.title}: its cached replies came from other source code, so their "
                 "score would not be this function's. Give it a new name. If the change cannot "
                 f"alter a reply, name it '{self.spec.name},any_version=true'."
             )
-
-    @cached_property
-    def _version(self) -> str | None:
-        return code_version(self.spec.function) if self.spec.function else None
 
     def allow_at_once(self, calls: int | None) -> int:
         """One, unless more are asked for, since a function need not be safe in threads."""
@@ -77,7 +84,7 @@ class FunctionBackend(Backend):
             reply = reply.tolist()
         if not isinstance(reply, str | int | float):
             return _failure(f"It must return the reply's text, and returned {reply!r:.80}")
-        return Response(str(reply), version=self._version)
+        return Response(str(reply), version=self.version)
 
 
 def _failure(reason: str) -> Fault:

@@ -12,7 +12,7 @@ from promptbench_sg.core.hashing import digest
 
 
 def text_version(function: Callable[..., Any]) -> str | None:
-    """A hash of a function's lines as they are written, which is what older replies hold."""
+    """A hash of a function's lines as they are written, which is what its replies hold."""
     try:
         return digest(inspect.getsource(function), length=8)
     except (OSError, TypeError):

@@ -70,8 +70,8 @@ def show_quote(quote: "Quote", as_json: bool, details: bool = False) -> int:
     return 0
 
 
-def conclude(run: "Run", as_json: bool, details: bool = False) -> int:
-    """Print a run, and give the exit status."""
+def conclude(run: "Run", as_json: bool, details: bool = False, packed: bool = False) -> int:
+    """Print a run, and give the exit status. A `packed` one can never send what it lacks."""
     if as_json:
         print_json(run.summary)
     else:
@@ -86,6 +86,7 @@ def conclude(run: "Run", as_json: bool, details: bool = False) -> int:
     tell("error", run.figures.errors)
     if run.complete and not run.figures.errors:
         return 0
-    advice = " Running it again sends only what is missing." if run.manifest.experiment else ""
+    can_resume = run.manifest.experiment and not packed
+    advice = " Running it again sends only what is missing." if can_resume else ""
     print(f"The run is incomplete.{advice}", file=sys.stderr)
     return INCOMPLETE

@@ -57,6 +57,8 @@ def _print(found: Iterable[Mapping[str, Any]], as_json: bool) -> None:
         for message in shown.get("messages", ()):
             lines += [f"--- {message['role']} ---", message["content"]]
         lines.append("----- end of prompt -----")
+        if "shots_used" in shown:
+            lines.append(f"It was too long, and went with {shown['shots_used']} of its shots.")
         lines += _choice_lines(shown["choices"])
         lines.append(f"gold: {shown['gold']}")
         lines += [f"parameters: {json.dumps(shown['parameters'])}"] if "parameters" in shown else []

@@ -36,7 +36,7 @@ def with_folder(settings: Settings) -> Settings:
 def show_outcome(outcome: Run | Quote, settings: Settings, args: Namespace) -> int:
     if isinstance(outcome, Quote):
         return show_quote(outcome, args.json, settings.execution.details)
-    return conclude(outcome, args.json, settings.execution.details)
+    return conclude(outcome, args.json, settings.execution.details, bool(settings.packed))
 
 
 def run(args: Namespace) -> int:

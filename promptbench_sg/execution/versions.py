@@ -8,7 +8,11 @@ import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from promptbench_sg.backends.base import Backend
+from promptbench_sg.backends.function import FunctionBackend
+from promptbench_sg.core.messages import Response
 from promptbench_sg.core.text import listed
+from promptbench_sg.store.cache import Cache
 from promptbench_sg.store.keys import without_path
 
 _TAG_OF_A_VERSION = "version="
@@ -51,6 +55,14 @@ class Versions:
             f"another --out, if you gave one. That reuses its replies.{alone * among_others} If "
             "these are names for one model, as on some gateways, put ,any_version=true after it."
         )
+
+
+def keep_to_one_code(backend: Backend, cache: Cache, cached: Iterable[Response]) -> None:
+    """Gives a function's replies one version for as long as its code stays, or else refuses it."""
+    if isinstance(backend, FunctionBackend) and backend.code:
+        known = cache.note("code", backend.spec.name) or {}
+        backend.settle_version({each.version for each in cached if each.version}, known)
+        cache.remember("code", backend.spec.name, known | {backend.code: backend.version})
 
 
 def is_same(version: str, other: str) -> bool:

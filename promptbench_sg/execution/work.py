@@ -18,7 +18,7 @@ from promptbench_sg.execution.cut_prompts import PromptCuts
 from promptbench_sg.execution.money.bill import Bill
 from promptbench_sg.execution.money.remembered_rates import RememberedRates
 from promptbench_sg.execution.refusals import Refusals, is_ambiguous
-from promptbench_sg.execution.versions import Versions, is_same, version_in
+from promptbench_sg.execution.versions import Versions, is_same, keep_to_one_code, version_in
 from promptbench_sg.runs.usage import ModelUsage
 from promptbench_sg.store.cache import Cache
 from promptbench_sg.store.keys import Profiles, cache_key
@@ -155,7 +155,7 @@ class ModelWork:
         if len(found) < len(missing) and self._copy_from_the_stopped_run(missing):
             found = list(self.cache.get_many(missing))
         jobs = self.jobs
-        self.backend.check_cached(response for _, response, _ in found)
+        keep_to_one_code(self.backend, self.cache, (response for _, response, _ in found))
         self.versions.choose((at, each.version) for key, each, at in found if jobs[key].scored)
         for key, response, bought_at in found:
             self._found(jobs[key], response, bought_at)
@@ -186,6 +186,8 @@ class ModelWork:
             return  # it has been passed over already
         job.stored = stored
         response = migrated_reply(self.backend, job.request, stored, self._rates.by_tokens)
+        if response is None and self.profiles.is_a_record:
+            response = stored  # a pack cannot ask again
         if response and not self._asks_again_with_more_room(job, response):
             self._answer_from_cache(job, response, bought_at)
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -55,6 +55,9 @@ def unpacking(path: Path, options: Mapping[str, Any]) -> Iterator[Unpacked]:
         places = [*filter(None, [given.get("data")]), path.parent, Path()]
         if "tasks" not in given:
             values["tasks"] = _tasks(values.get("tasks", ()), opened, places)
+            # Its tasks, wherever they now come from, so that the run is known to be the same one.
+            same = replace(manifest.options, tasks=values["tasks"])
+            manifest = manifest.changed(experiment=manifest.experiment and same)
         if isinstance(file := values.get("rationales"), Path):
             inside = opened.has(archive.RATIONALES)
             target = scratch / f"rationales{file.suffix[:10]}"

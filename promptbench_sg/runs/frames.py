@@ -8,7 +8,8 @@ from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.summary import ScoreRow, SuiteRow, Summary
 from promptbench_sg.store.items import item_row
 
-_TAKEN = set(Record.__struct_fields__) - {"question", "prefix", "tokens", "fields"}
+_NOT_IN_ROWS = {"question", "prefix", "tokens", "fields", "original"}
+_TAKEN = set(Record.__struct_fields__) - _NOT_IN_ROWS
 _TOKENS = ("input_tokens", "output_tokens", "reasoning_tokens")
 
 
@@ -31,6 +32,8 @@ def _flat(row: ScoreRow | SuiteRow) -> dict[str, Any]:
 def item_rows(
     results: Sequence[Result], *, fields: bool, settings: bool, correct: bool, tokens: bool
 ) -> Iterator[dict[str, Any]]:
+    from_a_log = any(each.credit is not None for result in results for each in result.records)
+    taken = _TAKEN if from_a_log else _TAKEN - {"credit"}
     for result in results:
         axes = result.cell.axes() if settings else {}
         for record in result.records:
@@ -40,12 +43,15 @@ def item_rows(
                 row["correct"] = result.task.answer.correct(record)
             if tokens:
                 row |= dict(zip(_TOKENS, record.tokens or (None, None, None), strict=True))
-            yield _with_fields(row, record) if fields else row
+            yield _with_fields(row, record, taken) if fields else row
 
 
-def _with_fields(row: dict[str, Any], record: Record) -> dict[str, Any]:
-    """Names that only some rows use are avoided too, so that a column holds one kind of thing."""
+def _with_fields(row: dict[str, Any], record: Record, taken: set[str]) -> dict[str, Any]:
+    """The row with the item's fields.
+
+    Names that only some rows use are `taken` too, so that a column holds one kind of thing.
+    """
     return row | {
-        f"field_{name}" if name in row or name in _TAKEN else name: value
+        f"field_{name}" if name in row or name in taken else name: value
         for name, value in (record.fields or {}).items()
     }

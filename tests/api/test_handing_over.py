@@ -11,6 +11,8 @@ from helpers.hosted import CLAUDE, GPT, write_items
 from helpers.stand_ins import ASKED
 
 from promptbench_sg import evaluate, load_run, rescore, run_experiment, tune
+from promptbench_sg.compare.stopping import Sequential
+from promptbench_sg.store.cache import Cache
 
 
 def parity(request):
@@ -226,6 +228,34 @@ def test_a_run_that_stopped_early_is_packed_with_its_shots(answers, pbsg):
     for name in ("train.csv", "val.csv", "mine.toml"):
         Path(name).unlink()
     assert pbsg("run early.zip --json").json["standings"] == first["standings"]
+
+
+def test_a_pack_with_its_data_stops_where_its_run_did(answers, pbsg, monkeypatch):
+    rows = "".join(f"number {n},{'odd' if n % 2 else 'even'}\n" for n in range(600))
+    Path("rows.csv").write_text("text,label\n" + rows)
+    Path("mine.toml").write_text('name = "not_the_files"\ndata = "rows.csv"\n')
+    answers["good"], answers["poor"] = parity, lambda request: "odd"
+    first = pbsg("run -m fake:good -m fake:poor -t mine.toml --until-clear --out r --json").json
+    pbsg("pack r -o r.zip --with-data")
+    monkeypatch.setattr(Sequential, "rounds", lambda self: pytest.fail("it chose items anew"))
+    again = pbsg("run r.zip --json").json
+    assert (again["results"], again["stopped"]) == (first["results"], first["stopped"])
+
+
+def test_a_packs_replies_stand_as_its_run_took_them(provider, pbsg):
+    write_items(4)
+    provider.reply = lambda call: "yes"
+    pbsg(f"run -m {GPT} -t boolq --data data --constrain --limit 3 --out r")
+    with Cache() as cache:  # as they were kept when a server ignored the schema
+        for key in load_run("r").cache_keys():
+            entry = cache.entry(key)
+            entry["response"]["text"] = "Yes, I think so."
+            cache.set_entry(key, entry)
+    pbsg("pack r -o r.zip")
+    again = pbsg("run r.zip --data data --json")
+    assert (again.status, again.json["results"]) == (0, load_run("r").summary["results"])
+    more = pbsg("run r.zip --data data --limit 4")
+    assert (more.status, more.err.endswith("The run is incomplete.\n")) == (3, True)
 
 
 @pytest.mark.parametrize("words", ["run --perturb typos", "run --until-clear", "tune"])

@@ -181,6 +181,12 @@ def test_a_field_does_not_replace_a_result():
     assert (item["reply"], item["field_reply"]) == ("neg", "Thanks")
 
 
+def test_a_field_keeps_a_name_that_no_row_of_the_run_can_have():
+    rows = [{"original": f"o{n}", "credit": f"c{n}", "label": "ab"[n % 2]} for n in range(4)]
+    item = evaluate({"a": lambda prompt: "a"}, rows).items(fields=True)[0]
+    assert (item["original"], item["credit"]) == ("o0", "c0")
+
+
 def test_rows_with_suite_scores():
     run = suite_run()
     *tasks, suite = run.rows(suites=True)

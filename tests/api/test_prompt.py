@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from helpers import FIXTURES
+from helpers.hosted import GPT, write_items
 from helpers.stand_ins import ASKED
 from proposing import RULE, proposer, sorter, write_tickets
 
@@ -215,3 +216,12 @@ def test_a_template_comes_with_the_commands_that_read_its_replies_alike(pbsg, an
         for each in (run, load_run("latest"))
     )
     assert ours == theirs
+
+
+def test_a_prompt_that_lost_shots_is_shown_as_sent_and_says_so(provider, pbsg):
+    write_items(1, shot_words=400)
+    provider.context_tokens = 700
+    pbsg(f"run -m {GPT} -t boolq --data data --shots 3 --out cut")
+    [shown] = pbsg("prompt cut --json").json
+    assert (shown["messages"], shown["shots_used"]) == (provider.calls[-1].messages, 1)
+    assert "went with 1 of its shots" in pbsg("prompt cut").out

@@ -15,6 +15,7 @@ from helpers.hosted import (
     errors,
     evaluate,
     in_turn,
+    on_first,
     statuses,
     write_items,
 )
@@ -152,6 +153,22 @@ def test_many_requests_renew_a_token_once(provider, service_account):
     provider.reply = reply
     assert_all_answered(evaluate(ON_VERTEX[1], 40, attempts=1), 40)
     assert len(provider.tokens.issued) == 2
+
+
+def test_a_garbled_renewal_is_tried_again_and_costs_nothing(provider, service_account):
+    def reply(call):
+        if len(provider.calls) == 1:
+            provider.tokens.revoked.update(provider.tokens.issued)
+            provider.on_request = on_first("token", Mishap(instead="html"))
+        return by_item(call)
+
+    provider.reply = reply
+    run = evaluate(ON_VERTEX[1], 3, concurrency=1)
+    assert_all_answered(run, 3)
+    assert run.summary["usage"]["possibly_billed_usd"] == 0
+    provider.on_request = on_first("token", Mishap(instead="html"))
+    with pytest.raises(InputError, match="no access token"):
+        evaluate(ON_VERTEX[1], 4)
 
 
 def test_an_account_that_google_refuses_is_named_before_anything_is_sent(provider, service_account):

@@ -154,10 +154,39 @@ def test_only_a_change_of_its_code_keeps_a_function_from_its_cached_replies(firs
     assert run(written(other), "f,any_version=true").summary["usage"]["cache_hits"] == 12
 
 
+def test_two_lambdas_on_one_line_are_told_apart():
+    first, second = written("f = [lambda p: 'odd', lambda p: 'even']\n")
+    run(first)
+    with pytest.raises(InputError, match="other source code"):
+        run(second)
+    assert run(first).summary["usage"]["requests"] == 0
+
+
+def cached_by_an_earlier_release(monkeypatch, function, **options):
+    """Its replies held a hash of the function's lines, and it left no note of its code."""
+    version = digest(inspect.getsource(function), length=8)
+    with monkeypatch.context() as earlier:
+        earlier.setattr(FunctionBackend, "code", None)
+        earlier.setattr(FunctionBackend, "version", version)
+        run(function, **options)
+
+
 def test_replies_that_an_earlier_release_cached_are_added_to(monkeypatch):
     function = written("def f(p):\n    return 'odd'\n")
-    with monkeypatch.context() as earlier:
-        earlier.setattr(FunctionBackend, "_version", digest(inspect.getsource(function), length=8))
-        run(function, limit=4)
+    cached_by_an_earlier_release(monkeypatch, function, limit=4)
     assert run(function).summary["usage"]["requests"] == 8
     assert evaluate("function:f", ROWS, template="{{ text }}", offline=True).complete
+
+
+def test_a_function_keeps_one_version_in_whatever_order_its_prompts_come(monkeypatch):
+    function = written("def f(p):\n    return 'odd'\n")
+    remarked = written("def f(p):  # a remark\n    return 'odd'\n")
+    cached_by_an_earlier_release(monkeypatch, function)
+    with pytest.raises(InputError, match="other source code"):  # nothing yet shows them the same
+        run(remarked)
+    run(function, shots=1)
+    run(remarked, shots=2)
+    for model in ({"f": function}, {"f": remarked}, "function:f"):
+        whole = evaluate(model, ROWS, template="{{ text }}", shots=[0, 1, 2], offline=True)
+        assert whole.complete
+        assert len(whole.summary["usage"]["models"][0]["versions"]) == 1

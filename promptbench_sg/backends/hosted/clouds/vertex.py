@@ -106,5 +106,7 @@ def _refreshed(credentials: Any) -> tuple[str, float]:
         passing = isinstance(error, TransportError) or error.retryable
         problem = f"Google gave no access token: {error.args[0]}"
         raise Fault("passing" if passing else "setup", problem) from None
+    except (TypeError, ValueError, LookupError):  # such as a proxy's page in place of JSON
+        raise Fault("passing", "Google's reply held no access token") from None
     expiry = credentials.expiry
     return credentials.token, expiry.replace(tzinfo=UTC).timestamp() if expiry else math.inf
