@@ -114,13 +114,18 @@ def _spread_chart(sheet: Sheet, across: str) -> Chart:
 def _spreads(sheet: Sheet, across: str) -> Iterator[tuple[tuple[Cell, int], Column, Spread]]:
     for number, run in enumerate(sheet.runs):
         columns = {c.name: c for c in sheet.columns if any(s.run == number for s in c.entries)}
-        for spread in run.figures.spread:
+        for spread in sheet.spreads_of(run):
             if spread.across == across and spread.task in columns:
                 yield (spread.setting, number), columns[spread.task], spread
 
 
+def _shift(line: int, lines: int) -> float:
+    """Sets a few lines' marks a little apart, so that their intervals do not cover each other."""
+    return 0.07 * (line - (lines - 1) / 2) if lines <= _MOST_LINES_WITH_INTERVALS else 0
+
+
 def _shots_chart(sheet: Sheet) -> Chart:
-    settings = [setting for setting in sheet.settings if not setting.is_tuned]
+    settings = [x for x in sheet.settings if x.cell.shots_in_words and not x.is_tuned]
     # Runs continue each other's lines, unless one repeats another's setting.
     apart = len({setting.cell for setting in settings}) < len(settings)
 
@@ -136,14 +141,14 @@ def _shots_chart(sheet: Sheet) -> Chart:
     for column in sheet.columns:
         series: dict[Any, dict[int, list[Entry]]] = defaultdict(lambda: defaultdict(list))
         for entry in column.scored:
-            if not (setting := entry.setting).is_tuned:
+            if (setting := entry.setting) in settings:
                 series[series_of(setting), entry.items][setting.cell.shots].append(entry)
         marks, lines = [], []
         for (key, _), by_shots in series.items():
             if len(by_shots) < 2:
                 continue
             kind = _beside_the_model(names[key], key[0].model)
-            shift = 0.07 * (keys.index(key) - (len(keys) - 1) / 2) if few else 0
+            shift = _shift(keys.index(key), len(keys))
             points = []
             for shots, entries in sorted(by_shots.items()):
                 here = [_mark(entry, counts.index(shots) + shift, kind) for entry in entries]
@@ -166,7 +171,8 @@ def _checkpoints_chart(sheet: Sheet) -> Chart:
         series: dict[object, list[Mark]] = defaultdict(list)
         for entry in (each for each in column.scored if each.setting in points):
             point, cell = points[entry.setting], entry.setting.cell
-            mark = _mark(entry, steps.index(point.label), point.family)
+            shift = _shift(families.index(point.family), len(families))
+            mark = _mark(entry, steps.index(point.label) + shift, point.family)
             # Each checkpoint is a model with a colour of its own, and a curve needs just one.
             key = point.family, replace(cell, model="", details=""), entry.items
             series[key].append(replace(mark, model=point.family))
@@ -192,7 +198,7 @@ def _cost_chart(sheet: Sheet) -> Chart:
     }
     logs = [math.log10(cost) for cost in prices.values() if cost] or [0]
     powers = range(math.floor(min(logs)), math.floor(max(logs)) + 2)
-    ticks: dict[float, str] = {x: f"${10.0**x:,.{max(-x, 0)}f}" for x in powers}
+    ticks: dict[float, str] = {x: f"${10.0**x:,.{max(-x, 2) if x < 0 else 0}f}" for x in powers}
     free = powers[0] - max(1, len(powers) // 4)  # a log scale has no place for it
     few = len(sheet.settings) <= COLOURS
     panels = []

@@ -53,6 +53,7 @@ _MOST_PIXELS_HIGH = 20_000
 _CHARACTERS_AN_INCH = 16
 _TICK_CHARACTERS = 60
 _KEY_CHARACTERS = 60
+_TITLE_CHARACTERS = 26
 _LONGEST_NAME = 200
 _MOST_TICKS = 7
 _RING: dict[str, Any] = {"marker": "o", "ms": 10, "mfc": "none", "mew": 0.8, "color": "#222222"}
@@ -148,8 +149,8 @@ def _caption(chart: Chart, width: float) -> list[str]:
 
 
 def _key_names(chart: Chart) -> list[str]:
-    """A spread names its models where they stand."""
-    return [] if chart.panels[0].bands else chart.models
+    """A chart of rows names its models where they stand."""
+    return chart.models if chart.axis else []
 
 
 def _legend_columns(chart: Chart, width: float) -> int:
@@ -164,6 +165,7 @@ def _heights(chart: Chart, width: float) -> tuple[float, float]:
     panel = (
         2.0 if chart.axis else 0.8 + len(chart.ticks) * (0.09 + 0.08 * lines) * (1 + is_crowded / 2)
     )
+    panel += 0.15 * (max(_lines_of(each.title, _TITLE_CHARACTERS) for each in chart.panels) - 1)
     keys = _key_names(chart)[:COLOURS]
     key_lines = max(_lines_of(name, _KEY_CHARACTERS) for name in ["", *keys, *chart.shapes])
     key_rows = math.ceil((len(keys) + len(chart.shapes) + 2) / _legend_columns(chart, width))
@@ -234,7 +236,7 @@ def _draw_panel(axes: "Axes", chart: Chart, panel: Panel, colours: Mapping[str, 
     scores.grid(True)
     named = list(chart.ticks)[:: 1 + (len(chart.ticks) - 1) // _MOST_TICKS if chart.axis else 1]
     places.set_ticks(named, [_wrapped(chart.ticks[at]) for at in named])
-    axes.set_title(_wrapped(panel.title, 26), size=9)
+    axes.set_title(_wrapped(panel.title, _TITLE_CHARACTERS), size=9)
     for band in panel.bands:
         _draw_band(axes, band, _style(chart, colours, band.marks[0].model)["color"])
     margin = 0.04 * (ticks[-1] - ticks[0])  # keeps a baseline off the frame

@@ -9,7 +9,7 @@ from typing import Any
 from promptbench_sg.compare.sides import Side
 from promptbench_sg.core.cell import AXES, Cell
 from promptbench_sg.core.frozen import Interval
-from promptbench_sg.report.table import figure, percent
+from promptbench_sg.report.table import NOTHING, figure, percent
 from promptbench_sg.runs.costs import spent_on
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.summary import ScoreRow, SuiteRow, TunedSuite
@@ -22,11 +22,15 @@ Scored = ScoreRow | SuiteRow | TunedSuite | Standing
 
 
 def levels_of(cell: Cell) -> dict[str, str]:
+    """Each axis's level as text. What an import does not say of its prompts is a dash."""
     levels = {
         name: "none" if (level := cell.level(axis)) is None else str(axis.shorten(level))
         for name, axis in AXES.items()
     }
-    return levels | {"scoring": cell.scoring or "imported"}
+    unknown = [] if cell.shots_in_words else ["shots", "seed", "sampler"]
+    if cell.scoring is None and cell.template == "none":
+        unknown += ["template", "form"]
+    return levels | dict.fromkeys(unknown, NOTHING) | {"scoring": cell.scoring or "imported"}
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ from promptbench_sg.report import wording
 from promptbench_sg.report.entries import Entry, Setting
 from promptbench_sg.report.published import Published, is_assumed, published, task_and_metric
 from promptbench_sg.report.sheet import Sheet, sheet_of
+from promptbench_sg.report.table import NOTHING
 from promptbench_sg.runs.run import Run
 
 KINDS = ("prompting", "trained")
@@ -131,7 +132,9 @@ def _our_row(sheet: Sheet, setting: Setting, like: Published) -> Row | None:
     model = setting.cell.model
     axes = setting.axes()
     stated = dict.fromkeys(["template", "shots", "scoring", *sheet.varying])
-    described = ", ".join(f"{key}={axes[key]}" for key in stated if key != "model")
+    described = ", ".join(
+        f"{key}={axes[key]}" for key in stated if key != "model" and axes[key] != NOTHING
+    )
     twins = sum(other.axes() == axes for other in sheet.settings) > 1
     return {
         "rank": None,

@@ -14,7 +14,6 @@ from promptbench_sg.core.suites import SUITE_TITLES, TITLES
 from promptbench_sg.core.text import counted, listed, printable_line
 from promptbench_sg.report import citations
 from promptbench_sg.report.citations import PAPERS, SOFTWARE, cite
-from promptbench_sg.report.entries import UNREADABLE
 from promptbench_sg.report.render.latex import escaped
 from promptbench_sg.report.statistics_used import statistics_used
 from promptbench_sg.report.table import percent
@@ -46,9 +45,8 @@ _SCORINGS = {
 }
 _UNREAD = {
     "unparsed": "had no readable answer",
-    "refused": "were refusals",
-    "truncated": "were cut off",
-    "too_long": "were for prompts that did not fit the model",
+    "refused": "declined to answer",
+    "truncated": "ended at the token limit with no answer",
 }
 _DECODING = ("temperature", "top_p")
 _NOT_OF_THE_METHOD = ("device", "like", "params", "api")
@@ -104,7 +102,11 @@ def _models(run: Run) -> Iterator[str]:
     software = " ".join(filter(None, [SOFTWARE, manifest.versions.get(SOFTWARE)]))
     software = printable_line(software) + cite([SOFTWARE])
     if ours:
-        yield f"We evaluated {listed([_model(run, x) for x in ours])} with {software}."
+        first, *rest = (_settings(run, title) for title in ours)
+        shared = [x for x in first if all(x in each for each in rest)] if rest[1:] else []
+        yield f"We evaluated {_in_series([_model(run, x, shared) for x in ours])} with {software}."
+        if shared:
+            yield f"All had {_names(shared)}."
     if others:
         requests = (
             x
@@ -117,7 +119,7 @@ def _models(run: Run) -> Iterator[str]:
             for x in requests
             if "tool" in x
         ]
-        models = listed([_model(run, x) for x in others])
+        models = _in_series([_model(run, x) for x in others])
         made = f"were logged by {_names(tools)}" if tools else "were made elsewhere"
         yield f"We scored the predictions of {models} with {software}. They {made}."
     days = sorted({day[:10] for x in manifest.models.values() for day in x.bought or ()})
@@ -128,10 +130,17 @@ def _models(run: Run) -> Iterator[str]:
         yield f"The run was made on {printable_line(manifest.created[:10])}."
 
 
-def _model(run: Run, title: str) -> str:
+def _model(run: Run, title: str, said_of_all: Sequence[str] = ()) -> str:
     spec, used = run.manifest.model(title), run.manifest.models.get(title)
     details = [f"{spec.provider}:{spec.name}"] if spec and spec.name not in title else []
     details += [f"version {_names(used.versions)}"] if used and used.versions else []
+    details += [each for each in _settings(run, title) if each not in said_of_all]
+    return printable_line(f"{title} ({', '.join(details)})" if details else title)
+
+
+def _settings(run: Run, title: str) -> list[str]:
+    """Those of a model that decide its replies, such as "temperature 0"."""
+    spec, used = run.manifest.model(title), run.manifest.models.get(title)
     sent = [each.get("parameters", {}) for each in used.requests] if used else []
     if spec:
         given = {k: v for k, v in spec.deciding_settings().items() if k not in _NOT_OF_THE_METHOD}
@@ -140,8 +149,7 @@ def _model(run: Run, title: str) -> str:
     settings = (
         f"{k} {v:g}" if isinstance(v, float) else f"{k} {v}" for x in sent for k, v in x.items()
     )
-    details += dict.fromkeys(settings)
-    return printable_line(f"{title} ({', '.join(details)})" if details else title)
+    return list(dict.fromkeys(settings))
 
 
 def _data(run: Run) -> Iterator[str]:
@@ -280,8 +288,10 @@ def _scoring(run: Run) -> Iterator[str]:
             yield f"Log-probabilities were taken with {_names(levels, 'or')}{some}."
     if run.manifest.options.constrain:
         yield "Structured output restricted the replies to valid labels."
-    if repeats := max((cell.repeat for cell in cells), default=0):
-        yield f"Each prompt was asked {repeats + 1} times."
+    rows = [row for row in run.figures.results if row.cell.scoring and not row.cell.vote]
+    times = set(Counter((x.cell.without([AXES["repeat"]]), x.task) for x in rows).values())
+    if max(times, default=1) > 1:
+        yield f"Each prompt was asked {'up to ' * (len(times) > 1)}{max(times)} times."
     if votes := [cell.vote for cell in cells if cell.vote]:
         yield f"We also took the majority vote over {_names(f'{axis}s' for axis in votes)}."
     reading = run.manifest.reading
@@ -307,24 +317,27 @@ def _unread(run: Run) -> Iterator[str]:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for row in rows:
         counts[row.cell.model].update({**row.counts, "answered": row.n - row.counts["failed"]})
-    found = [text for model, own in counts.items() if (text := _unread_of(model, own))]
+    replying = {row.cell.model for row in rows if row.cell.scoring}
+    found = [x for model, own in counts.items() for x in _unread_of(model, own, model in replying)]
     yield from found
     if found:
-        yield "All of these were scored as wrong."
+        yield "Such items were scored as wrong."
     elif any(row.cell.scoring == "generate" for row in rows):
         yield "Every reply gave an answer."
     if failed := sum(row.counts["failed"] for row in rows):
         yield f"The scores leave out {counted(failed, 'request')} that got no reply."
 
 
-def _unread_of(model: str, counts: Mapping[str, int]) -> str:
-    total = counts["answered"]
-    parts = [
-        f"{counts[kind]:,} ({percent(counts[kind], total)}) {_UNREAD[kind]}"
-        for kind in UNREADABLE
-        if counts[kind]
-    ]
-    return f"Of the {total:,} replies of {_names([model])}, {listed(parts)}." if parts else ""
+def _unread_of(model: str, counts: Mapping[str, int], has_replies: bool) -> Iterator[str]:
+    def some(kind: str, total: int) -> str:
+        return f"{counts[kind]:,} ({percent(counts[kind], total)})"
+
+    name, asked = printable_line(model), counts["answered"]
+    if counts["too_long"]:
+        yield f"Of the {asked:,} prompts for {name}, {some('too_long', asked)} did not fit it."
+    total, noun = asked - counts["too_long"], "replies" if has_replies else "predictions"
+    if parts := [f"{some(kind, total)} {text}" for kind, text in _UNREAD.items() if counts[kind]]:
+        yield f"Of the {total:,} {noun} of {name}, {listed(parts)}."
 
 
 def _metrics(run: Run) -> Iterator[str]:
@@ -346,14 +359,18 @@ def _changed_items(run: Run) -> Iterator[str]:
     twins = [key for row in rows if row.cell.input == "twins" for key in citations.TWINS[row.task]]
     known = {
         "typos": "with a seeded typo in one word of eight",
-        "twins": f"as its published twins, where it has any{cite(dict.fromkeys(twins))}",
+        "twins": f"in the form of published twins{cite(dict.fromkeys(twins))}",
         "paraphrase": f"as reworded by {printable_line(writer.title) if writer else 'a model'}",
     }
-    inputs = dict.fromkeys(row.cell.input or "" for row in rows)
-    if forms := [known.get(name, f"as changed in {printable_line(name)}") for name in inputs]:
-        yield f"Each item was also asked {listed(forms)}, with the same prompt and shots."
-    if len({row.cell.model for row in rows}) > 1:
-        yield "A model's change of score was tested against the mean change of the other models."
+    items = len({(x.task.name, record.id) for x in run.results for record in x.records})
+    for name in dict.fromkeys(row.cell.input or "" for row in rows):
+        own = (result for result in run.perturbed if result.cell.input == name)
+        count = len({(x.task.name, record.original) for x in own for record in x.records})
+        some = f"Of the {items:,} items, {count:,} {'was' if count == 1 else 'were'}"
+        form = known.get(name, f"as changed in {printable_line(name)}")
+        yield f"{'Each item was' if count == items else some} also asked {form}."
+    if rows:
+        yield "A changed item had the same prompt and shots as its original."
 
 
 _PARTS: Sequence[Callable[[Run], Iterable[str]]] = (

@@ -33,7 +33,11 @@ def pooled(sheet: Sheet) -> Sheet:
     for ((_, run), members), name in zip(groups.items(), names, strict=True):
         sides = [side for member in members for side in member.sides]
         distinct = name if names.count(name) == 1 else f"{name} (run {run + 1})"
-        row = members[0] if len(members) == 1 else Setting(distinct, run, sides, members)
+        if members[1:]:
+            row = Setting(distinct, run, sides, members)
+        else:  # its own name may have a "seed 0" or "repeat 0", to tell it from others' members
+            keeps_its_name = names.count(name) > 1 or sheet.runs[run].figures.tuning
+            row = members[0] if keeps_its_name else replace(members[0], name=name)
         rows.append(row)
         for key, results in scored_on(sides).items():
             if key not in columns:  # a suite whose tasks have templates of different names
@@ -43,9 +47,10 @@ def pooled(sheet: Sheet) -> Sheet:
             columns[key].entries[row] = (
                 Entry(row, results, _figures(columns[key], results, sheet.runs[run]), parts)
                 if row.members
-                else parts[0]
+                else replace(parts[0], setting=row)
             )
-    return Sheet(rows, sorted(columns.values(), key=lambda c: not c.is_suite), sheet.runs)
+    suites_first = sorted(columns.values(), key=lambda column: not column.is_suite)
+    return Sheet(rows, suites_first, sheet.runs).in_sweep_order()
 
 
 def _figures(column: Column, results: Sequence[Result], run: Run) -> Standing | None:
@@ -82,6 +87,10 @@ def method(sheet: Sheet) -> list[str]:
     over = pooled_axes(sheet)
     common = [f"{k}: {v}" for k, v in sheet.common().items() if k != "model" and k not in over]
     means = [f"{counted(len(each), axis)} ({', '.join(each)})" for axis, each in over.items()]
-    sentences = [f"Each score is a mean over {listed(means)}"] if means else []
+    rows = [row for row in sheet.settings if not row.cell.vote]
+    subject = "Each score" if rows == list(sheet.settings) else "Each score but a vote's"
+    has_all = all(len(row.axes()[x].split(", ")) >= len(over[x]) for row in rows for x in over)
+    most = "" if has_all else "up to "
+    sentences = [f"{subject} is a mean over {most}{listed(means)}"] if means else []
     sentences += ["; ".join(common)] if common else []
     return [f"{sentence[0].upper()}{sentence[1:]}." for sentence in sentences]

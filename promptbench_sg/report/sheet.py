@@ -2,10 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from promptbench_sg.analysis.spread import Spread
 from promptbench_sg.compare.sides import Side, sides_by_cell, without_copies
 from promptbench_sg.core.cell import AXES, Cell
 from promptbench_sg.core.errors import InputError
@@ -14,11 +15,12 @@ from promptbench_sg.core.text import listed
 from promptbench_sg.report import wording
 from promptbench_sg.report.entries import Entry, Scored, Setting, levels_of
 from promptbench_sg.report.published import human_score
+from promptbench_sg.report.sweeps import in_sweep_order
 from promptbench_sg.report.table import NOTHING, figure
 from promptbench_sg.runs.result import Result, by_cell
 from promptbench_sg.runs.run import Run
 
-_ALWAYS_STATED = ("model", "template", "shots", "scoring")
+_ALWAYS_STATED = ("model", "template", "shots", "seed", "sampler", "scoring")
 
 
 @dataclass(eq=False)
@@ -114,11 +116,39 @@ class Sheet:
         return any(len(set(each)) < len(each) for each in models)
 
     @cached_property
+    def _levels(self) -> dict[str, list[str]]:
+        """Each axis's distinct levels. A seed or a sampler counts only where it drew shots."""
+
+        def drew_shots(setting: Setting) -> bool:
+            is_a_log = self.runs[setting.run].manifest.logs
+            return not is_a_log and any(side.cell.shots for side in setting.sides)
+
+        rows = [(setting.axes(), drew_shots(setting)) for setting in self.settings]
+        return {
+            name: list(dict.fromkeys(x[name] for x, shots in rows if shots or not axis.needs_shots))
+            for name, axis in AXES.items()
+        }
+
+    @cached_property
     def varying(self) -> list[str]:
-        each = [setting.axes() for setting in self.settings]
-        has_shots = any(x.shots for row in self.settings for side in row.sides for x in side.cells)
-        telling = (name for name, axis in AXES.items() if has_shots or not axis.needs_shots)
-        return [name for name in telling if len({levels[name] for levels in each}) > 1]
+        return [name for name, levels in self._levels.items() if levels[1:]]
+
+    def in_sweep_order(self) -> "Sheet":
+        """The sheet with a sweep's settings in its own order, if it has one."""
+        if not (settings := in_sweep_order(self.settings, self.full_name)):
+            return self
+        columns = [
+            replace(each, entries={x: each.entries[x] for x in settings if x in each.entries})
+            for each in self.columns
+        ]
+        return Sheet(settings, columns, self.runs)
+
+    def spreads_of(self, run: Run) -> list[Spread]:
+        """A run's spreads, by model as the rows are, and then by shots."""
+        places = {model: place for place, model in enumerate(self.models)}
+        return sorted(
+            run.figures.spread, key=lambda x: (places.get(x.setting.model, 0), x.setting.shots)
+        )
 
     def whole(self, setting: Setting) -> Entry:
         """All of a setting's results as one entry with no score, for their counts and cost."""
@@ -136,22 +166,16 @@ class Sheet:
         if spec and (spec.revision or spec.adapter):
             own = (f",{x}={value}" for x in ("adapter", "revision") if (value := getattr(spec, x)))
             model = f"{spec.provider}:{spec.name}{''.join(own)}"
-        return f"{model}, {setting.cell.shots}-shot"
+        return ", ".join(filter(None, [model, setting.cell.shots_in_words]))
 
     def common(self) -> dict[str, str]:
         """What all settings share, without the defaults that go without saying."""
-        first = self.settings[0]
         usual = levels_of(Cell("", ""))
-        has_shots = any(setting.cell.shots for setting in self.settings)
-        stated: Sequence[str] = (
-            (*_ALWAYS_STATED, "seed", "sampler") if has_shots else _ALWAYS_STATED
-        )
-        if not all(setting.cell.shots_in_words for setting in self.settings):
-            stated = ("model", "template", "scoring")  # the shots of imported answers are unknown
+        shared = {key: levels[0] for key, levels in self._levels.items() if len(levels) == 1}
         return {
             key: value
-            for key, value in first.axes().items()
-            if key not in self.varying and (key in stated or value != usual[key])
+            for key, value in shared.items()
+            if value != NOTHING and (key in _ALWAYS_STATED or value != usual[key])
         }
 
     def notes(self) -> list[str]:
@@ -188,7 +212,8 @@ class Sheet:
 def sheet_of(runs: Sequence[Run], every_cell: bool = False) -> Sheet:
     """The runs' scores, by setting and task.
 
-    Without `every_cell`, cells that repeat another are left out, and tuned ones are one row.
+    Without `every_cell`, cells that repeat another are left out, tuned ones are one row, and
+    a sweep is in its own order.
     """
     if not runs or not all(run.results for run in runs):
         raise InputError("There are no results to report. Give the folder of a finished run.")
@@ -220,7 +245,8 @@ def sheet_of(runs: Sequence[Run], every_cell: bool = False) -> Sheet:
                 column.entries[setting] = Entry(setting, results, row)
     ordered = sorted(columns.values(), key=lambda column: not column.is_suite)
     _name(ordered)
-    return Sheet(settings, ordered, runs)
+    sheet = Sheet(settings, ordered, runs)
+    return sheet if every_cell else sheet.in_sweep_order()
 
 
 def _tuned(number: int, runs: Sequence[Run]) -> Setting:

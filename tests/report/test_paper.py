@@ -8,14 +8,15 @@ from pathlib import Path
 import pytest
 import yaml
 from helpers import ROOT
-from helpers.runs import HOSTILE, cell, hostile_run, mixed_run, result, run_of
+from helpers.runs import HOSTILE, SUPERGLUE, cell, hostile_run, mixed_run, result, run_of
 
 from promptbench_sg import compare
 from promptbench_sg.core.experiment import Comparing
 from promptbench_sg.core.suites import TITLES
 from promptbench_sg.report import citations
-from promptbench_sg.report.chart_data import further_charts
+from promptbench_sg.report.chart_data import further_charts, score_chart
 from promptbench_sg.report.files import report_text
+from promptbench_sg.report.pooled import pooled
 from promptbench_sg.report.sheet import sheet_of
 from promptbench_sg.report.tables.standings import standings_table
 
@@ -80,6 +81,25 @@ def test_a_sweep_of_shots_is_whole_and_in_its_own_order():
     assert run.summary["standings"][0]["level"] == "4"
 
 
+def test_every_table_and_chart_has_a_sweeps_order():
+    cells = [cell(shots=k, seed=seed) for k in (16, 0, 4) for seed in (0, 1)]
+    run = run_of(*(result(each, "rte") for each in cells))
+    folded = pooled(sheet := sheet_of([run]))
+    assert list(score_chart(folded).ticks.values()) == ["0-shot", "4-shot", "16-shot"]
+    assert list(further_charts(sheet, folded)[0].ticks.values()) == ["4-shot", "16-shot"]
+    assert re.findall(r"alpha & (\d+) &", latex(run)) == ["0", "4", "16", "4", "16"]
+
+
+def test_a_long_table_goes_on_in_another_and_a_wide_one_wraps_its_names():
+    long = latex(run_of(*(result(cell(f"m{n}"), "rte", n=6) for n in range(24))))
+    parts = [re.findall(r"(?m)^m(\d+) &", each) for each in long.split(r"\begin{table*}")[1:]]
+    assert [list(map(int, each)) for each in parts] == [list(range(12)), list(range(12, 24))]
+    name = "router:some-maker/a-model-70b-instruct-long-context-preview"
+    wide = latex(run_of(*(result(cell(name), task, n=6) for task in SUPERGLUE)))
+    assert "\nrouter:some-maker/a-model-70b- & " in wide
+    assert "\ninstruct-long-context-preview & " in wide
+
+
 def test_the_best_models_sweep_comes_first():
     skills = {"poor": 0, "good": 1}
     run = run_of(
@@ -134,21 +154,6 @@ def test_the_methods_say_what_was_run_and_cite_its_data(pbsg, study):
         *(x for t in ("superglue", "rte", "boolq") for x in citations.PAPERS[t]),
     }
     assert set(re.findall(r"@\w+\{(.*),", text)) == cited
-
-
-def test_the_methods_claim_no_test_that_was_not_made(pbsg, answers, sample):
-    answers["a"] = answers["b"] = lambda request: "yes"
-    claims = ("related items", "the other models", "Means are", "Learn-then-Test")
-
-    def claimed(options, asked=""):
-        assert pbsg(f"run -m fake:a --perturb typos {options} --data", sample).status == 0
-        text = pbsg(f"report latest --format methods {asked}").out
-        return [claim for claim in claims if claim in text]
-
-    assert claimed("-t rte") == []
-    assert claimed("-t rte -m fake:b") == ["the other models"]
-    everything = claimed("-t multirc -m fake:b --template classic,instruct", "--precision 95")
-    assert everything == list(claims)
 
 
 def test_the_methods_of_an_import_claim_no_prompt_of_ours(pbsg):

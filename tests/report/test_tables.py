@@ -52,7 +52,7 @@ def test_markdown_states_how_the_scores_were_got():
 def test_caveats_reach_every_format(format):
     grid = render_table([grid_run()], format)
     assert OPTIMISTIC in grid
-    assert grid.count("partial") == 1 + 4  # the column, and each mean across templates
+    assert grid.count("partial") == 2  # the column of the scores, and that of their spread
     assert "withheld" in render_table([suite_run(problems=("failed",))], format)
     assert "no score" in render_table([suite_run(split="test")], format)
 
@@ -133,7 +133,7 @@ def test_latex_keeps_text_as_text():
     ours = "usepackage begin end centering resizebox ifdim width linewidth else fi caption"
     ours += " toprule midrule bottomrule scriptsize textbackslash textless textgreater textbar pm"
     ours += " addlinespace"
-    assert set(re.findall(r"\\([a-z]+)", text)) <= set(ours.split())
+    assert set(re.findall(r"\\([a-z]+)", text)) <= {*ours.split(), "setlength", "tabcolsep"}
     rows = [line for line in text.split("\n\n")[0].splitlines() if line.endswith(r"\\")]
     assert len({len(re.findall(r"(?<!\\)&", row)) for row in rows}) == 1
     assert not any(re.search(r"(?<!\\)[$_%#]", row.replace("$-$", "")) for row in rows)

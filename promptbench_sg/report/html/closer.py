@@ -14,7 +14,8 @@ from promptbench_sg.report.html.targets import Targets
 from promptbench_sg.report.sheet import Column, Sheet
 from promptbench_sg.report.table import Link, Table
 from promptbench_sg.report.tables.closer import robustness_table, slice_tables, thresholds_table
-from promptbench_sg.runs.verdict import Verdict
+from promptbench_sg.runs.result import Result
+from promptbench_sg.runs.verdict import Verdict, level_title
 
 SliceNames = Mapping[tuple[str, str, str], Sequence[str]]
 """An item's task, id and content -> the slices that it is in, as the item browser names them."""
@@ -57,12 +58,23 @@ def slice_names(slices: Sequence[Sliced]) -> SliceNames:
     return {item: list(each) for item, each in names.items()}
 
 
+def thresholds_by_result(closer: CloserLook) -> dict[Result, float]:
+    """The confidence from which each result's answers are accepted, where there is one."""
+    sides = {side.name: side for side in closer.sides}
+    return {
+        result: each.threshold
+        for each in closer.thresholds
+        if each.threshold is not None
+        for result in sides[each.level].results[each.task]
+    }
+
+
 def _name(each: Sliced) -> str:
     return f"{each.column}: {each.value}"
 
 
 class CloserTargets:
-    """Where the links in the tables of slices and changed items lead."""
+    """Where the links in the tables of slices, thresholds and changed items lead."""
 
     def __init__(self, closer: CloserLook, links: Links) -> None:
         self._closer, self._links = closer, links
@@ -78,7 +90,16 @@ class CloserTargets:
     def address(self, link: Link) -> str:
         if link.slice:
             return self._of_slices[link.slice].address(link)
-        return self._to_pairs(self._carried[link.task, link.a, link.input or ""])
+        if link.input:
+            return self._to_pairs(self._carried[link.task, link.a, link.input])
+        return self._to_accepted(link)
+
+    def _to_accepted(self, link: Link) -> str:
+        links = self._links
+        side = next(each for each in self._closer.sides if each.name == link.a)
+        name = level_title(self._closer.by, side.name)
+        a = links.settings(links.settings_of(side.results[link.task]), name)
+        return links.to(task=links.tasks([link.task], link.task), a=a, only=link.status)
 
     def _of_slice(self, each: Sliced) -> Targets:
         self._links.stand_for(each.wholes)

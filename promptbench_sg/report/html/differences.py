@@ -1,7 +1,7 @@
 """The page's tables of differences."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from promptbench_sg.compare.comparison import Comparison
 from promptbench_sg.compare.findings import Findings
@@ -11,6 +11,7 @@ from promptbench_sg.report.table import Table
 from promptbench_sg.report.tables.differences import cells_table, effects_table
 
 _FEW_ROWS = 12
+_MOST_PAIRS_SHOWN = 15
 
 
 @dataclass(frozen=True)
@@ -30,17 +31,23 @@ class Differences:
 
 
 def differences(found: Findings, further: Sequence[Comparison], links: Links) -> Differences | None:
-    tables = [
-        (
-            f"by {x.by}",
-            effects_table(x.effects()),
-            Targets.of(x, links, [*x.headlines, *x.on_tasks]),
-        )
-        for x in filter(None, [found.comparison, *further])
-    ]
+    tables = [x for each in filter(None, [found.comparison, *further]) for x in _by(each, links)]
     if found.cells:
         suites_first = sorted(found.cells, key=lambda pair: len(pair.weights) == 1)
         bases = {x.name: p.basis(n) for p in found.cells for n, x in enumerate((p.a, p.b))}
         table = cells_table([found.cells[pair] for pair in suites_first], len(found.cells))
         tables.append(("single settings", table, Targets(links, "", bases, found.cells)))
     return Differences(tables) if tables else None
+
+
+def _by(found: Comparison, links: Links) -> Iterator[tuple[str, Table, Targets]]:
+    """A comparison's table. Of many pairs, those of the leading sides are a table of their own."""
+    key, targets = f"by {found.by}", Targets.of(found, links, [*found.headlines, *found.on_tasks])
+    effects, leading = found.effects(), {found.leader.name, found.recommended.name}
+    others = [each for each in effects if not leading & {each.a, each.b}]
+    if len(found.pairs) <= _MOST_PAIRS_SHOWN or not found.is_a_contest:
+        yield key, effects_table(effects), targets
+        return
+    yield key, effects_table([each for each in effects if leading & {each.a, each.b}]), targets
+    table = effects_table(others)
+    yield f"others {key}", replace(table, title=f"{table.title}: the other pairs"), targets

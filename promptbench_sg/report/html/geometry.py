@@ -3,15 +3,18 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import median_low
 
 from promptbench_sg.report.chart import Chart, Panel
 from promptbench_sg.report.sheet import Column
-from promptbench_sg.report.table import Table
+from promptbench_sg.report.table import Field, Table
 
 WIDTH = 264
 _PLOT_HEIGHT = 190
 _MOST_TICKS = 5
 _HEATS = 4
+_WIDEST_DRAWN = 3
+"""In times the width of a column's usual interval."""
 _SHAPES = (  # each from its centre
     "m-3.6 0a3.6 3.6 0 1 0 7.2 0a3.6 3.6 0 1 0-7.2 0z",
     "m-3.2-3.2h6.4v6.4h-6.4z",
@@ -32,6 +35,9 @@ class Scale:
     def __call__(self, value: float) -> float:
         share = (value - self.low) / (self.high - self.low)
         return round(self.start + share * (self.end - self.start), 1)
+
+    def holds(self, values: Sequence[float]) -> bool:
+        return all(self.low <= value <= self.high for value in values)
 
 
 @dataclass(frozen=True)
@@ -82,14 +88,24 @@ def scales(table: Table) -> list[Scale]:
     """
     found = []
     for n, heading in enumerate(table.headings):
-        fields = [row.fields[n] for row in table.rows]
-        ends = [end for each in fields for end in each.interval or [each.value or 0.0]]
+        fields = _worth_drawing(table, n)
+        ends = [end for each in fields for end in (each.value or 0.0, *(each.interval or ()))]
         if heading.kind == "difference":
             reach = max([1.0, *map(abs, ends)])
             found.append(Scale(-reach, reach))
-        elif len(fields) == 1:
-            found.append(Scale(-100 if min(ends) < 0 else 0, 100))
+        elif len(fields) <= 1:
+            found.append(Scale(-100 if min([0, *ends]) < 0 else 0, 100))
         else:
             margin = max(0.04 * (max(ends) - min(ends)), 0.5)
             found.append(Scale(min(ends) - margin, max(ends) + margin))
     return found
+
+
+def _worth_drawing(table: Table, column: int) -> list[Field]:
+    """A column's fields, without any so vague that its interval would flatten the others."""
+    cells = [(row.fields[column], row.is_clear) for row in table.rows]
+    if table.headings[column].key == "score":  # the standings leave nobody out
+        return [field for field, _ in cells if field.value is not None]
+    widths = [(x, is_clear, x.interval[1] - x.interval[0]) for x, is_clear in cells if x.interval]
+    usual = median_low([width for _, _, width in widths] or [0])
+    return [x for x, is_clear, width in widths if is_clear or width <= _WIDEST_DRAWN * usual]

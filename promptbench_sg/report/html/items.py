@@ -1,10 +1,12 @@
 """The item browser's data, with all that repeats stored once. scripts/data.js reads it."""
 
+import json
 import math
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from promptbench_sg.compare.closer_look import CloserLook
 from promptbench_sg.compare.suspects import suspect_labels
 from promptbench_sg.core.answers import Answer, Number
 from promptbench_sg.core.cell import Cell
@@ -13,7 +15,8 @@ from promptbench_sg.core.messages import Prefix
 from promptbench_sg.core.open_answers import Text
 from promptbench_sg.core.record import Gold, Prediction, Record
 from promptbench_sg.core.short_answers import tokens
-from promptbench_sg.report.html.closer import SliceNames
+from promptbench_sg.core.task import Task
+from promptbench_sg.report.html.closer import SliceNames, slice_names, thresholds_by_result
 from promptbench_sg.report.html.links import Links, well_formed
 from promptbench_sg.report.sheet import Column, Sheet
 from promptbench_sg.runs.result import Result
@@ -38,7 +41,8 @@ class _Pool:
 
 
 class _Store:
-    def __init__(self) -> None:
+    def __init__(self, thresholds: Mapping[Result, float]) -> None:
+        self._thresholds = thresholds
         self.strings, self.lists, self.values = _Pool(), _Pool(), _Pool()
         self.prefixes, self.groups = _Pool(), _Pool()
         self._texts: dict[str, int] = {}
@@ -77,17 +81,20 @@ class _Store:
 
     def answers(self, setting: int, result: Result, stated: bool) -> Iterator[list[Any]]:
         """One for each record, in the order of `readAnswer`."""
-        scored, kind = {id(record) for record in result.scored}, result.task.answer
+        scored, kind = {record.id for record in result.scored}, result.task.answer
+        threshold = self._thresholds.get(result, math.inf)
         all_shares = deciding_shares(result.records, result.cell)
         for record, shares in zip(result.records, all_shares, strict=True):
+            asked = record.question.text if record.question else _item_text(record, result.task)
+            is_sure = record.confidence is not None and record.confidence >= threshold
             fields = [
                 setting,
                 self.strings(record.status),
                 self.string(_outcome(record, kind)),
-                int(id(record) in scored),
+                int(record.id in scored),
                 self.value(record.prediction, kind),
                 self.prefixes(record.prefix) if record.prefix else None,
-                self.text(record.question.text) if record.question else None,
+                self.text(asked) if asked or record.question else None,
                 self.string(record.reply),
                 record.shots_used,
                 self.ranking(record, result.cell, shares, stated),
@@ -96,6 +103,7 @@ class _Store:
                 self.string(record.reasoning),
                 int(bool(record.extracted_by)) or None,
                 self.value(record.gold, kind) if record.original else None,
+                int(is_sure and record.status == "ok" and record.id in scored) or None,
             ]
             while fields[-1] is None:
                 fields.pop()
@@ -127,8 +135,8 @@ class _Store:
         ]
 
 
-def item_data(sheet: Sheet, links: Links, slices: SliceNames) -> dict[str, Any]:
-    store = _Store()
+def item_data(sheet: Sheet, links: Links, closer: CloserLook) -> dict[str, Any]:
+    store, slices = _Store(thresholds_by_result(closer)), slice_names(closer.slices)
     with collector_paused():
         items = [row for n in range(len(sheet.tasks)) for row in _items(store, sheet, n, slices)]
     prefixes = [store.prefix(prefix) for prefix in store.prefixes.all()]
@@ -214,6 +222,17 @@ def _places(records: Sequence[Record], firsts: list[Record]) -> list[int]:
     return places
 
 
+def _item_text(record: Record, task: Task) -> str:
+    """An item that has no prompt, as its columns. Hidden ones stay off the page."""
+    fields = record.fields or {}
+    shown = task.layout.fields if task.layout else fields if task.suite else ()
+    return "\n".join(
+        f"{name}: {x if isinstance(x, str) else json.dumps(x, ensure_ascii=False, default=str)}"
+        for name, x in fields.items()
+        if name in shown
+    )
+
+
 def _outcome(record: Record, kind: Answer) -> str | None:
     """The word for an answer, as `pbsg show` judges it. None with no gold, or no reply yet."""
     if record.gold is None or record.status == "failed":
@@ -235,6 +254,8 @@ def _origin(record: Record) -> str | None:
     if record.votes:
         votes = ", ".join(f"{count} for {answer}" for answer, count in record.votes.items())
         sentences.append(f"Votes: {votes}. The prompt and the reply are one voter's.")
+    elif record.confidence is not None and not record.logprobs:
+        sentences.append(f"Confidence: {record.confidence:.{_DECIMALS}f}.")
     if record.extracted_by:
         sentences.append(f"{record.extracted_by} read the answer from the reply.")
     return " ".join(sentences) or None

@@ -64,8 +64,12 @@ class Links:
             if not setting.cell.input:
                 models[setting.cell.model].append(setting)
         for model, settings in models.items():
-            self.settings(settings, model)
-        self._rows |= {s: self.settings(s.members, s.name) for s in folded.settings if s.members}
+            # The row that pools its repeats has its name too, and leaves out their vote.
+            is_taken = any(x.name == model and x.members != settings for x in folded.settings)
+            self.settings(settings, f"{model}, all settings" if is_taken else model, model)
+        single = {setting.sides[0]: setting for setting in sheet.settings}
+        for row in folded.settings:
+            self._rows[row] = self.settings(row.members or [single[row.sides[0]]], row.name)
         self._columns = {
             column.key: self._tasks.add(self._tasks_of(column), column.name, column.title)
             for column in (*folded.columns, *(x for x in sheet.columns if x.has_changed_items))

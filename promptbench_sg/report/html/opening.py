@@ -32,10 +32,9 @@ def opening(found: Findings, folded: Sheet, links: Links) -> Opening:
     pooled = (targets.settings(each.level) for each in verdict.standings)
     overs = {pooled_over(settings) if settings[1:] else "" for settings in pooled}
     notes = []
-    if any(overs):
-        notes.append(
-            f"Each score is a mean over {'several settings' if len(overs) > 1 else min(overs)}."
-        )
+    if means := overs - {""}:
+        over = "several settings" if len(means) > 1 else min(means)
+        notes.append(f"{'Each score is a mean' if all(overs) else 'Some are means'} over {over}.")
     if any(best != worst for best, worst in (each.ranks for each in verdict.standings)):
         notes.append("A range of ranks means that the order is not clear.")
     return Opening(verdict.conclusion, standings_table(verdict), targets, notes)

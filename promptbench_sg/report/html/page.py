@@ -16,7 +16,6 @@ from promptbench_sg.report.html import geometry, sections
 from promptbench_sg.report.html.closer import (
     CloserTargets,
     closer_tables,
-    slice_names,
     with_changed_items,
 )
 from promptbench_sg.report.html.differences import differences
@@ -25,7 +24,7 @@ from promptbench_sg.report.html.links import Links
 from promptbench_sg.report.html.opening import opening, tuning
 from promptbench_sg.report.pooled import pooled, pooled_over
 from promptbench_sg.report.sheet import sheet_of
-from promptbench_sg.report.table import bounds, figure, share
+from promptbench_sg.report.table import NOTHING, bounds, figure, share
 from promptbench_sg.runs.run import Run
 
 _STYLES = "page tables drawings items print"
@@ -65,6 +64,7 @@ def render_html(runs: Sequence[Run], how: Comparing | None = None) -> str:
         geometry=geometry,
         sections=sections,
         pooled_over=pooled_over,
+        nothing=NOTHING,
     )
     parts = {
         "opening": opening(found, folded, links),
@@ -93,11 +93,14 @@ def render_html(runs: Sequence[Run], how: Comparing | None = None) -> str:
             f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; "
             "base-uri 'none'; form-action 'none'"
         ),
-        # After the parts, which add to the links. Without a "<", no data can end its element.
-        data=json.dumps(
-            item_data(browsed, links, slice_names(found.closer.slices)), separators=(",", ":")
-        ).replace("<", "\\u003c"),
+        # Called at the page's end, since each table that is rendered may add to the links.
+        data=lambda: _as_json(item_data(browsed, links, found.closer)),
     )
+
+
+def _as_json(data: object) -> str:
+    """Without a "<", no data can end its element."""
+    return json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
 
 
 def _joined(folder: str, names: str, suffix: str) -> str:

@@ -1,12 +1,15 @@
 """The tables of slices, thresholds and changed items."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 from promptbench_sg.core.suites import TITLES
 from promptbench_sg.core.text import counted, listed, some_of
 from promptbench_sg.report.table import NOTHING, Field, Heading, Link, Row, Table, figure, share
 from promptbench_sg.report.wording import CAVEATS, clear_side_of
 from promptbench_sg.runs.verdict import Beyond, Effect, Robustness, Slice, Verdict, level_title
+
+T = TypeVar("T")
 
 _SIDES_ACROSS = 4
 _ROWS_SHOWN = 12
@@ -41,17 +44,16 @@ def _slice_table(verdict: Verdict, slices: Sequence[Slice], details: bool) -> Ta
         others = [level for level in levels if level != recommended][: _SIDES_ACROSS - 1]
         levels = [level for level in levels if level == recommended or level in others]
     is_single = len(levels) == 1
-    headings = [
-        Heading(slices[0].column),
-        Heading("items", "number"),
-        *(
-            Heading(level_title(verdict.by, x), "score" if is_single else "number", "level")
-            for x in levels
-        ),
+    scores = [
+        Heading(level_title(verdict.by, x), "score" if is_single else "number", "level")
+        for x in levels
     ]
+    lead = []
     if recommended:
-        lead = f"lead of {level_title(verdict.by, recommended)}"
-        headings += [Heading(lead, "difference", "gap"), Heading("verdict", key="verdict")]
+        title = f"lead of {level_title(verdict.by, recommended)}"
+        lead = [Heading(title, "difference", "gap"), Heading("verdict", key="verdict")]
+    opening = [Heading(slices[0].column, key="column"), Heading("items", "number")]
+    headings = [*opening, *_in_order(scores, lead)]
     is_behind = [bool(each.closest and each.closest.outcome == "worse") for each in slices]
     shown = [x for n, x in enumerate(slices) if details or n < _ROWS_SHOWN or is_behind[n]]
     metrics_differ = not all(each.by_accuracy for each in slices)
@@ -64,6 +66,8 @@ def _slice_table(verdict: Verdict, slices: Sequence[Slice], details: bool) -> Ta
     fewer = {row.level for each in shown for row in each.standings if row.n < each.n}
     if names := [level_title(verdict.by, level) for level in levels if level in fewer]:
         notes.append(f"{some_of(names)} {'have' if names[1:] else 'has'} only some of these items.")
+    if len(verdict.standings) > every:
+        notes.append(f"Only {every} of the {len(verdict.standings)} in the standings are sliced.")
     hidden = {"slice": len(slices) - len(shown), "column": every - len(levels)}
     if more := [counted(count, f"more {noun}") for noun, count in hidden.items() if count]:
         notes.append(f"--details has {listed(more)}.")
@@ -71,28 +75,33 @@ def _slice_table(verdict: Verdict, slices: Sequence[Slice], details: bool) -> Ta
     return Table(headings, rows, f"By {slices[0].column}{partial}", " ".join(notes))
 
 
+def _in_order(scores: Sequence[T], lead: Sequence[T]) -> list[T]:
+    """The lead and its verdict go before many scores, which would push them out of view."""
+    return [*lead, *scores] if len(scores) > _SIDES_ACROSS else [*scores, *lead]
+
+
 def _slice_row(
     each: Slice, levels: Sequence[str], by: str, has_lead: bool, metrics_differ: bool
 ) -> Row:
     place, rows = (each.column, each.value), {row.level: row for row in each.standings}
     name = f"{each.value} (accuracy)" if each.by_accuracy and metrics_differ else each.value
-    fields = [Field(name), Field(f"{each.n:,}", each.n)]
+    opening, scores = [Field(name), Field(f"{each.n:,}", each.n)], []
     for row in map(rows.get, levels):
         if row is None:
-            fields.append(Field(NOTHING))
+            scores.append(Field(NOTHING))
             continue
         link, interval = Link(row.task, row.level, slice=place), None if levels[1:] else row.ci95
-        fields.append(Field(figure(row.score), row.score, interval, link, side=row.level))
+        scores.append(Field(figure(row.score), row.score, interval, link, side=row.level))
     if not (effect := each.closest):
-        return Row([*fields, *[Field("")] * (2 * has_lead)])
+        return Row([*opening, *_in_order(scores, [Field("")] * (2 * has_lead))])
     link = Link(effect.task, effect.a, effect.b, slice=place)
     says_nothing = effect.outcome == "unclear" and effect.ci95 in _WHOLE_SCALES
     interval = None if says_nothing else effect.ci95
-    fields += [
+    lead = [
         Field(figure(effect.difference, signed=True), effect.difference, interval, link),
         Field(_TOO_FEW if says_nothing else _on_a_slice(effect, level_title(by, effect.a))),
     ]
-    return Row(fields, is_clear=effect.outcome != "unclear")
+    return Row([*opening, *_in_order(scores, lead)], is_clear=effect.outcome != "unclear")
 
 
 def _on_a_slice(effect: Effect, rival: str) -> str:
@@ -107,27 +116,26 @@ def thresholds_table(verdict: Verdict) -> Table | None:
     if not (found := verdict.thresholds):
         return None
     has_tasks = len({each.task for each in found}) > 1
-    rows = [
-        [
-            level_title(verdict.by, each.level),
-            *([TITLES.get(each.task, each.task)] if has_tasks else []),
-            "none" if each.threshold is None else f"{each.threshold:.15g}",
-            share(each.coverage),
-            NOTHING if each.precision is None else share(each.precision / 100),
+    rows = []
+    for each in found:
+        accepted = Link(each.task, each.level, status="accepted") if each.coverage else None
+        fields = [
+            Field(level_title(verdict.by, each.level), side=each.level),
+            *([Field(TITLES.get(each.task, each.task))] if has_tasks else []),
+            Field("none" if each.threshold is None else f"{each.threshold:.15g}"),
+            Field(share(each.coverage), each.coverage, link=accepted),
+            Field(NOTHING if each.precision is None else share(each.precision / 100)),
         ]
-        for each in found
-    ]
-    header = [
-        verdict.by,
-        *["task"] * has_tasks,
-        ">threshold",
-        ">items accepted",
-        ">of those, right",
+        rows.append(Row(fields))
+    headings = [
+        Heading(verdict.by),
+        *[Heading("task")] * has_tasks,
+        *(Heading(x, "number") for x in ("threshold", "items accepted", "of those, right")),
     ]
     title = f"Thresholds of confidence for a precision of {found[0].promised:g}%"
     note = f"On new items, count on {found[0].promised:g}% rather than on the last column."
     has_any = any(each.threshold is not None for each in found)
-    return Table.of_texts(header, rows, title, note if has_any else "")
+    return Table(headings, rows, title, note if has_any else "")
 
 
 def robustness_table(verdict: Verdict, details: bool = False) -> Table | None:

@@ -1,7 +1,6 @@
 """The tables for a paper: every setting's scores, and their spread."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Literal
 
 from promptbench_sg.analysis.spread import Spread
@@ -15,7 +14,6 @@ from promptbench_sg.core.text import dollars, listed
 from promptbench_sg.report.entries import UNREADABLE, Entry, Setting, levels_of
 from promptbench_sg.report.pooled import method, pooled, pooled_axes
 from promptbench_sg.report.sheet import Column, Sheet, sheet_of
-from promptbench_sg.report.sweeps import in_sweep_order
 from promptbench_sg.report.table import NOTHING, Field, Heading, Row, Table, figure, percent
 from promptbench_sg.runs.run import Run
 
@@ -32,7 +30,7 @@ def paper_tables(runs: Sequence[Run], found: Comparison | None, details: bool) -
     sheet = sheet_of(runs)
     folded = pooled(sheet)
     tables = [_table(folded, _marks(folded, found), details and folded is sheet)]
-    tables += [table for run in runs for table in _spread_tables(run.figures.spread)]
+    tables += [table for run in runs for table in _spread_tables(sheet.spreads_of(run))]
     if details and folded is not sheet:
         tables.append(_table(sheet, {}, details))
     return tables
@@ -60,8 +58,6 @@ def _marks(sheet: Sheet, found: Comparison | None) -> Marks:
 
 
 def _table(sheet: Sheet, marks: Marks, details: bool) -> Table:
-    swept = in_sweep_order(sheet.settings, sheet.full_name)
-    sheet = replace(sheet, settings=swept or sheet.settings)
     over = pooled_axes(sheet)
     axes = list(dict.fromkeys(["model", *(axis for axis in sheet.varying if axis not in over)]))
     labels = [[setting.axes()[axis] for axis in axes] for setting in sheet.settings]
@@ -134,12 +130,13 @@ def _spread_tables(spreads: Sequence[Spread]) -> Iterator[Table]:
         tasks = list(dict.fromkeys(row.task for row in rows))
         differing = differing_axes([row.setting for row in rows])
         axes = [axis for axis in SETTINGS if axis.name in ("model", "shots") or axis in differing]
+        all_partial = {x for x in tasks if all(row.partial for row in rows if row.task == x)}
         lines: dict[tuple[str, ...], dict[str, Field]] = {}
         for row in rows:
             labels = tuple(levels_of(row.setting)[axis.name] for axis in axes)
             lines.setdefault(labels, {})[row.task] = Field(
                 f"{figure(row.mean)} ± {figure(row.sd)}",
-                remarks=[Field("partial")] if row.partial else (),
+                remarks=[Field("partial")] if row.partial and row.task not in all_partial else (),
             )
         body = [
             Row([*map(Field, labels), *(line.get(task, Field(NOTHING)) for task in tasks)])
@@ -147,7 +144,10 @@ def _spread_tables(spreads: Sequence[Spread]) -> Iterator[Table]:
         ]
         headings = [
             *(Heading(axis.name.capitalize()) for axis in axes),
-            *(Heading(TITLES.get(task, task), "number") for task in tasks),
+            *(
+                Heading(TITLES.get(x, x), "number", remark="partial" * (x in all_partial))
+                for x in tasks
+            ),
         ]
         yield Table(
             headings, body, note=f"The same scores as mean ± standard deviation across {across}s."

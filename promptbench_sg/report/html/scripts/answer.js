@@ -1,5 +1,8 @@
 // One answer in full: the prompt, and the reply or the figures that decided it.
 
+const MOST_CHOICES_IN_FULL = 10;
+const LIKELIEST_CHOICES = 5;
+
 function chip(answer, query, name) {
   const kind = isRight(answer) ? "right" : isWrong(answer) ? "wrong" : "";
   const sign = { right: "✓ ", wrong: "✗ ", "": "" }[kind];
@@ -16,7 +19,8 @@ const nameAndChip = (answer, query) => [settings[answer.setting].name, " ", chip
 const titled = (title, ...content) => [element("h4", "", title), content];
 
 function promptView(answer, parts, query, title = "Prompt") {
-  if (!parts.length) return titled(title, note("No prompt was recorded."));
+  if (!parts.length && answer.question == null) return titled(title, note("No prompt was recorded."));
+  if (!parts.length) return titled("Item", element("pre", "", marked(textOf(answer.question), query)));
   const content = (part) => (part.runs ?? [part]).map(({ text, differs }) =>
     element("span", differs ? "differs" : part.shared ? "shared" : "", marked(text, query)));
   const turn = (part) =>
@@ -49,8 +53,22 @@ function rankingView(item, answer, query) {
     node.classList.toggle("chosen", chosen.includes(label));
     return node;
   });
-  const head = row("th", "Choice", listOf(headings), "Deciding share");
-  return titled("How the choices scored", element("table", "ranking", head, body));
+  const table = (places) => element(
+    "table", "ranking",
+    row("th", "Choice", listOf(headings), "Deciding share"), places.map((n) => body[n]),
+  );
+  const places = [...body.keys()];
+  if (places.length <= MOST_CHOICES_IN_FULL) return titled("How the choices scored", table(places));
+  const deciding = (n) => (typeof columns.at(-1)[n] === "number" ? columns.at(-1)[n] : -Number.MAX_VALUE);
+  places.sort((x, y) => shares[y] - shares[x] || deciding(y) - deciding(x));
+  const names = listOf(labels);
+  const isShown = (n, rank) => rank < LIKELIEST_CHOICES || [...golds, ...chosen].includes(names[n]);
+  const rest = places.filter((n, rank) => !isShown(n, rank));
+  return titled(
+    "How the choices scored",
+    table(places.filter(isShown)),
+    disclosure("note", `${rest.length} less likely`, () => table(rest), false),
+  );
 }
 
 function replyView(item, answer, query) {

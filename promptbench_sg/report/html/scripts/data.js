@@ -16,11 +16,11 @@ const labelsOf = (number) => (number == null ? [] : listOf(values[number][1]));
 
 function readAnswer([
   setting, status, outcome, scored, prediction, prefix, question, reply, shotsUsed, ranking, error,
-  origin, reasoning, extracted, gold,
+  origin, reasoning, extracted, gold, accepted,
 ]) {
   return {
     setting, status: strings[status], outcome: strings[outcome], scored, prediction, prefix,
-    question, reply, shotsUsed, ranking, error, origin, reasoning, extracted, gold,
+    question, reply, shotsUsed, ranking, error, origin, reasoning, extracted, gold, accepted,
   };
 }
 

@@ -24,7 +24,7 @@ const shareRight = (answers) => answers.filter(isRight).length / answers.filter(
 const both = (share) => (row) => shareRight(row.a) === share && shareRight(row.b) === share;
 
 /** Key -> [label, the label where a side has several settings, test]. */
-const PROBLEMS = {
+const KINDS_OF_ANSWER = {
   unread: ["No answer", null, some((answer) => UNREAD.includes(answer.status))],
   unparsed: ["Unparsed", null, withStatus("unparsed")],
   refused: ["Refused", null, withStatus("refused")],
@@ -32,6 +32,8 @@ const PROBLEMS = {
   too_long: ["Too long", null, withStatus("too_long")],
   extracted: ["Extracted", null, some((answer) => answer.extracted)],
   failed: ["Failed", null, withStatus("failed")],
+  accepted: ["Accepted", null, some((answer) => answer.accepted)],
+  slipped: ["Accepted but wrong", null, some((answer) => answer.accepted && isWrong(answer))],
 };
 const KINDS_ALONE = {
   "": ["All", null, () => true],
@@ -39,7 +41,7 @@ const KINDS_ALONE = {
   wrong: ["Wrong", "Ever wrong", some(isWrong)],
   disagree: ["Answers differ", null, (row) => disagree(row.a)],
   suspect: ["All models agree against the gold", null, (row) => row.item.suspect],
-  ...PROBLEMS,
+  ...KINDS_OF_ANSWER,
 };
 const KINDS_BESIDE = {
   "": ["All", null, () => true],
@@ -48,7 +50,7 @@ const KINDS_BESIDE = {
   right: ["Both right", "Always right", both(1)],
   wrong: ["Both wrong", "Always wrong", both(0)],
   disagree: ["Answers differ", null, (row) => disagree(row.shown)],
-  ...PROBLEMS,
+  ...KINDS_OF_ANSWER,
 };
 
 const kindsOf = (view) => (view.get("b") ? KINDS_BESIDE : KINDS_ALONE);

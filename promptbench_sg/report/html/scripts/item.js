@@ -4,18 +4,28 @@ const MOST_CHIPS = 4;
 const EXCERPT_LENGTH = 200;
 const BEFORE_A_HIT = 60;
 
+/** A model without its provider or maker, unless another model would then have the same name. */
+function shortModel(model) {
+  const short = (name) => name.replace(name.includes("/") ? /.*\// : /^[^:]*:/, "");
+  const isShared = settings.some(({ axes }) => axes.model !== model && short(axes.model) === short(model));
+  return isShared ? model : short(model);
+}
+
 /** What tells an answer's setting from those of the others beside it: the model, if that does. */
 function shortName(answer, answers) {
   const { axes } = settings[answer.setting];
   const others = answers.filter((other) => other !== answer).map((other) => settings[other.setting].axes);
   const differing = Object.keys(axes).filter((axis) => others.some((other) => other[axis] !== axes[axis]));
-  if (others.every((other) => other.model !== axes.model)) return axes.model.split(/[:/]/).at(-1);
+  if (others.every((other) => other.model !== axes.model)) return shortModel(axes.model);
   return differing.length === 1 ? `${differing[0]} ${axes[differing[0]]}` : settings[answer.setting].name;
 }
 
-function chips(answers, query) {
+/** `side` is the key of the settings in view. An item may have answers from only one of their models. */
+function chips(answers, side, query) {
   if (answers.length <= MOST_CHIPS) {
-    return answers.map((answer) => chip(answer, query, answers.length > 1 && shortName(answer, answers)));
+    const models = new Set(settingsOf(side).map((each) => settings[each].axes.model));
+    const named = answers.length > 1 || models.size > 1;
+    return answers.map((answer) => chip(answer, query, named && shortName(answer, answers)));
   }
   const right = answers.filter(isRight).length;
   const judged = answers.filter(isJudged).length;
@@ -84,11 +94,14 @@ function answersView({ item, a, b = [], matching }, query, counts) {
 }
 
 function itemView(row, query, open, counts) {
-  const { item, a, b } = row;
+  const { item, b } = row;
+  const chipsOf = (name) => chips(row[name], readAddress().view.get(name), query);
   const sides = b
-    ? [a, b].map((answers, n) => element("span", "of-side", sideMark(n), chips(answers, query)))
-    : chips(a, query);
-  const gold = item.gold == null ? "no gold label" : ["gold: ", marked(wordsOf(item.gold), query)];
+    ? ["a", "b"].map((name, n) => element("span", "of-side", sideMark(n), chipsOf(name)))
+    : chipsOf("a");
+  // A changed item may have a gold of its own.
+  const golds = [...new Set([item.gold, ...row.shown.map((answer) => answer.gold ?? item.gold)])];
+  const gold = item.gold == null ? "no gold label" : ["gold: ", marked(golds.map(wordsOf).join(" → "), query)];
   const summary = [
     element(
       "span", "where",

@@ -2,6 +2,7 @@
 
 const PAGE_SIZE = 20;
 const MOST_LABELS_OFFERED = 200;
+const NOT_KNOWN = "–";
 let shownPage = 1;
 
 function showItems(view) {
@@ -69,6 +70,7 @@ function sidesView(sides) {
     [...new Set(side.map((each) => settings[each].axes[axis]))].join(", ");
   return Object.keys(settings[0].axes)
     .filter((axis) => levels(sides[0], axis) !== levels(sides[1], axis))
+    .filter((axis) => sides.every((side) => levels(side, axis) !== NOT_KNOWN))
     .map((axis) => element(
       "div", "",
       element("dt", "", axis),

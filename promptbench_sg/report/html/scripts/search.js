@@ -3,8 +3,11 @@
 /** What the page itself adds around an item's text, and a reader may copy along with it. */
 const DECORATION = /[…✓✗]|\bgold:/giu;
 
-const QUOTES = { "'": "['‘’ʼ`´]", '"': '["“”„«»]' };
-const withoutAccents = (text) => text.normalize("NFD").replace(/[\u0300-\u036f]/g, "").normalize();
+const PUNCTUATION = { "'": "['‘’ʼ`´]", '"': '["“”„«»]', "-": "[‐‑–—−\\-]" };
+/** Unicode does not take a stroke for an accent. */
+const STROKED = { ø: "o", ł: "l", đ: "d", ħ: "h" };
+const withoutAccents = (text) => text.normalize("NFD").replace(/[\u0300-\u036f]/g, "").normalize()
+  .replace(/[øłđħ]/giu, (letter) => STROKED[letter.toLowerCase()]);
 
 /** A letter -> its accented forms in Latin, Greek and Cyrillic. */
 const ACCENTED = new Map();
@@ -18,19 +21,19 @@ for (const [first, last] of [[0xc0, 0x4ff], [0x1e00, 0x1fff]]) {
   }
 }
 
-/** The pattern of a term, which matches it with any accents, quotes and spacing. */
+/** The pattern of a term, which matches it with any accents, quotes, dashes and spacing. */
 function source(term) {
   return term.replace(/\s+|./gsu, (each) => {
     if (!each.trim()) return "\\s+";
     if (ACCENTED.has(each.toLowerCase())) return `[${ACCENTED.get(each.toLowerCase())}]\\p{M}*`;
-    return QUOTES[each] ?? each.replace(/[\\^$.*+?()[\]{}|]/, "\\$&");
+    return PUNCTUATION[each] ?? each.replace(/[\\^$.*+?()[\]{}|]/, "\\$&");
   });
 }
 
 /** Every word must occur, in any order. Words in double quotes must follow one another. */
 function readQuery(text) {
-  const plain = Object.entries(QUOTES).reduce(
-    (folded, [quote, kinds]) => folded.replace(new RegExp(kinds, "g"), quote),
+  const plain = Object.entries(PUNCTUATION).reduce(
+    (folded, [mark, kinds]) => folded.replace(new RegExp(kinds, "g"), mark),
     withoutAccents(text).replace(DECORATION, " "),
   );
   const terms = [...plain.matchAll(/"([^"]+)"|[^\s"]+/gu)]
