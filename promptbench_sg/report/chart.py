@@ -60,6 +60,8 @@ class Band:
 
     @property
     def summary(self) -> str:
+        if self.best.score == self.worst.score:
+            return f"All score {figure(self.best.score)}."
         ends = {"Best": self.best, "worst": self.worst}
         named = (f"{word} {figure(mark.score)} ({mark.name})" for word, mark in ends.items())
         return f"{', '.join(named)}, {self.spread}."

@@ -67,7 +67,7 @@ def test_rows_and_choices_beside_a_vote_have_names_of_their_own(reader, answers)
     choices = page.locator("#a option").all_text_contents()
     assert len(set(choices)) == len(choices)
     assert "repeat 0" not in page.locator("#scores").inner_text()
-    assert "Some are means over 3 repeats." in page.locator("header").inner_text()
+    assert "Some scores are means over 3 repeats." in page.locator("header").inner_text()
 
 
 def test_chips_tell_models_apart(reader):
@@ -81,8 +81,7 @@ def test_many_models_keep_the_verdicts_in_view(reader, answers):
     names = [f"a-model-with-a-long-name-{n}" for n in range(12)]
     answers.update({name: model(0.7, salt=name) for name in names})
     page = reader.open(run(" ".join(names), tickets(40), slice="gold"))
-    verdict = page.locator("#slices td.verdict").first.bounding_box()
-    assert verdict["x"] + verdict["width"] < 1280
+    assert page.locator("#slices .card").evaluate("(card) => card.scrollWidth <= card.clientWidth")
     assert "Only 10 of the 12" in page.locator("#slices .note").inner_text()
     assert page.locator(".differences tbody tr:visible").count() == 11
     page.locator(".fold", has_text="the other pairs").click()

@@ -45,7 +45,7 @@ def _by(found: Comparison, links: Links) -> Iterator[tuple[str, Table, Targets]]
     key, targets = f"by {found.by}", Targets.of(found, links, [*found.headlines, *found.on_tasks])
     effects, leading = found.effects(), {found.leader.name, found.recommended.name}
     others = [each for each in effects if not leading & {each.a, each.b}]
-    if len(found.pairs) <= _MOST_PAIRS_SHOWN or not found.is_a_contest:
+    if len(found.pairs) <= _MOST_PAIRS_SHOWN or not found.is_a_contest or not others:
         yield key, effects_table(effects), targets
         return
     yield key, effects_table([each for each in effects if leading & {each.a, each.b}]), targets

@@ -34,7 +34,8 @@ def opening(found: Findings, folded: Sheet, links: Links) -> Opening:
     notes = []
     if means := overs - {""}:
         over = "several settings" if len(means) > 1 else min(means)
-        notes.append(f"{'Each score is a mean' if all(overs) else 'Some are means'} over {over}.")
+        which = "Each score is a mean" if all(overs) else "Some scores are means"
+        notes.append(f"{which} over {over}.")
     if any(best != worst for best, worst in (each.ranks for each in verdict.standings)):
         notes.append("A range of ranks means that the order is not clear.")
     return Opening(verdict.conclusion, standings_table(verdict), targets, notes)
