@@ -106,7 +106,12 @@ def warnings_about(cells: Comparison) -> Iterator[str]:
         for task in [task for task in a.results if task in b.results]:
             [first], [second] = a.results[task], b.results[task]
             size = len(shared[task].items) if task in shared else 0
-            if not first.task.is_scored_like(second.task):
+            if first.task.kind != second.task.kind and first.task.metrics == second.task.metrics:
+                yield (
+                    f"{task}: the two sides read its answers by different rules, and are not "
+                    "compared. If one is from an earlier release, repeat it with --offline."
+                )
+            elif not first.task.is_scored_like(second.task):
                 yield f"{task}: the two sides have different metrics, and are not compared."
             elif not size == len(first.scored) == len(second.scored):
                 yield (

@@ -136,6 +136,8 @@ class NewItems:
         # In the order of the run's own file, since a wrong one would swap the texts unnoticed.
         columns = dict.fromkeys([*(x for x in self._like if x in self._used), *sorted(self._used)])
         advice = _NO_HEADER.format(toml_list(list(columns))) if is_doubtful else ""
+        if "options" in lacking and not self._layout:
+            advice = f"The run does not say which columns held its options. {REPEAT_THE_RUN}"
         raise InputError(
             f"The run's prompt needs the column{'s' * (len(lacking) > 1)} {listing(lacking)}, and "
             f"the new rows have {listing(table.fields)}. {advice}".rstrip()
