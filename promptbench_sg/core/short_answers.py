@@ -52,7 +52,7 @@ def same_answer(given: str, gold: str) -> bool:
     if gold == UNANSWERABLE:
         return says_no_answer(given)
     if (value := as_quantity(gold)) is None:
-        return tokens(given) == tokens(gold)
+        return any(tokens(spelt(given)) == tokens(spelt(gold)) for spelt in (str, _joined_initials))
     first, *rest = with_plain_numbers(given).split() or [""]
     is_unit = len(rest) <= 2 and all(word.isalpha() and not _scales(word) for word in rest)
     return value == as_quantity(given) or (is_unit and value == as_number(first))
@@ -90,6 +90,10 @@ def tokens(text: str) -> tuple[str, ...]:
     words = [str(NUMBER_WORDS.get(word, word)) for word in found if word]
     # The last word is no article: "vitamin A".
     return (*(word for word in words[:-1] if word not in ARTICLES), *words[-1:])
+
+
+def _joined_initials(text: str) -> str:
+    return re.sub(r"(?<=\b[A-Z]\.) (?=[A-Z]\.)", "", text)
 
 
 def _without_punctuation(word: str) -> str:

@@ -236,3 +236,18 @@ def test_a_series_as_pandas_saves_it(pbsg):
     assert score(pbsg) == 80
     pd.DataFrame({"guess": GIVEN}).to_csv("p.csv")
     assert "Its columns are 'guess'" in " ".join(pbsg(SCORE).err.split())
+
+
+@pytest.mark.parametrize("name", ["p.csv", "p.json"])
+def test_a_shuffled_index_is_refused_and_its_cure_works(pbsg, name):
+    table = pd.DataFrame({"prediction": GIVEN}).sample(frac=1, random_state=0)
+    (table.to_csv if name == "p.csv" else table.to_json)(name)
+    refusal = " ".join(pbsg(SCORE.replace("p.csv", name)).err.split())
+    assert "its index has the rows' numbers in another order" in refusal
+    table.rename_axis("id").to_csv("p.csv")
+    assert score(pbsg) == 80
+
+
+def test_the_index_of_a_larger_table_leaves_the_order_alone(pbsg):
+    pd.DataFrame({"prediction": GIVEN}, index=range(90, 0, -3)).to_csv("p.csv")
+    assert score(pbsg) == 80

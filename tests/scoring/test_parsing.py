@@ -60,6 +60,13 @@ def test_json_is_read_under_the_given_key_first():
     assert parse_number('{"fluency": 2, "score": 4}', 0, 5, key="fluency") == 2
 
 
+def test_the_gold_columns_name_may_follow_a_label():
+    choices = {"billing": ["billing"], "blue team": ["blue team"]}
+    assert parse_choice("Billing team.", choices, key="team") == "billing"
+    assert parse_choice("It is for the blue team.", choices, key="team") == "blue team"
+    assert parse_choice("Billing nicht.", choices, key="team") is None
+
+
 def test_label_names_are_not_matched():
     assert parse_choice("true", YES_NO) is None
     assert parse_choice("choice1", {"choice1": ["A"], "choice2": ["B"]}) is None

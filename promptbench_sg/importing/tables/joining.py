@@ -119,7 +119,8 @@ def _check_order(
     rows: Sequence[Row], examples: Sequence[Example], repeated: set[str], path: Path
 ) -> list[str]:
     """Check that rows in order line up. A column may repeat the items' own under another name."""
-    if not (others := sorted(rows[0].cells.keys() - repeated - {PREDICTION, _GOLD, *MEASURES})):
+    others = sorted(rows[0].cells.keys() - repeated - {PREDICTION, _GOLD, *MEASURES})
+    if not (others or rows[0].index or rows[0].key):
         return []
     items = [columns_of(each) | {_GOLD: str(each.gold)} for each in examples]
     own = {name: [_plain(each.get(name, "")) for each in items] for name in items[0]}
@@ -140,11 +141,28 @@ def _check_order(
             f"{path}: {moved[name]!r} has the values of the items' {name!r}, in another order. To "
             f"match the rows by it, rename it {name!r}. If they are in the items' order, remove it."
         )
+    _check_row_numbers(rows, others, path)
     return [
         f"{path}: {column!r} has the items' golds in another order, so the rows may not line up. "
         "If so, add an `id` column."
         for column in moved.values()
     ]
+
+
+def _check_row_numbers(rows: Sequence[Row], columns: Sequence[str], path: Path) -> None:
+    """Refuses a shuffled index. The task's own file may have been shuffled with it, or not."""
+    from_0, from_1 = ([str(n + first) for n in range(len(rows))] for first in (0, 1))
+    index = [row.index or row.key for row in rows]
+    # Under a heading, numbers from 1 may as well be ranks.
+    tried = [("its index", index, from_0), ("its index", index, from_1)]
+    tried += [(repr(x), [str(row.cells[x]) for row in rows], from_0) for x in columns]
+    for name, numbers, in_order in tried:
+        if numbers != in_order and set(numbers) == set(in_order):
+            raise InputError(
+                f"{path}: {name} has the rows' numbers in another order. To match the rows by it, "
+                "make it a column named 'id' that counts from 0. If they are in the items' order, "
+                "remove it."
+            )
 
 
 def _check_column(

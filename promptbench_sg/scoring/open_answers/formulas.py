@@ -19,7 +19,7 @@ _SLOT = "\ue000"  # stands for a stretch of LaTeX while sentences are told apart
 _SENTENCE_END = re.compile(r"(?<!\\right)[.?](?:\s+|$)|(?<=[^:\s]) *\n|。")
 _COMMANDS = re.compile(r"\\(?:text|mathrm|mbox|begin|end|operatorname)\{[^{}]*\}|\\[a-zA-Z]+")
 _WORD = re.compile(
-    r"\b(?!(?:sqrt|sin|cos|tan|log|exp)\b)(?:[^\W\d_]{3,}|is|or|so|we|to|of|it|if)\b", re.I
+    r"\b(?!(?:sqrt|sin|cos|tan|log|exp)\b)(?:[^\W\d_²³π]{3,}|is|or|so|we|to|of|it|if)\b", re.I
 )
 _WORKING = re.compile(r",? (?:because|since|as|where|when|which)\b")
 _LEADS_TO_RESULT = re.compile(r"\b(?:is|are|be|equals?|gets?|gives?|to|so|thus|therefore)\b[,:]? ")

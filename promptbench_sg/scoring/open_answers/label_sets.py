@@ -12,11 +12,14 @@ from promptbench_sg.scoring.parsing.homographs import is_before_noun
 from promptbench_sg.scoring.parsing.language import is_english
 
 _LIST_MARK = re.compile(r"^[ \t]*(?:[-*•]|\d{1,2}[.)])[ \t]+(?=\S)", re.MULTILINE)
+_CELL_BORDER = re.compile(r"^(\|[^|\n]*[^|\s]) *\|", re.MULTILINE)
 _JOINS = re.compile(r"""(?:[\s,;|/+&.\[\]{}()"'“”]|\band\b)*+""")
 _CLAUSE_END = re.compile(
     r"[.;!?](?:\s|$)|\n|\b(?:but|only|just|rather(?! than)|however)\b|, (?=it )"
 )
-_DENIAL = re.compile(r"\b(?:not|no|neither|without|never|rather than|instead of)\b|n['’]t\b")
+_DENIAL = re.compile(
+    r"\b(?:not|no|neither|without|never|rather than|instead of)\b|n['’]t\b|^[✗✘❌] ?$"
+)
 _DENIED_AFTER = re.compile(
     r"""["']?(?: ?[:=.)(-]{1,2} ?\(?| is | are )"""
     r"(?:no(?! \w)|false|0|absent|wrong|incorrect|not)\b|[ .:)-]{1,3}[✗✘❌]"
@@ -43,7 +46,8 @@ def parse_labels(
     finder, by_name = _finder(tuple(choices.items()))
 
     def plain(text: str) -> str:
-        return _folded(_as_letters(_LIST_MARK.sub("", unmarked(text)), choices, aliases))
+        text = _CELL_BORDER.sub(r"\1:", _LIST_MARK.sub("", unmarked(text)))  # "| joy: no |"
+        return _folded(_as_letters(text, choices, aliases))
 
     def is_list(text: str) -> bool:
         return bool(finder.search(text) and _JOINS.fullmatch(finder.sub("", text)))

@@ -3,6 +3,8 @@
 import re
 
 from promptbench_sg.core.short_answers import says_no_answer
+from promptbench_sg.scoring.open_answers.asking import asking_sentence, asks_when, stems
+from promptbench_sg.scoring.open_answers.names_and_dates import name_or_date
 from promptbench_sg.scoring.open_answers.quantities import parse_quantity
 from promptbench_sg.scoring.open_answers.said import (
     BOLD,
@@ -19,15 +21,22 @@ _INTERJECTION = re.compile(r"(?:sure|certainly|of course|okay|hmm+|\w+ question)
 _OPENER = re.compile(
     r"(?:(?:sure|well|so|therefore|thus|hence|okay|hmm+)[,!] )?"
     r"(?:(?:based on|according to|after \w+ing|having) [^,]{1,60}, )?"
+    r"(?:the (?:passage|text|context) [a-z]+s that )?"
     r"(?:I(?: would|'d| will|'ll)? (?:think|believe|say|guess|get|go with)(?: that)? )?"
     r"(?:the result is )?",
     re.IGNORECASE,
 )
 _IT_IS = re.compile(r"\A(?:it|that|this|he|she|they)(?:'s| is| was| are| were| \w+ be) ", re.I)
 _CONCLUSION = re.compile(r"(?:so|therefore|thus|hence)\b,? ", re.IGNORECASE)
-_COPULA = re.compile(r" (?:is|are|was|were) (?:(?:[a-z]+(?:ed|en|wn|lt|rn) )?(?:by|in|on|at|as) )?")
+_COPULA = re.compile(
+    r" (?:is|are|was|were) "
+    r"(?:(?:[a-z]+(?:ed|en|wn|lt|rn|ld|nd|de) )?(?:by|in|on|at|as) |(?:call|nam)ed )?"
+)
 _IS_THE_ANSWER = re.compile(r" is (?:the|my) (?:\w+ )?answer$")
-_AFTERTHOUGHT = re.compile(r"(?<=\w\w)(?:, not [^,]+| \((?![^()]*\b(?:or|not)\b)[^(),;]+\))$")
+_AFTERTHOUGHT = re.compile(
+    r"""(?<=\w[\w"”])(?:, not [^,]+| \((?![^()]*\b(?:or|not)\b)[^(),;]+\)"""
+    r"|, (?:due to|from) (?!.*\b(?:is|are|was|were|or|not|but)\b)[^,]+)$"
+)
 _COMPARED = re.compile(r"(.{1,80}?) (?:is|are|was|were) (?:\w+ ){1,2}than .+")
 _DOES_NOT_KNOW = re.compile(
     r"I(?:'m| am)? (?:sorry|not sure|unable|can(?:'t|not| not) (?:say|tell|recall|find)"
@@ -37,15 +46,17 @@ _NUMBERED_LIST = re.compile(r"1[.)] .*\n2[.)] ", re.DOTALL)
 _ASKS_FOR_A_CLAUSE = re.compile(r"\bwhy\b|\bhow (?:do|did|can)|\bwhat (?:\w+ )?happen", re.I)
 _ASKS_FOR_A_NAME = re.compile(r"\b(?:who|whom|whose|which)\b", re.IGNORECASE)
 _ROLE = re.compile(r"\A[Tt]he(?: (?!of|in|at|to|from|by|for|and|not)[a-z]+){1,3} (?=[A-Z][^,]*$)")
-_SMALL_WORDS = {"the", "a", "an", "of", "in", "on", "at", "by", "to", "is", "are", "was", "were"}
+_PLACE_OR_TIME = re.compile(r"\A(?:In|On|At) (?=the |[A-Z\d])")
+_LEAD_IN = re.compile(r"([^:]{1,80}): (?=\S)")
+_EMOJI = re.compile("(?<=\\S) [\U0001f000-\U0001faff✅✔✓✨\ufe0f]{1,8}$")
 _PRONOUNS = ("It", "He", "She", "They")
 _SHORT = 4  # words
 
 
 def parse_sentence(reply: str, question: str, cut: bool, key: str) -> str | None:
     parts = said(reply, question, cut, key, str.strip)
-    sentence = _answering_sentence(parts)
-    if not parts.declared and is_refusal(reply):
+    sentence = _answering_sentence(parts, question)
+    if not parts.declared and is_refusal(reply) and not _is_title(reply):
         return None
     return _trimmed(_without_opener(sentence))
 
@@ -54,20 +65,19 @@ def parse_phrase(reply: str, question: str, cut: bool, key: str) -> str | None:
     parts = said(reply, question, cut, key, str.strip)
     if parts.is_field:
         return _trimmed(unmarked(parts.declared))
-    sentence, asking = _answering_sentence(parts), _asking(question)
+    sentence, asking = _answering_sentence(parts, question), asking_sentence(question)
     if says_no_answer(sentence):
         return _trimmed(sentence)
     if sentence.startswith(("1. ", "1) ")) and _NUMBERED_LIST.search(parts.text):
         return None  # steps, or several answers
-    if not parts.declared and (
-        _DOES_NOT_KNOW.match(sentence.replace("’", "'")) or is_refusal(reply)
-    ):
+    declines = _DOES_NOT_KNOW.match(sentence.replace("’", "'")) or is_refusal(reply)
+    if declines and not parts.declared and not _is_title(reply):
         return None
-    asked = _stems(asking)
-    bold = [each for each in BOLD.findall(parts.text) if not _stems(each) <= asked]
+    asked = stems(asking)
+    bold = [each for each in BOLD.findall(parts.text) if not stems(each) <= asked]
     bold = [each for each in bold if each in sentence and not each.endswith(":")]
     if len(bold) == 1 and not parts.declared and not re.search(r"\b(?:not|or)\b", sentence):
-        return _trimmed(bold[0])
+        return _trimmed(_AFTERTHOUGHT.sub("", bold[0]))
     whole, sentence = sentence, _without_opener(sentence)
     if _ASKS_FOR_A_CLAUSE.search(asking):
         return _trimmed(sentence)
@@ -78,10 +88,12 @@ def parse_phrase(reply: str, question: str, cut: bool, key: str) -> str | None:
     sentence = _AFTERTHOUGHT.sub("", sentence)
     if (compared := _COMPARED.fullmatch(sentence)) and " or " in asking:
         # Of "Mars is smaller than Venus", only the meaning tells which is larger.
-        return _trimmed(compared[1]) if _stems(sentence) <= {*asked, "than"} else None
+        return _trimmed(compared[1]) if stems(sentence) <= {*asked, "than"} else None
+    if not parts.declared and (found := name_or_date(sentence, asking)):
+        return _trimmed(found)
     if not parts.declared and (phrase := _without_question(sentence, asked)) != sentence:
         sentence = _ROLE.sub("", phrase) if "who" in asked else phrase  # "the artist Ida Lund"
-    return _trimmed(sentence) or _trimmed(whole)
+    return _trimmed(_without_frame(sentence, asking)) or _trimmed(whole)
 
 
 def parse_quantity_or_phrase(reply: str, question: str, cut: bool, key: str) -> str | None:
@@ -92,21 +104,25 @@ def parse_quantity_or_phrase(reply: str, question: str, cut: bool, key: str) -> 
     if verdict := re.match(r"(?i)(yes|no)[,.!] ", phrase):
         return verdict[1]
     has_digits = bool(re.search(r"\d", phrase))
-    if says_no_answer(phrase) or (_ASKS_FOR_A_NAME.search(_asking(question)) and not has_digits):
+    if says_no_answer(phrase) or (
+        _ASKS_FOR_A_NAME.search(asking_sentence(question)) and not has_digits
+    ):
         return phrase
     is_plain = len(phrase.split()) <= _SHORT or not re.search(r"\d", reply)
     return number or (phrase if is_plain else None)
 
 
-def _answering_sentence(parts: Said) -> str:
+def _answering_sentence(parts: Said, question: str) -> str:
     """The declared one, or a last one that concludes, or else the first. Empty if there is none."""
     if parts.is_field:
         return parts.declared
     opening = _INTERJECTION.match(parts.text)
     text = unmarked(parts.declared or parts.text[opening.end() if opening else 0 :])
     lines = [line for line in text.split("\n") if line.strip()]
-    while len(lines) > 1 and lines[0].rstrip().endswith(":"):
+    while len(lines) > 1 and _only_introduces(lines[0].strip(), question):
         del lines[0]
+    if lines and not parts.declared:
+        lines[0] = _without_lead_in(lines[0], question)
     sentences = list(filter(None, SENTENCE_END.split("\n".join(lines))))
     if not sentences or (parts.unfinished and (len(sentences) == 1 or len(sentences[0]) > 60)):
         return ""
@@ -115,6 +131,37 @@ def _answering_sentence(parts: Said) -> str:
     if _NUMBERED_LIST.match("\n".join(lines)):
         return lines[0]
     return "" if not parts.declared and _is_taken_back(text, sentences) else sentences[0]
+
+
+def _only_introduces(line: str, question: str) -> bool:
+    is_restated = line.endswith("?") and " " in line and asking_sentence(question).endswith(line)
+    return is_restated or line.endswith(":")
+
+
+def _without_lead_in(line: str, question: str) -> str:
+    """What follows "The corrected sentence is:", or a caption in the question's own words."""
+    lead = _LEAD_IN.match(line)
+    if (
+        lead is None
+        or SENTENCE_END.search(lead[1])
+        or re.search(r"\b(?:not|wrong|incorrect)\b", lead[1])
+    ):
+        return line
+    is_caption = stems(lead[1]) <= stems(question[-4_000:])
+    return line[lead.end() :] if is_caption or lead[1].endswith(" is") else line
+
+
+def _is_title(reply: str) -> bool:
+    """Whether it is capitalised like "I Can't Help Myself", which is a song and no refusal."""
+    return not re.search(r"(?<!\S)[a-z]{4}", reply) and len(re.findall(r" [A-Z][a-z]", reply)) > 0
+
+
+def _without_frame(phrase: str, asking: str) -> str:
+    """The phrase without what its question implies: "In Paris", "330 metres tall"."""
+    if asks_when(asking) or "where" in asking.lower():
+        return _PLACE_OR_TIME.sub("", phrase)
+    measure = re.search(r"\bhow( \w+)", asking.lower())
+    return phrase.removesuffix(measure[1]) if measure and phrase[:1].isdigit() else phrase
 
 
 def _is_taken_back(text: str, sentences: list[str]) -> bool:
@@ -129,21 +176,8 @@ def _without_opener(sentence: str) -> str:
 
 
 def _trimmed(text: str) -> str | None:
-    bare = text.strip().removesuffix(".").strip('"“” ').removesuffix(".")
+    bare = _EMOJI.sub("", text.strip()).removesuffix(".").strip('"“” ').removesuffix(".")
     return bare or text.strip() or None
-
-
-def _stems(text: str) -> set[str]:
-    """Cut short, so that "painted" restates "painting"."""
-    words = (word for word in re.findall(r"\w+", text.casefold()) if word not in _SMALL_WORDS)
-    return {re.sub(r"(?<=\w{3})(?:ed|ing|e?s|e)$", "", word)[:5] for word in words}
-
-
-def _asking(question: str) -> str:
-    """The question itself, without a passage, which also holds the answer."""
-    sentences = re.split(r"(?<=[.?!])\s|\n", question[-4_000:])
-    asking = [each for each in sentences if each.endswith("?")]
-    return asking[-1] if asking else " ".join(sentences[-2:])
 
 
 def _without_question(sentence: str, asked: set[str]) -> str:
@@ -154,10 +188,10 @@ def _without_question(sentence: str, asked: set[str]) -> str:
 
     def adds_nothing(text: str) -> bool:
         telling = re.findall(r"(?<=\s)[A-Z]\w+|\d+|\b(?:not|never|no)\b", text)
-        return _stems(" ".join(telling)) <= asked
+        return stems(" ".join(telling)) <= asked
 
     def restates(text: str) -> bool:
-        return len(_stems(text) & asked) * 2 >= len(_stems(text)) > 0
+        return len(stems(text) & asked) * 2 >= len(stems(text)) > 0
 
     for copula in reversed(list(_COPULA.finditer(sentence))):
         before, after = sentence[: copula.start()], sentence[copula.end() :]
@@ -167,10 +201,8 @@ def _without_question(sentence: str, asked: set[str]) -> str:
         if introduces and not restates(after) and adds_nothing(before):
             return after
     words = sentence.split()
-    new = [at for at, word in enumerate(words) if not _stems(word) <= asked]
+    new = [at for at, word in enumerate(words) if not stems(word) <= asked]
     if new[1:] and new[0] == 0 and new[1] > 1 and words[0] in _PRONOUNS:
         del new[0]  # "It ended in May", where the question has "end"
     kept = " ".join(words[new[0] : new[-1] + 1]) if new else sentence
-    return (
-        kept if len(_stems(sentence) - _stems(kept)) >= 2 and not _stems(kept) & asked else sentence
-    )
+    return kept if len(stems(sentence) - stems(kept)) >= 2 and not stems(kept) & asked else sentence

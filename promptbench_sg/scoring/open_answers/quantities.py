@@ -17,6 +17,12 @@ from promptbench_sg.core.quantities import (
     with_plain_numbers,
 )
 from promptbench_sg.core.short_answers import IDEOGRAPHS
+from promptbench_sg.scoring.open_answers.asking import (
+    asking_sentence,
+    asks_when,
+    only_repeats,
+    share_repeated,
+)
 from promptbench_sg.scoring.open_answers.assertions import (
     ALTERNATIVES,
     CONCLUDES,
@@ -25,7 +31,8 @@ from promptbench_sg.scoring.open_answers.assertions import (
     holds_back,
     is_another_measure,
 )
-from promptbench_sg.scoring.open_answers.said import BOLD, said, unmarked
+from promptbench_sg.scoring.open_answers.names_and_dates import MONTH
+from promptbench_sg.scoring.open_answers.said import BOLD, TAKEN_BACK, said, unmarked
 from promptbench_sg.scoring.parsing import is_refusal
 from promptbench_sg.scoring.parsing.language import THE_ANSWER_IS
 
@@ -44,6 +51,11 @@ _NO_FIGURES = re.compile(  # bullets, "Step 2", "Error 429:", and how sure the m
     r"|\d[\d.]{0,5}% (?:sure|certain|confident)",
     re.IGNORECASE | re.MULTILINE,
 )
+_SIGN = re.compile(
+    r"\bnegative (?=\d)|(\A|(?:\b(?:is|was|be|to|at)|\b[Ii]t's|[:=])(?: now| \w+ly)? )[Mm]inus (?=\d)"
+)
+_DAY_OF_A_YEAR = re.compile(rf"(?:\b\d\d? {MONTH}|{MONTH} \d\d?),? (?=\d{{4}})")
+_FOOTNOTE = re.compile(r"\n\W{0,4}Note\b.{0,300}\b(?:would|assum\w+)\b.*\Z")
 _PROGRAM = re.compile(r"```(?:python|py|js|javascript|java|c|cpp|r|sql)\n.*?(?:```|\Z)", re.DOTALL)
 _EQUALS = re.compile(r"(?<![<>!])=|≈|\\approx|\bequals?\b(?! (?:number|amount|part))")
 _OPERATOR = (
@@ -52,7 +64,7 @@ _OPERATOR = (
 )
 _SUM = re.compile(
     rf"\d%?\)?(?: [a-z]+){{0,2}} ?{_OPERATOR} ?\(?[$€£¥]?\.?\d|\d ?(?:\\?sqrt|\\?pi\b|[√π])"
-    r"|(?:sqrt|√)[ {(]*\d|\d ?[-+*] ?[a-z]\b|\b[a-z] ?[-+*] ?\d|\\[dt]?frac"
+    r"|\bminus \d|(?:sqrt|√)[ {(]*\d|\d ?[-+*] ?[a-z]\b|\b[a-z] ?[-+*] ?\d|\\[dt]?frac"
 )
 _DENIED = re.compile(
     rf"(?:\bnot|n't|\bnever|rather than|instead of)(?: think \w+)?(?: [a-z]+){{0,2}} {NUMBER}"
@@ -77,6 +89,10 @@ _STEP = re.compile(
     re.IGNORECASE,
 )
 _OPERAND = re.compile(r"\b(?:by|from|add|subtract) \$?\d\D*$", re.IGNORECASE)
+_NEXT = re.compile(
+    r"\b(?:then|now|after|next|finally|but|however|(?:it|this|that) to \W?\d+)\b", re.IGNORECASE
+)
+_OFFERS_MORE = re.compile(r"\W*(?:let me know|feel free|if you(?:'d| would)? (?:like|want))", re.I)
 _THINGS_COUNTED = re.compile(r"how many (?:more |fewer |total )?(\w{3,}?)(?:e?s)?\b", re.IGNORECASE)
 
 
@@ -85,12 +101,16 @@ class _Asked(NamedTuple):
     things: str
     """What "how many" asks to count, without its plural ending."""
     text: str
+    sentence: str
+    """The one that asks."""
 
 
 def parse_quantity(reply: str, question: str, cut: bool, key: str) -> str | None:
     """The declared answer, or else a first line that is only a number, or else the last result."""
     parts = said(reply, question, cut, key, lambda value: as_quantity(value) is not None)
     text, asked = _plain(parts.text), _asked(question)
+    if asks_when(asked.sentence):
+        text = _DAY_OF_A_YEAR.sub("", text)
     first_line, _, rest = text.partition("\n")
     is_alone = as_number(first_line) is not None and not parts.declared
     if is_alone and (rest or not parts.unfinished) and not _revises(rest, first_line, asked):
@@ -103,13 +123,28 @@ def parse_quantity(reply: str, question: str, cut: bool, key: str) -> str | None
         if _numbers(declared[0]):
             return _result(declared[0], asked, is_declared=True)
         return _last_result(declared[1:], asked)
-    return None if is_refusal(reply) else _undeclared(_sentences(text), parts.text, asked)
+    if is_refusal(reply):
+        return None
+    footnote = _FOOTNOTE.search(text)
+    if footnote and not declines(footnote[0]) and not _EQUALS.search(footnote[0]):
+        text = text[: footnote.start()]
+    return _undeclared(_sentences(text), parts.text, asked)
 
 
 def _undeclared(sentences: list[str], as_written: str, asked: _Asked) -> str | None:
     """A number that is put first, or in bold, is the answer unless the working ends in another."""
     last = _last_result(sentences, asked)
-    marked = [each for each in map(_plain, BOLD.findall(as_written)) if _is_just_a_number(each)]
+    bold = list(map(_plain, BOLD.findall(as_written)))
+    opening = _opening_number(sentences, asked)
+    if opening and as_number(opening) != as_number(last or ""):
+        is_bold = _numbers(" ".join(bold)) == [opening]
+        is_plain = only_repeats(asked.sentence, sentences[0])
+        is_known = not asked.figures  # there is no sum to do
+        if (is_bold or (is_plain and is_known)) and not any(map(_moves_on, sentences[1:])):
+            return opening
+        if last and (is_plain or is_known):
+            return None
+    marked = list(filter(_is_just_a_number, bold))
     if len(marked) != 1:
         marked = list(filter(_is_just_a_number, sentences[:1]))
     if not marked or not sentences or any(map(declines, sentences)):
@@ -121,10 +156,29 @@ def _undeclared(sentences: list[str], as_written: str, asked: _Asked) -> str | N
     return number if is_said_last or sentences[0] == number else None
 
 
+def _opening_number(sentences: list[str], asked: _Asked) -> str | None:
+    """The number of a first sentence that is closer to the question than any later one.
+
+    Chat models often answer first, and then add details that have numbers of their own.
+    """
+    later = list(filter(_DIGITS.search, sentences[1:]))
+    if not later or _EQUALS.search(sentences[0]) or _concludes(later[-1]):
+        return None
+    first, *others = (share_repeated(asked.sentence, each) for each in (sentences[0], *later))
+    number = _last_result(sentences[:1], asked) if first > max(others) else None
+    return None if as_number(number or "") in asked.figures else number
+
+
+def _moves_on(sentence: str) -> bool:
+    """Whether it may work towards another result, or take the first one back."""
+    signs = (_EQUALS, _CONSEQUENCE, _NEXT, TAKEN_BACK)
+    return declines(sentence) or _concludes(sentence) or any(x.search(sentence) for x in signs)
+
+
 def _plain(text: str) -> str:
     text = _PROGRAM.sub("", text)
     text = unmarked(with_plain_numbers(text)).replace("’", "'").replace("**", "^")
-    text = re.sub(r"\b(?:negative|(?<=is )minus) (?=\d)", "-", text)
+    text = _SIGN.sub(r"\1-", text)
     return re.sub(r"(= \d+)(?:st|nd|rd|th)\b", r"\1", text)
 
 
@@ -140,7 +194,8 @@ def _asked(question: str) -> _Asked:
     text = _plain(question[-4_000:])
     words = (word for word in _IN_WORDS.findall(text.lower()) if word in NUMBER_WORDS)
     figures = frozenset(map(as_number, [*_DIGITS.findall(text), *words]))
-    return _Asked(figures, "".join(_THINGS_COUNTED.findall(text)[-1:]).lower(), text)
+    things = "".join(_THINGS_COUNTED.findall(text)[-1:]).lower()
+    return _Asked(figures, things, text, asking_sentence(text))
 
 
 def _has_two_values(text: str) -> bool:
@@ -178,7 +233,7 @@ def _last_result(sentences: list[str], asked: _Asked) -> str | None:
         values = set(map(as_number, _numbers(sentence))) if is_read else set()
         if not values and not _STEP.search(sentence):
             continue
-        if sentence.endswith("?"):
+        if sentence.endswith("?") or _OFFERS_MORE.match(sentence):
             continue
         earlier = list(filter(_DIGITS.search, sentences[:position]))
         is_new = values - asked.figures - set(map(as_number, _numbers("\n".join(earlier))))
@@ -265,9 +320,11 @@ def _only_number(
     if not _numbers(stated) and working:
         working, stated = [], sentence
     numbers = _numbers(stated)
-    if not numbers or any(x.search(stated) for x in (_SUM, ALTERNATIVES, DENIED_ABROAD)):
-        return None
     by_value = {as_number(each): each for each in numbers}
+    if not numbers or _SUM.search(stated) or DENIED_ABROAD.search(stated):
+        return None
+    if ALTERNATIVES.search(stated) and not len(numbers) > len(by_value) == 1:  # "15/2 or 7.5"
+        return None
     if len(by_value) == 1:
         return numbers[0]
     new = [each for value, each in by_value.items() if value not in asked.figures]
@@ -278,6 +335,8 @@ def _only_number(
     repeated = [by_value[x] for x in [as_number(previous or "")] if x in by_value]
     if len(new) == 1:
         return new[0]
+    if any(_is_asked_of(x, stated, asked) for x in new if x not in counted):
+        counted = []  # "168 peppers at first, and 73 remain"
     picks = [each for each in (counted, repeated) if len(each) == 1]
     return picks[0][0] if picks and picks[0] == picks[-1] else None
 
@@ -292,6 +351,12 @@ def _main_clause(sentence: str) -> str:
     outside = _ASIDE.sub("", sentence)
     is_term = re.search(rf"(?:{_OPERATOR}|=) \([^()]*\d[^=]*$", sentence)
     return outside if _numbers(outside) and not is_term else sentence
+
+
+def _is_asked_of(number: str, text: str, asked: _Asked) -> bool:
+    """Whether the question's last word follows the number, as "left" does in "73 are left"."""
+    last_word = "".join(re.findall(r"\w+", asked.sentence)[-1:])
+    return bool(re.search(rf"(?<![\d.,]){re.escape(number)}(?: [a-z]+)? {last_word}\b", text))
 
 
 def _counts(number: str, things: str, text: str) -> bool:

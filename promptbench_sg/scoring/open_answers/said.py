@@ -13,7 +13,9 @@ SENTENCE_END = re.compile(
     r"(?<!\b[A-Zv])(?<!\b(?:Mr|Ms|Dr|St|Jr|Sr|vs|Mt|Ft|Lt|Co))(?<!\b(?:Mrs|Gen|Rev|Inc|Col))"
     r"(?<!\bProf)[.!?]\s+(?=[A-Z*])|\n|。"
 )
-REASON = re.compile(r",? (?:because|since)\b|, (?:which|as|so) |(?<=\w\w) [–—] |(?<=[a-z]{3}) - ")
+REASON = re.compile(
+    r",? (?:because|since(?! \d{4}))\b|, (?:which|as|so) |(?<=\w\w) [–—] |(?<=[a-z]{3}) - "
+)
 BOLD = re.compile(r"\*\*([^*\n]{1,200})\*\*")
 
 _CHARACTERS_READ, _SEARCHED_FOR_FIELDS = 4_000, 12_000

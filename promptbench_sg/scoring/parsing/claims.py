@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from . import cues
-from .language import is_english
+from .language import THE_THING_IS, is_english
 from .mentions import Answer, Finder, Mention
 from .sentences import PLACEHOLDER, Sentence
 
@@ -41,10 +41,16 @@ def claims(sentence: Sentence, previous: str, following: str, finder: Finder) ->
         if sentence.is_item and index == 0:
             if cues.ENDORSED.match(after) or before.endswith(("✅ ", "✓ ", "✔ ")):
                 yield Claim(mention.answer, Force.CONCLUDED)
-        elif not _is_only_entertained(before, after) and (
-            claim := _claim(mention, heading, before, after, finder)
-        ):
-            yield claim
+        elif not _is_only_entertained(before, after):
+            after = after if previous else _with_known_noun(before, after, following)
+            if claim := _claim(mention, heading, before, after, finder):
+                yield claim
+
+
+def _with_known_noun(before: str, after: str, following: str) -> str:
+    """The word in "Billing issue." is no foreign denial if the reply goes on in English."""
+    is_heading = not before and after.isascii() and cues.ONE_NOUN.fullmatch(after)
+    return " category." if is_heading and following and is_english(following) else after
 
 
 def _is_only_entertained(before: str, after: str) -> bool:
@@ -89,13 +95,15 @@ def _claim(mention: Mention, heading: str, before: str, after: str, finder: Find
     if force is Force.PASSING and mention.needs_cue:
         return None
     if not _is_understood(mention, force, before, after):
-        return None
+        return Claim(mention.answer, Force.PASSING, is_incidental=True)
     is_incidental = _is_incidental(mention, force, before, after)
     return Claim(mention.answer, force, mention.by_alias, is_incidental)
 
 
 def _is_understood(mention: Mention, force: Force, before: str, after: str) -> bool:
     """Tell whether the mention is free of words that may, for all we know, deny it."""
+    if after in ("", ".", "!") and THE_THING_IS.fullmatch(before):
+        return True
     if force < Force.ALONE:
         return _is_set_apart(mention, before, after) or is_english(f"{before} {after}")
     # Many languages put the denial last, as in "Cevap: olumlu değil" and "Positiv: nein".
@@ -111,7 +119,8 @@ def _is_incidental(mention: Mention, force: Force, before: str, after: str) -> b
         return False
     if mention.is_word and cues.GOVERNED.search(before) and not cues.AN_INSTANCE.search(before):
         return True
-    goes_on = cues.CONTRAST.search(after) or (mention.is_word and not cues.CLOSES.match(after))
+    closes = cues.CLOSES.match(after) or cues.NAMED_AS_LABEL.search(f"{before}§{after}")
+    goes_on = cues.CONTRAST.search(after) or (mention.is_word and not closes)
     return force is Force.PASSING and bool(goes_on)
 
 

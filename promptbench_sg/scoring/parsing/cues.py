@@ -111,9 +111,13 @@ HEDGED = re.compile(  # "it might be §", "rather than §", "reply with §"
     r"|\btoo \w+ for \Z"
 )
 CLOSES = re.compile(r"(?: \w+)?(?:\W*\Z|,? because)| that ")  # "in the § way."
+NAMED_AS_LABEL = re.compile(  # "shows § sentiment about ..."
+    r"(?:(?:\w\ws|ing)(?: an?)?|to the) § (?:sentiment|category) (?!.*\b(?:not|no|never)\b)"
+)
 GOVERNED = re.compile(r"\w of \Z")  # "free of §", "short of §"
 AN_INSTANCE = re.compile(r"\ban? (?:\w+ ){1,2}of \Z")  # "a case of §"
 ONE_MORE_WORD = re.compile(r"(?: ?:)? [^\W\d]+\W?")
+ONE_NOUN = re.compile(r" [a-z]{5,}(?<!ly)(?<!ed)(?<!ing)(?<!absent)\.")  # "§ issue."
 DECLARED_ABROAD = _before(THE_ANSWER_IS)
 CONCEDED = re.compile(r"\b(?:(?:al)?though|while|despite|at first glance)\b,?[^,;]*\Z")
 REPORTED = re.compile(r"\b\w+(?:(?<!seem)(?<!appear)s|ed|ing) that (?:it|there) is \Z")

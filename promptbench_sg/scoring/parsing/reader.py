@@ -13,6 +13,7 @@ from .verdict import verdict
 
 # In characters. Answers are not in the middle of a long reply, and mostly in its last lines.
 _READ_WHOLE, _OPENING, _CLOSING, _LAST_LINES = 12_000, 1500, 2500, 300
+_NOUNS_READ = 10
 _BREAK = re.compile(r"\n|[.!?] ")
 _QUOTED_SUBJECT = re.compile(r'["“]\w[^"“”\n]{8,400}+["”](?= is )')
 _NAMES_AN_OPTION = re.compile(r"\(?[A-Z]\)?")
@@ -33,6 +34,7 @@ def read(reply: str, finder: Finder, *, cut: bool, key: str) -> Answer | None:
     if not values and (box := last_box(text, finder.bare)):
         return _read_boxed(text, box, finder, cut=cut)
     if not values and not is_object(text):
+        text = _with_plain_noun(text, key, finder)
         declared = None if cut else _declared_last(text, finder)
         return _read_prose(text, finder, cut=cut) if declared is None else declared
     for value in (_correction_after_fields(text), *values):
@@ -40,6 +42,19 @@ def read(reply: str, finder: Finder, *, cut: bool, key: str) -> Answer | None:
         if answer is not None:
             return answer
     return None
+
+
+def _with_plain_noun(text: str, key: str, finder: Finder) -> str:
+    """After a label, the gold column's name only says "category", as in "High priority"."""
+
+    def noun(found: re.Match[str]) -> str:
+        start = max(found.start() - 80, 0)
+        before, both = (plain(text[start:end]) for end in (found.start(), found.end()))
+        ends = [each.end for each in finder.mentions(both)]
+        return " category" if ends[-1:] == [len(before)] else found[0]
+
+    name = re.escape(key.replace("_", " "))
+    return re.sub(rf"(?i) {name}\b", noun, text, count=_NOUNS_READ) if key else text
 
 
 def _is_list(value: str) -> bool:

@@ -56,6 +56,8 @@ class Row:
     """What it is nested in with other rows, as questions are in their paragraph."""
     given: Mapping[str, Any] | None = None
     """Under `Hints.to_label`: heading -> value, as the file has them."""
+    index: str = ""
+    """Its number in a first column with no header, as pandas and R write it."""
 
     def with_cell(self, field: str, value: Any) -> "Row":
         return Row(self.source, self.number, self.cells | {field: value}, self.key, self.within)
@@ -67,7 +69,11 @@ class Row:
         """A cell that names something, without its outer spaces."""
         value = self.cells.get(field, "")
         if not isinstance(value, str):
-            raise self.error(f"{field!r} holds a list or object where one value is expected.")
+            problem = f"{field!r} holds a list or object where one value is expected."
+            if isinstance(value, dict) and value:
+                key = field_name(str(next(iter(value))))
+                problem += f" Name the key inside it with a dot, as in {field}.{key}."
+            raise self.error(problem)
         return tidy(value)
 
 

@@ -6,7 +6,7 @@ import shlex
 import pytest
 from helpers.own_tasks import CASES, golds, own_task, task_file, warnings, write
 
-FLAG = r"--(?:answer|label|hide|show) [\w.,]*\w"
+FLAG = r"--(?:answer|label|hide|show) [\w.,]*\w(?: --answer \w+)?"
 KEY = r"\b(?:columns|choices|hide|missing) = \[.*?\](?=[.)]| in |$)"
 
 
@@ -28,6 +28,7 @@ def advice_of(outcome):
         (rows([{"a": 1, "b": 1}, {"a": 0, "b": 1}]), ""),
         (rows([{"text": ["Ann"], "start": [3]}, {"text": ["Bo"], "start": [1]}]), ""),
         (rows([{"Main-Topic": x, "by": "me"} for x in "ab"]), ""),
+        (rows([{"a": 1, "b": 1}, {"a": 0.2, "b": 0.7}]), ""),
         (rows([["a"], ["a", "b"]]), ""),
         (rows([["A", "B"], ["B"]], o=["x", "y"]), 'choices = "o"'),
         (rows(["AB", "B"], o=["x", "y"]), 'choices = "o"'),
@@ -86,3 +87,12 @@ def test_worked_solutions_as_formulas_are_told_of_pattern():
     data = rows([rf"{working} \frac{{{n}}}{{7}}" for n in range(5)])
     [key] = re.findall("pattern = '.*'", warnings(own_task(data, 'answer = "math"')))
     assert golds(own_task(data, f'answer = "math"\n{key}'))[1] == r"\frac{1}{7}"
+
+
+@pytest.mark.parametrize("labels", [[[0, 2], [1]], ["0,2", "1"]])
+def test_lists_of_option_numbers_are_cured_in_one_step(pbsg, labels):
+    data, settings = rows(labels, o=["x", "y", "z"]), 'choices = "o"\n'
+    advice = advice_of(pbsg("prompt -t", task_file(data, settings)))
+    assert "--answer labels" in advice and "`first_index`" in advice
+    cured = own_task(data, settings + 'answer = "labels"\nfirst_index = 0')
+    assert golds(cured) == [("A", "C"), ("B",)]

@@ -289,3 +289,13 @@ def test_working_that_names_a_sums_result_midway():
         for n in range(20, 400, 10)
     ]
     assert leaks(own_task(rows, 'answer = "text"')) == {"note": False}
+
+
+def test_a_sentence_may_end_in_its_answer_unless_it_holds_the_question():
+    rows = [
+        {"sentence": f"Ann moved to {town}.", "question": "Where to?", "label": town}
+        for town in (f"Town{letter}{other}" for letter in "abcdef" for other in "ghijk")
+    ]
+    assert leaks(own_task(rows, 'answer = "text"')) == {}
+    rows = [row | {"text": f"Where to? ### Response: {row['label']}"} for row in rows]
+    assert leaks(own_task(rows, 'answer = "text"')) == {"text": True}

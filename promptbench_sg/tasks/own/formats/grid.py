@@ -77,9 +77,9 @@ def _table(
     for line in body:
         if any(map(str.strip, cells := _pick(line, named))):
             given = _given(line, named, cells) if hints.to_label else None
-            rows.append(
-                Row(source, line.number, dict(zip(fields, cells, strict=True)), given=given)
-            )
+            index = "" if 0 in named else line.cells[0].strip()
+            by_field = dict(zip(fields, cells, strict=True))
+            rows.append(Row(source, line.number, by_field, given=given, index=index))
     unseen = tuple(field for column, field in zip(named, fields, strict=True) if column in hidden)
     return Table(fields, rows, tuple(warnings), unseen, header_assumed=is_guess)
 

@@ -16,6 +16,7 @@ from promptbench_sg.tasks.own.table import Row, field_name, listing, quote, stru
 _LETTERS = {letter: position for position, letter in enumerate(ascii_lowercase)}
 _ONE = "Answer with the letter of the correct option."
 _SEVERAL = "Answer with the letter of every correct option, separated by commas."
+_COUNTS_OPTIONS = "If it counts the options, set `first_index` to 0 or 1."
 _ROWS_SAMPLED = 200
 
 
@@ -190,7 +191,12 @@ def _gold_position(
     row: Row, options: Options, written: list[str], settings: Settings
 ) -> int | None:
     if isinstance(row.cells.get(settings.label_field), list):
-        raise row.error("the gold is a list. For several right options, pass --answer labels.")
+        golds = {*(entries(row, settings.label_field, "") or ())} - {*options.texts, *options.keys}
+        counts = settings.first_index is None and any(map(str.isdecimal, golds))
+        raise row.error(
+            "the gold is a list. For several right options, pass --answer labels."
+            + f" {_COUNTS_OPTIONS}" * counts
+        )
     gold = row.text(settings.label_field)
     return _position_of(gold, row, options, written, settings) if gold else None
 
@@ -229,7 +235,10 @@ def _position_of(
 
 def _how_to_name(gold: str, settings: Settings) -> str:
     if class_key(gold).isdecimal() and settings.first_index is None:
-        return "If it counts the options, set `first_index` to 0 or 1."
+        return _COUNTS_OPTIONS
+    if re.fullmatch(r"\[?\d+(?:[,;| ]+\d+)+\]?", gold) and settings.answer != "labels":
+        counts = settings.first_index is None
+        return "For several right options, pass --answer labels." + f" {_COUNTS_OPTIONS}" * counts
     if re.fullmatch("[A-H](?:[,;| ]*[A-H])+", gold) and settings.answer != "labels":
         return "For several right options, pass --answer labels."
     columns = toml_list([settings.label or "label", *settings.choice_columns])

@@ -29,6 +29,9 @@ _OTHERWISE = "If these are classes, pass --answer class, or list them as `labels
 
 def classes(column: LabelColumn, settings: Settings) -> Target:
     labels, warnings = settings.labels or column.names, list[str]()
+    for row in column.rows:  # a map of scores may start with rows that look like sets of labels
+        if isinstance(row.cells.get(column.field), dict):
+            flags(row, column.field)
     if not labels:
         found = {
             part: Counter(filter(None, (_one_label(row, column.field) for row in rows)))

@@ -98,7 +98,7 @@ def find_leaks(
 
 def _copies(column: _Column, sample: Sample) -> Iterator[_Finding]:
     cells = column.cells(sample)
-    for match, verb, doubtful, certain in _ways_to_copy(column, sample.task):
+    for match, verb, doubtful, certain in _ways_to_copy(column, sample):
         guesses = guessers.copied(sample, cells, match)
         skill = sample.skill(guesses)
         is_copy = match is guessers.repeats and skill.share == 1  # even in a few rows
@@ -111,7 +111,7 @@ def _copies(column: _Column, sample: Sample) -> Iterator[_Finding]:
 
 
 def _ways_to_copy(
-    column: _Column, task: Task
+    column: _Column, sample: Sample
 ) -> Iterator[tuple[guessers.Match, str, float, float]]:
     """Each way to copy the gold, its wording, and the skill at which it is doubtful or certain."""
     if column.others:
@@ -121,8 +121,10 @@ def _ways_to_copy(
         yield guessers.declares, "states", _SOME, _NEVER
         return
     # Nobody hits on a free answer by chance, so half of the rows are enough.
-    is_free = isinstance(task.answer, Text)
-    yield guessers.concludes, "states", _FAR_BETTER, _FAR_BETTER if column.length else _NEARLY_ALL
+    is_free = isinstance(sample.task.answer, Text)
+    if not (is_free and _is_passage(column, sample)):
+        certain = _FAR_BETTER if column.length else _NEARLY_ALL
+        yield guessers.concludes, "states", _FAR_BETTER, certain
     yield guessers.declares, "states", _SOME, _FAR_BETTER
     if not column.is_named(_CANDIDATES):
         yield guessers.lists, "lists", _FAR_BETTER, _FAR_BETTER if is_free else _NEARLY_ALL
@@ -130,9 +132,20 @@ def _ways_to_copy(
         yield guessers.mentions, "names", _FAR_BETTER, _FAR_BETTER
     elif not is_free and (column.is_side or column.path[-1] not in _MAIN_TEXTS):
         yield guessers.mentions, "names", _FAR_BETTER, _NEARLY_ALL if column.is_side else _NEVER
-    elif isinstance(task.answer, ExactNumber) and column.path[-1] not in _MAIN_TEXTS:
+    elif isinstance(sample.task.answer, ExactNumber) and column.path[-1] not in _MAIN_TEXTS:
         # A sum's result, unlike a name, is not expected in every row's text.
         yield guessers.mentions, "names", _NEARLY_ALL, _NEVER
+
+
+def _is_passage(column: _Column, sample: Sample) -> bool:
+    """Whether it is the text that a question is asked of, and so may end in the answer.
+
+    A text for fine-tuning has such a name too, but it holds the question.
+    """
+    if column.path[-1] not in _MAIN_TEXTS - {"question"} or not column.length:
+        return False
+    questions = [_cell(example, ("question",)) for example in sample.examples]
+    return not any(x in cell for x, cell in zip(questions, column.cells(sample), strict=True))
 
 
 def _learnt(column: _Column, sample: Sample) -> Iterator[_Finding]:
