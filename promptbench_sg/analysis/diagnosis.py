@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from promptbench_sg.analysis.metrics import METRICS, exact_metrics
+from promptbench_sg.analysis.metrics import METRICS, Array, exact_metrics
 from promptbench_sg.core.answers import Classes
 from promptbench_sg.core.frozen import Interval
 from promptbench_sg.core.record import Record
@@ -43,17 +43,19 @@ class CalibrationError:
 
 
 def calibration_error(task: Task, records: Sequence[Record]) -> CalibrationError | None:
-    answer = task.answer
-    ranked = [(r.confidence, answer.correct(r)) for r in records if r.confidence is not None]
+    rated = [record for record in records if record.confidence is not None]
+    ranked = [(record.confidence, task.answer.correct(record)) for record in rated]
     if not ranked:
         return None
     confidence, correct = np.array(ranked, dtype=float).T
     bins = np.minimum((confidence * _CONFIDENCE_BINS).astype(int), _CONFIDENCE_BINS - 1)
     scale, sizes = 100 / len(ranked), np.bincount(bins)
     value = float(scale * np.abs(np.bincount(bins, confidence - correct)).sum())
-    if_calibrated = np.sqrt(np.bincount(bins, confidence * (1 - confidence)))
-    rates = (np.bincount(bins, correct) + 0.5) / (sizes + 1)
-    noise = scale * np.sqrt(sizes * rates * (1 - rates))
+    clusters = np.unique([record.cluster for record in rated], return_inverse=True)[1]
+    widening = _for_clusters(clusters, bins, confidence, correct)
+    if_calibrated = np.sqrt(widening * np.bincount(bins, confidence * (1 - confidence)))
+    rates = (np.bincount(bins, correct) + widening / 2) / (sizes + widening)
+    noise = scale * np.sqrt(widening * sizes * rates * (1 - rates))
     # Noise in any bin adds to the error and none cancels, so the interval reaches further down.
     reach = _NORMAL_REACH * float(np.linalg.norm(noise))
     lowest = value - _MEAN_SIZE * float(noise.sum()) - math.sqrt(1 - _MEAN_SIZE**2) * reach
@@ -61,6 +63,21 @@ def calibration_error(task: Task, records: Sequence[Record]) -> CalibrationError
     return CalibrationError(
         value, floor, (max(min(lowest, value - reach), 0.0), min(value + reach, 100.0))
     )
+
+
+def _for_clusters(clusters: Array, bins: Array, confidence: Array, correct: Array) -> Array:
+    """By how many times each bin's variance grows, as a cluster's items tend to err together."""
+    sizes = np.maximum(np.bincount(bins), 1)
+
+    def growth(keys: Array, values: Array) -> Array:
+        _, first, members = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+        together = np.bincount(bins[first], np.bincount(members.ravel(), values) ** 2)
+        return np.asarray(together / np.maximum(np.bincount(bins, values**2), 1e-9))
+
+    seen = growth(clusters * len(sizes) + bins, correct - (np.bincount(bins, correct) / sizes)[bins])
+    # Copies share one reply, so they would err together even where none has erred yet.
+    of_copies = growth(np.column_stack([clusters, confidence]), np.ones(len(bins)))
+    return np.asarray(np.maximum(seen, of_copies).clip(1))
 
 
 def by_category(task: Task, records: Sequence[Record]) -> dict[str, dict[str, float | None]]:

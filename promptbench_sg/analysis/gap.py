@@ -39,12 +39,17 @@ class Gap:
     """Of the standard error, to pay for having looked at the result more than once."""
     information: float = 1.0
     """In a run that stops early: the variance on all the items, over the variance now."""
+    flip_size: float = 1.0
+    """What a flip is worth on average, against that of a whole cluster of the usual size."""
 
     @property
     def variance(self) -> float:
-        """A few flips say little about how many there might have been, so some are assumed."""
+        """A few flips say little about how many there might have been, so some are assumed.
+
+        Stray items that flip say little about how often a whole cluster does.
+        """
         agreeing = 1 - self.flips / (self.clusters + 1)
-        unseen = agreeing * _UNSEEN_FLIPS / (1 + self.flips / _FLIPS_THAT_HALVE_THEM)
+        unseen = agreeing * _UNSEEN_FLIPS / (1 + self.flips * self.flip_size / _FLIPS_THAT_HALVE_THEM)
         return self.item_variance + self.prompt_variance + unseen * self.step**2
 
     @property

@@ -9,7 +9,8 @@ from functools import lru_cache
 import numpy as np
 
 from promptbench_sg.analysis.gap import LEVEL
-from promptbench_sg.analysis.jackknife import jackknife, kinds_of
+from promptbench_sg.analysis.jackknife import kinds_of
+from promptbench_sg.analysis.macro_f1 import correction, macro_metrics
 from promptbench_sg.analysis.metrics import (
     METRICS,
     Array,
@@ -58,15 +59,19 @@ def estimate(task: Task, records: Sequence[Record], scoring: Scorer | None = Non
     metrics = point_metrics(scoring)
     kinds, counts = distinct(scoring.signatures)
     clusters = np.append(kinds, len(scoring.signatures) + np.arange(2))
-    parts = [scoring.metrics(clusters, each) for each in _resamples_for(task.name, counts)]
+    sizes = np.array(list(Counter(record.cluster for record in records).values()), dtype=float)
+    # A mistake that was not seen may come in a large cluster, such as a row with many copies.
+    prior = 1.0 if task.suite else math.sqrt((sizes**2).mean()) / sizes.mean()
+    scale = np.append(np.ones(len(kinds)), [prior, prior])
+    parts = [scoring.metrics(clusters, scale * x) for x in _resamples_for(task.name, counts)]
     draws = {name: np.concatenate([part[name] for part in parts]) for name in metrics}
-    smoothed = scoring.metrics(clusters, np.append(counts, [0.5, 0.5])[None])
+    smoothed = scoring.metrics(clusters, scale * np.append(counts, [0.5, 0.5])[None])
     pulls = {
         name: float(np.nan_to_num(smoothed[name][0] - (x or 0))) for name, x in metrics.items()
     }
-    for name in [name for name in metrics if _is_a_mean_over_labels(task, name)]:
+    for name in macro_metrics(task):
         draws[name], pulls[name] = _without_bias(scoring, name, draws[name]), 0.0
-    if not task.suite and (stretch := _for_uneven_clusters(records)) > 1:
+    if not task.suite and (stretch := _for_uneven_clusters(sizes)) > 1:
         draws = {name: _stretched(each, stretch, name) for name, each in draws.items()}
     if isinstance(task.answer, Number) and len(scoring.signatures) < _RATINGS_TO_RESAMPLE:
         draws = _few_ratings(metrics, len(scoring.signatures), generator("interval", task.name))
@@ -79,9 +84,8 @@ def estimate(task: Task, records: Sequence[Record], scoring: Scorer | None = Non
     )
 
 
-def _for_uneven_clusters(records: Sequence[Record]) -> float:
+def _for_uneven_clusters(sizes: Array) -> float:
     """The factor by which resamples vary too little, where a few large clusters dominate."""
-    sizes = np.array(list(Counter(record.cluster for record in records).values()), dtype=float)
     few = (sizes**2).sum() ** 2 / (sizes**4).sum()
     if few > len(sizes) / 2:
         return 1.0
@@ -96,22 +100,17 @@ def _stretched(draws: Array, factor: float, metric: str) -> Array:
     return np.asarray(np.clip(centre + factor * (draws - centre), *METRICS[metric].range))
 
 
-def _is_a_mean_over_labels(task: Task, metric: str) -> bool:
-    return metric in ("f1", "f1a", "macro_f1") and bool(task.labels) and not task.positive
-
-
 def _without_bias(scoring: Scorer, metric: str, draws: Array) -> Array:
-    """The F1 of a label with few items is too low on average, and in resamples lower still.
+    """Macro F1's draws, which keep only their shape. Its correction gives centres and a spread.
 
-    So the draws keep only their shape, and the jackknife gives their centre and their least spread.
+    The two centres take turns in the same order in every task, since biases add up over tasks.
     """
-    found = jackknife(scoring, metric)
-    if not np.isfinite(draws).any() or not np.isfinite(found.deviations).all():
+    found = correction(scoring, metric)
+    if not found or not np.isfinite(draws).any():
         return draws
-    noise = draws - np.nanmean(draws)
-    spread, least = float(np.nanstd(draws)), float(np.linalg.norm(found.deviations))
-    noise = noise * max(least / spread, 1) if spread else noise
-    return np.asarray(np.clip(found.score - found.bias + noise, 0, 100))
+    noise, spread = draws - np.nanmean(draws), float(np.nanstd(draws))
+    noise = noise * max(found.least_error / spread, 1) if spread else noise
+    return np.asarray(np.clip(found.score + np.resize(found.shifts, len(draws)) + noise, 0, 100))
 
 
 def mean_draws(estimates: Sequence[Estimate], weights: Sequence[float]) -> Array:

@@ -104,6 +104,19 @@ class LabelCounts:
         ranks = {key: rank for rank, key in enumerate(sorted(set(keys)))}
         return np.array([ranks[key] for key in keys])[:, None]
 
+    def hits_and_cases(self) -> tuple[Array, Array]:
+        """For each label that occurs: its hits, and those with its misses and false alarms.
+
+        Both are counted in clusters, as a cluster's items may be right or wrong together.
+        """
+        labels = self._columns % self._width
+        cases = np.bincount(labels, self._counts, self._width)
+        hits = np.bincount(labels, self._counts * (self._columns < self._width), self._width)
+        squares = np.bincount(labels, self._counts**2, self._width)
+        occurs = cases > 0
+        together = squares[occurs] / cases[occurs]
+        return hits[occurs] / together, cases[occurs] / together
+
     def sums(self, clusters: Array, weights: Array) -> dict[str, Array]:
         if self._dense is not None:
             return self._named(weights @ self._dense[clusters])

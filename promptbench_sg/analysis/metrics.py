@@ -35,6 +35,8 @@ class Scorer(Protocol):
 
     signatures: Array
     """A row per cluster. Clusters with equal rows are interchangeable."""
+    by_label: LabelCounts | None
+    """Only where a metric counts labels."""
 
     def metrics(self, clusters: Array, weights: Array) -> dict[str, Array]:
         """Each metric's value in each resample.
@@ -206,21 +208,22 @@ class _Counts:
             name: np.concatenate([real[name], [best[name].mean(0), worst[name].mean(0)]])
             for name in real
         }
-        columns, self._by_label = list(real.values()), None
+        columns = list(real.values())
+        self.by_label: LabelCounts | None = None
         if task.labels and any(METRICS[name].counts == "labels" for name in task.metrics):
             if isinstance(answer, LabelSet):
                 outcomes = outcomes_of_sets(records, index)
             else:
                 outcomes = outcomes_of_classes(gold, predicted, right)
-            self._by_label = LabelCounts(max(len(index), 2), clusters, *outcomes)
-            columns.append(self._by_label.signatures())
+            self.by_label = LabelCounts(max(len(index), 2), clusters, *outcomes)
+            columns.append(self.by_label.signatures())
         self.signatures = np.column_stack(columns)
 
     def metrics(self, clusters: Array, weights: Array) -> dict[str, Array]:
         weights = weights.astype(float, copy=False)
         sums = {name: weights @ counts[clusters] for name, counts in self._counts.items()}
-        if self._by_label:
-            sums |= self._by_label.sums(clusters, weights)
+        if self.by_label:
+            sums |= self.by_label.sums(clusters, weights)
         return _apply_formulas(sums, self._task)
 
     def _tally(self, predicted: Array, right: Array, overlap: Array) -> dict[str, Array]:
@@ -271,6 +274,7 @@ class _Ratings:
     ) -> None:
         low, high = scale.low, scale.high
         self._task, self._clusters = task, clusters
+        self.by_label: LabelCounts | None = None
         gold = np.array([record.gold for record in records], dtype=float)
         predicted = np.array([record.prediction for record in records], dtype=float)
         farthest = np.where(gold - low >= high - gold, low, high)

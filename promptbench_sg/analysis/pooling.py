@@ -37,9 +37,13 @@ class Pool:
     cells: Sequence[Cell]
     figures: Sequence[Jackknife]
     answers: Array
-    """A number for each cluster, which is equal where two pools answer alike."""
+    """A number for each item, which is equal where two pools answer alike."""
     step: float
-    """How far one cluster can move the score."""
+    """How far one cluster can move the score, going by the golds alone."""
+    step_of_a_hit: float = 0.0
+    """How far it falls with one hit fewer, which is further if the side finds few of a label."""
+    clusters: Array | None = None
+    """Each item's, as a number. None where each is its own."""
 
     @cached_property
     def mean(self) -> Jackknife:
@@ -74,28 +78,48 @@ def pool(
     given = np.mean(
         [[_code(record.prediction, record.gold) for record in each] for each in records], axis=0
     )
-    salt = np.random.default_rng(1).random(len(clusters))
-    return Pool(
-        task, cells, lined_up(figures), np.bincount(clusters, given * salt), _step(task, records[0])
-    )
+    step, weights = _step(task, records[0], {}), _weights_of_hits(task, records)
+    step_of_a_hit = _step(task, records[0], weights) if weights else step
+    return Pool(task, cells, lined_up(figures), given, step, step_of_a_hit, np.array(clusters))
 
 
-def _step(task: Task, records: Sequence[Record]) -> float:
+def _step(task: Task, records: Sequence[Record], weights: Mapping[object, float]) -> float:
     """A metric that counts labels moves further with a cluster that holds a rare one."""
     low, high = score_range(task)
     usual = (high - low) / _as_many_as(Counter(record.cluster for record in records))
-    if not (task.labels and any(METRICS[name].counts == "labels" for name in task.metrics)):
+    if not _counts_labels(task):
         return usual
     holding: dict[object, Counter[str]] = defaultdict(Counter)
     for record in records:
-        for label in record.gold if isinstance(record.gold, tuple) else [record.gold]:
+        for label in _labels_in(record.gold):
             holding[label][record.cluster] += 1
-    rarest = min(map(_as_many_as, holding.values()), default=math.inf)
-    of_f1 = 50 / (rarest * max(len(holding), 1))
-    if task.positive:
-        of_f1 = 50 / _as_many_as(holding[task.positive]) if task.positive in holding else 0
-    own = {"f1": of_f1, "f1a": of_f1, "macro_f1": of_f1, "mcc": 50 / rarest}
+    steps = {x: 50 * weights.get(x, 1) / _as_many_as(sizes) for x, sizes in holding.items()}
+    rarest = max(steps.values(), default=0)
+    of_f1 = steps.get(task.positive, 0) if task.positive else rarest / max(len(holding), 1)
+    own = {"f1": of_f1, "f1a": of_f1, "macro_f1": of_f1, "mcc": rarest}
     return fmean(max(usual, own.get(name, 0)) for name in task.metrics)
+
+
+def _weights_of_hits(task: Task, cells: Sequence[Sequence[Record]]) -> dict[object, float]:
+    """By how many times a label's F1 hangs more on one hit than that of a perfect side does."""
+    if not _counts_labels(task):
+        return {}
+    gold, given, hits = Counter[object](), Counter[object](), Counter[object]()
+    answers = Counter((record.gold, record.prediction) for each in cells for record in each)
+    for answer, count in answers.items():
+        right, predicted = map(_labels_in, answer)
+        for tally, labels in ((gold, right), (given, predicted), (hits, right & predicted)):
+            tally.update(dict.fromkeys(labels, count))
+    both = gold + given
+    return {x: max(4 * gold[x] * (both[x] - hits[x]) / both[x] ** 2, 1) for x in hits}
+
+
+def _counts_labels(task: Task) -> bool:
+    return bool(task.labels) and any(METRICS[name].counts == "labels" for name in task.metrics)
+
+
+def _labels_in(answer: Gold | Prediction) -> set[object]:
+    return set(answer) if isinstance(answer, tuple) else {answer}
 
 
 def _as_many_as(sizes: Counter[str]) -> float:
@@ -188,18 +212,20 @@ def contrast(a: Pool | None, b: Pool) -> Contrast:
         a, b = (replace(x, figures=[each.in_portions() for each in x.figures]) for x in (a, b))
     whole = _minus(b.mean, a.mean if a else None)
     low, high = score_range(b.task)
-    flips = int((np.abs(b.answers - a.answers) > 1e-9).sum()) if a else 0
+    clusters = np.arange(len(b.answers)) if b.clusters is None else b.clusters
+    sizes = np.bincount(clusters)
+    flipped = np.bincount(clusters, np.abs(b.answers - (a or b).answers) > 1e-9)
+    flipped, usual = flipped[flipped > 0], sizes @ sizes / sizes.sum()
     gap = Gap(
         value=round(whole.score, 12) + 0.0,  # so that equal scores in another order are a tie
-        item_variance=float(whole.deviations @ whole.deviations)
-        if len(b.answers) > 1
-        else math.nan,
+        item_variance=float(whole.deviations @ whole.deviations) if len(sizes) > 1 else math.nan,
         prompt_variance=0.0,
         degrees=max(len(whole.deviations) - 1, 1),
-        flips=flips,
-        step=b.step,
-        clusters=len(b.answers),
+        flips=len(flipped),
+        step=max(b.step, a.step_of_a_hit, b.step_of_a_hit) if a else b.step,
+        clusters=len(sizes),
         most=high - low,
+        flip_size=min(float(np.mean((flipped / usual) ** 2)), 1.0) if len(flipped) else 1.0,
     )
     scatters = dict(_scatters(a, b))
     over_prompts = any(s.axis is _TEMPLATE and s.counts_as_noise for s in scatters)
@@ -239,15 +265,17 @@ def combined(parts: Sequence[tuple[Contrast, float]]) -> Contrast:
             scatters[source] = Scatter(
                 so_far.gaps + weight * each.gaps, so_far.from_items + weight**2 * each.from_items
             )
+    flips = sum(gap.flips for gap, _ in gaps)
     whole = Gap(
         value=round(math.fsum(weight * gap.value for gap, weight in gaps), 10) + 0.0,
         item_variance=variance,
         prompt_variance=0.0,
         degrees=_satterthwaite(variance, variances),
-        flips=sum(gap.flips for gap, _ in gaps),
+        flips=flips,
         step=max(weight * gap.step for gap, weight in gaps),
         clusters=sum(gap.clusters for gap, _ in gaps),
         most=sum(weight * gap.most for gap, weight in gaps),
+        flip_size=math.fsum(gap.flips * gap.flip_size for gap, _ in gaps) / flips if flips else 1.0,
     )
     return Contrast(whole, scatters, all(part.over_prompts for part, _ in parts))
 

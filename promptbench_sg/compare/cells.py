@@ -47,12 +47,17 @@ class CellDifference(Frozen, frozen=True):
 def compare_cells(cells: Sequence[Sequence[Side]], baseline: Side | None) -> Comparison:
     """The comparison of single cells.
 
-    `cells` has each run's, and each later run is set against the first.
+    `cells` has each run's. Each later run is set against the first, unless none shares an item
+    with it: then each run's cells meet each other.
 
     `baseline` is one of the cells, or a side that pools some of them.
     """
     every = [side for run in cells for side in run]
-    return Comparison(every, CELL, Comparing(), _pairs(cells, baseline))
+    found = Comparison(every, CELL, Comparing(), _pairs(cells, baseline))
+    if found.pairs or baseline or not cells[1:]:
+        return found
+    within = [pair for run in cells for pair in _pairs([run], None)]
+    return Comparison(every, CELL, Comparing(), [*found.asked_for, *within])
 
 
 def _pairs(cells: Sequence[Sequence[Side]], baseline: Side | None) -> list[tuple[Side, Side]]:

@@ -1,5 +1,6 @@
 """What a comparison can claim, as typed values. `sentences` words them."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -100,6 +101,8 @@ class Cheapest:
     """The cheapest of those that are within the margin, and fast enough."""
 
     side: Side
+    is_undercut: bool
+    """Another costs less, but by too little to count."""
 
 
 @dataclass(frozen=True)
@@ -259,7 +262,11 @@ def _recommendation(found: Comparison) -> Iterator[Claim]:
     if found.how.margin is not None:
         within = [side for side in found.within_margin if found.is_fast_enough(side)]
         others = [side for side in within if side is not found.leader]
-        yield Cheapest(found.cheapest) if found.cheapest and others else Within(others)
+        if found.cheapest and others:
+            own, *prices = (found.price(side) or 0.0 for side in (found.cheapest, *within))
+            yield Cheapest(found.cheapest, min(prices) < own and not math.isclose(min(prices), own))
+        else:
+            yield Within(others)
         if unproven := _cheaper_and_close(found, found.recommended):
             yield CheaperButUnproven(unproven, found.against(found.leader)[unproven])
     side = found.recommended

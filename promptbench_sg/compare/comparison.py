@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import combinations
 
 from promptbench_sg.analysis.gap import LEVEL
@@ -111,12 +111,15 @@ class Comparison:
 
     @cached_property
     def cheapest(self) -> Side | None:
-        """The side to recommend under a margin. None where prices cannot tell."""
+        """The side to recommend under a margin. None where prices cannot tell.
+
+        One that is lower in the standings takes the place only if it saves enough.
+        """
         good = [side for side in self.within_margin if self.is_fast_enough(side)]
         costs_money = any(map(self.price, self.sides)) or self.how.max_seconds is not None
-        if not costs_money or (good[1:] and None in map(self.price, good)):
+        if not (costs_money and good) or (good[1:] and None in map(self.price, good)):
             return None
-        return next((x for x in good if not any(self.is_cheaper(y, x) for y in good)), None)
+        return reduce(lambda pick, side: side if self.is_cheaper(side, pick) else pick, good)
 
     @property
     def recommended(self) -> Side:

@@ -4,10 +4,13 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from promptbench_sg.analysis.gap import LEVEL, Gap
 from promptbench_sg.analysis.intervals import Estimate, estimate, interval, mean_draws
 from promptbench_sg.analysis.jackknife import jackknife
-from promptbench_sg.analysis.metrics import score_range, scorer
+from promptbench_sg.analysis.macro_f1 import macro_metrics, shifts_of_the_score
+from promptbench_sg.analysis.metrics import Array, score_range, scorer
 from promptbench_sg.analysis.paired import Swaps, swap_test
 from promptbench_sg.analysis.pooling import Contrast, Pool, combined, contrast, pool
 from promptbench_sg.analysis.stopping import Stratum, widened
@@ -75,6 +78,9 @@ class Measurer:
     def item_variance(self, shared: Shared) -> float:
         return self._contrast(shared).gap.item_variance
 
+    def step(self, shared: Shared) -> float:
+        return self._contrast(shared).gap.step
+
     def score(self, basis: Basis, weights: Mapping[str, float]) -> float:
         return math.fsum(w * self.pool(*basis[task]).mean.score for task, w in weights.items())
 
@@ -96,7 +102,9 @@ class Measurer:
             return None
         reach = critical(LEVEL, gap.degrees) * gap.error
         lowest = sum(w * score_range(basis[task][0].task)[0] for task, w in weights.items())
-        return max(score - reach, lowest), min(score + reach, max(lowest + gap.most, score))
+        shifts = np.sum([w * _shifts(*basis[task]) for task, w in weights.items()], axis=0)
+        low, high = score + min(0, *shifts) - reach, score + max(0, *shifts) + reach
+        return max(float(low), lowest), min(float(high), max(lowest + gap.most, score))
 
     def pool(self, shared: Shared, place: int) -> Pool:
         """The cells of the side at that place, averaged."""
@@ -132,6 +140,14 @@ def _are_single_cells(shared: Mapping[str, Shared]) -> bool:
 def _is_whole(result: Result, shared: Shared) -> bool:
     """Whether the result's own figures apply as they are."""
     return result.identity == shared.identity and result.task.labels == shared.task.labels
+
+
+def _shifts(shared: Shared, place: int) -> Array:
+    """How far the truth may lie above a pooled macro F1. Pooling cells does not lessen its bias."""
+    if not macro_metrics(shared.task):
+        return np.zeros(2)
+    scorers = (scorer(shared.task, [shared.records_of(x)]) for x in shared.results[place])
+    return np.asarray(np.mean([shifts_of_the_score(shared.task, x) for x in scorers], axis=0))
 
 
 def _estimate(shared: Shared, result: Result) -> Estimate:

@@ -140,10 +140,11 @@ class _Wording:
                     f"Of those {fast}within {margin} of the best, none is cheaper than "
                     f"{name(side)} by {SAVING:.0%} or more."
                 )
-            case claims.Cheapest(side):
+            case claims.Cheapest(side, is_undercut):
+                aside = f" A saving of under {SAVING:.0%} does not count." if is_undercut else ""
                 yield (
                     f"The cheapest that is shown to be {fast}within {margin} of the best is "
-                    f"{name(side)}{self._prices(side, found.leader)}."
+                    f"{name(side)}{self._prices(side, found.leader)}.{aside}"
                 )
             case claims.CheaperButUnproven(side, pair):
                 yield (
@@ -229,9 +230,10 @@ class _Wording:
         if lead <= 0:  # no one side was named before, so "it" would be none
             opening = f"The difference of {self._name(side)} from {rival}{where} is"
         figures = f"{points(lead)} points {span(pair.lead_of(side))}"
-        is_within = pair.outcome(self._found.how.margin) == "equivalent"
-        within = ", which is within the margin" if is_within else ""
-        return f"{opening} {figures}{within}{_prompts(pair, side)}."
+        prompts, within = _prompts(pair, side), ""
+        if pair.outcome(self._found.how.margin) == "equivalent":
+            within = ". That is within the margin" if prompts else ", which is within the margin"
+        return f"{opening} {figures}{prompts}{within}."
 
     def _difference(self, pair: Pair) -> str:
         outcome = _OUTCOMES[pair.outcome(self._found.how.margin)].format(margin=self._margin)

@@ -211,5 +211,5 @@ def _supply(found: Comparison, pair: Pair, task: str) -> _Supply:
 
         available = max(in_files, BENCHMARKS[task].sizes.get(split, 0) if task in BENCHMARKS else 0)
     variance = pair.weights[task] ** 2 * found.measurer.item_variance(shared)
-    step = pair.weights[task] * found.measurer.pool(shared, 1).step
+    step = pair.weights[task] * found.measurer.step(shared)
     return _Supply(used, in_files, available, variance, step)
