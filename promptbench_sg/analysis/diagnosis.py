@@ -74,7 +74,9 @@ def _for_clusters(clusters: Array, bins: Array, confidence: Array, correct: Arra
         together = np.bincount(bins[first], np.bincount(members.ravel(), values) ** 2)
         return np.asarray(together / np.maximum(np.bincount(bins, values**2), 1e-9))
 
-    seen = growth(clusters * len(sizes) + bins, correct - (np.bincount(bins, correct) / sizes)[bins])
+    seen = growth(
+        clusters * len(sizes) + bins, correct - (np.bincount(bins, correct) / sizes)[bins]
+    )
     # Copies share one reply, so they would err together even where none has erred yet.
     of_copies = growth(np.column_stack([clusters, confidence]), np.ones(len(bins)))
     return np.asarray(np.maximum(seen, of_copies).clip(1))

@@ -49,7 +49,9 @@ class Gap:
         Stray items that flip say little about how often a whole cluster does.
         """
         agreeing = 1 - self.flips / (self.clusters + 1)
-        unseen = agreeing * _UNSEEN_FLIPS / (1 + self.flips * self.flip_size / _FLIPS_THAT_HALVE_THEM)
+        unseen = (
+            agreeing * _UNSEEN_FLIPS / (1 + self.flips * self.flip_size / _FLIPS_THAT_HALVE_THEM)
+        )
         return self.item_variance + self.prompt_variance + unseen * self.step**2
 
     @property

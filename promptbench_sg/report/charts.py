@@ -75,7 +75,7 @@ def write_charts(
     format = path.suffix.lower().removeprefix(".")
     if format not in _METADATA:
         raise InputError(f"Cannot draw charts as {path.name}: end the name in .pdf, .svg or .png.")
-    sheet = sheet_of(runs)
+    sheet = sheet_of(runs).in_sweep_order()
     folded = pooled(sheet)
     charts = [score_chart(sheet if details else folded), *further_charts(sheet, folded)]
     if not charts[0].panels:

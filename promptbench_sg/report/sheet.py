@@ -212,8 +212,7 @@ class Sheet:
 def sheet_of(runs: Sequence[Run], every_cell: bool = False) -> Sheet:
     """The runs' scores, by setting and task.
 
-    Without `every_cell`, cells that repeat another are left out, tuned ones are one row, and
-    a sweep is in its own order.
+    Without `every_cell`, cells that repeat another are left out, and tuned ones are one row.
     """
     if not runs or not all(run.results for run in runs):
         raise InputError("There are no results to report. Give the folder of a finished run.")
@@ -245,8 +244,7 @@ def sheet_of(runs: Sequence[Run], every_cell: bool = False) -> Sheet:
                 column.entries[setting] = Entry(setting, results, row)
     ordered = sorted(columns.values(), key=lambda column: not column.is_suite)
     _name(ordered)
-    sheet = Sheet(settings, ordered, runs)
-    return sheet if every_cell else sheet.in_sweep_order()
+    return Sheet(settings, ordered, runs)
 
 
 def _tuned(number: int, runs: Sequence[Run]) -> Setting:

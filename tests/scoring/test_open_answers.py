@@ -112,6 +112,8 @@ def test_an_exact_number(reply, expected):
         ("It costs 9. What does Al pay?", "Al pays $72. He gets 8 boxes.", None),
         ("It costs 9. What does Al pay?", "Al pays **$72**. A tip takes it to $75.", None),
         ("It costs 9. What does Al pay?", "He buys 8 boxes. Al pays $72.", "72"),
+        ("It holds 640, and is 35% full. How much is in it?", "224, leaving 416 empty.", None),
+        ("Al has $20. How much is left?", "He spends 5 + 3 = 8, leaving $12.", "12"),
         ("Of 7 crates, how many figs remain?", "He had 168 figs, and 73 remain.", None),
     ],
 )
@@ -166,6 +168,9 @@ def test_a_reply_that_was_cut_off_has_no_result_yet():
         ("Who wrote Hamlet?", "The passage says that Marlowe wrote Hamlet.", "Marlowe"),
         ("Who wrote Hamlet?", "Who wrote Hamlet?\n\nMarlowe 🎭", "Marlowe"),
         ("Where is the Louvre?", "In Paris.", "Paris"),
+        ("Who painted it?", "It was painted by the Dutch artist Ida Lund.", "Ida Lund"),
+        ("What is the largest sea?", "The Coral Sea is the largest sea on Earth.", "The Coral Sea"),
+        ("What is the largest sea?", "The largest sea is Coral, covering a third.", "Coral"),
         ("How tall is it?", "330 metres tall", "330 metres"),
         ("Which gas is it?", "They take in **ozone (O₃)** there.", "ozone"),
         ("Which planet is red?", "Mars, due to its dust.", "Mars"),

@@ -34,7 +34,7 @@ _SCRIPTS = "data dom address search filters diff answer item list overview start
 def render_html(runs: Sequence[Run], how: Comparing | None = None) -> str:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
-    sheet = sheet_of(runs)
+    sheet = sheet_of(runs).in_sweep_order()
     folded = pooled(sheet)
     how = how or Comparing()
     found = compare_runs(runs, how, "all" if how.details else "if they add")

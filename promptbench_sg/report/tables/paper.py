@@ -27,7 +27,7 @@ Marks = dict[Entry, Literal["", "best", "close"]]
 
 def paper_tables(runs: Sequence[Run], found: Comparison | None, details: bool) -> list[Table]:
     """The scores and their spread. `details` adds a table with a row for every setting."""
-    sheet = sheet_of(runs)
+    sheet = sheet_of(runs).in_sweep_order()
     folded = pooled(sheet)
     tables = [_table(folded, _marks(folded, found), details and folded is sheet)]
     tables += [table for run in runs for table in _spread_tables(sheet.spreads_of(run))]

@@ -7,8 +7,8 @@ import re
 
 _SMALL_WORDS = {"the", "a", "an", "of", "in", "on", "at", "by", "to", "is", "are", "was", "were"}
 _ONLY_ASKS = re.compile(
-    r"\AQ(?:uestion)?:|\b(?:wh(?:at|ich) year|wh(?:at|ich|en|o)|how (?:many|much)|how|do|does|did|will|there"
-    r"|ha(?:s|ve|d))\b",
+    r"\AQ(?:uestion)?:|\b(?:wh(?:at|ich) year|wh(?:at|ich|en|o)|how (?:many|much)|how"
+    r"|do|does|did|will|there|ha(?:s|ve|d))\b",
     re.IGNORECASE,
 )
 _ASKS_FOR_A_YEAR = re.compile(r"\b(?:what|which) (?:\w+ ){0,3}year\b", re.IGNORECASE)

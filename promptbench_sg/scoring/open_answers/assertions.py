@@ -28,6 +28,7 @@ _CHANGES_VALUE = (
     r" (?:degrees |°[CF]? )?(dozen|lakh|crore|below zero|[mb]il+[ijh]?[aoóõöyã]\w+|mil\b|mille\b"
     r"|tausend|милли|млн|млрд|тыс)"
 )
+_ASKS_WHAT_IS_LEFT = re.compile(r"\b(?:left|remain\w*|change|more|still|now|after)\b", re.I)
 _PARTS_OF_A_UNIT = ("second", "minute", "hour", "day", "month", "cent", "inch", "ounce")
 
 
@@ -43,6 +44,12 @@ def holds_back(sentence: str, question: str) -> bool:
     is_denial = bool(_DENIAL.search(sentence)) and not _LACK.search(question)
     is_bound = bool(_BOUND.search(sentence)) and not _ASKS_FOR_A_BOUND.search(question)
     return is_denial or is_bound
+
+
+def is_only_the_rest(number: str, text: str, asking: str) -> bool:
+    """Whether it is like the 416 of "224 litres, leaving 416", where the 224 may be asked for."""
+    is_the_rest = re.search(rf"\d[^,;]*, leaving [$€£]?{re.escape(number)}", text)
+    return bool(is_the_rest) and not _ASKS_WHAT_IS_LEFT.search(asking)
 
 
 def is_another_measure(number: str, text: str, question: str, things: str) -> bool:

@@ -45,7 +45,11 @@ _DOES_NOT_KNOW = re.compile(
 _NUMBERED_LIST = re.compile(r"1[.)] .*\n2[.)] ", re.DOTALL)
 _ASKS_FOR_A_CLAUSE = re.compile(r"\bwhy\b|\bhow (?:do|did|can)|\bwhat (?:\w+ )?happen", re.I)
 _ASKS_FOR_A_NAME = re.compile(r"\b(?:who|whom|whose|which)\b", re.IGNORECASE)
-_ROLE = re.compile(r"\A[Tt]he(?: (?!of|in|at|to|from|by|for|and|not)[a-z]+){1,3} (?=[A-Z][^,]*$)")
+_ROLE = re.compile(
+    r"\A[Tt]he(?: [A-Z][a-z]+)?(?: (?!of|in|at|to|from|by|for|and|not)[a-z]+){1,3} (?=[A-Z][^,]*$)"
+)
+_PLACE_ADDED = re.compile(r"([^,]+? (?:is|was) the (\w+ \w+)) (?:on|in) [\w ]{1,30}")
+_PARTICIPLE_ADDED = re.compile(r"([^,]+? (?:is|was) [^,]+), [a-z]+ing (?:an?|the|about|over) [^,]+")
 _PLACE_OR_TIME = re.compile(r"\A(?:In|On|At) (?=the |[A-Z\d])")
 _LEAD_IN = re.compile(r"([^:]{1,80}): (?=\S)")
 _EMOJI = re.compile("(?<=\\S) [\U0001f000-\U0001faff✅✔✓✨\ufe0f]{1,8}$")
@@ -91,7 +95,8 @@ def parse_phrase(reply: str, question: str, cut: bool, key: str) -> str | None:
         return _trimmed(compared[1]) if stems(sentence) <= {*asked, "than"} else None
     if not parts.declared and (found := name_or_date(sentence, asking)):
         return _trimmed(found)
-    if not parts.declared and (phrase := _without_question(sentence, asked)) != sentence:
+    core = _without_detail(sentence, asking)
+    if not parts.declared and (phrase := _without_question(core, asked)) != core:
         sentence = _ROLE.sub("", phrase) if "who" in asked else phrase  # "the artist Ida Lund"
     return _trimmed(_without_frame(sentence, asking)) or _trimmed(whole)
 
@@ -178,6 +183,15 @@ def _without_opener(sentence: str) -> str:
 def _trimmed(text: str) -> str | None:
     bare = _EMOJI.sub("", text.strip()).removesuffix(".").strip('"“” ').removesuffix(".")
     return bare or text.strip() or None
+
+
+def _without_detail(sentence: str, asking: str) -> str:
+    """Without the close of "X is the largest sea on Earth", or of "..., covering a third"."""
+    found = _PLACE_ADDED.fullmatch(sentence)
+    if found and "where" not in asking.lower() and stems(found[2]) <= stems(asking):
+        return found[1]
+    found = _PARTICIPLE_ADDED.fullmatch(sentence)
+    return found[1] if found else sentence
 
 
 def _without_question(sentence: str, asked: set[str]) -> str:

@@ -30,6 +30,7 @@ from promptbench_sg.scoring.open_answers.assertions import (
     declines,
     holds_back,
     is_another_measure,
+    is_only_the_rest,
 )
 from promptbench_sg.scoring.open_answers.names_and_dates import MONTH
 from promptbench_sg.scoring.open_answers.said import BOLD, TAKEN_BACK, said, unmarked
@@ -52,7 +53,8 @@ _NO_FIGURES = re.compile(  # bullets, "Step 2", "Error 429:", and how sure the m
     re.IGNORECASE | re.MULTILINE,
 )
 _SIGN = re.compile(
-    r"\bnegative (?=\d)|(\A|(?:\b(?:is|was|be|to|at)|\b[Ii]t's|[:=])(?: now| \w+ly)? )[Mm]inus (?=\d)"
+    r"\bnegative (?=\d)"
+    r"|(\A|(?:\b(?:is|was|be|to|at)|\b[Ii]t's|[:=])(?: now| \w+ly)? )[Mm]inus (?=\d)"
 )
 _DAY_OF_A_YEAR = re.compile(rf"(?:\b\d\d? {MONTH}|{MONTH} \d\d?),? (?=\d{{4}})")
 _FOOTNOTE = re.compile(r"\n\W{0,4}Note\b.{0,300}\b(?:would|assum\w+)\b.*\Z")
@@ -295,7 +297,9 @@ def _result(
     `previous` is the result of the sentence before, which this one may only repeat.
     """
     number = _only_number(_DENIED.sub("", sentence), asked, previous, is_declared)
-    is_other = number and is_another_measure(number, sentence, asked.text, asked.things)
+    if not number or is_only_the_rest(number, sentence, asked.sentence):
+        return None
+    is_other = is_another_measure(number, sentence, asked.text, asked.things)
     return None if is_other or _ends_in_words(sentence, asked) else number
 
 

@@ -150,7 +150,8 @@ def _is_by_column(value: dict[str, Any], hints: Hints) -> bool:
     """Whether it holds columns, as `Dataset.to_dict()` and `DataFrame.to_json()` write them."""
     columns = list(value.values())
     is_labelled = len(columns) > 1 and hints.label in map(field_name, value)
-    if not (is_labelled or (hints.to_label and _names_a_column(value, hints))):
+    needs_no_label = hints.to_label or not hints.label
+    if not (is_labelled or (needs_no_label and _names_a_column(value, hints))):
         return False
     if all(isinstance(column, dict) for column in columns):
         return all(column.keys() == columns[0].keys() for column in columns)
@@ -161,4 +162,5 @@ def _from_columns(columns: dict[str, Any], hints: Hints, source: str) -> Table:
     first = next(iter(columns.values()))
     places = list(first) if isinstance(first, dict) else range(len(first))
     rows = ({name: column[place] for name, column in columns.items()} for place in places)
-    return from_records(enumerate(rows, 1), hints, source)
+    table = from_records(enumerate(rows, 1), hints, source)
+    return replace(table, rows=[replace(x, index=str(places[x.number - 1])) for x in table.rows])
