@@ -91,6 +91,9 @@ def compare_runs(runs: Sequence[Run], how: Comparing, cells: CellPairs = "all") 
         known = [*found.headlines, *found.on_tasks] if found else []
         of_cells = compare_cells(each_cell, first_cell)
         rows, warnings = cell_differences(of_cells, known), list(warnings_about(of_cells))
+    if how.fail_on and not found:
+        problem = "--fail-on needs two runs or levels with items in common."
+        raise InputError(" ".join([problem, *dict.fromkeys(warnings)]))
     closer = CloserLook(found, sides or _as_one_side(runs), by, how)
     return Findings(
         runs,
@@ -100,7 +103,7 @@ def compare_runs(runs: Sequence[Run], how: Comparing, cells: CellPairs = "all") 
         rows,
         list(changes_between(found)) if found else [],
         list(dict.fromkeys([*warnings, *(notes_on(found, runs) if found else ())])),
-        gate_of(found, runs) if how.fail_on else None,
+        gate_of(found, runs) if found and how.fail_on else None,
     )
 
 

@@ -25,10 +25,8 @@ class Gate(Frozen, frozen=True):
     """A later side -> when the first and the last of its replies were bought."""
 
 
-def gate_of(found: Comparison | None, runs: Sequence[Run]) -> Gate:
+def gate_of(found: Comparison, runs: Sequence[Run]) -> Gate:
     """Whether the headline score passes `--fail-on`."""
-    if found is None:
-        raise InputError("--fail-on needs two runs or levels with items in common.")
     how, margin = found.how, found.how.margin or 0.0
     assert how.fail_on
     later = {pair.b for pair in found.headlines}

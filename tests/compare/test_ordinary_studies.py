@@ -180,6 +180,19 @@ def test_a_tiny_saving_recommends_nothing_over_the_best(answers):
     assert run("best other", tickets(600), margin=4).summary["cheapest"] == "fake:best"
 
 
+def test_a_tiny_further_saving_is_said_not_to_count(answers):
+    answers.update(a=model(0.86, 0.01), b=model(0.85, 0.005), c=model(0.84, 0.0049))
+    found = run("a b c", tickets(600), margin=5).summary
+    assert found["cheapest"] == "fake:b"
+    assert "A saving of under 5% does not count." in said(found)
+
+
+def test_runs_on_different_tasks_have_details_too(answers):
+    answers.update(a=model(0.88), b=model(0.7, salt="b"))
+    runs = [run("a b", tickets(200, f"{n}.csv", 200 * n)) for n in (1, 2)]
+    assert [row["task"] for row in compare(runs)["comparisons"]] == ["1", "2"]
+
+
 def test_twelve_items_are_not_all_that_there_is(answers):
     answers.update(a=model(0.6, 0.001), b=model(0.8, 0.001, "b"))
     assert "would settle it with a chance" in said(run("a b", tickets(3000), limit=12))

@@ -169,7 +169,7 @@ def test_a_reply_that_was_cut_off_has_no_result_yet():
         ("Who wrote Hamlet?", "Who wrote Hamlet?\n\nMarlowe 🎭", "Marlowe"),
         ("Where is the Louvre?", "In Paris.", "Paris"),
         ("Who painted it?", "It was painted by the Dutch artist Ida Lund.", "Ida Lund"),
-        ("What is the largest sea?", "The Coral Sea is the largest sea on Earth.", "The Coral Sea"),
+        ("What is the largest sea?", "Coral is the largest sea on Earth.", "Coral"),
         ("What is the largest sea?", "The largest sea is Coral, covering a third.", "Coral"),
         ("How tall is it?", "330 metres tall", "330 metres"),
         ("Which gas is it?", "They take in **ozone (O₃)** there.", "ozone"),

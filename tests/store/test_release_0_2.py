@@ -4,15 +4,17 @@ Commit b428822 wrote the fixture by `helpers.released.studies.stored`. Never wri
 """
 
 import json
+import re
 import tarfile
 from pathlib import Path
 
 import pytest
 from helpers import FIXTURES
+from helpers.own_tasks import task_file
 from helpers.released.inputs import write_inputs
 from helpers.released.recorder import recording
 
-from promptbench_sg import load_prompt, load_run
+from promptbench_sg import InputError, evaluate, load_prompt, load_run, predict
 
 RUNS = ("grid", "batch", "stopped", "tuned", "regex", "voted", "logit")
 PORT = 18473  # a hosted model's cache keys hold it
@@ -92,3 +94,34 @@ def test_exported_prompts_ask_what_the_run_asked(stored):
     assert prompt.read(record.reply, record.fields) == record.prediction
     [shown] = stored(f"prompt -t numbers.csv --template prompt.jinja --item {record.id} --json")
     assert shown["prompt"] == record.question.text
+
+
+def as_released(run, pattern, replacement):
+    """Makes a new run's manifest as the release wrote it."""
+    manifest = Path(run, "run.json")
+    text, count = re.subn(pattern, replacement, manifest.read_text())
+    assert count
+    manifest.write_text(text)
+
+
+def test_a_run_read_by_older_rules_says_how_to_compare_it(answers, pbsg):
+    answers["a"] = lambda request: "No."
+    gold = "She goes to the old school number {} on every single day."
+    task = task_file(
+        [{"q": f"Fix {n}", "label": gold.format(n)} for n in range(9)], 'answer="text"'
+    )
+    for out in ("old", "new"):
+        evaluate("fake:a", task, out=out)
+    as_released("old", '"kind": "sentence"', '"kind": "text"')
+    for flags in ("", "--fail-on worse"):
+        assert "repeat it with --offline" in " ".join(pbsg(f"compare old new {flags}").err.split())
+    assert pbsg("run old --offline --out again").status == pbsg("compare again new").status == 0
+
+
+def test_a_run_that_lacks_its_layout_says_how_to_label_with_it(answers):
+    answers["a"] = lambda request: "A"
+    rows = [{"q": f"Q {n}", "a": f"x{n}", "b": f"y{n}", "label": "AB"[n % 2]} for n in range(9)]
+    evaluate("fake:a", task_file(rows, 'choices = ["a", "b"]'), out="old")
+    as_released("old", r'"layout": \{[^{}]*\}', '"layout": null')
+    with pytest.raises(InputError, match="Repeat the run with"):
+        predict("old", rows)

@@ -5,6 +5,8 @@ import re
 from promptbench_sg.scoring.open_answers.asking import asks_for_a_year, asks_when, stems
 
 MONTH = r"(?:January|February|March|April|May|June|July|August|September|October|November|December)"
+ROLE = r"[Tt]he(?: [A-Z][a-z]+)?(?: (?!of|in|at|to|from|by|for|and|not)[a-z]+){1,3} "
+"""What can stand before a name, as in "the Dutch artist Ida Lund"."""
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _DATE = re.compile(
     rf"\b(?:[Ii]n|[Oo]n) (?P<date>(?:(?:{_DAY} )?{MONTH}(?: {_DAY})?,? )?(?P<year>\d{{4}}))"
@@ -13,7 +15,7 @@ _DATE = re.compile(
 _CAPITALISED = r"[A-ZÀ-Þ][\w.'’-]{0,30}"
 _NAME = rf"{_CAPITALISED}(?: (?:(?:of the|of|and|&|de|van|von) )?{_CAPITALISED}){{0,8}}"
 _SUBJECT = re.compile(rf"({_NAME}) ([a-z]+) ")
-_AGENT = re.compile(rf"\b([a-z]+) by ({_NAME})(?=$|, an? | (?:in|on) )")
+_AGENT = re.compile(rf"\b([a-z]+) by (?:{ROLE})?({_NAME})(?=$|, an? | (?:in|on) )")
 _WHO_DID = re.compile(r"\b(?:who|which \w+) (?!(?:is|are|was|were|do|does|did|has)\b)(\w+)", re.I)
 _UNSETTLED = re.compile(r"\b(?:[Nn]ot|never|or|but|while|instead|with|may|might)\b|n['’]t\b")
 _RELATIVE = re.compile(r"\b(?:before|after|since|until)\b", re.IGNORECASE)

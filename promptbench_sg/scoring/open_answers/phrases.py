@@ -4,7 +4,7 @@ import re
 
 from promptbench_sg.core.short_answers import says_no_answer
 from promptbench_sg.scoring.open_answers.asking import asking_sentence, asks_when, stems
-from promptbench_sg.scoring.open_answers.names_and_dates import name_or_date
+from promptbench_sg.scoring.open_answers.names_and_dates import ROLE, name_or_date
 from promptbench_sg.scoring.open_answers.quantities import parse_quantity
 from promptbench_sg.scoring.open_answers.said import (
     BOLD,
@@ -45,9 +45,7 @@ _DOES_NOT_KNOW = re.compile(
 _NUMBERED_LIST = re.compile(r"1[.)] .*\n2[.)] ", re.DOTALL)
 _ASKS_FOR_A_CLAUSE = re.compile(r"\bwhy\b|\bhow (?:do|did|can)|\bwhat (?:\w+ )?happen", re.I)
 _ASKS_FOR_A_NAME = re.compile(r"\b(?:who|whom|whose|which)\b", re.IGNORECASE)
-_ROLE = re.compile(
-    r"\A[Tt]he(?: [A-Z][a-z]+)?(?: (?!of|in|at|to|from|by|for|and|not)[a-z]+){1,3} (?=[A-Z][^,]*$)"
-)
+_ROLE = re.compile(rf"\A{ROLE}(?=[A-Z][^,]*$)")
 _PLACE_ADDED = re.compile(r"([^,]+? (?:is|was) the (\w+ \w+)) (?:on|in) [\w ]{1,30}")
 _PARTICIPLE_ADDED = re.compile(r"([^,]+? (?:is|was) [^,]+), [a-z]+ing (?:an?|the|about|over) [^,]+")
 _PLACE_OR_TIME = re.compile(r"\A(?:In|On|At) (?=the |[A-Z\d])")
