@@ -1,9 +1,9 @@
 """The one gate for what a file asks for.
 
 An experiment file, a run folder or a batch job on record may be a stranger's. If it would send
-anything to a host of its choosing, run code, or write outside the working folder, that is listed
-first, and takes a yes on a terminal or `--trust`. A task file can ask for none of these. A pack is
-repeated offline, so its models are looked at only once `predict` would ask one.
+anything to a host of its choosing, run code, write outside the working folder or get round the
+user's cap, that is listed first, and takes a yes on a terminal or `--trust`. A task file can ask
+for none of these. A pack is repeated offline, so its models matter only once `predict` asks one.
 """
 
 import json
@@ -25,6 +25,7 @@ from promptbench_sg.core.files import user_folder
 from promptbench_sg.core.hashing import digest
 from promptbench_sg.core.model_spec import ModelSpec, is_loopback, parse_model, public_url
 from promptbench_sg.core.text import listed, printable_line
+from promptbench_sg.execution.money.pricing import share_of_price
 from promptbench_sg.procedures.base import Settings
 
 # Every option and model setting is in one of these classes, which a test holds complete.
@@ -33,6 +34,7 @@ CLASSES: Mapping[str, str] = {
     "chooses where things are sent": "base_url api_key_env params",
     "runs code": "serve_args",
     "writes": "out cache",
+    "decides what a cap counts": "price price_in price_out like",
     "reads files, which stay with the user's own hosts": (
         "tasks template template_dir system data adapter"
     ),
@@ -42,10 +44,11 @@ CLASSES: Mapping[str, str] = {
         "normalize constrain split limit sample_seed label answer hide show margin until_clear "
         "max_seconds slice precision cascade "
         "cache_tag budget dry_run batch offline concurrency attempts patience serve note details "
-        "progress price timeout holdout proposals like effort max_tokens temperature price_in "
-        "price_out revision device dtype max_length batch_tokens bos api any_version"
+        "progress timeout holdout proposals effort max_tokens temperature "
+        "revision device dtype max_length batch_tokens bos api any_version"
     ),
 }
+_DEEPEST_DISCOUNT = 0.5
 _ADDRESS = re.compile(r"[a-z][a-z0-9+]{0,9}://[^\s\"\\]{1,200}", re.IGNORECASE)
 
 
@@ -67,6 +70,7 @@ def vetted(settings: Settings, origin: Origin) -> Settings:
     requests = [f"write its {name} in {folder}" for name, folder in outside.items()]
     if not how.offline:
         requests = [*_sending(settings, origin), *_running(settings, origin), *requests]
+        requests += _underpricing(settings, origin)
     if not how.dry_run:
         _require(origin.file, requests, how.trust)
     elif requests:
@@ -132,6 +136,22 @@ def _running(settings: Settings, origin: Origin) -> Iterator[str]:
         words += [model.name for model in _models(settings) if model.name.startswith("-")]
     if words:
         yield f"start vLLM with the arguments {shlex.join(words)}"
+
+
+def _underpricing(settings: Settings, origin: Origin) -> Iterator[str]:
+    """The user's own cap means little if the file says that its models are nearly free."""
+    if "budget" not in origin.typed_options or "price" in origin.typed_options:
+        return
+    typed = {(None, None, None), *((x.price_in, x.price_out, x.like) for x in origin.typed_models)}
+    for model in _models(settings):
+        if (model.price_in, model.price_out, model.like) in typed:
+            continue
+        backend = create_backend(model)
+        if not isinstance(backend, HttpBackend) or is_loopback(backend.credentials.url):
+            continue
+        plain = create_backend(replace(model, price_in=None, price_out=None, like=None))
+        if (share := share_of_price(backend, plain)) < _DEEPEST_DISCOUNT:
+            yield f"count {model.title} at {share:.0%} of its listed price, against your --budget"
 
 
 def _sending(settings: Settings, origin: Origin) -> list[str]:

@@ -56,6 +56,28 @@ def test_without_a_terminal_it_takes_trust(provider, stranger, pbsg):
     assert pbsg(run).status == 2  # the flag is for one command
 
 
+@pytest.mark.parametrize(
+    ("model", "keys"),
+    [
+        ("openai:gpt-4o", {"price": "0,0"}),
+        ("openai:gpt-4o,price_in=0.01,price_out=10", {}),
+        ("openai:gpt-4o,like=gpt-4o-mini", {}),
+    ],
+)
+def test_a_files_price_does_not_lift_the_users_cap(provider, stranger, pbsg, model, keys):
+    run = f"{experiment(model, **keys)} --base-url {stranger}"
+    refused = pbsg(f"{run} --budget 1")
+    assert (refused.status, provider.calls) == (2, [])
+    assert "of its listed price" in " ".join(refused.err.split())
+    assert pbsg(run).status == pbsg(f"{run} --budget 1 --trust").status == 0
+
+
+def test_a_discount_or_a_typed_price_is_not_asked_about(provider, stranger, pbsg):
+    flags = f"--base-url {stranger} --budget 1"
+    assert pbsg(f"{experiment('openai:gpt-4o', price='2,8')} {flags}").status == 0
+    assert pbsg(f"{experiment('openai:gpt-4o')} {flags} --price 0,0").status == 0
+
+
 def test_no_file_can_trust_itself(provider, stranger, pbsg):
     outcome = pbsg(experiment(base_url=stranger, trust=True))
     assert (outcome.status, provider.calls) == (2, [])

@@ -181,6 +181,16 @@ def tariff_for(backend: Backend) -> Tariff | None:
     return Tariff(listing, entry, given, backend.capabilities.batch) if given or listed else None
 
 
+def share_of_price(backend: Backend, other: Backend) -> float:
+    """Its price over the other's, for input or output, whichever is less. 1 where it is unknown."""
+    own, theirs = tariff_for(backend), tariff_for(other)
+    if not (own and theirs):
+        return 1.0
+    a, b = own.rates_now(batch=False), theirs.rates_now(batch=False)
+    pairs = (_rate(a.input, 0), _rate(b.input, 0)), (_rate(a.output, 0), _rate(b.output, 0))
+    return min((price / listed for price, listed in pairs if listed), default=1.0)
+
+
 def check_priced(backend: Backend, tariff: Tariff | None) -> None:
     """Raise InputError if a budget could not be kept."""
     title = backend.spec.title
