@@ -1,6 +1,7 @@
 """Single cells against each other: which pairs to test, and the JSON's `comparisons`."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations, product
 
@@ -100,13 +101,15 @@ def _nearest(pairs: list[tuple[Side, Side]]) -> list[tuple[Side, Side]]:
 
 
 def warnings_about(cells: Comparison) -> Iterator[str]:
+    by_methods = defaultdict(list)
     for a, b in cells.asked_for:
         if a.cell.scoring != b.cell.scoring:
             methods = " and ".join(side.cell.scoring or "imported" for side in (a, b))
-            yield (
-                f"{a.name} and {b.name} differ in scoring method ({methods}), which alone can "
-                "move a score."
-            )
+            by_methods[methods].append(f"{a.name} and {b.name}")
+    for methods, (names, *others) in by_methods.items():
+        more = f" The same goes for {counted(len(others), 'other pair')}." if others else ""
+        yield (f"{names} differ in scoring method ({methods}), which alone can move a score.{more}")
+    for a, b in cells.asked_for:
         shared = cells.measurer.shared(a, b)
         for task in [task for task in a.results if task in b.results]:
             [first], [second] = a.results[task], b.results[task]

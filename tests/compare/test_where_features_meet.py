@@ -195,3 +195,10 @@ def test_a_model_in_two_runs_is_not_said_to_have_two_settings(answers):
     answers["m"] = model(0.6)
     found = compare(first, run("m z", cache_tag="2", out="second"))
     assert "fake:m, in its best run (first), is clearly best" in said(found)
+
+
+def test_many_pairs_that_differ_in_scoring_get_one_warning(answers):
+    answers.update(a=model(0.9), b=model(0.8, salt="b"), c=sure(0.8))
+    runs = [run("c", tickets(40), scoring="logit"), run("a b", tickets(40))]
+    [warning] = [x for x in compare(runs)["warnings"] if x.startswith("fake:c and ")]
+    assert warning.endswith("The same goes for 1 other pair.")
