@@ -5,12 +5,9 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
-from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -36,28 +33,13 @@ class Timing:
 
 
 def timed(command: Sequence[object], environment: Mapping[str, str] | None = None) -> Timing:
-    with tempfile.TemporaryFile() as log:
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            list(map(str, command)),
-            stdout=log,
-            stderr=log,
-            env={**os.environ, **(environment or {})},
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
+    with tempfile.TemporaryFile() as log, tempfile.NamedTemporaryFile("r") as figures:
+        words = [sys.executable, "-IS", HERE / "stopwatch.py", figures.name, *command]
+        variables = {**os.environ, **(environment or {})}
+        if subprocess.run(list(map(str, words)), stdout=log, stderr=log, env=variables).returncode:
             log.seek(0)
             raise SystemExit(f"{command} failed:\n{log.read().decode()[-3000:]}")
-    gigabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    return Timing(seconds, gigabytes, usage.ru_utime + usage.ru_stime)
-
-
-def in_child(work: Callable[..., Any], *arguments: object) -> Any:
-    """A process's peak memory starts from its parent's, so this one must stay small."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(work, *arguments).result()
+        return Timing(*map(float, figures.read().split()))
 
 
 class Bench:

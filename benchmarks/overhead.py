@@ -6,7 +6,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 
-from bench import Bench, Timing, in_child
+from bench import Bench, Timing
 
 from promptbench_sg import load_run
 
@@ -38,7 +38,7 @@ def cached_reasoning(bench: Bench) -> None:
     data = bench.subset({"BoolQ": slice(REASONING_ITEMS)})
     flags = ["-m", "madeup:reasoner", "-t", "boolq", "--template", "reasoning", "--data", data]
     timing, run = _cached(bench, flags)
-    readings = in_child(_readings, run)
+    readings = _readings(run)
     print(f"A cached run of {readings.total():,} replies of 30 kB: {timing}; {dict(readings)}")
     if readings["wrong"]:
         raise SystemExit("A reply was given the wrong label.")
