@@ -251,3 +251,9 @@ def test_a_shuffled_index_is_refused_and_its_cure_works(pbsg, name):
 def test_the_index_of_a_larger_table_leaves_the_order_alone(pbsg):
     pd.DataFrame({"prediction": GIVEN}, index=range(90, 0, -3)).to_csv("p.csv")
     assert score(pbsg) == 80
+
+
+def test_a_column_with_no_prediction_is_no_score_of_zero(pbsg):
+    pd.DataFrame({"id": range(30), "prediction": None}).to_csv("p.csv", index=False)
+    outcome = pbsg(SCORE)
+    assert (outcome.status, "is empty in every row" in outcome.err) == (2, True)

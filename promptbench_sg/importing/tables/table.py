@@ -33,6 +33,8 @@ def import_table(path: Path, name: str | None, experiment: Experiment) -> Import
         raise InputError(
             f"{path} has no column named {PREDICTION!r}. Its columns are {listing(table.fields)}."
         )
+    if STATUS not in table.fields and all(row.cells[PREDICTION] == "" for row in table.rows):
+        raise InputError(f"{path}: the column {PREDICTION!r} is empty in every row.")
     material, items_own = _material(path, table, experiment)
     results, notes = [], list(table.warnings)
     with errors_with(table.warnings):
