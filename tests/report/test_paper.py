@@ -91,9 +91,9 @@ def test_every_table_and_chart_has_a_sweeps_order():
 
 
 def test_a_long_table_goes_on_in_another_and_a_wide_one_wraps_its_names():
-    long = latex(run_of(*(result(cell(f"m{n}"), "rte", n=6) for n in range(24))))
+    long = latex(run_of(*(result(cell(f"m{n}"), "rte", n=6) for n in range(20))))
     parts = [re.findall(r"(?m)^m(\d+) &", each) for each in long.split(r"\begin{table*}")[1:]]
-    assert [list(map(int, each)) for each in parts] == [list(range(12)), list(range(12, 24))]
+    assert [list(map(int, each)) for each in parts] == [list(range(10)), list(range(10, 20))]
     name = "router:some-maker/a-model-70b-instruct-long-context-preview"
     wide = latex(run_of(*(result(cell(name), task, n=6) for task in SUPERGLUE)))
     assert "\nrouter:some-maker/a-model-70b- & " in wide

@@ -26,7 +26,7 @@ _SPECIAL = str.maketrans(
         "±": r"$\pm$",
     }
 )
-_CHARACTERS_ACROSS, _LINES_DOWN = 100, 40
+_CHARACTERS_ACROSS, _LINES_DOWN = 100, 28
 """About what a page has room for, beside a caption."""
 _NAME_WIDTH, _FIGURE_WIDTH = 32, 14
 _MARKS = {"best": r"\textbf{{{}}}", "close": r"\underline{{{}}}", "": "{}"}
