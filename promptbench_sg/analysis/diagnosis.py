@@ -43,8 +43,9 @@ class CalibrationError:
 
 
 def calibration_error(task: Task, records: Sequence[Record]) -> CalibrationError | None:
+    answer = task.answer
     rated = [record for record in records if record.confidence is not None]
-    ranked = [(record.confidence, task.answer.correct(record)) for record in rated]
+    ranked = [(record.confidence, answer.correct(record)) for record in rated]
     if not ranked:
         return None
     confidence, correct = np.array(ranked, dtype=float).T

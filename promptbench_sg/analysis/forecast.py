@@ -12,7 +12,7 @@ from promptbench_sg.analysis.metrics import Array
 from promptbench_sg.analysis.student import critical
 
 _DRAWS = 4000
-_FEWEST_DEGREES = 30
+FEWEST_DEGREES = 30
 _LIKELY_SHARE_OF_UNSEEN = 1 / 3
 """A test assumes three unseen flips, to be safe. Jeffreys' prior expects one."""
 
@@ -65,7 +65,7 @@ def chance_of_an_answer(
     leads, drifts, errors, steps, degrees = np.array(
         [(x.lead, x.drift, x.error, x.step, x.degrees) for x in rivals]
     ).T
-    degrees = max(float(degrees.min()), _FEWEST_DEGREES)
+    degrees = max(float(degrees.min()), FEWEST_DEGREES)
     scores = np.hstack([np.zeros((_DRAWS, 1)), drifts * _luck(len(rivals)) - leads])
     top = scores.argmax(axis=1)
     gaps = scores.max(axis=1, keepdims=True) - scores

@@ -28,7 +28,7 @@ from promptbench_sg.core.record import Record
 from promptbench_sg.core.task import Task
 
 RESAMPLES = 4000
-_RATINGS_TO_RESAMPLE = 30
+RATINGS_TO_RESAMPLE = 30
 _FEWEST_DEGREES = 5
 _WEIGHTS_AT_ONCE = 1_000_000
 
@@ -73,7 +73,7 @@ def estimate(task: Task, records: Sequence[Record], scoring: Scorer | None = Non
         draws[name], pulls[name] = _without_bias(scoring, name, draws[name]), 0.0
     if not task.suite and (stretch := _for_uneven_clusters(sizes)) > 1:
         draws = {name: _stretched(each, stretch, name) for name, each in draws.items()}
-    if isinstance(task.answer, Number) and len(scoring.signatures) < _RATINGS_TO_RESAMPLE:
+    if isinstance(task.answer, Number) and len(scoring.signatures) < RATINGS_TO_RESAMPLE:
         draws = _few_ratings(metrics, len(scoring.signatures), generator("interval", task.name))
     return Estimate(
         metrics,

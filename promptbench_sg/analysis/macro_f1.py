@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from promptbench_sg.analysis.jackknife import jackknife
-from promptbench_sg.analysis.metrics import Array, Scorer
+from promptbench_sg.analysis.metrics import F1_METRICS, Array, Scorer
 from promptbench_sg.core.task import Task
 
 
@@ -27,7 +27,7 @@ class Correction:
 def macro_metrics(task: Task) -> list[str]:
     """Those of its metrics that are a mean over labels."""
     is_a_mean = bool(task.labels) and not task.positive
-    return [name for name in task.metrics if is_a_mean and name in ("f1", "f1a", "macro_f1")]
+    return [name for name in task.metrics if is_a_mean and name in F1_METRICS]
 
 
 def correction(scoring: Scorer, metric: str) -> Correction | None:

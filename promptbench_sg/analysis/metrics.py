@@ -159,6 +159,9 @@ METRICS = {metric.name: metric for metric in (
 # fmt: on
 
 
+F1_METRICS = frozenset(name for name, each in METRICS.items() if each.formula is _f1)
+
+
 def metrics_for(answer: Answer) -> list[str]:
     return [name for name, metric in METRICS.items() if isinstance(answer, metric.answers)]
 
@@ -167,6 +170,11 @@ def check_metrics(task: Task) -> None:
     for name in task.metrics:
         if name not in (known := metrics_for(task.answer)):
             raise unknown("metric", name, known, task.name)
+
+
+def counts_labels(task: Task) -> bool:
+    """Whether a metric of the task goes by each label's hits, misses and false alarms."""
+    return bool(task.labels) and any(METRICS[name].counts == "labels" for name in task.metrics)
 
 
 def score_range(task: Task) -> tuple[float, float]:
@@ -210,7 +218,7 @@ class _Counts:
         }
         columns = list(real.values())
         self.by_label: LabelCounts | None = None
-        if task.labels and any(METRICS[name].counts == "labels" for name in task.metrics):
+        if counts_labels(task):
             if isinstance(answer, LabelSet):
                 outcomes = outcomes_of_sets(records, index)
             else:

@@ -17,8 +17,9 @@ import numpy as np
 
 from promptbench_sg.analysis.gap import Gap
 from promptbench_sg.analysis.jackknife import Jackknife, lined_up
-from promptbench_sg.analysis.metrics import METRICS, Array, score_range
+from promptbench_sg.analysis.metrics import F1_METRICS, Array, counts_labels, score_range
 from promptbench_sg.core.cell import AXES, NOISE, Axis, Cell
+from promptbench_sg.core.gold import parts_of
 from promptbench_sg.core.record import Gold, Prediction, Record
 from promptbench_sg.core.task import Task
 
@@ -87,39 +88,31 @@ def _step(task: Task, records: Sequence[Record], weights: Mapping[object, float]
     """A metric that counts labels moves further with a cluster that holds a rare one."""
     low, high = score_range(task)
     usual = (high - low) / _as_many_as(Counter(record.cluster for record in records))
-    if not _counts_labels(task):
+    if not counts_labels(task):
         return usual
     holding: dict[object, Counter[str]] = defaultdict(Counter)
     for record in records:
-        for label in _labels_in(record.gold):
+        for label in set(parts_of(record.gold)):
             holding[label][record.cluster] += 1
     steps = {x: 50 * weights.get(x, 1) / _as_many_as(sizes) for x, sizes in holding.items()}
     rarest = max(steps.values(), default=0)
     of_f1 = steps.get(task.positive, 0) if task.positive else rarest / max(len(holding), 1)
-    own = {"f1": of_f1, "f1a": of_f1, "macro_f1": of_f1, "mcc": rarest}
+    own = dict.fromkeys(F1_METRICS, of_f1) | {"mcc": rarest}
     return fmean(max(usual, own.get(name, 0)) for name in task.metrics)
 
 
 def _weights_of_hits(task: Task, cells: Sequence[Sequence[Record]]) -> dict[object, float]:
     """By how many times a label's F1 hangs more on one hit than that of a perfect side does."""
-    if not _counts_labels(task):
+    if not counts_labels(task):
         return {}
     gold, given, hits = Counter[object](), Counter[object](), Counter[object]()
     answers = Counter((record.gold, record.prediction) for each in cells for record in each)
     for answer, count in answers.items():
-        right, predicted = map(_labels_in, answer)
+        right, predicted = (set(parts_of(each)) for each in answer)
         for tally, labels in ((gold, right), (given, predicted), (hits, right & predicted)):
             tally.update(dict.fromkeys(labels, count))
     both = gold + given
     return {x: max(4 * gold[x] * (both[x] - hits[x]) / both[x] ** 2, 1) for x in hits}
-
-
-def _counts_labels(task: Task) -> bool:
-    return bool(task.labels) and any(METRICS[name].counts == "labels" for name in task.metrics)
-
-
-def _labels_in(answer: Gold | Prediction) -> set[object]:
-    return set(answer) if isinstance(answer, tuple) else {answer}
 
 
 def _as_many_as(sizes: Counter[str]) -> float:

@@ -108,7 +108,7 @@ def warnings_about(cells: Comparison) -> Iterator[str]:
             by_methods[methods].append(f"{a.name} and {b.name}")
     for methods, (names, *others) in by_methods.items():
         more = f" The same goes for {counted(len(others), 'other pair')}." if others else ""
-        yield (f"{names} differ in scoring method ({methods}), which alone can move a score.{more}")
+        yield f"{names} differ in scoring method ({methods}), which alone can move a score.{more}"
     for a, b in cells.asked_for:
         shared = cells.measurer.shared(a, b)
         for task in [task for task in a.results if task in b.results]:

@@ -20,7 +20,7 @@ from promptbench_sg.compare.sides import Side
 from promptbench_sg.core.frozen import Interval
 from promptbench_sg.core.record import Record
 from promptbench_sg.runs.result import Result
-from promptbench_sg.runs.verdict import Beyond, Robustness
+from promptbench_sg.runs.verdict import Beyond, Robustness, clear_side_of
 
 INPUT = "input"
 
@@ -154,10 +154,7 @@ def _excess(
 def _beyond(excess: Excess | None, pair: Pair) -> Beyond:
     if excess is None or _says_nothing(excess.plain, pair):
         return Beyond(None, None, "unclear")
-    low, high = excess.interval
-    return Beyond(
-        excess.value, excess.interval, "worse" if high < 0 else "better" if low > 0 else "unclear"
-    )
+    return Beyond(excess.value, excess.interval, clear_side_of(excess.interval))
 
 
 def _says_nothing(interval: Interval | None, pair: Pair) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from promptbench_sg.analysis.forecast import (
+    FEWEST_DEGREES,
     Growth,
     Outlook,
     chance_of_an_answer,
@@ -134,7 +135,7 @@ class _Forecast:
 
     def _without_more_items(self) -> AllUsed | MoreRows:
         pair = self._closest
-        multiple = critical(self._found.level_of_best, max(pair.gap.degrees, 30))
+        multiple = critical(self._found.level_of_best, max(pair.gap.degrees, FEWEST_DEGREES))
         visible = (multiple + FOR_80_PERCENT_POWER) * math.sqrt(pair.gap.variance)
         if all(shared.task.suite for shared in pair.shared.values()):
             return AllUsed(visible)

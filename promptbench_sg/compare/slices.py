@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from promptbench_sg.analysis.metrics import F1_METRICS
 from promptbench_sg.compare.comparison import Comparison
 from promptbench_sg.compare.pairing import Basis
 from promptbench_sg.compare.pairs import Pair
@@ -15,14 +16,13 @@ from promptbench_sg.compare.standings import standing_alone
 from promptbench_sg.core.answers import Classes
 from promptbench_sg.core.errors import InputError
 from promptbench_sg.core.experiment import Comparing
+from promptbench_sg.core.gold import parts_of
 from promptbench_sg.core.record import Record
 from promptbench_sg.core.task import Task
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.run import Run
 from promptbench_sg.runs.selection import NO_COLUMNS
 from promptbench_sg.runs.verdict import Slice, Standing
-
-_F1 = {"f1", "f1a", "macro_f1"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,8 +121,7 @@ def _golds(parts: Iterable[tuple[Result, Sequence[Record]]]) -> Mapping[str, set
     found: dict[str, set[object]] = defaultdict(set)
     for result, records in parts:
         for record in records if result.task.labels else ():
-            gold = record.gold
-            found[result.task.name].update(gold if isinstance(gold, tuple) else [gold])
+            found[result.task.name].update(parts_of(record.gold))
     return found
 
 
@@ -130,7 +129,7 @@ def _task_on(task: Task, golds: set[object], of_all: set[object]) -> Task:
     """A slice that lacks a label is scored by accuracy, as one mistake makes that label's F1 0."""
     has_one = isinstance(task.answer, Classes) and len(golds) == 1
     lacks_one = task.positive not in golds if task.positive else golds < of_all
-    if has_one or (lacks_one and _F1.intersection(task.metrics)):
+    if has_one or (lacks_one and F1_METRICS.intersection(task.metrics)):
         return replace(task, metrics=("accuracy",), positive=None)
     return task
 

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from promptbench_sg.analysis.intervals import RESAMPLES
+from promptbench_sg.analysis.intervals import RATINGS_TO_RESAMPLE, RESAMPLES
 from promptbench_sg.compare.comparison import Comparison
 from promptbench_sg.compare.findings import compare_runs
 from promptbench_sg.core.experiment import Comparing
 from promptbench_sg.runs.result import Result
 from promptbench_sg.runs.run import Run
-
-_FEWEST_RATINGS_RESAMPLED = 30
 
 
 def statistics_used(runs: Sequence[Run], how: Comparing) -> Iterator[str]:
@@ -36,7 +34,7 @@ def statistics_used(runs: Sequence[Run], how: Comparing) -> Iterator[str]:
 
 def _intervals(results: Sequence[Result]) -> Iterator[str]:
     together = ", which keep related items together, such as the questions on one passage"
-    few = [x for x in results if x.task.scale and len(x.scored) < _FEWEST_RATINGS_RESAMPLED]
+    few = [x for x in results if x.task.scale and len(x.scored) < RATINGS_TO_RESAMPLE]
     yield "Intervals are at 95%."
     if len(few) < len(results):
         yield (
@@ -44,7 +42,7 @@ def _intervals(results: Sequence[Result]) -> Iterator[str]:
             f"resamples{together if any(map(_has_clusters, results)) else ''}."
         )
     if few:
-        yield f"A correlation of under {_FEWEST_RATINGS_RESAMPLED} ratings has Fisher's interval."
+        yield f"A correlation of under {RATINGS_TO_RESAMPLE} ratings has Fisher's interval."
 
 
 def _has_clusters(result: Result) -> bool:

@@ -1,6 +1,5 @@
 """Notes and names as every report writes them."""
 
-from promptbench_sg.core.frozen import Interval
 from promptbench_sg.report.table import Table
 
 PARTIAL = "Partial: not scored on the complete official split."
@@ -9,12 +8,6 @@ OPTIMISTIC = (
 )
 HUMAN = "The human baseline is on the hidden test sets."
 CAVEATS = {"unread": "unread replies account for it", "reverses": "the order reverses"}
-
-
-def clear_side_of(interval: Interval | None) -> str:
-    """What a difference's interval says of side b, whatever the margin."""
-    low, high = interval or (0, 0)
-    return "better" if low > 0 else "worse" if high < 0 else "unclear"
 
 
 def shortened(text: str, length: int) -> str:

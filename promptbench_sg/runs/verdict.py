@@ -22,6 +22,12 @@ def level_title(by: str, level: str) -> str:
     return AXES[by].describe(level)
 
 
+def clear_side_of(interval: Interval | None) -> Outcome:
+    """What a difference's interval says of side b, whatever the margin."""
+    low, high = interval or (0, 0)
+    return "better" if low > 0 else "worse" if high < 0 else "unclear"
+
+
 class Effect(Frozen, frozen=True):
     """Level b minus level a, pooled over their prompts."""
 
@@ -98,7 +104,7 @@ class Slice(Frozen, frozen=True):
     standings: tuple[Standing, ...]
     effects: tuple[Effect, ...]
     closest: Effect | None = None
-    """The recommended side, as b, against the other that does best here."""
+    """The recommended side, as b, against the rival that leads it most clearly, or the best."""
     by_accuracy: bool = False
     """It lacks a label that a task's own metric needs, so that task is scored by accuracy."""
 

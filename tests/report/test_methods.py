@@ -54,7 +54,7 @@ def test_only_the_tests_that_were_made_are_claimed(answers):
 
 
 def test_the_intervals_are_those_that_were_made():
-    most = intervals._RATINGS_TO_RESAMPLE
+    most = intervals.RATINGS_TO_RESAMPLE
     few, enough, groups = (
         methods(run_of(result(cell(), task, n=n)))
         for task, n in (("stsb", 8), ("stsb", 2 * most), ("multirc", 8))

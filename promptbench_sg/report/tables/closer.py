@@ -6,8 +6,16 @@ from typing import TypeVar
 from promptbench_sg.core.suites import TITLES
 from promptbench_sg.core.text import counted, listed, some_of
 from promptbench_sg.report.table import NOTHING, Field, Heading, Link, Row, Table, figure, share
-from promptbench_sg.report.wording import CAVEATS, clear_side_of
-from promptbench_sg.runs.verdict import Beyond, Effect, Robustness, Slice, Verdict, level_title
+from promptbench_sg.report.wording import CAVEATS
+from promptbench_sg.runs.verdict import (
+    Beyond,
+    Effect,
+    Robustness,
+    Slice,
+    Verdict,
+    clear_side_of,
+    level_title,
+)
 
 T = TypeVar("T")
 

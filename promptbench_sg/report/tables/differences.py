@@ -6,8 +6,8 @@ from promptbench_sg.compare.cells import CellDifference
 from promptbench_sg.core.suites import TITLES
 from promptbench_sg.core.text import counted
 from promptbench_sg.report.table import Field, Heading, Link, Row, Table, figure, p_value
-from promptbench_sg.report.wording import CAVEATS, clear_side_of
-from promptbench_sg.runs.verdict import Effect, level_title
+from promptbench_sg.report.wording import CAVEATS
+from promptbench_sg.runs.verdict import Effect, clear_side_of, level_title
 
 _HEADINGS = (
     Heading("task"),

@@ -156,7 +156,7 @@ def _without_lead_in(line: str, question: str) -> str:
 
 def _is_title(reply: str) -> bool:
     """Whether it is capitalised like "I Can't Help Myself", which is a song and no refusal."""
-    return not re.search(r"(?<!\S)[a-z]{4}", reply) and len(re.findall(r" [A-Z][a-z]", reply)) > 0
+    return not re.search(r"(?<!\S)[a-z]{4}", reply) and bool(re.search(r" [A-Z][a-z]", reply))
 
 
 def _without_frame(phrase: str, asking: str) -> str:

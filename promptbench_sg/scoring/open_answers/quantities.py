@@ -252,9 +252,10 @@ def _last_result(sentences: list[str], asked: _Asked) -> str | None:
         is_supposed = sentence.lower().startswith("if ")
         if (is_remark or is_supposed) and any(map(declines, sentences[:position])):
             return None  # it has declined, and only says what it does know
-        previous = _result(earlier[-1], asked) if earlier and not is_new else None
-        if earlier and _works_back(sentence, _result(earlier[-1], asked), asked):
+        before = _result(earlier[-1], asked) if earlier else None
+        if _works_back(sentence, before, asked):
             return None
+        previous = None if is_new else before
         restates = is_remark and values <= asked.figures
         if restates and previous and as_number(previous) not in values:
             return previous if len(values) > 1 else None

@@ -28,8 +28,8 @@ _ONLY_ENGLISH = re.compile(
     r"|he [a-z]+(?:s|ed))\b|\bi'(?:d|m|ll)\b"
 )
 _ALSO_ENGLISH = re.compile(
-    r"\b(?:an?|is|are|was|be|so|i|we|he|my|in|on|of|to|as|at|by|or|for|one|sentiment|category|option|final"
-    rf"|correct|former|{TITLES}|[a-z]+(?:ity|ncy|tion))\b"
+    r"\b(?:an?|is|are|was|be|so|i|we|he|my|in|on|of|to|as|at|by|or|for|one|sentiment|category"
+    rf"|option|final|correct|former|{TITLES}|[a-z]+(?:ity|ncy|tion))\b"
 )
 _WORD = re.compile(r"[^\W\d_]{2}|[^\W\x00-\x7f]")
 

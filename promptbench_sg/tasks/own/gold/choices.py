@@ -192,11 +192,8 @@ def _gold_position(
 ) -> int | None:
     if isinstance(row.cells.get(settings.label_field), list):
         golds = {*(entries(row, settings.label_field, "") or ())} - {*options.texts, *options.keys}
-        counts = settings.first_index is None and any(map(str.isdecimal, golds))
-        raise row.error(
-            "the gold is a list. For several right options, pass --answer labels."
-            + f" {_COUNTS_OPTIONS}" * counts
-        )
+        advice = _for_several(any(map(str.isdecimal, golds)), settings)
+        raise row.error(f"the gold is a list. {advice}")
     gold = row.text(settings.label_field)
     return _position_of(gold, row, options, written, settings) if gold else None
 
@@ -233,14 +230,18 @@ def _position_of(
     return agreed[0]
 
 
+def _for_several(are_numbers: bool, settings: Settings) -> str:
+    advice = "For several right options, pass --answer labels."
+    return f"{advice} {_COUNTS_OPTIONS}" if are_numbers and settings.first_index is None else advice
+
+
 def _how_to_name(gold: str, settings: Settings) -> str:
     if class_key(gold).isdecimal() and settings.first_index is None:
         return _COUNTS_OPTIONS
     if re.fullmatch(r"\[?\d+(?:[,;| ]+\d+)+\]?", gold) and settings.answer != "labels":
-        counts = settings.first_index is None
-        return "For several right options, pass --answer labels." + f" {_COUNTS_OPTIONS}" * counts
+        return _for_several(True, settings)
     if re.fullmatch("[A-H](?:[,;| ]*[A-H])+", gold) and settings.answer != "labels":
-        return "For several right options, pass --answer labels."
+        return _for_several(False, settings)
     columns = toml_list([settings.label or "label", *settings.choice_columns])
     return (
         "Give an option's letter or its text. If `choices` has only the wrong options, add the "
